@@ -1,0 +1,1 @@
+"""The code behind the edgebench workflow; docs/architecture.md is its map."""

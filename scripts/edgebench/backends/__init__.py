@@ -1,0 +1,1 @@
+"""One folder for each toolchain; `contract` says what a folder provides."""

@@ -1,0 +1,1 @@
+"""How to reach a device, and what it is."""

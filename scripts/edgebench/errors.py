@@ -1,0 +1,17 @@
+"""The ways in which work ends badly. Each message is one sentence for the user."""
+
+
+class ConfigError(Exception):
+    """The study is wrong as written; no job may start."""
+
+
+class Failed(Exception):
+    """A lasting fault: the same inputs would fail the same way."""
+
+
+class Unsupported(Failed):
+    """The toolchain cannot do this, so the combination cannot exist."""
+
+
+class Transient(Failed):
+    """A passing fault, such as a lost connection or a full disk: worth another try."""

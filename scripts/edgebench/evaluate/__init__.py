@@ -1,0 +1,1 @@
+"""Task metrics, statistics and findings."""

@@ -1,0 +1,1 @@
+"""Tables, figures and the PDF. Reads files and knows no backend."""

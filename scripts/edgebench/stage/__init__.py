@@ -1,0 +1,1 @@
+"""The wrapper that every rule runs through: records, locks, time limits, environments."""
