@@ -1,0 +1,63 @@
+"""Decides which variant of a group to ship."""
+
+from dataclasses import dataclass
+
+from edgebench.report.rows import Group, Row, is_broken
+
+RECOMMENDED_VERDICTS = ("shown", "likely")
+
+
+@dataclass(frozen=True)
+class Answer:
+    group: Group
+    winner: Row | None
+    """The fastest variant within the allowed loss."""
+    tied: Row | None
+    """The runner-up, when its speed cannot be told from the winner's."""
+    unsettled: Row | None
+    """The fastest variant that would win if more evidence showed its loss to be allowed."""
+    rejected: Row | None
+    """The fastest variant that outruns the winner, but loses too much or is broken."""
+
+
+def decide(group: Group) -> Answer:
+    qualified = fastest_first([row for row in group.measured if _qualifies(row)])
+    winner = _first(qualified)
+    runner_up = _first(qualified[1:])
+    faster = [
+        row
+        for row in fastest_first([row for row in group.measured if not _qualifies(row)])
+        if winner is None or fastest_first([winner, row])[0] is row
+    ]
+    return Answer(
+        group,
+        winner,
+        tied=runner_up if winner and runner_up and _speedups_overlap(winner, runner_up) else None,
+        unsettled=_first([row for row in faster if not _is_ruled_out(row)]),
+        rejected=_first([row for row in faster if _is_ruled_out(row)]),
+    )
+
+
+def fastest_first(rows: list[Row]) -> list[Row]:
+    """Rank by speedup where possible: it is paired with the baseline, so drift cancels."""
+    if all(row["speedup"] is not None for row in rows):
+        return sorted(rows, key=lambda row: -row["speedup"])
+    return sorted(rows, key=lambda row: row["latency_ms"])
+
+
+def _qualifies(row: Row) -> bool:
+    return row["verdict"] in RECOMMENDED_VERDICTS and not is_broken(row)
+
+
+def _is_ruled_out(row: Row) -> bool:
+    return row["verdict"] == "drop" or is_broken(row)
+
+
+def _speedups_overlap(one: Row, other: Row) -> bool:
+    lows = [one["speedup_low"], other["speedup_low"]]
+    highs = [one["speedup_high"], other["speedup_high"]]
+    return None not in lows + highs and max(lows) <= min(highs)
+
+
+def _first(rows: list[Row]) -> Row | None:
+    return rows[0] if rows else None

@@ -1,0 +1,75 @@
+"""The sections made of charts: which charts there are, their names and their captions."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import partial
+
+from edgebench.report.answer import Answer
+from edgebench.report.charts import footprint, lanes, latency, tradeoff
+from edgebench.report.document import Block, Chart, Heading, Paragraph
+from edgebench.report.rows import Group
+from edgebench.report.theme import Symbols
+
+TRADEOFF = (
+    "Up and to the left is better. A bubble's area is the artifact's size, and its bar the 95 % "
+    "interval of its quality. The Pareto front joins the variants that no other beats on both "
+    "axes, leaving out those with wrong outputs. The recommended one is bold."
+)
+LATENCY = (
+    "Boxes span the middle half of the timed runs. Dots are single runs, evenly thinned, from the "
+    "fastest to the slowest. The median is on the right."
+)
+FOOTPRINT = "The size of what you deploy, and the peak memory of the process that runs it."
+
+
+def figures(answers: list[Answer], symbols: Symbols) -> Iterator[Block]:
+    answers = [answer for answer in answers if answer.group.measured]
+    if not answers:
+        return
+    stems = file_stems([answer.group for answer in answers])
+
+    yield Heading("Quality against latency")
+    if any(answer.group.has_quality for answer in answers):
+        yield Paragraph(TRADEOFF, quiet=True)
+    for answer, stem in zip(answers, stems, strict=True):
+        group = answer.group
+        if group.has_quality:
+            title = f"Quality against latency: {group.title}"
+            draw = partial(tradeoff.draw, answer, symbols)
+            yield Chart(f"tradeoff-{stem}", title, tradeoff.height(group), draw)
+        else:
+            yield Paragraph(f"{group.title}: quality is unknown, so there is nothing to plot.")
+
+    for name, heading, caption, draw_lanes in (
+        ("latency", "Latency distributions", LATENCY, latency.draw),
+        ("footprint", "Size and memory", FOOTPRINT, footprint.draw),
+    ):
+        yield Heading(heading)
+        yield Paragraph(caption, quiet=True)
+        for answer, stem in zip(answers, stems, strict=True):
+            parts = lanes.split(answer.group.measured)
+            for number, rows in enumerate(parts, start=1):
+                title = f"{heading}: {answer.group.title}"
+                part = f" ({number} of {len(parts)})" if len(parts) > 1 else ""
+                suffix = f"_part{number}" if number > 1 else ""
+                draw = partial(draw_lanes, rows, answer.group, symbols)
+                yield Chart(f"{name}-{stem}{suffix}", title + part, lanes.height(rows), draw)
+
+
+def file_stems(groups: list[Group]) -> list[str]:
+    """A name for each group that is safe in a path and a URL, and unique whatever the case."""
+    stems: list[str] = []
+    for group in groups:
+        stem = wanted = f"{_slug(group.model) or 'model'}-{_slug(group.device) or 'device'}"
+        copy = 1
+        while stem in stems:
+            copy += 1
+            stem = f"{wanted}-{copy}"
+        stems.append(stem)
+    return stems
+
+
+def _slug(name: str) -> str:
+    unaccented = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return re.sub(r"[^a-z0-9]+", "-", unaccented.lower())[:40].strip("-")

@@ -1,0 +1,152 @@
+"""The tables of numbers: one row for each variant."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from edgebench.report.answer import Answer
+from edgebench.report.document import (
+    Block,
+    Column,
+    Heading,
+    Paragraph,
+    Table,
+    TableRow,
+    TableSection,
+)
+from edgebench.report.quantities import (
+    Format,
+    counted,
+    interval,
+    metric_name,
+    millions,
+    percent,
+    points,
+    ratio,
+    significant,
+    whole,
+)
+from edgebench.report.rows import Group, Row, is_broken, is_ok
+from edgebench.report.theme import Symbols
+
+
+@dataclass(frozen=True)
+class Field:
+    column: Column
+    text: Callable[[Row], str]
+
+
+def _number(title: str, unit: str, key: str, show: Format = significant) -> Field:
+    return Field(Column(title, unit, numeric=True), lambda row: show(row[key]))
+
+
+def _interval(prefix: str, show: Format) -> Field:
+    return Field(
+        Column("95 % interval", numeric=True, quiet=True),
+        lambda row: interval(row[f"{prefix}_low"], row[f"{prefix}_high"], show),
+    )
+
+
+def _verdict(row: Row) -> str:
+    if not is_ok(row):
+        return row["status"]
+    return "mismatch" if is_broken(row) else row["verdict"] or ""
+
+
+NAMES = [
+    Field(Column("Backend"), lambda row: row["backend"]),
+    Field(Column("Precision"), lambda row: row["precision"]),
+]
+LATENCY = _number("Latency", "ms", "latency_ms")
+SPEEDUP = [_number("Speedup", "×", "speedup", ratio), _interval("speedup", ratio)]
+QUALITY = _number("Quality", "%", "quality", percent)
+CHANGE = _number("Change", "points", "quality_delta", points)
+SIZE = _number("Size", "MB", "size_bytes", millions)
+VERDICT = Field(Column("Verdict"), _verdict)
+
+BRIEF = [LATENCY, *SPEEDUP, QUALITY, CHANGE, SIZE, VERDICT]
+COMPARISON = [LATENCY, *SPEEDUP, QUALITY, CHANGE, _interval("delta", points), SIZE, VERDICT]
+DETAILS = {
+    "Quality and precision": [
+        QUALITY,
+        _interval("quality", percent),
+        _number("Top-5", "%", "top5", percent),
+        _interval("top5", percent),
+        _number("Agreement", "%", "agreement", percent),
+        _number("SQNR", "dB", "sqnr_db"),
+        _number("In precision", "% of MACs", "precision_share", percent),
+        _number("Offloaded", "% of MACs", "offload_share", percent),
+    ],
+    "Time": [
+        _number("Median", "ms", "latency_ms"),
+        _number("p90", "ms", "latency_p90_ms"),
+        _number("p99", "ms", "latency_p99_ms"),
+        _number("Copy", "ms", "copy_ms"),
+        _number("Compute", "ms", "compute_ms"),
+        _number("Load", "ms", "load_ms"),
+        _number("First run", "ms", "first_run_ms"),
+        _number("Throughput", "samples/s", "throughput"),
+        _number("Rate", "GOP/s", "gops"),
+    ],
+    "Resources": [
+        SIZE,
+        _number("Peak memory", "MB", "peak_memory_mb"),
+        _number("CPU", "%", "cpu_percent", whole),
+        _number("GPU", "%", "gpu_percent", whole),
+        _number("Accelerator memory", "MB", "accelerator_memory_mb"),
+        _number("Power", "W", "power_w"),
+        _number("Energy", "mJ", "energy_mj"),
+    ],
+}
+HOW_TO_READ = (
+    "Latency is the median for one batch. Speedup is against the baseline, timed in turns with the "
+    "variant. Change is the paired difference in quality to the FP32 reference. The verdict says "
+    "whether the loss is within the allowed one: shown (its 95 % bound is, or the outputs match), "
+    "likely (only its estimate is), unclear (too little evidence), drop (it is not) or mismatch "
+    "(the outputs are wrong). The recommended variant is highlighted; unknown values are empty."
+)
+
+
+def comparison(answers: list[Answer], symbols: Symbols) -> Iterator[Block]:
+    yield Heading("All variants", new_page=True)
+    yield variant_table(answers, COMPARISON, symbols)
+    yield Paragraph(HOW_TO_READ, quiet=True)
+
+
+def details(answers: list[Answer], symbols: Symbols) -> Iterator[Block]:
+    if any(answer.group.measured for answer in answers):
+        yield Heading("Measurements in detail")
+        for title, fields in DETAILS.items():
+            yield Heading(title, level=3)
+            yield variant_table(answers, fields, symbols, measured_only=True)
+
+
+def variant_table(
+    answers: list[Answer], fields: list[Field], symbols: Symbols, measured_only: bool = False
+) -> Table:
+    """A section for each group. Columns of which nothing is known are left out."""
+    shown = [(a, a.group.measured if measured_only else a.group.rows) for a in answers]
+    known = NAMES + [f for f in fields if any(f.text(row) for _, rows in shown for row in rows)]
+    sections = [
+        TableSection(
+            answer.group.title if measured_only else _conditions(answer.group),
+            [
+                TableRow([f.text(row) for f in known], symbols.of(row), row is answer.winner)
+                for row in rows
+            ],
+        )
+        for answer, rows in shown
+        if rows
+    ]
+    return Table([field.column for field in known], sections)
+
+
+def _conditions(group: Group) -> str:
+    if not group.measured:
+        return group.title
+    row = next((row for row in group.measured if row["quality"] is not None), group.measured[0])
+    quality = "quality unknown"
+    if group.has_quality:
+        quality = f"{metric_name(row['metric'])} on {counted(row['samples'], 'sample')}"
+    return (
+        f"{group.title} · batch {row['batch']} · {quality} · baseline {row['detail']['baseline']}"
+    )

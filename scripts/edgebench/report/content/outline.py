@@ -1,0 +1,38 @@
+"""The order of the report's sections."""
+
+from edgebench.report.answer import decide
+from edgebench.report.content.figures import figures
+from edgebench.report.content.measurements import comparison, details
+from edgebench.report.content.problems import findings, gaps
+from edgebench.report.content.provenance import provenance
+from edgebench.report.content.recommendation import recommendations
+from edgebench.report.document import Document, Heading, Paragraph
+from edgebench.report.quantities import counted
+from edgebench.report.rows import Row, gather, group_rows
+from edgebench.report.theme import Symbols
+
+
+def compose(rows: list[Row]) -> Document:
+    answers = [decide(group) for group in group_rows(rows)]
+    symbols = Symbols(rows)
+    return [
+        Heading("Which build to ship", level=1),
+        Paragraph(_scope(rows), quiet=True),
+        *recommendations(answers),
+        *findings(rows),
+        *gaps(rows),
+        *comparison(answers, symbols),
+        *figures(answers, symbols),
+        *details(answers, symbols),
+        *provenance(answers, symbols),
+    ]
+
+
+def _scope(rows: list[Row]) -> str:
+    if not rows:
+        return "The study has no variants."
+    models = counted(len({row["model"] for row in rows}), "model")
+    devices = counted(len({row["device"] for row in rows}), "device")
+    by_status = gather(rows, lambda row: row["status"])
+    tally = ", ".join(f"{len(members)} {status}" for status, members in by_status.items())
+    return f"{counted(len(rows), 'variant')} of {models} on {devices}: {tally}."

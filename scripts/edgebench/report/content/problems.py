@@ -1,0 +1,82 @@
+"""The findings, and the variants that lack a measurement."""
+
+from collections.abc import Iterator
+
+from edgebench.report.document import Block, Facts, Heading, Paragraph
+from edgebench.report.quantities import counted
+from edgebench.report.rows import (
+    Row,
+    distinct,
+    finding_codes,
+    gather,
+    group_rows,
+    is_ok,
+    variant_name,
+)
+
+# These say that a result is wrong, not merely slow or uncertain.
+GRAVE_FINDINGS = ("output_mismatch", "suspect_reference", "quality_drop")
+
+
+def rows_by_finding(rows: list[Row]) -> dict[str, list[Row]]:
+    codes = distinct(code for row in rows for code in finding_codes(row))
+    codes.sort(key=lambda code: code not in GRAVE_FINDINGS)
+    return {code: [row for row in rows if code in finding_codes(row)] for code in codes}
+
+
+def findings(rows: list[Row]) -> Iterator[Block]:
+    measured = [row for row in rows if is_ok(row)]
+    if not measured:
+        return
+    yield Heading("Findings")
+    by_code = rows_by_finding(measured)
+    if not by_code:
+        yield Paragraph("None.")
+    for code, affected in by_code.items():
+        raised = [
+            (row, f) for row in affected for f in row["detail"]["findings"] if f["code"] == code
+        ]
+        yield Heading(f"{code} · {counted(len(affected), 'variant')}", level=3)
+        yield Facts(
+            [
+                (name_variants([row for row, _ in cases], among=measured), evidence)
+                for evidence, cases in gather(raised, lambda case: case[1]["evidence"]).items()
+            ]
+            + [("What to try", advice) for advice in distinct(f["advice"] for _, f in raised)]
+        )
+
+
+def gaps(rows: list[Row]) -> Iterator[Block]:
+    if missing := reasons(rows):
+        yield Heading("Not measured")
+        yield Facts(missing)
+
+
+def reasons(rows: list[Row]) -> list[tuple[str, str]]:
+    """Which variants lack a measurement, and why; those with one cause are named together."""
+    lacking = [row for row in rows if not is_ok(row) or row["reason"]]
+    return [
+        (name_variants(members, among=rows), cause)
+        for cause, members in gather(lacking, _cause).items()
+    ]
+
+
+def name_variants(rows: list[Row], among: list[Row]) -> str:
+    """Name some of a study's variants in as few words as tell them from the others."""
+    if len(rows) == len(among) > 1:
+        return f"All {len(rows)} variants"
+    sizes = {(group.model, group.device): len(group.rows) for group in group_rows(among)}
+    one_device = len({device for _, device in sizes}) == 1
+    names = []
+    for group in group_rows(rows):
+        variants = ", ".join(map(variant_name, group.rows))
+        if len(group.rows) == sizes[group.model, group.device] > 1:
+            variants = f"all {len(group.rows)} variants"
+        place = group.model if one_device else group.title
+        names.append(variants if len(sizes) == 1 else f"{place} · {variants}")
+    return "; ".join(names)
+
+
+def _cause(row: Row) -> str:
+    what = "No speedup measured" if is_ok(row) else row["status"].capitalize()
+    return f"{what}. {row['reason'] or ''}".strip()

@@ -1,0 +1,115 @@
+"""What was measured on what."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from edgebench.report.answer import Answer
+from edgebench.report.content.measurements import Field, variant_table
+from edgebench.report.content.problems import name_variants
+from edgebench.report.document import Block, Column, Facts, Heading
+from edgebench.report.quantities import counted, metric_name, millions, percent, share, whole
+from edgebench.report.rows import Row, distinct, gather, is_ok
+from edgebench.report.theme import Symbols
+
+Pairs = list[tuple[str, str]]
+
+
+def provenance(answers: list[Answer], symbols: Symbols) -> Iterator[Block]:
+    rows = [row for answer in answers for row in answer.group.rows]
+    measured = [row for row in rows if is_ok(row)]
+    yield Heading("What was measured on what")
+    for device, members in gather(rows, lambda row: row["device"]).items():
+        yield Heading(f"Device {device}", level=3)
+        yield Facts(_known(_device(members)) or [("Hardware", "Unknown.")])
+    for model, members in gather(measured, lambda row: row["model"]).items():
+        yield Heading(f"Model {model}", level=3)
+        yield Facts(_known([fact for row in members for fact in _model(row)] + _notes(members)))
+    if measured:
+        yield Heading("Builds and their timing", level=3)
+        yield variant_table(answers, BUILD, symbols, measured_only=True)
+
+
+def _known(pairs: Pairs) -> Pairs:
+    return distinct(pair for pair in pairs if pair[1])
+
+
+def _device(rows: list[Row]) -> Pairs:
+    # A device that was never reached has no facts.
+    facts: dict[str, Any] = next(filter(None, (row["detail"]["device"] for row in rows)), {})
+    cores, memory, python = facts.get("cores"), facts.get("memory_mb"), facts.get("python")
+    runtimes = distinct(
+        f"{package} {version}"
+        for row in filter(is_ok, rows)
+        for package, version in row["detail"]["runtime"].items()
+    )
+    return [
+        (
+            "Processor",
+            _listed(facts.get("cpu"), facts.get("arch"), cores and counted(cores, "core")),
+        ),
+        ("Instruction sets", _listed(*facts.get("isa") or [])),
+        ("Memory", f"{whole(memory)} MB" if memory else ""),
+        ("System", _listed(facts.get("os"), python and f"Python {python}")),
+        ("Runtimes", _listed(*runtimes)),
+    ]
+
+
+def _model(row: Row) -> Pairs:
+    detail = row["detail"]
+    data, reference = detail["data"], detail["reference_quality"]
+    steps = (detail["preprocess"] or {}).items()
+    score = "" if reference is None else f"{percent(reference)} % {metric_name(row['metric'])}"
+    return [
+        ("Source", detail["source"]),
+        ("Work", f"{millions(row['macs'])} million MACs a sample" if row["macs"] else ""),
+        ("Data", f"{data['name'] or 'random inputs'}, {counted(data['samples'], 'sample')}"),
+        ("Preprocessing", "; ".join(f"{k} {_setting(v)}" for k, v in steps if v is not None)),
+        ("Reference quality", score),
+        ("Allowed loss", f"{share(detail['max_drop'])} of the reference's quality"),
+    ]
+
+
+def _notes(rows: list[Row]) -> Pairs:
+    pairs = []
+    for note in distinct(note for row in rows for note in row["detail"]["notes"]):
+        noted = [row for row in rows if note in row["detail"]["notes"]]
+        scope = "" if len(noted) == len(rows) else f" ({name_variants(noted, among=rows)})"
+        pairs.append(("Note", note + scope))
+    return pairs
+
+
+def _setting(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_setting, value))}]"
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _listed(*parts: str | None) -> str:
+    return ", ".join(part for part in parts if part)
+
+
+def _recipe(row: Row) -> str:
+    samples = row["detail"]["data"]["calibration_samples"]
+    calibration = f"calibrated on {counted(samples, 'sample')}" if samples else None
+    return _listed(row["detail"]["recipe"], calibration)
+
+
+def _macs(row: Row) -> str:
+    macs = row["detail"]["macs_by_precision"] or {}
+    total = sum(macs.values())
+    kinds = sorted((kind for kind in macs if macs[kind]), key=macs.__getitem__, reverse=True)
+    return _listed(*(f"{kind} {percent(macs[kind] / total)} %" for kind in kinds))
+
+
+def _timing(title: str, key: str) -> Field:
+    return Field(Column(title, numeric=True), lambda row: whole(row["detail"]["timing"][key]))
+
+
+BUILD = [
+    Field(Column("Route"), lambda row: " → ".join(row["detail"]["route"])),
+    Field(Column("Recipe"), _recipe),
+    Field(Column("MACs ran in"), _macs),
+    _timing("Threads", "threads"),
+    _timing("Rounds", "rounds"),
+    _timing("Runs", "samples"),
+]

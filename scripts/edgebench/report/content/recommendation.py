@@ -1,0 +1,157 @@
+"""Puts each answer into words."""
+
+from collections.abc import Iterator
+
+from edgebench.report.answer import Answer
+from edgebench.report.document import Block, Callout, Column, Table, TableRow, TableSection, Tone
+from edgebench.report.quantities import counted, interval, metric_name, ratio, share, significant
+from edgebench.report.rows import Row, finding_codes, is_broken, variant_name
+
+CALLOUTS_ON_A_PAGE = 4
+DOUBTFUL_REFERENCE = "The reference scores suspiciously low: check labels and preprocessing first."
+
+
+def recommendations(answers: list[Answer]) -> Iterator[Block]:
+    if len(answers) > CALLOUTS_ON_A_PAGE:
+        yield _overview(answers)
+    for answer in answers:
+        yield Callout(answer.group.title, headline(answer), list(explain(answer)), _tone(answer))
+
+
+def headline(answer: Answer) -> str:
+    if answer.winner:
+        hedge = "Ship" if answer.winner["verdict"] == "shown" else "Probably ship"
+        return f"{hedge} {variant_name(answer.winner)}"
+    if not answer.group.measured:
+        return "No variant could be measured"
+    if answer.unsettled and not answer.group.has_quality:
+        return f"{variant_name(answer.unsettled)} is fastest; its quality is unknown"
+    return "No variant is known to be within the allowed loss"
+
+
+def explain(answer: Answer) -> Iterator[str]:
+    if not answer.group.measured:
+        yield "The reasons are under “Not measured”."
+        return
+    if _reference_is_suspect(answer):
+        yield DOUBTFUL_REFERENCE
+    if winner := answer.winner:
+        yield f"It takes {_speed(winner)}."
+        yield _confidence(winner)
+    if tied := answer.tied:
+        yield (
+            f"It and {variant_name(tied)} ({_short_speed(tied)}) cannot be told apart: "
+            "their speedup intervals overlap."
+        )
+    rank = "faster" if winner else "the fastest candidate"
+    if row := answer.unsettled:
+        yield f"{variant_name(row)} is {rank} ({_short_speed(row)}), but {_doubt(row)}"
+    if row := answer.rejected:
+        pace = f"is faster ({_short_speed(row)})" if winner else f"takes {_short_speed(row)}"
+        yield f"{variant_name(row)} {pace}, but {_fault(row)}."
+    if not answer.group.has_quality:
+        yield "Quality is unknown: give the model a labelled data set to measure it."
+    if winner and (codes := finding_codes(winner)):
+        yield f"Findings on {variant_name(winner)}: {', '.join(codes)}."
+
+
+def brief(answer: Answer) -> str:
+    """The answer in a line or two."""
+    text = f"{answer.group.title}: {headline(answer)}"
+    if winner := answer.winner:
+        allowed = share(winner["detail"]["max_drop"])
+        text += f" ({_short_speed(winner)}; loss within {allowed}: {winner['verdict']})"
+    text += "."
+    if answer.tied:
+        text += f" Its speed cannot be told from {variant_name(answer.tied)}'s."
+    if (row := answer.unsettled) and (winner or answer.group.has_quality):
+        rank = "Faster" if winner else "Fastest"
+        text += f" {rank}, but unclear: {variant_name(row)} ({_short_speed(row)})."
+    if winner and not answer.group.has_quality:
+        text += " Quality is unknown."
+    return f"{text} {DOUBTFUL_REFERENCE}" if _reference_is_suspect(answer) else text
+
+
+def _speed(row: Row) -> str:
+    latency = f"{significant(row['latency_ms'])} ms"
+    if row["batch"] != 1:
+        latency += f" for a batch of {row['batch']}"
+    baseline = row["detail"]["baseline"]
+    if variant_name(row) == baseline:
+        return f"{latency}, and is itself the baseline"
+    if row["speedup"] is None:
+        return latency
+    bounds = interval(row["speedup_low"], row["speedup_high"], ratio)
+    speedup = f"{latency}: {ratio(row['speedup'])}× the speed of {baseline}"
+    return f"{speedup} (95 % interval {bounds})" if bounds else speedup
+
+
+def _short_speed(row: Row) -> str:
+    latency = f"{significant(row['latency_ms'])} ms"
+    return latency if row["speedup"] is None else f"{latency}, {ratio(row['speedup'])}×"
+
+
+def _confidence(row: Row) -> str:
+    detail = row["detail"]
+    if detail["outputs_match"]:
+        return "Its outputs match the reference's, so it is shown to be within the allowed loss."
+    verdict = "shown to be" if row["verdict"] == "shown" else "likely"
+    return (
+        f"Its loss of {metric_name(row['metric'] or 'quality')} is {verdict} within the allowed "
+        f"{share(detail['max_drop'])}{_worst_case(row)}.{_remedy(row)}"
+    )
+
+
+def _doubt(row: Row) -> str:
+    if row["quality"] is None:
+        return "what it loses is unclear."
+    allowed = share(row["detail"]["max_drop"])
+    remedy = _remedy(row) or " More labelled samples may settle it."
+    return f"it is unclear whether its loss is within {allowed}{_worst_case(row)}.{remedy}"
+
+
+def _fault(row: Row) -> str:
+    if is_broken(row):
+        return "its outputs are wrong"
+    return f"it loses more than the allowed {share(row['detail']['max_drop'])}"
+
+
+def _worst_case(row: Row) -> str:
+    worst = row["detail"]["worst_loss"]
+    if worst is None:
+        return ""
+    loss = share(worst) if worst > 0 else "nothing"
+    return f": on {counted(row['samples'], 'sample')}, it loses {loss} at worst (95 % bound)"
+
+
+def _remedy(row: Row) -> str:
+    needed = row["detail"]["samples_needed"]
+    if needed is None or row["verdict"] == "shown":
+        return ""
+    return f" About {counted(needed, 'sample')} would settle it."
+
+
+def _reference_is_suspect(answer: Answer) -> bool:
+    return any("suspect_reference" in finding_codes(row) for row in answer.group.measured)
+
+
+def _tone(answer: Answer) -> Tone:
+    if not answer.winner:
+        return "caution" if answer.unsettled else "bad"
+    sure = answer.winner["verdict"] == "shown" and not _reference_is_suspect(answer)
+    return "good" if sure else "caution"
+
+
+def _overview(answers: list[Answer]) -> Table:
+    """Keeps every answer on page one when their explanations run past it."""
+    columns = [
+        *map(Column, ("Model", "Device", "Answer")),
+        Column("Latency", "ms", numeric=True),
+        Column("Speedup", "×", numeric=True),
+    ]
+    rows = []
+    for answer in answers:
+        winner = answer.winner or {}
+        speed = significant(winner.get("latency_ms")), ratio(winner.get("speedup"))
+        rows.append(TableRow([answer.group.model, answer.group.device, headline(answer), *speed]))
+    return Table(columns, [TableSection("", rows)])

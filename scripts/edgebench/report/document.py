@@ -1,0 +1,80 @@
+"""The blocks that a report is made of. Their text is always plain: no markup is read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from edgebench.report.canvas import Canvas
+from edgebench.report.theme import Symbol
+
+Tone = Literal["good", "caution", "bad"]
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: Literal[1, 2, 3] = 2
+    new_page: bool = False
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    quiet: bool = False
+
+
+@dataclass(frozen=True)
+class Callout:
+    """A conclusion that stands out from the page."""
+
+    subject: str
+    headline: str
+    sentences: list[str]
+    tone: Tone
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Pairs of a label and what is known about it."""
+
+    pairs: list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    unit: str = ""
+    numeric: bool = False
+    quiet: bool = False
+
+
+@dataclass(frozen=True)
+class TableRow:
+    cells: list[str]
+    symbol: Symbol | None = None
+    highlighted: bool = False
+
+
+@dataclass(frozen=True)
+class TableSection:
+    title: str
+    rows: list[TableRow]
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[Column]
+    sections: list[TableSection]
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    """The stem of its image files."""
+    title: str
+    height: float
+    draw: Callable[[Canvas], None]
+
+
+Block = Heading | Paragraph | Callout | Facts | Table | Chart
+Document = list[Block]

@@ -1,0 +1,61 @@
+"""Numbers as text. An unknown value is empty, never 0."""
+
+import math
+from collections.abc import Callable
+
+Format = Callable[[float | None], str]
+
+METRIC_NAMES = {"top1": "top-1 accuracy", "map": "mAP"}
+
+
+def significant(value: float | None) -> str:
+    """Three significant digits and no exponent, so 0.0421 and 1,250 can share a column."""
+    if value is None:
+        return ""
+    if value == 0:
+        return "0"
+    magnitude = math.floor(math.log10(abs(float(f"{value:.3g}"))))
+    return f"{value:,.{max(0, 2 - magnitude)}f}".replace("-", "−")
+
+
+def whole(value: float | None) -> str:
+    return "" if value is None else f"{value:,.0f}"
+
+
+def millions(value: float | None) -> str:
+    return "" if value is None else significant(value / 1e6)
+
+
+def ratio(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:.2f}" if 0.1 <= value < 10 else significant(value)
+
+
+def percent(fraction: float | None) -> str:
+    return "" if fraction is None else f"{100 * fraction:.1f}"
+
+
+def points(fraction: float | None) -> str:
+    """A signed difference of two fractions, in percentage points."""
+    if fraction is None:
+        return ""
+    rounded = round(100 * fraction, 2)
+    return f"{rounded:+.2f}".replace("-", "−") if rounded else "0.00"
+
+
+def share(fraction: float) -> str:
+    """A fraction for use in a sentence, with no trailing zeros."""
+    return f"{float(f'{100 * fraction:.3g}'):g} %"
+
+
+def interval(low: float | None, high: float | None, show: Format) -> str:
+    return "" if low is None or high is None else f"{show(low)} to {show(high)}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def metric_name(metric: str) -> str:
+    return METRIC_NAMES.get(metric, metric)

@@ -1,0 +1,71 @@
+"""The rows of a study, and the groups within which they can be compared."""
+
+import json
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+Row = dict[str, Any]
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Group:
+    """The variants of one model on one device: they share a reference and a baseline."""
+
+    model: str
+    device: str
+    rows: list[Row]
+
+    @property
+    def title(self) -> str:
+        return f"{self.model} on {self.device}"
+
+    @property
+    def measured(self) -> list[Row]:
+        return [row for row in self.rows if is_ok(row)]
+
+    @property
+    def has_quality(self) -> bool:
+        return any(row["quality"] is not None for row in self.measured)
+
+
+def read_rows(summary: Path) -> list[Row]:
+    # Python writes NaN and Infinity into JSON; neither can be ranked or drawn.
+    return json.loads(summary.read_text(encoding="utf-8"), parse_constant=lambda _: None)["rows"]
+
+
+def gather(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """Sort items into lists by key, in order of first appearance."""
+    gathered: dict[Key, list[Item]] = {}
+    for item in items:
+        gathered.setdefault(key(item), []).append(item)
+    return gathered
+
+
+def distinct(values: Iterable[Key]) -> list[Key]:
+    return list(dict.fromkeys(values))
+
+
+def group_rows(rows: Iterable[Row]) -> list[Group]:
+    gathered = gather(rows, lambda row: (row["model"], row["device"]))
+    return [Group(model, device, members) for (model, device), members in gathered.items()]
+
+
+def is_ok(row: Row) -> bool:
+    return row["status"] == "ok"
+
+
+def variant_name(row: Row) -> str:
+    return f"{row['backend']}/{row['precision']}"
+
+
+def finding_codes(row: Row) -> list[str]:
+    return [finding["code"] for finding in row["detail"]["findings"]]
+
+
+def is_broken(row: Row) -> bool:
+    """Whether the variant ran, but computes something other than the model does."""
+    return "output_mismatch" in finding_codes(row)

@@ -1,0 +1,66 @@
+"""The short form of the report, which the workflow prints last."""
+
+import textwrap
+from itertools import zip_longest
+
+from edgebench.report.answer import decide
+from edgebench.report.content.measurements import BRIEF, variant_table
+from edgebench.report.content.problems import reasons, rows_by_finding
+from edgebench.report.content.recommendation import brief
+from edgebench.report.document import Table
+from edgebench.report.font import one_line
+from edgebench.report.rows import Row, group_rows
+from edgebench.report.theme import Symbols
+
+WIDTH = 110
+NAME_WIDTH = 18
+
+
+def to_terminal(rows: list[Row]) -> str:
+    answers = [decide(group) for group in group_rows(rows)]
+    codes = [f"{code} ({len(raised)})" for code, raised in rows_by_finding(rows).items()]
+    paragraphs = [
+        [_fill(brief(answer)) for answer in answers],
+        [_fill(f"{variants}: {reason}") for variants, reason in reasons(rows)],
+        [_fill(f"Findings: {', '.join(codes)}")] if codes else [],
+        _aligned(variant_table(answers, BRIEF, Symbols(rows))),
+    ]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
+
+
+def _fill(text: str) -> str:
+    # Words stay whole, so that a log's path can be copied.
+    return textwrap.fill(
+        one_line(text),
+        WIDTH,
+        subsequent_indent="  ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _aligned(table: Table) -> list[str]:
+    header = [[c.title for c in table.columns], [c.unit for c in table.columns]]
+    sections = [
+        (section.title, [line for row in section.rows for line in _wrapped(row.cells)])
+        for section in table.sections
+    ]
+    every_line = header + [line for _, lines in sections for line in lines]
+    widths = [max(map(len, cells)) for cells in zip(*every_line, strict=True)]
+
+    def align(cells: list[str]) -> str:
+        padded = (
+            cell.rjust(width) if column.numeric else cell.ljust(width)
+            for cell, width, column in zip(cells, widths, table.columns, strict=True)
+        )
+        return f"  {'  '.join(padded)}".rstrip()
+
+    text = [align(cells) for cells in header if any(cells)]
+    for title, lines in sections:
+        text += [_fill(title), *map(align, lines)]
+    return text
+
+
+def _wrapped(cells: list[str]) -> list[list[str]]:
+    columns = (textwrap.wrap(one_line(cell), NAME_WIDTH) for cell in cells)
+    return [list(line) for line in zip_longest(*columns, fillvalue="")]

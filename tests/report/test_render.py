@@ -1,0 +1,62 @@
+"""The whole report, from a summary file to its outputs."""
+
+import json
+import re
+
+import pytest
+from pypdf import PdfReader
+
+from edgebench.report.render import render
+from report.made_up_rows import failed, measured, unlabelled
+
+
+@pytest.fixture
+def pages_of(tmp_path):
+    def build(rows):
+        summary, figures = tmp_path / "summary.json", tmp_path / "figures"
+        summary.write_text(json.dumps({"rows": rows}))
+        figures.mkdir()
+        pdf, markdown = tmp_path / "summary.pdf", tmp_path / "summary.md"
+        render(summary, pdf, markdown, figures, tmp_path / "terminal.txt")
+        return [page.extract_text() for page in PdfReader(pdf).pages]
+
+    return build
+
+
+def test_page_one_answers_and_markdown_links_every_figure(pages_of, tmp_path):
+    fast = measured("tvm", "int8", speedup=2, codes=["noisy"])
+    first_page = pages_of([measured(), fast, failed("litert")])[0]
+    for expected in ("Ship tvm/int8", "noisy", "The compiler crashed"):
+        assert expected in first_page
+
+    linked = re.findall(r"\]\(figures/(.+)\.png\)", (tmp_path / "summary.md").read_text())
+    assert linked == [f"{kind}-resnet18-local" for kind in ("tradeoff", "latency", "footprint")]
+    written = {path.name for path in (tmp_path / "figures").iterdir()}
+    assert written == {f"{name}.{kind}" for name in linked for kind in ("png", "svg")}
+
+
+def test_names_stay_text_in_the_pdf_and_the_figures(pages_of, tmp_path):
+    name = "$x^$ | <b> *é*"
+    assert f"Ship {name}/fp32" in pages_of([measured(name)])[0]
+    svg = (tmp_path / "figures/latency-resnet18-local.svg").read_text()
+    assert "$x^$ | &lt;b&gt; *é*/fp32" in svg
+
+
+UNREACHED = failed()
+UNREACHED["detail"]["device"] = None
+BARE = unlabelled(size_bytes=None, peak_memory_mb=None, preprocess=None, latency_samples_ms=[])
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ([], "The study has no variants"),
+        ([UNREACHED], "No variant could be measured"),
+        ([BARE], "its quality is unknown"),
+        ([measured(sqnr_db=float("inf"), size_bytes=None, latency_samples_ms=[30.0])], "Ship"),
+    ],
+    ids=["no rows", "all failed", "little known", "one run"],
+)
+def test_degenerate_studies_still_get_a_report(pages_of, tmp_path, rows, expected):
+    assert expected in pages_of(rows)[0]
+    assert expected in (tmp_path / "summary.md").read_text()
