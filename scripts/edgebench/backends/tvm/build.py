@@ -1,0 +1,76 @@
+"""Compiles an ONNX graph into a shared library for the device's CPU, weights included."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import onnx
+import tvm
+from tvm import relax
+
+from edgebench.backends.tvm import generic
+from edgebench.backends.tvm.cpu import Cpu
+from edgebench.backends.tvm.graph import Graph, sort_nodes
+from edgebench.backends.tvm.importer import check_operators, to_relax
+from edgebench.backends.tvm.linker import require_linker
+from edgebench.backends.tvm.macs import count_macs
+from edgebench.backends.tvm.passes.constants import widen_small_constants
+from edgebench.backends.tvm.passes.float16 import widen_float16
+from edgebench.backends.tvm.passes.fusion import fuse_epilogues
+from edgebench.backends.tvm.passes.layout import sink_transposes
+from edgebench.backends.tvm.passes.padding import arrange_padding
+from edgebench.backends.tvm.passes.quantized import delay_dequantization
+from edgebench.backends.tvm.passes.selection import select_kernels
+from edgebench.backends.tvm.runtime import DESCRIPTION, LIBRARY
+
+PASSES = (
+    widen_small_constants,
+    delay_dequantization,
+    select_kernels,
+    sink_transposes,
+    arrange_padding,
+    fuse_epilogues,
+)
+
+
+@dataclass(frozen=True)
+class Compiled:
+    executable: relax.VMExecutable
+    description: dict[str, Any]
+
+
+def build(graph: Path, folder: Path, facts: dict[str, Any], options: dict[str, Any]) -> None:
+    linker = require_linker()
+    compiled = compile_graph(graph, Cpu.from_facts(facts))
+    compiled.executable.export_library(str(folder / LIBRARY), cc=linker, options=["-s"])
+    (folder / DESCRIPTION).write_text(json.dumps(compiled.description, indent=1) + "\n")
+
+
+def compile_graph(path: Path, cpu: Cpu) -> Compiled:
+    """Everything but the linking, so it works on any host for any CPU."""
+    graph = _load(path)
+    for rewrite in PASSES:
+        rewrite(graph)
+    target = tvm.target.Target(cpu.llvm_target)
+    with target:
+        module = generic.legalize(to_relax(graph, cpu))
+    description = {
+        "inputs": [
+            {"name": name, "shape": graph.shapes[name], "dtype": graph.dtypes[name]}
+            for name in graph.inputs
+        ],
+        "outputs": graph.outputs,
+        "target": cpu.llvm_target,
+        "functions": count_macs(module),
+    }
+    generic.schedule(module)
+    return Compiled(relax.build(module, target), description)
+
+
+def _load(path: Path) -> Graph:
+    model = onnx.load(path)
+    check_operators(model.graph)
+    sort_nodes(model.graph)
+    widen_float16(model.graph)
+    return Graph(onnx.shape_inference.infer_shapes(model, data_prop=True))

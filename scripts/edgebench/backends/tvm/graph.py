@@ -1,0 +1,155 @@
+"""An ONNX graph with static shapes, in a form that is easy to rewrite."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
+from itertools import count
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+
+Array = NDArray[Any]
+Shape = tuple[int, ...]
+
+
+@dataclass(eq=False)
+class Node:
+    op: str
+    inputs: list[str]
+    outputs: list[str]
+    attributes: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def output(self) -> str:
+        return self.outputs[0]
+
+    def input(self, position: int) -> str:
+        """The name of an optional input, empty when it is left out."""
+        return self.inputs[position] if position < len(self.inputs) else ""
+
+    def reads(self) -> list[str]:
+        """The inputs, and whatever the branches of an If take from the enclosing graph."""
+        branches = [a for a in self.attributes.values() if isinstance(a, onnx.GraphProto)]
+        nested = [node for branch in branches for body in scopes(branch) for node in body.node]
+        return [*self.inputs, *(name for node in nested for name in node.input)]
+
+
+class Graph:
+    """Nodes in running order. A tensor whose shape is not static is missing from `shapes`."""
+
+    def __init__(self, model: onnx.ModelProto) -> None:
+        body = model.graph
+        self.opset = next(o.version for o in model.opset_import if o.domain in ("", "ai.onnx"))
+        self.constants: dict[str, Array] = {}
+        self.shapes: dict[str, Shape] = {}
+        self.dtypes: dict[str, str] = {}
+        self._serial = count()
+        for tensor in body.initializer:
+            self.set_constant(tensor.name, numpy_helper.to_array(tensor))
+        for value in (*body.input, *body.value_info, *body.output):
+            self._read_type(value)
+        self.inputs = [value.name for value in body.input if value.name not in self.constants]
+        self.outputs = [value.name for value in body.output]
+        self.nodes: list[Node] = []
+        for node in map(read_node, body.node):
+            if node.op == "Constant" and "value" in node.attributes:
+                self.set_constant(node.output, numpy_helper.to_array(node.attributes["value"]))
+            else:
+                self.nodes.append(node)
+
+    def _read_type(self, value: onnx.ValueInfoProto) -> None:
+        tensor = value.type.tensor_type
+        if tensor.HasField("shape") and all(dim.dim_value > 0 for dim in tensor.shape.dim):
+            self.shapes[value.name] = tuple(dim.dim_value for dim in tensor.shape.dim)
+            self.dtypes[value.name] = helper.tensor_dtype_to_np_dtype(tensor.elem_type).name
+
+    def set_constant(self, name: str, value: Array) -> None:
+        self.constants[name] = value
+        self.shapes[name], self.dtypes[name] = value.shape, value.dtype.name
+
+    def new_constant(self, value: Array) -> str:
+        name = self.new_tensor(value.shape, value.dtype.name)
+        self.constants[name] = value
+        return name
+
+    def new_tensor(self, shape: Sequence[int], dtype: str) -> str:
+        name = f"edgebench_{next(self._serial)}"
+        self.shapes[name], self.dtypes[name] = tuple(shape), dtype
+        return name
+
+    def append(
+        self, op: str, inputs: list[str], shape: Sequence[int], dtype: str = "", **attributes: Any
+    ) -> str:
+        """Adds a node and names its output, which by default has the type of its first input."""
+        output = self.new_tensor(shape, dtype or self.dtypes[inputs[0]])
+        self.nodes.append(Node(op, list(inputs), [output], attributes))
+        return output
+
+    def transpose(self, name: str, order: Sequence[int]) -> str:
+        shape = [self.shapes[name][axis] for axis in order]
+        return self.append("Transpose", [name], shape, perm=list(order))
+
+    def reshape(self, name: str, shape: Shape) -> str:
+        if self.shapes[name] == shape:
+            return name
+        return self.append("Reshape", [name, self.new_constant(np.array(shape, "int64"))], shape)
+
+    def take_nodes(self) -> list[Node]:
+        """Empties the graph, for a pass that puts back each node or its replacement."""
+        nodes, self.nodes = self.nodes, []
+        return nodes
+
+    def is_static(self, node: Node) -> bool:
+        return all(name in self.shapes for name in (*node.inputs, *node.outputs) if name)
+
+    def producer(self, name: str, op: str) -> Node | None:
+        """The node that computes `name`, if it is an `op`."""
+        return next((n for n in reversed(self.nodes) if n.op == op and name in n.outputs), None)
+
+    def readers(self) -> dict[str, set[Node]]:
+        readers: dict[str, set[Node]] = defaultdict(set)
+        for node in self.nodes:
+            for name in node.reads():
+                readers[name].add(node)
+        return readers
+
+    def prune(self) -> None:
+        """Drops the nodes and constants that no output depends on."""
+        needed = set(self.outputs)
+        for node in reversed(self.take_nodes()):
+            if needed.intersection(filter(None, node.outputs)):
+                needed.update(node.reads())
+                self.nodes.append(node)
+        self.nodes.reverse()
+        self.constants = {name: value for name, value in self.constants.items() if name in needed}
+
+
+def read_node(node: onnx.NodeProto) -> Node:
+    attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+    return Node(node.op_type, list(node.input), list(node.output), attributes)
+
+
+def scopes(body: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    """The graph and every graph nested in it."""
+    yield body
+    for node in body.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from scopes(attribute.g)
+
+
+def sort_nodes(body: onnx.GraphProto) -> None:
+    """Puts producers before their readers, which float16 converters do not always do."""
+    nodes = list(body.node)
+    position = {name: index for index, node in enumerate(nodes) for name in node.output if name}
+    needs = {
+        index: [position[name] for name in read_node(node).reads() if name in position]
+        for index, node in enumerate(nodes)
+    }
+    if any(earlier > index for index in needs for earlier in needs[index]):
+        del body.node[:]
+        body.node.extend(nodes[index] for index in TopologicalSorter(needs).static_order())

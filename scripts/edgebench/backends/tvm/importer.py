@@ -1,0 +1,86 @@
+"""Turns the rewritten graph into a Relax module, through TVM's own ONNX importer."""
+
+from typing import Any
+
+import numpy as np
+import onnx
+import tvm
+from onnx import helper
+from tvm import relax
+from tvm.relax.frontend.onnx import onnx_frontend
+
+from edgebench.backends.tvm.cpu import Cpu
+from edgebench.backends.tvm.graph import Array, Graph, Node, scopes
+from edgebench.backends.tvm.kernels.function import build_function
+from edgebench.errors import Unsupported
+
+# How TVM's converters say that they do not cover this use of an operator.
+REFUSALS = (NotImplementedError, ValueError, AssertionError, tvm.error.OpError)
+
+
+def check_operators(body: onnx.GraphProto) -> None:
+    known = {*onnx_frontend._get_convert_map(), "Constant", "If"}
+    missing = {
+        f"{node.domain}.{node.op_type}".lstrip(".")
+        for scope in scopes(body)
+        for node in scope.node
+        if node.op_type not in known
+    }
+    if missing:
+        noun = "operator" if len(missing) == 1 else "operators"
+        raise Unsupported(f"TVM's ONNX importer lacks the {noun} {', '.join(sorted(missing))}.")
+
+
+def to_relax(graph: Graph, cpu: Cpu) -> tvm.IRModule:
+    """The module's `main` takes the graph's inputs in order."""
+    inputs = [
+        helper.make_tensor_value_info(
+            name, helper.np_dtype_to_tensor_dtype(np.dtype(graph.dtypes[name])), graph.shapes[name]
+        )
+        for name in graph.inputs
+    ]
+    outputs = [helper.make_empty_tensor_value_info(name) for name in graph.outputs]
+    nodes = [_to_onnx(node, position) for position, node in enumerate(graph.nodes)]
+    body = helper.make_graph(nodes, "main", inputs, outputs)
+    return _Importer(graph, cpu).from_onnx(body, graph.opset)
+
+
+def _to_onnx(node: Node, position: int) -> onnx.NodeProto:
+    attributes = {"position": position} if node.op == "Kernel" else node.attributes
+    given = {name: value for name, value in attributes.items() if value != []}
+    return helper.make_node(node.op, node.inputs, node.outputs, **given)
+
+
+def _constant(array: Array) -> Any:
+    return relax.const(np.asarray(array, order="C"), array.dtype.name)
+
+
+class _Importer(onnx_frontend.ONNXGraphImporter):
+    """TVM's importer, taught one more operator: Kernel."""
+
+    def __init__(self, graph: Graph, cpu: Cpu) -> None:
+        super().__init__(shape_dict={}, dtype_dict={}, sanitize=False)
+        self._graph, self._cpu = graph, cpu
+
+    def _parse_graph_initializers(self, graph: onnx.GraphProto) -> None:
+        self._nodes.update({name: _constant(v) for name, v in self._graph.constants.items()})
+
+    def _check_for_unsupported_ops(self, graph: onnx.GraphProto) -> None:
+        """`check_operators` has done this, before there were any Kernel nodes."""
+
+    def _convert_operator(self, op: str, inputs: Any, attrs: dict[str, Any], opset: int) -> Any:
+        if op == "Kernel":
+            return self._call_kernel(self._graph.nodes[attrs["position"]])
+        try:
+            return super()._convert_operator(op, inputs, attrs, opset)
+        except REFUSALS as error:
+            cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+            raise Unsupported(f"TVM's ONNX importer cannot convert this {op}: {cause}.") from error
+
+    def _call_kernel(self, node: Node) -> Any:
+        function = build_function(self._graph, node, self._cpu)
+        name = self.bb.add_func(function.definition, type(node.attributes["kernel"]).__name__)
+        arguments = [self._nodes[tensor] for tensor in function.tensors]
+        arguments += map(_constant, function.constants)
+        result = relax.TensorType(self._graph.shapes[node.output], self._graph.dtypes[node.output])
+        return self.bb.emit(relax.call_tir(name, arguments, result))

@@ -1,0 +1,1 @@
+"""Channels-last TIR kernels, shaped by the CPU's vector width and register count."""

@@ -1,0 +1,86 @@
+"""Shorthands for writing vector code with TVM's IR builder."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from math import prod
+from typing import Any, TypeAlias
+
+from tvm import tirx
+from tvm.tirx.script import builder as T
+
+from edgebench.backends.tvm.graph import Shape
+
+Expr: TypeAlias = Any
+Buffer: TypeAlias = Any
+
+# Below this many operations, handing work to other threads costs more than it saves.
+PARALLEL_WORK = 16_384
+
+
+def element_type(value: Expr) -> str:
+    return str(value.ty.dtype).partition("x")[0]
+
+
+def vector_type(dtype: str, lanes: int) -> str:
+    return f"{dtype}x{lanes}" if lanes > 1 else dtype
+
+
+def splat(value: Expr, lanes: int) -> Expr:
+    return tirx.Broadcast(value, lanes) if lanes > 1 else value
+
+
+def cast(value: Expr, dtype: str) -> Expr:
+    return value.astype(vector_type(dtype, value.ty.dtype.lanes))
+
+
+def load(buffer: Buffer, start: Expr, lanes: int) -> Expr:
+    return tirx.BufferLoad(buffer, [_span(start, lanes)])
+
+
+def store(buffer: Buffer, start: Expr, value: Expr) -> None:
+    T.buffer_store(buffer, value, [_span(start, value.ty.dtype.lanes)])
+
+
+def _span(start: Expr, lanes: int) -> Expr:
+    return tirx.Ramp(start, 1, lanes) if lanes > 1 else start
+
+
+@contextmanager
+def function_body(types: list[tuple[Shape, str]]) -> Iterator[list[Buffer]]:
+    """Declares the function's arguments, and yields a view of each with one axis."""
+    arguments = [T.arg("argument", T.buffer(shape, dtype)) for shape, dtype in types]
+    with T.sblock("root"):
+        yield [
+            T.decl_buffer((prod(shape),), dtype, data=argument.data)
+            for argument, (shape, dtype) in zip(arguments, types, strict=True)
+        ]
+
+
+def local(size: int, dtype: str) -> Buffer:
+    """Stack memory, which LLVM keeps in registers as long as every index is a constant."""
+    return T.alloc_buffer((size,), dtype, scope="local")
+
+
+def outer_loop(extent: int, work: int) -> Any:
+    return T.parallel(extent) if extent > 1 and work >= PARALLEL_WORK else T.serial(extent)
+
+
+@contextmanager
+def loops(extents: Shape) -> Iterator[list[Expr]]:
+    with ExitStack() as stack:
+        yield [stack.enter_context(T.serial(extent)) for extent in extents]
+
+
+def ravel(outermost: Expr, indices: list[Expr], shape: Shape) -> Expr:
+    flat = outermost
+    for index, extent in zip(indices, shape, strict=True):
+        flat = flat * extent + index
+    return flat
+
+
+def unravel(index: Expr, shape: Shape) -> list[Expr]:
+    return [index // prod(shape[axis + 1 :]) % extent for axis, extent in enumerate(shape)]
+
+
+def ceil_div(total: int, part: int) -> int:
+    return -(-total // part)

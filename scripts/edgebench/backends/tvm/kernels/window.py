@@ -1,0 +1,63 @@
+"""The geometry of a window that slides over any number of spatial axes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+from edgebench.backends.tvm.graph import Shape
+from edgebench.backends.tvm.kernels.tir import Expr
+
+
+@dataclass(frozen=True)
+class Window:
+    batch: int
+    source: Shape
+    output: Shape
+    size: Shape
+    strides: Shape
+    dilations: Shape
+    before: Shape  # The padding after the source follows from the rest.
+
+    @classmethod
+    def dense(cls, batch: int, source: Shape, size: Shape) -> "Window":
+        """A window with no stride, dilation or padding."""
+        ones = (1,) * len(size)
+        output = tuple(extent - taps + 1 for extent, taps in zip(source, size, strict=True))
+        return cls(batch, source, output, size, ones, ones, (0,) * len(size))
+
+    @classmethod
+    def from_onnx(
+        cls, attributes: dict[str, Any], size: Shape, source: Shape, output: Shape
+    ) -> "Window":
+        """From a Conv's or a pool's attributes and its channels-first shapes."""
+        rank = len(size)
+        strides = tuple(attributes.get("strides", [1] * rank))
+        dilations = tuple(attributes.get("dilations", [1] * rank))
+        before = tuple(attributes.get("pads", [0] * rank)[:rank])
+        geometry = (source[0], source[2:], output[2:], size, strides, dilations)
+        mode = attributes.get("auto_pad")
+        if mode in (b"SAME_UPPER", b"SAME_LOWER"):
+            padded = cls(*geometry, (0,) * rank).padded_source
+            totals = [whole - part for whole, part in zip(padded, source[2:], strict=True)]
+            before = tuple((total + (mode == b"SAME_LOWER")) // 2 for total in totals)
+        return cls(*geometry, before)
+
+    @property
+    def pixels(self) -> int:
+        return self.batch * prod(self.output)
+
+    @property
+    def padded_source(self) -> Shape:
+        last = self.position([n - 1 for n in self.output], [n - 1 for n in self.size])
+        axes = zip(self.before, self.source, last, strict=True)
+        return tuple(before + max(extent, reach + 1) for before, extent, reach in axes)
+
+    @property
+    def is_padded(self) -> bool:
+        return self.padded_source != self.source
+
+    def position(self, output: Sequence[Expr], tap: Sequence[Expr]) -> list[Expr]:
+        """Where in the source a tap falls for an output position; maybe outside it."""
+        axes = zip(output, self.strides, tap, self.dilations, self.before, strict=True)
+        return [at * stride + k * dilation - before for at, stride, k, dilation, before in axes]

@@ -1,0 +1,62 @@
+"""Hands each kernel the elementwise nodes that follow it, to apply before it stores a result."""
+
+from math import prod
+
+from edgebench.backends.tvm.graph import Graph, Node, Shape
+from edgebench.backends.tvm.kernels.elementwise import OPERATORS
+from edgebench.backends.tvm.passes.quantized import encoding_of
+
+
+def fuse_epilogues(graph: Graph) -> None:
+    for kernel in [node for node in graph.nodes if node.op == "Kernel"]:
+        followers = _followers(graph, kernel)
+        steps = _with_dequantized_operands(graph, followers)
+        internal = {kernel.output, *(step.output for step in steps)}
+        operands = [name for step in steps for name in step.inputs if name and name not in internal]
+        last = followers[-1] if followers else kernel
+        attributes = {**kernel.attributes, "epilogue": steps, "raw": kernel.output}
+        fused = Node("Kernel", [*kernel.inputs, *dict.fromkeys(operands)], last.outputs, attributes)
+        # In the place of its last step, every operand is ready.
+        graph.nodes[graph.nodes.index(last)] = fused
+        graph.nodes = [n for n in graph.nodes if n is not kernel and n not in followers]
+        graph.prune()
+
+
+def _followers(graph: Graph, kernel: Node) -> list[Node]:
+    """The longest run of elementwise nodes of which only the last result is read elsewhere."""
+    shape, readers = graph.shapes[kernel.output], graph.readers()
+    run, values, longest = [], {kernel.output}, 0
+    for node in graph.nodes[graph.nodes.index(kernel) + 1 :]:
+        if not values.intersection(node.inputs) or not _is_fusable(graph, node, shape):
+            continue
+        run.append(node)
+        is_closed = all(n not in graph.outputs and readers[n].issubset(run) for n in values)
+        values.add(node.output)
+        # Ending on a DequantizeLinear would store four bytes where one will do.
+        if is_closed and node.op != "DequantizeLinear":
+            longest = len(run)
+    return run[:longest]
+
+
+def _is_fusable(graph: Graph, node: Node, shape: Shape) -> bool:
+    if node.op not in OPERATORS or not graph.is_static(node) or graph.shapes[node.output] != shape:
+        return False
+    if node.op in ("QuantizeLinear", "DequantizeLinear"):
+        return encoding_of(graph, node) is not None
+    return all(
+        graph.dtypes[name] == "float32" and _is_addressable(graph.shapes[name], shape)
+        for name in node.inputs
+        if name
+    )
+
+
+def _is_addressable(operand: Shape, result: Shape) -> bool:
+    """An epilogue reads scalars, one value for each channel, or one for each element."""
+    return prod(operand) in (1, prod(result)) or prod(operand) == operand[-1]
+
+
+def _with_dequantized_operands(graph: Graph, followers: list[Node]) -> list[Node]:
+    """Lets the epilogue read a quantized shortcut as it is stored."""
+    sources = [graph.producer(n, "DequantizeLinear") for step in followers for n in step.inputs]
+    extra = [n for n in sources if n and n not in followers and encoding_of(graph, n)]
+    return [*dict.fromkeys(extra), *followers]

@@ -1,0 +1,109 @@
+"""Sinks transposes down the graph, so that those between two kernels meet and cancel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from onnx import helper
+
+from edgebench.backends.tvm.graph import Graph, Node, Shape
+from edgebench.backends.tvm.kernels.elementwise import OPERATORS
+from edgebench.backends.tvm.passes.quantized import encoding_of
+
+ELEMENTWISE = {*OPERATORS, "Abs", "Cast", "Elu", "Erf", "Exp", "Gelu", "Mish", "Softplus", "Tanh"}
+
+
+@dataclass(frozen=True)
+class View:
+    """A tensor that has not been computed: `stored`, transposed by `order`."""
+
+    stored: str
+    order: Shape
+
+
+def sink_transposes(graph: Graph) -> None:
+    views: dict[str, View] = {}
+    for node in graph.take_nodes():
+        if not graph.is_static(node):
+            graph.nodes.append(node)
+        elif _is_view(graph, node):
+            source = _view(graph, views, node.inputs[0])
+            axes = range(len(source.order))
+            order = node.attributes.get("perm", axes[::-1]) if node.op == "Transpose" else axes
+            _define(graph, views, node.output, source.stored, [source.order[a] for a in order])
+        elif order := _order_to_run_in(graph, views, node):
+            _append_transposed(graph, views, node, order)
+        else:
+            node.inputs = [_in_place(views, name) for name in node.inputs]
+            graph.nodes.append(node)
+    graph.prune()
+
+
+def _is_view(graph: Graph, node: Node) -> bool:
+    if node.op == "Cast":
+        target = helper.tensor_dtype_to_np_dtype(node.attributes["to"])
+        return target.name == graph.dtypes[node.inputs[0]]
+    return node.op in ("Identity", "Transpose")
+
+
+def _view(graph: Graph, views: dict[str, View], name: str) -> View:
+    return views.get(name) or View(name, tuple(range(len(graph.shapes[name]))))
+
+
+def _is_identity(order: Shape) -> bool:
+    return list(order) == sorted(order)
+
+
+def _in_place(views: dict[str, View], name: str) -> str:
+    return views[name].stored if name in views and _is_identity(views[name].order) else name
+
+
+def _define(graph: Graph, views: dict[str, View], name: str, stored: str, order: list[int]) -> None:
+    """Records a view, with a node to compute it that is pruned unless something needs it."""
+    views[name] = View(stored, tuple(order))
+    if _is_identity(tuple(order)):
+        graph.nodes.append(Node("Identity", [stored], [name]))
+    else:
+        graph.nodes.append(Node("Transpose", [stored], [name], {"perm": order}))
+
+
+def _data_inputs(graph: Graph, node: Node) -> int:
+    """How many leading inputs follow the layout; 0 if the node cannot change its layout."""
+    if node.op in ("QuantizeLinear", "DequantizeLinear"):
+        return 1 if encoding_of(graph, node) else 0
+    if node.op == "Pad":
+        return 1 if node.input(1) in graph.constants and not node.input(3) else 0
+    if node.op == "Clip":
+        return 1
+    return len(node.inputs) if node.op in ELEMENTWISE or node.op == "Concat" else 0
+
+
+def _order_to_run_in(graph: Graph, views: dict[str, View], node: Node) -> Shape | None:
+    rank = len(graph.shapes[node.output])
+    orders = [views[n].order for n in node.inputs[: _data_inputs(graph, node)] if n in views]
+    return next((o for o in orders if len(o) == rank and not _is_identity(o)), None)
+
+
+def _append_transposed(graph: Graph, views: dict[str, View], node: Node, order: Shape) -> None:
+    inverse = np.argsort(order).tolist()
+    count = _data_inputs(graph, node)
+    inputs = [_transposed(graph, views, name, inverse) for name in node.inputs[:count]]
+    inputs += node.inputs[count:]
+    attributes = dict(node.attributes)
+    if node.op == "Concat":
+        attributes["axis"] = order[attributes["axis"]]
+    if node.op == "Pad":
+        pads = graph.constants[inputs[1]].reshape(2, -1)
+        inputs[1] = graph.new_constant(pads[:, inverse].ravel())
+    shape = [graph.shapes[node.output][axis] for axis in inverse]
+    stored = graph.append(node.op, inputs, shape, graph.dtypes[node.output], **attributes)
+    _define(graph, views, node.output, stored, list(order))
+
+
+def _transposed(graph: Graph, views: dict[str, View], name: str, order: list[int]) -> str:
+    shape = graph.shapes[name]
+    broadcast = (1,) * (len(order) - len(shape)) + shape
+    if name in graph.constants:
+        return graph.new_constant(graph.constants[name].reshape(broadcast).transpose(order))
+    view = _view(graph, views, graph.reshape(name, broadcast))
+    combined = tuple(view.order[axis] for axis in order)
+    return view.stored if _is_identity(combined) else graph.transpose(view.stored, combined)

@@ -1,0 +1,65 @@
+"""Keeps activations in 8 bits through the operators that only move or pick values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgebench.backends.tvm.graph import Graph, Node
+
+VALUE_PRESERVING = {"Flatten", "MaxPool", "Pad", "Reshape", "Squeeze", "Transpose", "Unsqueeze"}
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How the integers of a tensor stand for real numbers."""
+
+    dtype: str
+    scale: float
+    zero_point: int
+
+
+def encoding_of(graph: Graph, node: Node | None) -> Encoding | None:
+    """The encoding of a QuantizeLinear or DequantizeLinear, if it is 8-bit and per tensor."""
+    if node is None or not graph.is_static(node):
+        return None
+    parameters = [name for name in node.inputs[1:] if name]
+    if not all(name in graph.constants and graph.constants[name].size == 1 for name in parameters):
+        return None
+    dtype = graph.dtypes[node.output if node.op == "QuantizeLinear" else node.inputs[0]]
+    scale, zero_point, *_ = [*(graph.constants[name].item() for name in parameters), 0]
+    return Encoding(dtype, scale, zero_point) if dtype in ("uint8", "int8") and scale > 0 else None
+
+
+def pad_value(graph: Graph, node: Node) -> float | None:
+    """What a Pad fills with, if that is a known constant."""
+    if node.attributes.get("mode", b"constant") != b"constant" or len(node.inputs) < 2:
+        return None
+    if not node.input(2):
+        return 0
+    return graph.constants[node.inputs[2]].item() if node.inputs[2] in graph.constants else None
+
+
+def delay_dequantization(graph: Graph) -> None:
+    """Moves each DequantizeLinear down, until it meets the QuantizeLinear that undoes it."""
+    for node in graph.take_nodes():
+        source = graph.producer(node.input(0), "DequantizeLinear")
+        encoding = encoding_of(graph, source)
+        if not (source and encoding and graph.is_static(node)):
+            graph.nodes.append(node)
+        elif node.op == "QuantizeLinear" and encoding_of(graph, node) == encoding:
+            graph.nodes.append(Node("Identity", source.inputs[:1], node.outputs))
+        elif _preserves_values(graph, node):
+            inputs = [source.inputs[0], *node.inputs[1:]]
+            if node.op == "Pad":
+                inputs[2:3] = [graph.new_constant(np.array(encoding.zero_point, encoding.dtype))]
+            moved = graph.append(node.op, inputs, graph.shapes[node.output], **node.attributes)
+            graph.nodes.append(Node(source.op, [moved, *source.inputs[1:]], node.outputs))
+        else:
+            graph.nodes.append(node)
+    graph.prune()
+
+
+def _preserves_values(graph: Graph, node: Node) -> bool:
+    if node.op == "Pad":
+        return pad_value(graph, node) == 0
+    return node.op in VALUE_PRESERVING and len(node.outputs) == 1

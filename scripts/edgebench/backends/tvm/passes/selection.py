@@ -1,0 +1,155 @@
+"""Replaces convolutions, dense layers and pooling with channels-last kernels.
+
+Each kernel comes wrapped in transposes and followed by its scale and bias as plain nodes. The
+later passes cancel the former and fuse the latter.
+"""
+
+from math import prod
+
+import numpy as np
+
+from edgebench.backends.tvm.graph import Array, Graph, Node, Shape
+from edgebench.backends.tvm.kernels.channelwise import Depthwise, MaxPool, SumPool
+from edgebench.backends.tvm.kernels.convolution import Convolution
+from edgebench.backends.tvm.kernels.kernel import Kernel
+from edgebench.backends.tvm.kernels.window import Window
+from edgebench.backends.tvm.passes.constants import Stored, stored_constant
+from edgebench.backends.tvm.passes.quantized import Encoding, encoding_of
+
+FLOAT = Encoding("float32", scale=1.0, zero_point=0)
+
+
+def select_kernels(graph: Graph) -> None:
+    for node in graph.take_nodes():
+        select = SELECTORS.get(node.op)
+        suitable = graph.is_static(node) and len(node.outputs) == 1
+        if select and suitable and (result := select(graph, node)):
+            graph.nodes.append(Node("Identity", [result], node.outputs))
+        else:
+            graph.nodes.append(node)
+    graph.prune()
+
+
+def _convolution(graph: Graph, node: Node) -> str | None:
+    stored = stored_constant(graph, node.inputs[1])
+    if not stored or graph.dtypes[node.output] != "float32":
+        return None
+    source, encoding, weights, scale = _operands(graph, node.inputs[0], stored)
+    window = _window(graph, node, weights.shape[2:])
+    groups = node.attributes.get("group", 1)
+    kernel: Kernel
+    if weights.shape[:2] == (groups, 1):
+        kernel = Depthwise(window, encoding.zero_point, weights)
+    else:
+        kernel = Convolution(window, encoding.zero_point, weights, groups)
+    result = _append_channels_last(graph, kernel, source, len(weights), "float32")
+    result = _scaled(graph, result, scale)
+    if bias := node.input(2):
+        result = graph.append("Add", [result, bias], graph.shapes[result])
+    return _channels_first(graph, result)
+
+
+def _dense(graph: Graph, node: Node) -> str | None:
+    """A product with a constant matrix is a pointwise convolution over the rows."""
+    stored, shape = stored_constant(graph, node.inputs[1]), graph.shapes[node.output]
+    if not stored or stored.values.ndim != 2 or graph.dtypes[node.output] != "float32":
+        return None
+    if not node.attributes.get("transB"):
+        stored = stored.transposed()
+    source, encoding, weights, scale = _operands(graph, node.inputs[0], stored)
+    if node.attributes.get("transA"):
+        source = graph.transpose(source, (1, 0))
+    window = Window.dense(1, (prod(shape[:-1]),), size=(1,))
+    kernel = Convolution(window, encoding.zero_point, weights[..., np.newaxis], groups=1)
+    result = graph.append("Kernel", [source], shape, "float32", kernel=kernel)
+    result = _scaled(graph, result, scale * node.attributes.get("alpha", 1.0))
+    if bias := node.input(2):
+        bias = _scaled(graph, bias, np.array(node.attributes.get("beta", 1.0)))
+        result = graph.append("Add", [result, bias], shape)
+    return result
+
+
+def _max_pool(graph: Graph, node: Node) -> str | None:
+    source = node.inputs[0]
+    dtype, channels = graph.dtypes[source], graph.shapes[source][1]
+    if dtype not in ("float32", "uint8", "int8"):
+        return None
+    kernel = MaxPool(_window(graph, node, tuple(node.attributes["kernel_shape"])), fill=None)
+    return _channels_first(graph, _append_channels_last(graph, kernel, source, channels, dtype))
+
+
+def _spatial_mean(graph: Graph, node: Node) -> str | None:
+    """A mean over every axis but the batch and one other, which holds the channels."""
+    shape = graph.shapes[node.inputs[0]]
+    axes = range(2, len(shape)) if node.op == "GlobalAveragePool" else node.attributes.get("axes")
+    spatial = sorted(int(a) % len(shape) for a in graph.constants.get(node.input(1), axes or ()))
+    kept = [axis for axis in range(len(shape)) if axis not in spatial]
+    if not spatial or len(kept) != 2 or graph.dtypes[node.output] != "float32":
+        return None
+    source, encoding = _encoded(graph, node.inputs[0])
+    order = [kept[0], *spatial, kept[1]]
+    batch, *size, channels = (shape[axis] for axis in order)
+    kernel = SumPool(Window.dense(batch, tuple(size), tuple(size)), encoding.zero_point)
+    pooled = (batch, *kernel.window.output, channels)
+    result = graph.append(
+        "Kernel", [graph.transpose(source, order)], pooled, "float32", kernel=kernel
+    )
+    result = _scaled(graph, result, np.array(encoding.scale / prod(size)))
+    result = graph.transpose(result, np.argsort(order).tolist())
+    return graph.reshape(result, graph.shapes[node.output])
+
+
+SELECTORS = {
+    "Conv": _convolution,
+    "Gemm": _dense,
+    "MatMul": _dense,
+    "MaxPool": _max_pool,
+    "GlobalAveragePool": _spatial_mean,
+    "ReduceMean": _spatial_mean,
+}
+
+
+def _encoded(graph: Graph, name: str) -> tuple[str, Encoding]:
+    """The integers behind a dequantized tensor, or else the tensor itself."""
+    node = graph.producer(name, "DequantizeLinear")
+    encoding = encoding_of(graph, node)
+    return (node.inputs[0], encoding) if node and encoding else (name, FLOAT)
+
+
+def _operands(graph: Graph, name: str, stored: Stored) -> tuple[str, Encoding, Array, Array]:
+    """The source, its encoding, the weights to multiply it by, and the scale of the sums."""
+    if stored.values.dtype.kind == "f":
+        return name, FLOAT, stored.values, np.ones(1)
+    source, encoding = _encoded(graph, name)
+    centred = stored.values.astype("int32") - stored.zero_point
+    weights = centred.astype("int8")
+    scaled_by_output = stored.scale.size == len(stored.scale)
+    if encoding is not FLOAT and scaled_by_output and np.array_equal(weights, centred):
+        return source, encoding, weights, stored.scale.ravel() * encoding.scale
+    return name, FLOAT, stored.widened(), np.ones(1)
+
+
+def _scaled(graph: Graph, name: str, scale: Array) -> str:
+    if np.all(scale == 1):
+        return name
+    factor = graph.new_constant(np.asarray(scale, "float32"))
+    return graph.append("Mul", [name, factor], graph.shapes[name])
+
+
+def _window(graph: Graph, node: Node, size: Shape) -> Window:
+    return Window.from_onnx(
+        node.attributes, size, graph.shapes[node.inputs[0]], graph.shapes[node.output]
+    )
+
+
+def _append_channels_last(
+    graph: Graph, kernel: Kernel, source: str, channels: int, dtype: str
+) -> str:
+    source = graph.transpose(source, (0, *range(2, len(graph.shapes[source])), 1))
+    shape = (kernel.window.batch, *kernel.window.output, channels)
+    return graph.append("Kernel", [source], shape, dtype, kernel=kernel)
+
+
+def _channels_first(graph: Graph, name: str) -> str:
+    last = len(graph.shapes[name]) - 1
+    return graph.transpose(name, (0, last, *range(1, last)))

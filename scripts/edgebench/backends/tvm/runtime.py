@@ -1,0 +1,88 @@
+"""Runs a compiled library on the device.
+
+Only TVM's runtime library is loaded, through tvm_ffi. Importing `tvm` would load the compiler too,
+which takes seconds and would count towards the model's memory.
+"""
+
+import ctypes
+import importlib.util
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any, Dict
+
+import numpy as np
+import tvm_ffi
+
+LIBRARY = "model.so"
+DESCRIPTION = "model.json"
+
+CPU_DEVICE = (1, 0)  # DLPack's device type, and an index.
+POOLED_ALLOCATOR = 2
+ALIGNMENT = 64  # The compiled code relies on it.
+
+
+class Session:
+    def __init__(self, folder: Path, threads: int) -> None:
+        self._description = folder / DESCRIPTION
+        description = json.loads(self._description.read_text())
+        ctypes.CDLL(str(_package_folder() / "lib" / "libtvm_runtime.so"), ctypes.RTLD_GLOBAL)
+        _use_threads(threads)
+        self._library = tvm_ffi.load_module(str((folder / LIBRARY).resolve()))
+        self._machine = self._library["vm_load_executable"]()
+        self._machine["vm_initialization"](*CPU_DEVICE, POOLED_ALLOCATOR)
+        self._main = self._machine["main"]
+        self._inputs = {
+            entry["name"]: _aligned_array(entry["shape"], entry["dtype"])
+            for entry in description["inputs"]
+        }
+        self._arguments = [tvm_ffi.from_dlpack(array) for array in self._inputs.values()]
+        self._outputs = description["outputs"]
+
+    def run(self, inputs: Dict[str, "np.ndarray[Any, Any]"]) -> Dict[str, "np.ndarray[Any, Any]"]:
+        for name, array in self._inputs.items():
+            if inputs[name].shape != array.shape:
+                raise ValueError(
+                    "Input {} has shape {}, not {}.".format(name, inputs[name].shape, array.shape)
+                )
+            np.copyto(array, inputs[name])
+        result = self._main(*self._arguments)
+        tensors = [result] if len(self._outputs) == 1 else result
+        # Copied, since an output may be a view of an input or of the machine's own memory.
+        return {name: np.from_dlpack(t).copy() for name, t in zip(self._outputs, tensors)}
+
+    def write_evidence(self, folder: Path) -> None:
+        shutil.copyfile(str(self._description), str(folder / DESCRIPTION))
+
+
+def versions() -> Dict[str, str]:
+    from importlib.metadata import version  # Slow to import, and seldom needed.
+
+    return {name: version(name) for name in ("apache-tvm", "apache-tvm-ffi")}
+
+
+def _package_folder() -> Path:
+    spec = importlib.util.find_spec("tvm")
+    if spec is None or spec.origin is None:
+        raise ImportError("The package apache-tvm is not installed.")
+    return Path(spec.origin).parent
+
+
+def _use_threads(threads: int) -> None:
+    # Left alone, TVM takes half of the cores and pins itself to them, whatever the affinity mask.
+    os.environ["TVM_NUM_THREADS"] = str(threads)
+    os.environ["TVM_BIND_THREADS"] = "0"
+    if threads > 1:  # One thread needs no pool.
+        # The pool would otherwise leave out a board's little cores.
+        tvm_ffi.get_global_func("runtime.config_threadpool")(1, threads)
+        running = tvm_ffi.get_global_func("runtime.NumThreads")()
+        if running != threads:
+            raise RuntimeError("TVM's pool already has {} threads in this process.".format(running))
+
+
+def _aligned_array(shape: Any, dtype: str) -> "np.ndarray[Any, Any]":
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.empty(size + ALIGNMENT, "uint8")
+    start = -memory.ctypes.data % ALIGNMENT
+    return memory[start : start + size].view(dtype).reshape(shape)
