@@ -15,7 +15,7 @@ from edgebench.backends.tvm.kernels.kernel import Kernel, Operands
 from edgebench.backends.tvm.kernels.tir import Expr
 
 # Independent sums, to hide the latency of each addition.
-MAX_VECTORS = 8
+MAX_VECTORS = 4
 
 
 @dataclass(frozen=True)
@@ -71,10 +71,9 @@ class Channelwise(Kernel):
 
 
 def _block_width(channels: int, lanes: int) -> int:
-    """Whole vectors, as many at once as leave the least overlap between blocks."""
-    if channels < lanes:
-        return channels
-    widths = [lanes * vectors for vectors in range(1, min(MAX_VECTORS, channels // lanes) + 1)]
+    """A power of two, since LLVM splits any other vector into scalars between iterations."""
+    widths = [1 << bits for bits in range(min(channels, MAX_VECTORS * lanes).bit_length())]
+    # A block costs about two vectors more than it holds, for its addresses and bounds.
     return min(widths, key=lambda width: tir.ceil_div(channels, width) * (width + 2 * lanes))
 
 

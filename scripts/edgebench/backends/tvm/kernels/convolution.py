@@ -80,16 +80,22 @@ class Convolution(Kernel):
         with tir.outer_loop(prod(tasks), self.macs // dot.lanes) as task:
             chunk, group, block = map(T.bind, tir.unravel(task, tasks))
             channel = T.bind(group * outputs + tirx.min(block * width, outputs - stored))
+            panel = group * blocks + block
             begin, end = _share(tiles, chunks, chunk), _share(tiles, chunks, chunk + 1)
             with T.serial(end - begin) as index:
                 first = T.bind(tirx.min((begin + index) * tile.pixels, pixels - tile.pixels))
-                sums = self._sum_tile(operands, dot, tile, first, group, group * blocks + block)
+                sums = tir.local(tile.pixels * width, dot.accumulator)
+                with tir.own_function():
+                    totals = self._sum_tile(operands, dot, tile, first, group, panel)
+                    for (row, at), total in totals.items():
+                        tir.store(sums, row * width + at, tir.load(total, 0, dot.lanes))
                 with T.serial(tile.pixels) as row:
                     operands.finish(first + row, channel, tir.load(sums, row * width, stored))
 
     def _sum_tile(
-        self, operands: Operands, dot: Dot, tile: Tile, first: Expr, group: Expr, block: Expr
-    ) -> Buffer:
+        self, operands: Operands, dot: Dot, tile: Tile, first: Expr, group: Expr, panel: Expr
+    ) -> dict[tuple[int, int], Buffer]:
+        """A register of sums for each row of the tile and each vector's first channel."""
         weights, *initial = operands.constants
         lanes, depth, run = dot.lanes, dot.depth, self._run
         width, steps = tile.vectors * lanes, ceil_div(run, depth)
@@ -98,14 +104,14 @@ class Convolution(Kernel):
         for (_, at), total in sums.items():
             zero = tir.splat(tirx.const(0, dot.accumulator), lanes)
             tir.store(
-                total, 0, tir.load(initial[0], block * width + at, lanes) if initial else zero
+                total, 0, tir.load(initial[0], panel * width + at, lanes) if initial else zero
             )
 
         origins = [T.bind(self._origin(first + row, group)) for row in range(tile.pixels)]
         with tir.loops((*self._taps, steps)) as (*tap, step):
             offset = self._offset(0, [0] * len(tap), tap)
             offset += tirx.min(step * depth, run - depth)
-            line = (tir.ravel(block, tap, self._taps) * steps + step) * width
+            line = (tir.ravel(panel, tap, self._taps) * steps + step) * width
             columns = {
                 at: T.bind(dot.weights(tir.load(weights, (line + at) * depth, lanes * depth)))
                 for at in range(0, width, lanes)
@@ -115,12 +121,7 @@ class Convolution(Kernel):
                 for at, column in columns.items():
                     total = sums[row, at]
                     tir.store(total, 0, dot.accumulate(tir.load(total, 0, lanes), inputs, column))
-
-        # The epilogue loops over a copy, since a variable index would keep the sums in memory.
-        results = tir.local(tile.pixels * width, dot.accumulator)
-        for (row, at), total in sums.items():
-            tir.store(results, row * width + at, tir.load(total, 0, lanes))
-        return results
+        return sums
 
     def _origin(self, pixel: Expr, group: Expr) -> Expr:
         """The first input that an output pixel reads."""

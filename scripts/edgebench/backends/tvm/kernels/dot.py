@@ -17,7 +17,8 @@ class Dot:
     accumulator: str = "int32"
 
     depth = 1  # How many consecutive inputs each lane takes in one step.
-    scratch_registers = 1
+    # One for the inputs, and one to spare: with none, LLVM moves a sum to the stack.
+    scratch_registers = 2
     input_offset = 0  # What `inputs` adds to each value.
 
     def inputs(self, values: Expr) -> Expr:
@@ -55,7 +56,7 @@ class Vnni(ByteDot):
 class PairwiseX86(ByteDot):
     """Sums pairs of products in 16 bits first, which saturates unless the weights have 7 bits."""
 
-    scratch_registers = 3
+    scratch_registers = 4
     largest_weight = 64
 
     def accumulate(self, total: Expr, inputs: Expr, weights: Expr) -> Expr:
@@ -71,7 +72,7 @@ class PairwiseX86(ByteDot):
 class ArmDot(ByteDot):
     """SDOT wants both sides signed; flipping an input's top bit subtracts 128 from it."""
 
-    scratch_registers = 2
+    scratch_registers = 3
     input_offset = -128
 
     def inputs(self, values: Expr) -> Expr:

@@ -61,6 +61,11 @@ def local(size: int, dtype: str) -> Buffer:
     return T.alloc_buffer((size,), dtype, scope="local")
 
 
+def own_function() -> Any:
+    """Keeps code out of line, so that the code around it cannot compete for its registers."""
+    return T.attr(0, "compute_scope", "outlined")
+
+
 def outer_loop(extent: int, work: int) -> Any:
     return T.parallel(extent) if extent > 1 and work >= PARALLEL_WORK else T.serial(extent)
 
