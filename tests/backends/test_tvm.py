@@ -233,6 +233,15 @@ def test_epilogues_and_pool_borders(tmp_path):
     )
 
 
+def test_shapes_that_depend_on_the_data(tmp_path):
+    net = Net()
+    corners = net.op("Sigmoid", net.input(1, 12, 2))
+    boxes = net.op("Concat", corners, net.op("Add", corners, net.constant(1)), axis=2)
+    limits = net.constant([5], "int64"), net.constant([0.5])
+    kept = net.op("NonMaxSuppression", boxes, net.op("Sigmoid", net.input(1, 2, 12)), *limits)
+    check(net, tmp_path, net.op("Cast", kept, to=TensorProto.FLOAT))
+
+
 def test_outputs_outlive_the_next_run(tmp_path):
     net = Net()
     x = net.input(2, 3)
@@ -266,7 +275,10 @@ assert "tvm" not in sys.modules and "apache-tvm" in runtime.versions()
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
-def test_a_cpu_without_extensions(tmp_path, precision):
+@pytest.mark.parametrize("lanes", [4, 16])
+def test_other_vector_widths(tmp_path, monkeypatch, precision, lanes):
+    """On a CPU with no extensions, where LLVM splits the vectors that are too wide."""
+    monkeypatch.setattr(Cpu, "lanes", lanes)
     net = Net(precision)
     convolutions = [random_convolution(net) for _ in range(2)]
     check(net, tmp_path, *convolutions, facts={**HOST, "isa": []})

@@ -41,6 +41,8 @@ def _scheduled(function: tirx.PrimFunc) -> tirx.PrimFunc:
         return function
     plan = s_tir.Schedule(function)
     root = plan.get_sblock(function.body.block.name_hint)
+    if any(_is_opaque(plan.get(block)) for block in plan.get_child_blocks(root)):
+        return function
     # A schedule primitive refuses whatever would change the result; the block then stays as it is.
     for block in plan.get_child_blocks(root):
         if not any(_is_reduction(plan, consumer) for consumer in plan.get_consumers(block)):
@@ -54,6 +56,11 @@ def _scheduled(function: tirx.PrimFunc) -> tirx.PrimFunc:
 
 def _is_reduction(plan: s_tir.Schedule, block: Any) -> bool:
     return any(axis.iter_type == tirx.IterVar.CommReduce for axis in plan.get(block).iter_vars)
+
+
+def _is_opaque(block: s_tir.SBlock) -> bool:
+    """Hand-written loops, as in sorting or NMS, whose reads and writes a schedule cannot see."""
+    return not block.iter_vars and not isinstance(block.body, tirx.BufferStore)
 
 
 def _spread(plan: s_tir.Schedule, block: Any) -> None:

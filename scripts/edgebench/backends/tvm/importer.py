@@ -47,7 +47,7 @@ def to_relax(graph: Graph, cpu: Cpu) -> tvm.IRModule:
 
 def _to_onnx(node: Node, position: int) -> onnx.NodeProto:
     attributes = {"position": position} if node.op == "Kernel" else node.attributes
-    given = {name: value for name, value in attributes.items() if value != []}
+    given: dict[str, Any] = {name: value for name, value in attributes.items() if value != []}
     return helper.make_node(node.op, node.inputs, node.outputs, **given)
 
 
