@@ -112,7 +112,7 @@ class Built:
 
     def macs(self):
         evidence = Path(mkdtemp(dir=self.folder.parent))
-        self.session.write_evidence(evidence)
+        self.session.write_evidence(evidence, {})
         return readback.macs_by_precision(evidence, self.folder)
 
 

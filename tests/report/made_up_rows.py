@@ -33,7 +33,12 @@ def failed(backend="tvm", precision="int8", model="resnet18", device="local", **
         "status": "failed",
         "reason": "The compiler crashed; see results/logs/compile.log.",
         "findings": "",
-        "detail": {"precision_kind": "int8", "max_drop": 0.01, "device": DEVICE, "findings": []},
+        "detail": {
+            "precision_kind": "int8",
+            "max_drop": 0.01,
+            "device_facts": DEVICE,
+            "findings": [],
+        },
         **columns,
     }
 

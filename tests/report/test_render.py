@@ -43,7 +43,7 @@ def test_names_stay_text_in_the_pdf_and_the_figures(pages_of, tmp_path):
 
 
 UNREACHED = failed()
-UNREACHED["detail"]["device"] = None
+UNREACHED["detail"]["device_facts"] = None
 BARE = unlabelled(size_bytes=None, peak_memory_mb=None, preprocess=None, latency_samples_ms=[])
 
 

@@ -1,1 +1,1 @@
-"""Config to variants, paths and jobs. The Snakefile loads this: no heavy imports."""
+"""Config to variants and jobs. The Snakefile loads this: no heavy imports."""

@@ -18,11 +18,17 @@ def find_linker() -> str | None:
 def require_linker() -> str:
     if linker := find_linker():
         return linker
+    raise Failed(linker_obstacle())
+
+
+def linker_obstacle() -> str | None:
+    if find_linker():
+        return None
     chosen = _chosen_linker()
     cause = f"$CXX or $CC names {chosen}, which was not found" if chosen else "none is on $PATH"
-    raise Failed(
+    return (
         f"TVM needs g++ or clang++ as its linker, but {cause}: "
-        "install one (`apt install g++`) or point $CXX at it."
+        "install one (`apt install g++`) or point $CXX at it"
     )
 
 

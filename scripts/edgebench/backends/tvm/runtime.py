@@ -52,7 +52,7 @@ class Session:
         # Copied, since an output may be a view of an input or of the machine's own memory.
         return {name: np.from_dlpack(t).copy() for name, t in zip(self._outputs, tensors)}
 
-    def write_evidence(self, folder: Path) -> None:
+    def write_evidence(self, folder: Path, inputs: Dict[str, Any]) -> None:
         shutil.copyfile(str(self._description), str(folder / DESCRIPTION))
 
 

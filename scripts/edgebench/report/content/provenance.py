@@ -35,7 +35,7 @@ def _known(pairs: Pairs) -> Pairs:
 
 def _device(rows: list[Row]) -> Pairs:
     # A device that was never reached has no facts.
-    facts: dict[str, Any] = next(filter(None, (row["detail"]["device"] for row in rows)), {})
+    facts: dict[str, Any] = next(filter(None, (row["detail"]["device_facts"] for row in rows)), {})
     cores, memory, python = facts.get("cores"), facts.get("memory_mb"), facts.get("python")
     runtimes = distinct(
         f"{package} {version}"

@@ -1,0 +1,61 @@
+"""A backend against itself under another name: how often does the speedup interval contain 1?
+
+python benchmarks/twins.py MODEL.onnx
+"""
+
+import json
+import multiprocessing
+import random
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from common import Targets, run_study
+
+RUNS = 20
+METRICS = "results/model/twin/fp32/local/metrics.json"
+
+
+def load_on_and_off() -> None:
+    generator = random.Random(0)
+    while True:
+        end = time.monotonic() + generator.uniform(0.5, 3)
+        while time.monotonic() < end:
+            pass
+        time.sleep(generator.uniform(0.5, 3))
+
+
+def measure(folder: Path, condition: str, targets: Targets) -> None:
+    rows = []
+    for _ in range(RUNS):
+        run_study(folder, folder / "twins.json", METRICS, "--forcerun", "time", quiet=True)
+        row = json.loads((folder / METRICS).read_text())
+        print(
+            f"{row['speedup_low']:.3f} to {row['speedup_high']:.3f}  {row['findings']}", flush=True
+        )
+        rows.append(row)
+    covered = sum(row["speedup_low"] <= 1 <= row["speedup_high"] for row in rows)
+    half_width = median((row["speedup_high"] - row["speedup_low"]) / 2 for row in rows)
+    targets.check(f"{condition}, intervals with 1", f"{covered} of {RUNS}", ">= 17", covered >= 17)
+    targets.check(f"{condition}, median half-width", f"{half_width:.1%}", "< 5%", half_width < 0.05)
+
+
+def main(model: Path) -> None:
+    targets = Targets()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        study = {
+            "models": {"model": {"source": str(model)}},
+            "backends": {"twin": {"use": "onnxruntime"}},
+        }
+        (folder / "twins.json").write_text(json.dumps(study))
+        measure(folder, "quiet", targets)
+        multiprocessing.Process(target=load_on_and_off, daemon=True).start()
+        measure(folder, "loaded", targets)
+    targets.exit()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).absolute())

@@ -1,0 +1,68 @@
+rule calibrate:
+    """Find the range of each tensor on the calibration inputs."""
+    input:
+        simplified=paths.SIMPLIFIED,
+        inputs=paths.INPUTS,
+        upstream=paths.records("simplify", "prepare"),
+    output:
+        ranges=paths.RANGES,
+        record=paths.record("calibrate"),
+    log:
+        paths.log("calibrate"),
+    threads: workflow.cores
+    params:
+        job=jobs.calibrate,
+        call=jobs.call,
+    shell:
+        STAGE
+
+
+rule convert:
+    """Turn the model into a backend's own format, at FP32."""
+    input:
+        source=paths.SOURCE,
+        simplified=paths.SIMPLIFIED,
+        upstream=paths.records("simplify"),
+    output:
+        converted=paths.CONVERTED,
+        record=paths.record("convert"),
+    log:
+        paths.log("convert"),
+    params:
+        job=jobs.convert,
+        call=jobs.call,
+    shell:
+        STAGE
+
+
+rule quantize:
+    """Apply a recipe to a float graph, once for all variants that use it."""
+    input:
+        unpack(routes.quantize_inputs),
+    output:
+        quantized=paths.QUANTIZED,
+        record=paths.record("quantize"),
+    log:
+        paths.log("quantize"),
+    params:
+        job=jobs.quantize,
+        call=jobs.call,
+    shell:
+        STAGE
+
+
+rule compile:
+    """Build what is deployed."""
+    input:
+        unpack(routes.compile_inputs),
+        interface=paths.INTERFACE,
+    output:
+        artifact=directory(paths.ARTIFACT),
+        record=paths.record("compile"),
+    log:
+        paths.log("compile"),
+    params:
+        job=jobs.compile,
+        call=jobs.call,
+    shell:
+        STAGE

@@ -1,0 +1,22 @@
+import re
+
+# Every rule runs its job through the wrapper, which is Snakemake's direct child and so can tell
+# when Snakemake dies. Inputs named `upstream` and `optional` are records of earlier jobs; the
+# other inputs and outputs become arguments of the job's function.
+PYTHON = sys.executable
+STAGE = "exec {PYTHON:q} -P -m edgebench.stage {params.job:q} {params.call:q} {log:q}"
+
+
+def one_of(names):
+    return "|".join(map(re.escape, names)) or "(?!)"
+
+
+wildcard_constraints:
+    dataset=one_of(study.datasets),
+    model=one_of(study.models),
+    backend=one_of(study.backends),
+    precision=one_of(study.precisions),
+    device=one_of(study.devices),
+    graph=one_of(routes.graphs),
+    format=r"\w+",
+    size=r"\d+",

@@ -1,0 +1,31 @@
+rule index:
+    """Read every image, and split the data set into test and calibration."""
+    output:
+        listing=paths.INDEX,
+        record=paths.record("index"),
+    log:
+        paths.log("index"),
+    params:
+        job=jobs.index,
+        call=jobs.call,
+    shell:
+        STAGE
+
+
+rule prepare:
+    """Write a model's input tensors. One job at a time, so that the next can share them."""
+    input:
+        unpack(routes.prepare_inputs),
+        interface=paths.INTERFACE,
+        source=paths.SOURCE,
+    output:
+        inputs=directory(paths.INPUTS),
+        record=paths.record("prepare"),
+    log:
+        paths.log("prepare"),
+    threads: workflow.cores
+    params:
+        job=jobs.prepare,
+        call=jobs.call,
+    shell:
+        STAGE

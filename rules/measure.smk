@@ -1,0 +1,82 @@
+rule reference:
+    """Run the simplified FP32 graph on the host."""
+    input:
+        simplified=paths.SIMPLIFIED,
+        interface=paths.INTERFACE,
+        inputs=paths.INPUTS,
+        upstream=paths.records("simplify", "prepare"),
+    output:
+        reference=directory(paths.REFERENCE),
+        record=paths.record("reference"),
+    log:
+        paths.log("reference"),
+    threads: workflow.cores
+    params:
+        job=jobs.reference,
+        call=jobs.call,
+    shell:
+        STAGE
+
+
+rule run_test_set:
+    """Run the test set on the device, and read back what was executed."""
+    input:
+        artifact=paths.ARTIFACT,
+        interface=paths.INTERFACE,
+        inputs=paths.INPUTS,
+        reference=paths.REFERENCE,
+        upstream=paths.records("compile", "reference"),
+    output:
+        answers=directory(paths.ANSWERS),
+        record=paths.record("run"),
+    log:
+        paths.log("run"),
+    threads: jobs.threads
+    params:
+        job=jobs.run,
+        call=jobs.call,
+    shell:
+        STAGE
+
+
+rule time:
+    """Time the variant against its baseline, with the host to itself."""
+    input:
+        unpack(routes.baseline_inputs),
+        artifact=paths.ARTIFACT,
+        inputs=paths.INPUTS,
+        upstream=paths.records("compile", "prepare"),
+    output:
+        timing=paths.TIMING,
+        record=paths.record("time"),
+    log:
+        paths.log("time"),
+    threads: workflow.cores
+    params:
+        job=jobs.time,
+        call=jobs.call,
+    shell:
+        STAGE
+
+
+rule evaluate:
+    """Turn the measurements into one row."""
+    input:
+        source=paths.SOURCE,
+        interface=paths.INTERFACE,
+        inputs=paths.INPUTS,
+        reference=paths.REFERENCE,
+        artifact=paths.ARTIFACT,
+        answers=paths.ANSWERS,
+        timing=paths.TIMING,
+        upstream=paths.records("run", "time"),
+    output:
+        metrics=paths.METRICS,
+        record=paths.record("evaluate"),
+    log:
+        paths.log("evaluate"),
+    params:
+        job=jobs.evaluate,
+        call=jobs.call,
+    shell:
+        STAGE

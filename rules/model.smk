@@ -1,0 +1,32 @@
+rule export:
+    """Turn the model's source into ONNX."""
+    output:
+        exported=paths.EXPORTED,
+        source=directory(paths.SOURCE),
+        record=paths.record("export"),
+    log:
+        paths.log("export"),
+    params:
+        job=jobs.export,
+        call=jobs.call,
+    shell:
+        STAGE
+
+
+rule simplify:
+    """Fix the shapes, simplify the graph and count its operations."""
+    input:
+        exported=paths.EXPORTED,
+        upstream=paths.records("export"),
+    output:
+        simplified=paths.SIMPLIFIED,
+        ops=paths.OPS,
+        interface=paths.INTERFACE,
+        record=paths.record("simplify"),
+    log:
+        paths.log("simplify"),
+    params:
+        job=jobs.simplify,
+        call=jobs.call,
+    shell:
+        STAGE

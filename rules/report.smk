@@ -1,0 +1,35 @@
+rule collect:
+    """Join the rows, and add the findings that compare them."""
+    input:
+        metrics=routes.every(paths.METRICS),
+        timings=routes.every(paths.TIMING),
+    output:
+        table=paths.SUMMARY_CSV,
+        summary=paths.SUMMARY_JSON,
+        record=paths.record("collect"),
+    log:
+        paths.log("collect"),
+    params:
+        job=jobs.collect,
+        call=jobs.call,
+    shell:
+        STAGE
+
+
+rule write_report:
+    """Draw the figures, and write the PDF and the Markdown."""
+    input:
+        summary=paths.SUMMARY_JSON,
+    output:
+        pdf=paths.SUMMARY_PDF,
+        markdown=paths.SUMMARY_MD,
+        terminal=paths.SUMMARY_TEXT,
+        figures=directory(paths.FIGURES),
+        record=paths.record("report"),
+    log:
+        paths.log("report"),
+    params:
+        job=jobs.report,
+        call=jobs.call,
+    shell:
+        STAGE

@@ -1,0 +1,50 @@
+"""What a backend's folder provides.
+
+spec.py      `BACKEND`, described below. No heavy imports: the Snakefile loads it.
+build.py     `build(graph, folder, facts, options)` writes the deployable files.
+runtime.py   `Session(folder, threads)` with `run(inputs)` and `write_evidence(folder, inputs)`,
+             and `versions()`. Runs on the device: Python 3.6, numpy and the runtime only.
+readback.py  `macs_by_precision(evidence, artifact)` tells what really ran.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a float graph gets its precision. Variants with one recipe share the result."""
+
+    name: str
+    description: str
+    function: str | None = None  # called with `graph` and `quantized`; None keeps the graph
+    environment: str = "onnx"
+    settings: dict[str, Any] = field(default_factory=dict)
+    # The function also gets the ONNX tensors' `ranges`, or the prepared `inputs` and a `size`.
+    calibrates_on: Literal["ranges", "inputs"] | None = None
+
+
+@dataclass(frozen=True)
+class Converter:
+    """Turns a source into a backend's own format."""
+
+    accepts: str
+    function: str  # called with `source`, `simplified` and `converted`
+    environments: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Backend:
+    package: str
+    environment: str
+    recipe: Callable[[str, dict[str, Any]], Recipe]  # of a precision and a device's facts
+    format: str = "onnx"
+    converters: tuple[Converter, ...] = ()  # for a format other than ONNX
+    host_obstacle: Callable[[], str | None] = lambda: None  # what this host lacks
+
+    def module(self, name: str) -> str:
+        return f"{self.package}.{name}"
+
+
+FP32 = Recipe("fp32", "the float graph, unchanged")

@@ -1,0 +1,86 @@
+"""ONNX to LiteRT with onnx2tf, keeping the graph's own tensor names and layouts."""
+
+import math
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+from ai_edge_litert.tools import flatbuffer_utils
+from onnx import helper, numpy_helper
+
+from edgebench.errors import Unsupported
+from edgebench.stage import environments
+
+
+def convert(source: Path, simplified: Path, converted: Path) -> None:
+    sys.path.append(str(environments.ensure("unpacked/onnx2tf")))
+    import onnx2tf
+
+    model = onnx.load(simplified)
+    names = _use_plain_names(model.graph)
+    _pin_output_layouts(model.graph)
+    with tempfile.TemporaryDirectory(dir=converted.parent) as scratch:
+        onnx.save(model, Path(scratch, "model.onnx"))
+        try:
+            onnx2tf.convert(
+                input_onnx_file_path=str(Path(scratch, "model.onnx")),
+                output_folder_path=scratch,
+                # Else it takes every 4-D input for NCHW, and transposes it.
+                keep_shape_absolutely_input_names=[tensor.name for tensor in model.graph.input],
+                copy_onnx_input_output_names_to_tflite=True,
+                not_use_onnxsim=True,
+                verbosity="error",
+            )
+        except Exception as error:
+            if refusal := _refusal(error):
+                raise Unsupported(f"onnx2tf cannot express this in LiteRT: {refusal}") from error
+            raise
+        flatbuffer = flatbuffer_utils.read_model(str(Path(scratch, "model_float32.tflite")))
+        for signature in flatbuffer.signatureDefs:
+            for tensor in [*signature.inputs, *signature.outputs]:
+                tensor.name = names[tensor.name.decode()].encode()
+        flatbuffer_utils.write_model(flatbuffer, str(converted))
+
+
+def _use_plain_names(graph: onnx.GraphProto) -> dict[str, str]:
+    """onnx2tf rewrites names with `/` or `:`. Returns the original of each new name."""
+    ends = dict.fromkeys(tensor.name for tensor in [*graph.input, *graph.output])
+    plain = {name: f"edgebench_tensor_{number}" for number, name in enumerate(ends)}
+    for tensor in [*graph.input, *graph.output]:
+        tensor.name = plain[tensor.name]
+    for node in graph.node:
+        _rename(node, plain)
+    return {new: old for old, new in plain.items()}
+
+
+def _pin_output_layouts(graph: onnx.GraphProto) -> None:
+    """onnx2tf leaves outputs channels-last, unless they come from a reshape of a flat tensor."""
+    for output in graph.output:
+        shape = [axis.dim_value for axis in output.type.tensor_type.shape.dim]
+        if len(shape) < 3 or not all(shape):
+            continue
+        current = f"{output.name}_computed"
+        for node in graph.node:
+            _rename(node, {output.name: current})
+        for result, target in ((f"{output.name}_flat", [math.prod(shape)]), (output.name, shape)):
+            constant = numpy_helper.from_array(np.array(target, np.int64), f"{result}_shape")
+            graph.initializer.append(constant)
+            graph.node.append(
+                helper.make_node("Reshape", [current, constant.name], [result], result)
+            )
+            current = result
+
+
+def _rename(node: onnx.NodeProto, names: dict[str, str]) -> None:
+    node.input[:] = [names.get(name, name) for name in node.input]
+    node.output[:] = [names.get(name, name) for name in node.output]
+
+
+def _refusal(error: BaseException | None) -> str | None:
+    """onnx2tf wraps the NotImplementedError that names the operator."""
+    while error and not isinstance(error, NotImplementedError):
+        error = error.__cause__
+    return re.sub(r"\s+", " ", str(error)) if error else None

@@ -1,0 +1,41 @@
+"""The types of the tensors that LiteRT's multiplying operators work on.
+
+FP16 weights pass through DEQUANTIZE first, so their operators count as FP32, which is how
+XNNPACK computes them unless it is told otherwise.
+"""
+
+import math
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from edgebench.files import read_json
+
+PRECISIONS = {"float32": "fp32", "float16": "fp16", "int8": "int8", "uint8": "int8"}
+
+
+def macs_by_precision(evidence: Path, artifact: Path) -> dict[str, int]:
+    macs: Counter[str] = Counter()
+    for operator in read_json(evidence / "operators.json"):
+        if count := _macs(operator):
+            dtype = operator["outputs"][0]["dtype"]
+            macs[PRECISIONS.get(dtype, dtype)] += count
+    return dict(macs)
+
+
+def _macs(operator: dict[str, Any]) -> int:
+    def shape(side: str, position: int) -> list[int]:
+        return operator[side][position]["shape"]
+
+    match operator["op"]:
+        case "CONV_2D" | "FULLY_CONNECTED":  # weights have the output channel first
+            depth = math.prod(shape("inputs", 1)[1:])
+        case "DEPTHWISE_CONV_2D" | "CONV_3D":  # and here last
+            depth = math.prod(shape("inputs", 1)[:-1])
+        case "TRANSPOSE_CONV":
+            return math.prod(shape("inputs", 2)) * math.prod(shape("inputs", 1)[:-1])
+        case "BATCH_MATMUL":  # the left operand may be transposed
+            depth = math.prod(shape("inputs", 0)[-2:]) // shape("outputs", 0)[-2]
+        case _:
+            return 0
+    return math.prod(shape("outputs", 0)) * depth

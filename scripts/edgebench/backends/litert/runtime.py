@@ -1,0 +1,53 @@
+"""The device side of LiteRT."""
+
+import json
+from pathlib import Path
+from typing import Any, Dict, List
+
+import ai_edge_litert
+from ai_edge_litert.interpreter import Interpreter
+
+
+def versions() -> Dict[str, str]:
+    return {"ai-edge-litert": ai_edge_litert.__version__}
+
+
+class Session:
+    def __init__(self, folder: Path, threads: int) -> None:
+        self._interpreter = Interpreter(str(folder / "model.tflite"), num_threads=threads)
+        self._interpreter.allocate_tensors()
+        # The signature gives the names. Its own runner checks shapes and allocates on every call.
+        signature = self._interpreter.get_signature_runner()
+        self._inputs = _indices(signature.get_input_details())
+        self._outputs = _indices(signature.get_output_details())
+
+    def run(self, inputs: Dict[str, Any]) -> Dict[str, Any]:
+        interpreter = self._interpreter
+        for name, index in self._inputs.items():
+            interpreter.set_tensor(index, inputs[name])
+        interpreter.invoke()
+        return {name: interpreter.get_tensor(index) for name, index in self._outputs.items()}
+
+    def write_evidence(self, folder: Path, inputs: Dict[str, Any]) -> None:
+        """The operators in the loaded interpreter, with their tensors' types and shapes."""
+        tensors = {
+            tensor["index"]: {"dtype": tensor["dtype"].__name__, "shape": tensor["shape"].tolist()}
+            for tensor in self._interpreter.get_tensor_details()
+        }
+
+        def described(indices: Any) -> List[Any]:
+            return [tensors.get(index) for index in indices]
+
+        operators = [
+            {
+                "op": op["op_name"],
+                "inputs": described(op["inputs"]),
+                "outputs": described(op["outputs"]),
+            }
+            for op in self._interpreter._get_ops_details()
+        ]
+        (folder / "operators.json").write_text(json.dumps(operators))
+
+
+def _indices(details: Dict[str, Any]) -> Dict[str, int]:
+    return {name: tensor["index"] for name, tensor in details.items()}

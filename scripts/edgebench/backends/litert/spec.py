@@ -1,0 +1,36 @@
+"""LiteRT has a format and a quantizer of its own."""
+
+from typing import Any
+
+from edgebench.backends.contract import FP32, Backend, Converter, Recipe
+
+PACKAGE = "edgebench.backends.litert"
+
+RECIPES = {
+    "fp32": FP32,
+    "fp16": Recipe("fp16", "FP16 weights", f"{PACKAGE}.quantize:to_fp16", "litert"),
+    # XNNPACK widens before it multiplies, so this one recipe suits every instruction set.
+    "int8": Recipe(
+        "static-s8-s8",
+        "static: signed 8-bit activations, 8-bit weights per channel, min-max ranges",
+        f"{PACKAGE}.quantize:to_int8",
+        "litert",
+        calibrates_on="inputs",
+    ),
+}
+
+
+def recipe(precision: str, facts: dict[str, Any]) -> Recipe:
+    return RECIPES[precision]
+
+
+BACKEND = Backend(
+    PACKAGE,
+    "litert",
+    recipe,
+    format="tflite",
+    converters=(
+        Converter("keras", f"{PACKAGE}.from_keras:convert", ("keras",)),
+        Converter("onnx", f"{PACKAGE}.from_onnx:convert", ("litert", "unpacked/onnx2tf")),
+    ),
+)

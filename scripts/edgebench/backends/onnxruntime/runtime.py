@@ -1,0 +1,42 @@
+"""The device side of ONNX Runtime."""
+
+import os
+from pathlib import Path
+from typing import Any, Dict
+
+# On by default, with a thread that uploads while we measure. Read when the library loads.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime as ort
+
+ERRORS_ONLY = 3
+
+
+def versions() -> Dict[str, str]:
+    return {"onnxruntime": ort.__version__}
+
+
+class Session:
+    def __init__(self, folder: Path, threads: int) -> None:
+        self._model = str(folder / "model.onnx")
+        self._threads = threads
+        self._session = self._open(ort.SessionOptions())
+        self._outputs = [output.name for output in self._session.get_outputs()]
+
+    def run(self, inputs: Dict[str, Any]) -> Dict[str, Any]:
+        return dict(zip(self._outputs, self._session.run(self._outputs, inputs)))
+
+    def write_evidence(self, folder: Path, inputs: Dict[str, Any]) -> None:
+        """The graph as optimized for this CPU, and a profile with each kernel's tensor types."""
+        options = ort.SessionOptions()
+        options.optimized_model_filepath = str(folder / "optimized.onnx")
+        options.enable_profiling = True
+        options.profile_file_prefix = str(folder / "profile")
+        session = self._open(options)
+        session.run(None, inputs)
+        Path(session.end_profiling()).rename(folder / "profile.json")
+
+    def _open(self, options: Any) -> Any:
+        options.intra_op_num_threads = self._threads
+        options.log_severity_level = ERRORS_ONLY
+        return ort.InferenceSession(self._model, options, providers=["CPUExecutionProvider"])

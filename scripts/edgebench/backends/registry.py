@@ -1,0 +1,8 @@
+"""The built-in backends."""
+
+from edgebench.backends.litert.spec import BACKEND as LITERT
+from edgebench.backends.onnxruntime.spec import BACKEND as ONNXRUNTIME
+from edgebench.backends.tvm.spec import BACKEND as TVM
+
+BACKENDS = {"onnxruntime": ONNXRUNTIME, "litert": LITERT, "tvm": TVM}
+BASELINE = {"backend": "onnxruntime", "precision": "fp32"}

@@ -1,0 +1,67 @@
+"""How far a variant's outputs are from the reference's, gathered batch by batch."""
+
+import math
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from edgebench.runner.feeds import Tensors
+
+# FP32 toolchains reach about 100 dB, through another order of additions; FP16 weights about 60.
+MATCH_DB = 70.0
+# Identical outputs have no finite ratio, and float32 resolves no more than this.
+LIMIT_DB = 150.0
+
+
+class Comparison:
+    def __init__(self) -> None:
+        self.misshapen: dict[str, str] = {}
+        self._signal: dict[str, float] = defaultdict(float)
+        self._noise: dict[str, float] = defaultdict(float)
+        self._not_finite: set[str] = set()
+        self._first: dict[str, Any] = {}
+        self._varies: dict[str, bool] = {}  # known from the second batch on
+
+    def add(self, actual: Tensors, expected: Tensors) -> None:
+        for name, wanted in expected.items():
+            if name not in actual:
+                self.misshapen[name] = "is missing"
+            elif actual[name].shape != wanted.shape:
+                self.misshapen[name] = f"has the shape {actual[name].shape}, not {wanted.shape}"
+            else:
+                self._add(name, actual[name].astype(np.float64), wanted.astype(np.float64))
+
+    def sqnr_db(self) -> float:
+        """Of the worst output."""
+        ratios = (_decibels(self._signal[name], self._noise[name]) for name in self._signal)
+        return min(ratios, default=-LIMIT_DB)
+
+    def faults(self) -> list[str]:
+        """What is wrong with the outputs at any precision."""
+        constant = [name for name, varies in self._varies.items() if not varies]
+        faults = (
+            dict.fromkeys(constant, "is the same for every input")
+            | dict.fromkeys(sorted(self._not_finite), "holds NaN or infinity")
+            | self.misshapen
+        )
+        return [f"output {name!r} {fault}" for name, fault in faults.items()]
+
+    def _add(self, name: str, actual: Any, wanted: Any) -> None:
+        # Minus infinity is a fair log-probability or mask, where the reference has it too.
+        if (~np.isfinite(actual) & (actual != wanted)).any():
+            self._not_finite.add(name)
+        finite = np.isfinite(wanted)
+        found = np.where(np.isfinite(actual), actual, 0)[finite]
+        self._signal[name] += float(np.square(wanted[finite]).sum())
+        self._noise[name] += float(np.square(found - wanted[finite]).sum())
+        if name in self._first:
+            differs = not np.array_equal(actual, self._first[name])
+            self._varies[name] = self._varies.get(name, False) or differs
+        self._first.setdefault(name, actual)
+
+
+def _decibels(signal: float, noise: float) -> float:
+    if noise == 0 or signal == 0:
+        return LIMIT_DB if noise == 0 else -LIMIT_DB
+    return max(-LIMIT_DB, min(LIMIT_DB, 10 * math.log10(signal / noise)))

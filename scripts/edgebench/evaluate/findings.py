@@ -1,0 +1,134 @@
+"""Findings: each is a code, one sentence of evidence, and what to try."""
+
+import math
+from collections.abc import Callable
+
+from edgebench.evaluate.columns import Row
+from edgebench.evaluate.comparison import MATCH_DB
+
+ADVICE = {
+    "precision_not_applied": "Expect a smaller file but no gain in speed, or try another backend.",
+    "quality_drop": "Calibrate on more images that are like the real ones, or stay with FP16.",
+    "output_mismatch": "Do not ship this variant; check its logs and the model's inputs.",
+    "suspect_reference": "Check the order of the classes, and the preprocessing.",
+    "no_speedup": "Choose this precision only if the smaller file matters.",
+    "few_samples": "Test on more labelled images, or allow a larger loss.",
+    "synthetic_inputs": "Give the model a `dataset` to learn its quality.",
+    "noisy": "Stop other work on the device and measure again, or raise `timing.rounds`.",
+}
+NEAR_CHANCE = 1.5  # times the score of guessing
+NOISY_SPREAD = 0.20  # between the slowest round and the fastest
+NOISY_LOAD = 0.15  # share of the CPUs
+
+
+def precision_not_applied(row: Row) -> str | None:
+    share, detail = row["precision_share"], row["detail"]
+    if share is None or share >= 0.5:
+        return None
+    most = max(detail["macs_by_precision"], key=detail["macs_by_precision"].get)
+    asked = detail["precision_kind"].upper()
+    return f"{share:.0%} of the MACs ran in {asked}; most ran in {most.upper()}."
+
+
+def quality_drop(row: Row) -> str | None:
+    if row["verdict"] != "drop":
+        return None
+    return (
+        f"It loses {-100 * row['quality_delta']:.1f} points (at least "
+        f"{-100 * row['delta_high']:.1f}), where {100 * row['detail']['allowed_loss']:.1f} "
+        "are allowed."
+    )
+
+
+def output_mismatch(row: Row) -> str | None:
+    if faults := row["detail"]["faults"]:
+        return f"The {' and the '.join(faults)}."
+    if row["detail"]["precision_kind"] == "fp32" and row["sqnr_db"] < MATCH_DB:
+        return (
+            f"The FP32 outputs have a signal-to-noise ratio of {row['sqnr_db']:.0f} dB against "
+            f"the reference's; rounding alone leaves over {MATCH_DB:.0f} dB."
+        )
+    return None
+
+
+def suspect_reference(row: Row) -> str | None:
+    detail = row["detail"]
+    if detail["reference_quality"] is None:
+        return None
+    score, chance = detail["reference_quality"], 1 / detail["classes"]
+    # With two classes, 1.5 times chance is already a working model; with 1,000, 1 % is not.
+    near_chance = min(NEAR_CHANCE * chance + 0.02, chance + 0.1)
+    if score <= near_chance or (detail["reference_quality_low"] <= chance and score < 0.5):
+        return f"The reference scores {score:.1%}, and guessing would score {chance:.1%}."
+    if detail["expected_quality"] and detail["reference_quality_high"] < detail["expected_quality"]:
+        return (
+            f"The reference scores {score:.1%}, where {detail['expected_quality']:.1%} is expected."
+        )
+    return None
+
+
+def few_samples(row: Row) -> str | None:
+    if row["quality_delta"] is None:
+        return None
+    allowed = row["detail"]["allowed_loss"]
+    if (row["delta_high"] - row["delta_low"]) / 2 <= allowed:
+        return None
+    return (
+        f"On {row['samples']} samples the change in quality is less certain than the "
+        f"{100 * allowed:.1f} points of loss that are allowed."
+    )
+
+
+def synthetic_inputs(row: Row) -> str | None:
+    if row["detail"]["dataset"] is not None:
+        return None
+    return "It was timed and calibrated on random inputs, so the result is good for speed only."
+
+
+def noisy(row: Row) -> str | None:
+    load, rounds = row["detail"]["other_load"], row["detail"]["round_latencies_ms"]
+    if load > NOISY_LOAD:
+        return f"Other work took {load:.0%} of the CPUs during the timing."
+    if max(rounds) / min(rounds) - 1 > NOISY_SPREAD:
+        return f"The rounds' median latencies range from {min(rounds):.3g} to {max(rounds):.3g} ms."
+    return None
+
+
+def no_speedup(row: Row, fp32: Row) -> str | None:
+    """Through the baseline where both were paired with it, which cancels drift between them."""
+    if row["speedup"] and fp32["speedup"]:
+        ratio = row["speedup"] / fp32["speedup"]
+        margin = math.hypot(*(math.log(r["speedup"] / r["speedup_low"]) for r in (row, fp32)))
+    else:
+        ratio, margin = fp32["latency_ms"] / row["latency_ms"], 0.0
+    if math.log(ratio) > margin:
+        return None
+    within = f" (±{math.expm1(margin):.0%})" if margin else ""
+    return f"It runs at {ratio:.2f}×{within} the speed of the same backend's FP32."
+
+
+CHECKS: list[Callable[[Row], str | None]] = [
+    output_mismatch,
+    suspect_reference,
+    quality_drop,
+    precision_not_applied,
+    few_samples,
+    synthetic_inputs,
+    noisy,
+]
+
+
+def of_row(row: Row) -> list[dict[str, str]]:
+    return _findings({check.__name__: check(row) for check in CHECKS})
+
+
+def against_fp32(row: Row, fp32: Row) -> list[dict[str, str]]:
+    return _findings({"no_speedup": no_speedup(row, fp32)})
+
+
+def _findings(evidence: dict[str, str | None]) -> list[dict[str, str]]:
+    return [
+        {"code": code, "evidence": sentence, "advice": ADVICE[code]}
+        for code, sentence in evidence.items()
+        if sentence
+    ]

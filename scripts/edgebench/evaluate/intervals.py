@@ -1,0 +1,56 @@
+"""Confidence intervals: of a proportion, of a paired difference, and of a ratio."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, stats
+
+CONFIDENCE = 0.95
+
+
+class Interval(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def proportion(successes: int, samples: int) -> Interval:
+    """Wilson's score interval."""
+    low, high = stats.binomtest(successes, samples).proportion_ci(CONFIDENCE, method="wilson")
+    return Interval(successes / samples, float(low), float(high))
+
+
+def paired_difference(
+    gained: float, lost: float, samples: float, confidence: float = CONFIDENCE
+) -> Interval:
+    """Tango's score interval, from the counts of samples that only one side got right.
+
+    Unlike a bootstrap, it has a width when no answers differ.
+    """
+    z = stats.norm.ppf((1 + confidence) / 2)
+    estimate = (gained - lost) / samples
+
+    def excess(difference: float, sign: int) -> float:
+        # The likeliest share of losses, given the difference, is the root of a quadratic.
+        linear = (2 * samples - gained + lost) * difference - gained - lost
+        constant = -lost * difference * (1 - difference)
+        root = math.sqrt(max(0, linear**2 - 8 * samples * constant))
+        losses = (root - linear) / (4 * samples)
+        variance = samples * (2 * losses + difference * (1 - difference))
+        return sign * samples * (difference - estimate) - z * math.sqrt(max(0, variance))
+
+    def bound(sign: int) -> float:
+        near = estimate + sign * 1e-12
+        return float(sign) if abs(near) >= 1 else optimize.brentq(excess, near, sign, args=(sign,))
+
+    return Interval(estimate, bound(-1), bound(1))
+
+
+def geometric_mean(ratios: Sequence[float]) -> Interval:
+    """A t-interval on the logarithms of independent ratios."""
+    logs = np.log(ratios)
+    half_width = stats.t.ppf((1 + CONFIDENCE) / 2, len(logs) - 1) * logs.std(ddof=1)
+    spread = half_width / math.sqrt(len(logs))
+    return Interval(*(math.exp(logs.mean() + offset) for offset in (0, -spread, spread)))

@@ -1,0 +1,59 @@
+"""A variant's speed columns, from timing.json."""
+
+from itertools import chain
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from edgebench.evaluate.intervals import Interval, geometric_mean
+
+# The fewest samples with which each tail is given.
+TAILS = {90: 64, 99: 662}
+
+Round = dict[str, Any]
+
+
+def latencies_ms(rounds: list[Round]) -> list[float]:
+    return list(chain.from_iterable(b for each in rounds for b in each["variant"]["blocks_ms"]))
+
+
+def round_ratio(one_round: Round) -> float:
+    """The median over turns, each of which compares two neighbouring blocks."""
+    turns = zip(one_round["baseline"]["blocks_ms"], one_round["variant"]["blocks_ms"], strict=True)
+    return median(median(baseline) / median(variant) for baseline, variant in turns)
+
+
+def speedup(rounds: list[Round]) -> Interval:
+    """Runs within one process are not independent, so the unit of evidence is the round."""
+    return geometric_mean([round_ratio(each) for each in rounds])
+
+
+def speed_values(timing: dict[str, Any], batch: int, macs: int | None) -> dict[str, Any]:
+    rounds = timing["rounds"]
+    samples = latencies_ms(rounds)
+    latency = median(samples)
+    throughput = batch * 1000 / latency
+    values = {
+        "latency_ms": latency,
+        **{
+            f"latency_p{percent}_ms": float(np.percentile(samples, percent))
+            for percent, fewest in TAILS.items()
+            if len(samples) >= fewest
+        },
+        "throughput": throughput,
+        "gops": 2 * macs * throughput / 1e9 if macs else None,
+        **{key: median(r["variant"][key] for r in rounds) for key in ("load_ms", "first_run_ms")},
+        **timing["usage"],
+        "timing": {"rounds": len(rounds), "samples": len(samples), "threads": timing["threads"]},
+        "round_latencies_ms": [median(latencies_ms([each])) for each in rounds],
+        "other_load": float(
+            np.average([r["other_load"] for r in rounds], weights=[r["seconds"] for r in rounds])
+        ),
+    }
+    if timing["unpaired"]:
+        cause = timing["unpaired"].rstrip(".")
+        return values | {"reason": f"Timed alone, without the baseline: {cause}."}
+    # With no baseline and no reason for that, this variant is the baseline.
+    ratio = speedup(rounds) if "baseline" in rounds[0] else Interval(1.0, 1.0, 1.0)
+    return values | dict(zip(("speedup", "speedup_low", "speedup_high"), ratio, strict=True))

@@ -1,0 +1,46 @@
+"""The `collect` stage: all rows together, with the findings that compare them."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+from edgebench.evaluate import findings
+from edgebench.evaluate.columns import COLUMNS, Row, with_findings
+from edgebench.evaluate.speed import latencies_ms
+from edgebench.files import read_json, write_json
+from edgebench.spreadsheet import as_text
+
+PLOTTED_SAMPLES = 2000
+
+
+def collect(metrics: list[Path], timings: list[Path], table: Path, summary: Path) -> None:
+    rows = with_comparisons([read_json(file) for file in metrics])
+    with table.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(COLUMNS)
+        writer.writerows([_cell(row[column]) for column in COLUMNS] for row in rows)
+    for row, timing in zip(rows, timings, strict=True):
+        if row["status"] == "ok":
+            samples = latencies_ms(read_json(timing)["rounds"])
+            row["detail"]["latency_samples_ms"] = samples[:: 1 + len(samples) // PLOTTED_SAMPLES]
+    write_json(summary, {"rows": rows})
+
+
+def with_comparisons(rows: list[Row]) -> list[Row]:
+    def toolchain(row: Row) -> tuple[str, str, str]:
+        return row["model"], row["backend"], row["device"]
+
+    def is_fp32(row: Row) -> bool:
+        return row["detail"]["precision_kind"] == "fp32"
+
+    fp32 = {toolchain(row): row for row in rows if row["status"] == "ok" and is_fp32(row)}
+    return [
+        with_findings(row, findings.against_fp32(row, fp32[toolchain(row)]))
+        if row["status"] == "ok" and not is_fp32(row) and toolchain(row) in fp32
+        else row
+        for row in rows
+    ]
+
+
+def _cell(value: Any) -> Any:
+    return as_text(value) if isinstance(value, str) else value

@@ -1,0 +1,25 @@
+"""The `calibrate` stage: the range of every float tensor, for all ONNX recipes to share."""
+
+import tempfile
+from pathlib import Path
+
+from onnxruntime.quantization import CalibrationDataReader
+from onnxruntime.quantization.calibrate import create_calibrator, save_tensors_data
+
+from edgebench.runner.feeds import Feeds, Tensors
+
+
+class _Reader(CalibrationDataReader):
+    def __init__(self, feeds: Feeds, size: int) -> None:
+        self._batches = feeds.batches(size)
+
+    def get_next(self) -> Tensors | None:
+        return next(self._batches, None)
+
+
+def calibrate(simplified: Path, inputs: Path, ranges: Path, size: int) -> None:
+    with tempfile.TemporaryDirectory(dir=ranges.parent) as scratch:
+        observed = str(Path(scratch, "observed.onnx"))
+        calibrator = create_calibrator(simplified, augmented_model_path=observed)
+        calibrator.collect_data(_Reader(Feeds(inputs / "calibration"), size))
+        save_tensors_data(calibrator.compute_data(), ranges)

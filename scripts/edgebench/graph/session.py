@@ -1,0 +1,35 @@
+"""A graph run on the host, node by node as written."""
+
+import re
+from collections.abc import Callable
+
+import onnx
+import onnxruntime as ort
+
+from edgebench.errors import Failed, Unsupported
+from edgebench.runner.feeds import Tensors
+from edgebench.runner.system import usable_cores
+
+MISSING_OPERATOR = re.compile(
+    r"(?:No Op registered for|Could not find an implementation for) (\w+)"
+    r"|([\w.:]+)\(-?\d+\) is not a registered function/op"
+)
+
+
+def open_plain(model: onnx.ModelProto) -> Callable[[Tensors], Tensors]:
+    options = ort.SessionOptions()
+    # The optimizer is one of the things under test.
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = usable_cores()
+    options.log_severity_level = 3
+    try:
+        session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    except Exception as error:
+        if missing := MISSING_OPERATOR.search(str(error)):
+            raise Unsupported(
+                f"ONNX Runtime, which computes the reference, has no operator "
+                f"{missing[1] or missing[2]}"
+            ) from error
+        raise Failed(f"the graph is not valid: {error}") from error
+    names = [output.name for output in session.get_outputs()]
+    return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))

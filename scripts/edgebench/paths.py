@@ -1,0 +1,75 @@
+"""Where everything lives under results/, as Snakemake patterns.
+
+Wildcards: {model}, {dataset}, {backend}, {precision} and {device} are names from the config;
+{format} is a backend's own model format; {size} a calibration size; {graph} a shared quantized
+graph. A path without a suffix is a folder. Config names cannot start with an underscore.
+"""
+
+RESULTS = "results"
+WORK = f"{RESULTS}/_work"
+LOGS = f"{RESULTS}/_logs"
+STAGING = f"{WORK}/staging"
+VARIANT = "{model}/{backend}/{precision}/{device}"
+
+# Targets that users rely on.
+SUMMARY_CSV = f"{RESULTS}/summary.csv"
+SUMMARY_MD = f"{RESULTS}/summary.md"
+SUMMARY_PDF = f"{RESULTS}/summary.pdf"
+FIGURES = f"{RESULTS}/figures"
+DEVICE = RESULTS + "/devices/{device}.json"
+EXPORTED = RESULTS + "/{model}/exported.onnx"
+SIMPLIFIED = RESULTS + "/{model}/simplified.onnx"
+OPS = RESULTS + "/{model}/ops.csv"
+ARTIFACT = f"{RESULTS}/{VARIANT}/artifact"
+TIMING = f"{RESULTS}/{VARIANT}/timing.json"
+METRICS = f"{RESULTS}/{VARIANT}/metrics.json"
+
+# Shared and intermediate work.
+INDEX = WORK + "/datasets/{dataset}/index.json"
+SOURCE = WORK + "/models/{model}/source"
+INTERFACE = WORK + "/models/{model}/interface.json"
+INPUTS = WORK + "/models/{model}/inputs"
+REFERENCE = WORK + "/models/{model}/reference"
+RANGES = WORK + "/models/{model}/ranges/{size}.json"
+CONVERTED = WORK + "/models/{model}/converted/model.{format}"
+QUANTIZED = WORK + "/models/{model}/quantized/{graph}"
+ANSWERS = f"{WORK}/variants/{VARIANT}/answers"
+SUMMARY_JSON = f"{WORK}/summary.json"
+SUMMARY_TEXT = f"{WORK}/summary.txt"
+
+# Names that the paths above take, or are kept for.
+RESERVED_MODELS = {
+    *("devices", "figures", "sweeps", "imports", "README.md", "compare.md"),
+    *(f"summary.{suffix}" for suffix in ("csv", "html", "md", "pdf")),
+}
+RESERVED_BACKENDS = {"exported.onnx", "simplified.onnx", "ops.csv", "preview.png", "deploy"}
+
+# The wildcards of each stage's jobs.
+SCOPES = {
+    "index": "{dataset}",
+    "export": "{model}",
+    "simplify": "{model}",
+    "prepare": "{model}",
+    "reference": "{model}",
+    "calibrate": "{model}/{size}",
+    "convert": "{model}/{format}",
+    "quantize": "{model}/{graph}",
+    "compile": VARIANT,
+    "run": VARIANT,
+    "time": VARIANT,
+    "evaluate": VARIANT,
+    "collect": "summary",
+    "report": "summary",
+}
+
+
+def record(stage: str) -> str:
+    return f"{LOGS}/{stage}/{SCOPES[stage]}.json"
+
+
+def records(*stages: str) -> list[str]:
+    return [record(stage) for stage in stages]
+
+
+def log(stage: str) -> str:
+    return f"{LOGS}/{stage}/{SCOPES[stage]}.log"

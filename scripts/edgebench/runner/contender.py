@@ -1,0 +1,60 @@
+"""One side of a measurement: a fresh process with a warm artifact, stopped between its turns."""
+
+import os
+import signal
+import subprocess
+from contextlib import contextmanager
+from typing import Any, Iterator, List
+
+from edgebench.runner.channel import Message, Runner, runner_command
+
+BLOCK_S = 0.06
+BLOCK_RUNS = 50
+
+
+class Contender:
+    def __init__(self, runner: Runner, load: Message) -> None:
+        self._runner = runner
+        self.load_ms: float = runner.ask("load", **load)["load_ms"]
+        self.warm_up = self._turn("warm_up")
+        self.blocks_ms: List[List[float]] = []
+        self.cpu_s = 0.0  # spent since the warm-up
+
+    @property
+    def samples(self) -> int:
+        return sum(map(len, self.blocks_ms))
+
+    def run_block(self) -> None:
+        block = self._turn("block", seconds=BLOCK_S, most=BLOCK_RUNS)
+        self.blocks_ms.append(block["latencies_ms"])
+        self.cpu_s = block["cpu_s"] - self.warm_up["cpu_s"]
+
+    def usage(self, seconds: float) -> Message:
+        usage = self._turn("usage", seconds=seconds)
+        return {name: usage[name] for name in ("cpu_percent", "peak_memory_mb")}
+
+    def summary(self) -> Message:
+        return {
+            "load_ms": self.load_ms,
+            "first_run_ms": self.warm_up["first_run_ms"],
+            "steady": self.warm_up["steady"],
+            "blocks_ms": self.blocks_ms,
+        }
+
+    def _turn(self, task: str, **arguments: Any) -> Message:
+        # Thread pools spin after a run. Stopping the process silences those of any runtime,
+        # without changing the settings under which it is measured.
+        process = self._runner.process
+        process.send_signal(signal.SIGCONT)
+        reply = self._runner.ask(task, **arguments)
+        process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        return reply
+
+
+@contextmanager
+def fresh_contender(side: Message) -> Iterator[Contender]:
+    """`side` has the `python` to start, and under `load` the arguments of `Worker.load`."""
+    command = runner_command(side["python"])
+    with Runner(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)) as runner:
+        yield Contender(runner, side["load"])

@@ -1,0 +1,58 @@
+"""Reads prepared inputs from disk, one batch at a time.
+
+A folder holds `samples.json` and shards. Each shard is an .npy file with samples on its first
+axis: uint8 pixels (NHWC) where the input has a `normalize` entry, else whole input tensors.
+"""
+
+import json
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, Dict, Iterator, Optional
+
+import numpy as np
+
+Array = Any  # numpy.typing is newer than the oldest boards' numpy
+Tensors = Dict[str, Array]
+
+
+class Feeds:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        description = json.loads((folder / "samples.json").read_text(encoding="utf-8"))
+        self.count: int = description["count"]
+        self.batch: int = description["batch"]
+        self._inputs: Dict[str, Any] = description["inputs"]
+
+    def batches(self, limit: Optional[int] = None) -> Iterator[Tensors]:
+        """The first `limit` samples, or all. A short last batch repeats its last sample."""
+        count = self.count if limit is None else min(limit, self.count)
+        streams = [self._stream(entry, count) for entry in self._inputs.values()]
+        for tensors in zip(*streams):
+            yield dict(zip(self._inputs, tensors))
+
+    def report_progress(self, batch_number: int) -> None:
+        if batch_number % 50 == 0:
+            print(f"{batch_number * self.batch} of {self.count} samples")
+
+    def _stream(self, entry: Dict[str, Any], count: int) -> Iterator[Array]:
+        shards = (np.load(str(self._folder / name), mmap_mode="r") for name in entry["shards"])
+        stored = chain.from_iterable(shards)
+        if "normalize" not in entry:
+            yield from map(np.array, islice(stored, -(-count // self.batch)))
+            return
+        for start in range(0, count, self.batch):
+            images = list(islice(stored, min(self.batch, count - start)))
+            images += images[-1:] * (self.batch - len(images))
+            yield normalize(np.stack(images), **entry["normalize"])
+
+
+def normalize(
+    pixels: Array, scale: float, mean: Any, std: Any, channels: str, layout: str, dtype: str
+) -> Array:
+    if channels == "bgr":
+        pixels = pixels[..., ::-1]
+    mean, std = np.asarray(mean, np.float32), np.asarray(std, np.float32)
+    values = (pixels.astype(np.float32) / np.float32(scale) - mean) / std
+    if layout == "NCHW":
+        values = values.transpose(0, 3, 1, 2)
+    return np.ascontiguousarray(values, dtype)

@@ -1,0 +1,29 @@
+"""A device's stable facts. A change in any of them makes its measurements stale."""
+
+import platform
+from typing import Any, Dict
+
+from edgebench.runner.system import memory_field_mb, read_fields, usable_cores
+
+# Only the features that recipes and compilers act on: a microcode update changes others.
+INSTRUCTION_SETS = {
+    *("sse4_2", "avx", "avx2", "fma", "f16c", "avx_vnni", "amx_int8"),
+    *("avx512f", "avx512bw", "avx512vl", "avx512dq", "avx512_vnni", "avx512_bf16", "avx512_fp16"),
+    *("asimd", "asimddp", "asimdhp", "i8mm", "bf16", "sve"),
+}
+
+
+def probe() -> Dict[str, Any]:
+    cpu = read_fields("/proc/cpuinfo")
+    features = (cpu.get("flags") or cpu.get("Features", "")).split()
+    arm_name = "implementer {} part {}".format(cpu.get("CPU implementer"), cpu.get("CPU part"))
+    return {
+        "cpu": cpu.get("model name", arm_name),
+        "arch": platform.machine(),
+        "isa": sorted(INSTRUCTION_SETS.intersection(features)),
+        "cores": usable_cores(),
+        # Rounded, because the kernel's own share differs from boot to boot.
+        "memory_mb": int(round(memory_field_mb("/proc/meminfo", "MemTotal"), -2)),
+        "os": " ".join([platform.system(), *platform.libc_ver()]).strip(),
+        "python": platform.python_version(),
+    }

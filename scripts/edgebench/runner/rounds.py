@@ -1,0 +1,80 @@
+"""Times a variant against its baseline: fresh processes each round, taking turns in blocks."""
+
+import os
+import time
+from contextlib import ExitStack
+from typing import Dict, List, Optional
+
+from edgebench.runner import system
+from edgebench.runner.channel import Message, RunnerError
+from edgebench.runner.contender import Contender, fresh_contender
+
+USAGE_S = 0.25
+# A fast model ends its round early, once it has this many turns and its share of the samples.
+ENOUGH_TURNS = 12
+ENOUGH_SAMPLES = 1000
+# A slow model, which overruns the budget by this factor, gets no more than the fewest rounds.
+OVERRUN = 2
+FEWEST_ROUNDS = 3
+
+
+def measure(variant: Message, baseline: Optional[Message], rounds: int, seconds: float) -> Message:
+    """The content of timing.json. Whatever goes wrong with the baseline only costs the pairing."""
+    usage = _usage_alone(variant)
+    unpaired = None
+    if baseline:
+        try:
+            _require_room(usage["peak_memory_mb"] + _usage_alone(baseline)["peak_memory_mb"])
+            paired = _rounds({"variant": variant, "baseline": baseline}, rounds, seconds)
+            return {"usage": usage, "rounds": paired, "unpaired": None}
+        except RunnerError as error:
+            unpaired = str(error)
+    alone = _rounds({"variant": variant}, rounds, seconds)
+    return {"usage": usage, "rounds": alone, "unpaired": unpaired}
+
+
+def _usage_alone(side: Message) -> Message:
+    with fresh_contender(side) as contender:
+        return contender.usage(USAGE_S)
+
+
+def _require_room(needed_mb: float) -> None:
+    usable_mb = system.usable_memory_mb()
+    if needed_mb > usable_mb:
+        raise RunnerError(
+            f"the two need {needed_mb:.0f} MB together, and the device has {usable_mb:.0f} MB"
+        )
+
+
+def _rounds(sides: Dict[str, Message], count: int, seconds: float) -> List[Message]:
+    rounds: List[Message] = []
+    for number in range(count):
+        # Neither side always loads, and runs, first.
+        order = sorted(sides, reverse=number % 2 == 1)
+        with ExitStack() as stack:
+            contenders = {name: stack.enter_context(fresh_contender(sides[name])) for name in order}
+            rounds.append(_take_turns(contenders, seconds / count, ENOUGH_SAMPLES / count))
+        spent = sum(each["seconds"] for each in rounds)
+        if len(rounds) >= FEWEST_ROUNDS and spent > OVERRUN * seconds:
+            break
+    return rounds
+
+
+def _take_turns(contenders: Dict[str, Contender], seconds: float, samples: float) -> Message:
+    variant = contenders["variant"]
+    start, own_start, busy_start = time.monotonic(), time.process_time(), system.busy_cpu_seconds()
+    while True:
+        for contender in contenders.values():
+            contender.run_block()
+        elapsed = time.monotonic() - start
+        enough = len(variant.blocks_ms) >= ENOUGH_TURNS and variant.samples >= samples
+        if enough or elapsed >= seconds:
+            break
+    ours = time.process_time() - own_start + sum(each.cpu_s for each in contenders.values())
+    others = system.busy_cpu_seconds() - busy_start - ours
+    return {
+        "seconds": elapsed,
+        # Share of the CPUs that went to other work. Kernel ticks make it coarse, even negative.
+        "other_load": others / elapsed / len(os.sched_getaffinity(0)),
+        **{name: contender.summary() for name, contender in contenders.items()},
+    }

@@ -1,0 +1,78 @@
+"""The tasks of a runner process that holds one artifact."""
+
+import importlib
+import io
+import tempfile
+import time
+from itertools import cycle
+from pathlib import Path
+from typing import Iterator, List
+
+import numpy as np
+
+from edgebench.runner import loop, system
+from edgebench.runner.channel import Channel, Message
+from edgebench.runner.feeds import Feeds, Tensors
+
+# Timing cycles through a few real batches; more would count towards the peak memory.
+TIMING_BATCHES = 8
+TIMING_BYTES = 8_000_000
+# Below this latency, caches that the other process left cold would show in the first run.
+CACHE_SENSITIVE_MS = 100
+
+
+class Worker:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+
+    def load(self, runtime: str, artifact: str, inputs: str, threads: int) -> Message:
+        module = importlib.import_module(runtime)
+        self._feeds = Feeds(Path(inputs))
+        start = time.perf_counter()
+        self._session = module.Session(Path(artifact), threads)
+        return {"load_ms": (time.perf_counter() - start) * 1000, "versions": module.versions()}
+
+    def infer(self) -> Message:
+        """Send the outputs of every batch, each as an .npz file in the order of "names"."""
+        for inputs in self._feeds.batches():
+            outputs = self._session.run(inputs)
+            packed = io.BytesIO()
+            np.savez(packed, *outputs.values())
+            self._channel.send({"names": list(outputs)}, packed.getvalue())
+        return {"done": True}
+
+    def inspect(self) -> Message:
+        """Send the files in which the runtime tells what it executes."""
+        with tempfile.TemporaryDirectory() as folder:
+            self._session.write_evidence(Path(folder), next(self._feeds.batches()))
+            for file in sorted(Path(folder).iterdir()):
+                self._channel.send({"file": file.name}, file.read_bytes())
+        return {"done": True}
+
+    def warm_up(self) -> Message:
+        self._batches = cycle(_first_few(self._feeds.batches()))
+        (first_run_ms,) = loop.time_runs(self._session.run, self._batches, 0, most=1)
+        self._latency_ms, steady = loop.warm_up(self._session.run, self._batches)
+        return {"first_run_ms": first_run_ms, "steady": steady, "cpu_s": time.process_time()}
+
+    def block(self, seconds: float, most: int) -> Message:
+        if self._latency_ms < CACHE_SENSITIVE_MS:
+            self._session.run(next(self._batches))
+        latencies = loop.time_runs(self._session.run, self._batches, seconds, most)
+        return {"latencies_ms": latencies, "cpu_s": time.process_time()}
+
+    def usage(self, seconds: float) -> Message:
+        cpu_start, start = time.process_time(), time.perf_counter()
+        loop.time_runs(self._session.run, self._batches, seconds, most=100_000)
+        share = (time.process_time() - cpu_start) / (time.perf_counter() - start)
+        return {"cpu_percent": 100 * share, "peak_memory_mb": system.peak_memory_mb()}
+
+
+def _first_few(batches: Iterator[Tensors]) -> List[Tensors]:
+    kept, size = [], 0
+    for batch in batches:
+        kept.append(batch)
+        size += sum(tensor.nbytes for tensor in batch.values())
+        if len(kept) == TIMING_BATCHES or size >= TIMING_BYTES:
+            break
+    return kept

@@ -1,0 +1,26 @@
+"""The command that every rule runs: python -m edgebench.stage JOB CALL LOG."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+from edgebench.stage.environments import SCRIPTS
+from edgebench.stage.job import Call, Job
+from edgebench.stage.wrapper import Wrapper
+
+
+def main(job_json: str, call_json: str, log_path: str) -> int:
+    job, call = Job(**json.loads(job_json)), Call(**json.loads(call_json))
+    command = ["env", f"PYTHONPATH={SCRIPTS}", sys.executable, *sys.orig_argv[1:]]
+    with Path(log_path).open("wb", buffering=0) as log:
+        log.write(f"{shlex.join(command)}\n\nworking\n".encode())
+        record = Wrapper(job, call, log).run()
+    return 1 if job.essential and not record.ok else 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main(*sys.argv[1:]))
+    except KeyboardInterrupt:
+        sys.exit(130)

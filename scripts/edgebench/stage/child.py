@@ -1,0 +1,43 @@
+"""Calls a stage function inside its toolchain's environment, and tells the wrapper how it ended."""
+
+import errno
+import pkgutil
+import sys
+import traceback
+from pathlib import Path
+
+from edgebench.errors import Failed, Transient
+from edgebench.files import read_json, write_json
+
+PASSING_ERRNOS = {errno.ENOSPC, errno.EDQUOT, errno.ENOMEM}
+
+
+def as_failure(error: BaseException) -> Failed:
+    if isinstance(error, Failed):
+        return error
+    if isinstance(error, MemoryError):
+        return Transient("it ran out of memory")
+    if isinstance(error, ConnectionError | TimeoutError) or (
+        isinstance(error, OSError) and error.errno in PASSING_ERRNOS
+    ):
+        return Transient(str(error))
+    return Failed(f"{type(error).__name__}: {error}")
+
+
+def main(request_file: Path, failure_file: Path) -> None:
+    request = read_json(request_file)
+    files = {
+        name: [Path(each) for each in path] if isinstance(path, list) else Path(path)
+        for name, path in request["files"].items()
+    }
+    try:
+        pkgutil.resolve_name(request["function"])(**files, **request["settings"])
+    except (Exception, SystemExit) as error:  # a toolchain may call exit(), even exit(0)
+        traceback.print_exc()
+        failure = as_failure(error)
+        write_json(failure_file, {"kind": type(failure).__name__, "message": str(failure)})
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

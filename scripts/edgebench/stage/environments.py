@@ -1,0 +1,105 @@
+"""Toolchain environments, built on demand from the hashed locks in envs/.
+
+A lock under envs/unpacked/ is not an environment: its wheels are only unzipped into a folder,
+whatever Python and platform they declare.
+"""
+
+import hashlib
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from edgebench.disk import require_free_space
+from edgebench.errors import Transient
+from edgebench.stage.locks import locked
+from edgebench.stage.process import run_guarded
+
+SCRIPTS = Path(__file__).parents[2]
+LOCKS = SCRIPTS.parent / "envs"
+UNPACKED_AS = ["--python-version", "3.12", "--python-platform", "x86_64-manylinux_2_28"]
+INSTALL_TIME_LIMIT_S = 3600
+LARGEST_ENVIRONMENT_BYTES = 2_000_000_000
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "edgebench"
+
+
+def lock_file(name: str) -> Path:
+    return LOCKS / f"{name}.txt"
+
+
+def location(name: str) -> Path:
+    interpreter = f"{sys.base_prefix} {sys.version_info[:2]} {platform.machine()}"
+    key = hashlib.sha256(lock_file(name).read_bytes() + interpreter.encode()).hexdigest()
+    return cache_folder() / f"{name.replace('/', '-')}-{key[:16]}"
+
+
+def is_ready(name: str) -> bool:
+    return (location(name) / ".complete").exists()
+
+
+def ensure(name: str) -> Path:
+    """The environment's folder, built first if need be. Safe from many jobs at once."""
+    folder = location(name)
+    if not is_ready(name):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with locked(folder.with_name(f"{folder.name}.lock")):
+            if not is_ready(name):
+                _build(name, folder)
+    return folder
+
+
+def python(name: str) -> str:
+    return str(ensure(name) / "bin" / "python")
+
+
+def child_variables() -> dict[str, str]:
+    """Process environment in which a toolchain's Python finds edgebench, and nothing foreign."""
+    return {
+        **os.environ,
+        "PYTHONPATH": str(SCRIPTS),
+        "PYTHONSAFEPATH": "1",  # a user's onnx.py in the working directory must not be imported
+        "PYTHONUNBUFFERED": "1",
+        "PYTHONUTF8": "1",
+        "ORT_DISABLE_TELEMETRY": "1",
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "EDGEBENCH_UV": _uv_program(),
+    }
+
+
+def _build(name: str, folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    install = ["pip", "install", "--require-hashes", "--no-deps", "-r", str(lock_file(name))]
+    if name.startswith("unpacked/"):
+        _uv(name, *install, "--python", sys.executable, "--target", str(folder), *UNPACKED_AS)
+    else:
+        require_free_space(folder.parent, LARGEST_ENVIRONMENT_BYTES, f"the {name} environment")
+        _uv(name, "venv", "--no-project", "--python", sys.executable, str(folder))
+        _uv(name, *install, "--python", str(folder), "--compile-bytecode")
+    (folder / ".complete").touch()
+
+
+def _uv(name: str, *arguments: str) -> None:
+    with tempfile.TemporaryFile() as output:
+        try:
+            command = [_uv_program(), "--quiet", *arguments]
+            if run_guarded(command, output, INSTALL_TIME_LIMIT_S) == 0:
+                return
+            output.seek(0)
+            cause = output.read().decode(errors="replace")
+        except subprocess.TimeoutExpired:
+            cause = "the download did not finish"
+    raise Transient(f"the {name} environment could not be built: {cause}")
+
+
+def _uv_program() -> str:
+    if "EDGEBENCH_UV" in os.environ:  # set for toolchain environments, which have no uv
+        return os.environ["EDGEBENCH_UV"]
+    from uv import find_uv_bin
+
+    return find_uv_bin()

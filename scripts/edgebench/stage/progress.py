@@ -1,0 +1,47 @@
+"""Keeps the terminal informed while a job runs, and ends the job if Snakemake dies."""
+
+import os
+import re
+import sys
+import threading
+import time
+from pathlib import Path
+
+PARENT_VARIABLE = "EDGEBENCH_SNAKEMAKE_PID"
+HEARTBEAT_S = 20
+WATCH_INTERVAL_S = 0.2
+
+
+def exit_if_orphaned() -> None:
+    if PARENT_VARIABLE in os.environ and os.getppid() != int(os.environ[PARENT_VARIABLE]):
+        os._exit(1)  # the guard process then kills the child
+
+
+class Progress:
+    def __init__(self, title: str, log: Path) -> None:
+        self.activity: str | None = None  # shown in place of the log's last line
+        self._title = title
+        self._log = log
+        self._start = time.monotonic()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def say(self, text: str) -> None:
+        sys.stderr.write(f"{time.monotonic() - self._start:5.0f} s  {self._title}: {text}\n")
+
+    def _watch(self) -> None:
+        while True:
+            for _ in range(round(HEARTBEAT_S / WATCH_INTERVAL_S)):
+                exit_if_orphaned()
+                time.sleep(WATCH_INTERVAL_S)
+            self.say(f"... {self.activity or self._last_logged()}")
+
+    def _last_logged(self) -> str:
+        with self._log.open("rb") as log:
+            log.seek(max(0, self._log.stat().st_size - 2000))
+            lines = log.read().decode(errors="replace").strip().splitlines()
+        return plain_text(lines[-1])[:80] if lines else ""
+
+
+def plain_text(text: str) -> str:
+    """One line, without the colours and cursor movements that toolchains print."""
+    return " ".join(re.sub(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x1f]", " ", text).split())

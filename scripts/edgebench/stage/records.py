@@ -1,0 +1,63 @@
+"""Status records: what became of a job, and whether to try it again."""
+
+import shutil
+import time
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from enum import IntEnum
+from pathlib import Path
+
+from edgebench.files import read_json, write_json
+
+
+class Retry(IntEnum):
+    """When a result is thrown away. A job inherits the highest value of the jobs before it."""
+
+    NEVER = 0
+    ON_REQUEST = 1  # with `retry=failed`, or when the time limits change
+    NEXT_RUN = 2
+
+
+@dataclass(frozen=True)
+class Record:
+    status: str = "ok"  # or "unsupported" or "failed"
+    reason: str | None = None
+    retry: Retry = Retry.NEVER
+    outputs: list[str] = field(default_factory=list)
+    timeouts: str = ""
+    # Also makes each record differ from the last, or Snakemake's checksums would hide a rerun.
+    finished: float = field(default_factory=time.time)
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "ok"
+
+    @classmethod
+    def read(cls, path: Path) -> "Record":
+        content = read_json(path)
+        return cls(**{**content, "retry": Retry[content["retry"].upper()]})
+
+    def write(self, path: Path) -> None:
+        write_json(path, {**asdict(self), "retry": self.retry.name.lower()})
+
+    def is_due(self, retry_failed: bool, timeouts: str) -> bool:
+        asked = retry_failed or timeouts != self.timeouts
+        return self.retry == Retry.NEXT_RUN or (self.retry == Retry.ON_REQUEST and asked)
+
+
+def due_for_retry(folder: Path, retry_failed: bool, timeouts: str) -> list[Path]:
+    """The records under `folder` that should be tried again, each after its job's outputs."""
+    due = []
+    for path in folder.rglob("*.json"):
+        record = Record.read(path)
+        if record.is_due(retry_failed, timeouts):
+            due += [*map(Path, record.outputs), path]
+    return due
+
+
+def remove(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)

@@ -1,0 +1,157 @@
+"""Runs one job so that, whatever happens to it, Snakemake finds its outputs and a record."""
+
+import hashlib
+import signal
+import subprocess
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+from edgebench import errors
+from edgebench.errors import Failed, Transient, Unsupported
+from edgebench.files import read_json, write_json
+from edgebench.paths import STAGING
+from edgebench.stage import environments
+from edgebench.stage.child import as_failure
+from edgebench.stage.job import Call, Job
+from edgebench.stage.locks import host_lock
+from edgebench.stage.process import describe_exit, run_guarded
+from edgebench.stage.progress import Progress, exit_if_orphaned, plain_text
+from edgebench.stage.records import Record, Retry, remove
+
+RETRY_PAUSES_S = (2,)  # a passing fault gets one more try for each
+LONGEST_CAUSE = 400
+
+
+class Wrapper:
+    def __init__(self, job: Job, call: Call, log: IO[bytes]) -> None:
+        self.job = job
+        self.call = call
+        self.log = log
+        self.progress = Progress(f"{job.stage} {job.subject}".strip(), Path(log.name))
+        self.staging = Path(STAGING) / hashlib.sha256(call.record.encode()).hexdigest()[:16]
+        self.staged = {
+            name: self.staging / name / Path(path).name for name, path in call.outputs.items()
+        }
+
+    def run(self) -> Record:
+        upstream = [Record.read(Path(path)) for path in self.call.upstream]
+        optional = [Record.read(Path(path)) for path in self.call.optional]
+        record = _first_failure(upstream) or self._work(missing=_first_failure(optional))
+        if not record.ok:
+            if self.job.essential:
+                return record
+            self._stage_failure(record)
+        record = replace(
+            record,
+            retry=max(each.retry for each in [record, *upstream, *optional]),
+            outputs=list(self.call.outputs.values()),
+            timeouts=self.call.timeouts,
+            finished=time.time(),
+        )
+        self._publish(record)
+        return record
+
+    def _work(self, missing: Record | None) -> Record:
+        settings = self.job.settings | ({"missing": missing.reason} if missing else {})
+        failure = self._attempt(settings)
+        for pause in RETRY_PAUSES_S:
+            if isinstance(failure, Transient):
+                self.progress.say(f"trying again: {_one_line(failure)}")
+                time.sleep(pause)
+                failure = self._attempt(settings)
+        record = self._record_of(failure) if failure else Record()
+        self.progress.say(record.reason or "done")
+        return record
+
+    def _attempt(self, settings: dict[str, object]) -> Failed | None:
+        if self.job.obstacle:
+            return Failed(self.job.obstacle)
+        try:
+            self._stage_empty_outputs()
+            self._install()
+            self.progress.activity = "waiting for other jobs on this machine"
+            with host_lock(self.job.exclusive):
+                self.progress.activity = None
+                self._call_function(settings)
+        except (Failed, OSError) as error:
+            self.log.write(f"{error}\n".encode())
+            return as_failure(error)
+        return None
+
+    def _install(self) -> None:
+        for name in self.job.environments:
+            if not environments.is_ready(name):
+                self.progress.activity = f"installing {name}"
+                self.progress.say(self.progress.activity)
+                with host_lock(exclusive=False):
+                    environments.ensure(name)
+
+    def _call_function(self, settings: dict[str, object]) -> None:
+        request, failure = self.staging / "request.json", self.staging / "failure.json"
+        files = self.call.inputs | {name: str(path) for name, path in self.staged.items()}
+        write_json(request, {"function": self.job.function, "files": files, "settings": settings})
+        python = environments.python(self.job.environments[0])
+        command = [python, "-m", "edgebench.stage.child", str(request), str(failure)]
+        limit = self.call.time_limit_s
+        try:
+            status = run_guarded(command, self.log, limit, environments.child_variables())
+        except subprocess.TimeoutExpired:
+            raise Failed(
+                f"it did not finish within {limit:g} s (timeouts.{self.job.stage})"
+            ) from None
+        if failure.exists():
+            told = read_json(failure)
+            raise getattr(errors, told["kind"])(told["message"])
+        if status != 0:
+            kind = Transient if status in (-signal.SIGKILL, -signal.SIGTERM) else Failed
+            raise kind(f"its process {describe_exit(status)}")
+        for path in self.staged.values():
+            if not path.exists():
+                raise Failed(f"it ended without writing {path.name}")
+
+    def _record_of(self, failure: Failed) -> Record:
+        status, retry = "failed", Retry.ON_REQUEST
+        outlook = "stays until an input or setting changes, or --config retry=failed"
+        if isinstance(failure, Transient):
+            retry, outlook = Retry.NEXT_RUN, "the next run tries again"
+        verb = "failed"
+        if isinstance(failure, Unsupported):
+            status, verb = "unsupported", "is not possible"
+        reason = f"{self.job.stage} {verb}: {_one_line(failure)} ({outlook}; log: {self.log.name})."
+        return Record(status, reason, retry)
+
+    def _stage_empty_outputs(self) -> None:
+        remove([self.staging])
+        for path in self.staged.values():
+            is_folder = not path.suffix
+            (path if is_folder else path.parent).mkdir(parents=True)
+
+    def _stage_failure(self, record: Record) -> None:
+        self._stage_empty_outputs()
+        for path in self.staged.values():
+            path.touch()
+        if self.job.failure_row is not None:
+            row = self.job.failure_row | {"status": record.status, "reason": record.reason}
+            write_json(self.staged["metrics"], row)
+
+    def _publish(self, record: Record) -> None:
+        """The record goes last: where it exists, the outputs are whole."""
+        exit_if_orphaned()
+        for name, path in self.staged.items():
+            target = Path(self.call.outputs[name])
+            remove([target])
+            target.parent.mkdir(parents=True, exist_ok=True)
+            path.rename(target)
+        record.write(Path(self.call.record))
+        remove([self.staging])
+
+
+def _first_failure(records: list[Record]) -> Record | None:
+    return next((record for record in records if not record.ok), None)
+
+
+def _one_line(failure: Failed) -> str:
+    cause = plain_text(str(failure)).rstrip(".")
+    return cause if len(cause) <= LONGEST_CAUSE else f"{cause[:LONGEST_CAUSE]}…"

@@ -1,0 +1,154 @@
+"""A valid config becomes a Study, or is refused for what no schema can see."""
+
+from collections.abc import Collection
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from humanfriendly import parse_timespan
+
+from edgebench import paths
+from edgebench.backends.registry import BACKENDS, BASELINE
+from edgebench.errors import ConfigError
+from edgebench.sources.registry import identify
+from edgebench.study.config import existing_path
+from edgebench.study.entities import Dataset, Device, Model, Precision, Study, Variant
+from edgebench.study.validation import require_known
+
+PRECISIONS = ["fp32", "fp16", "int8"]
+DEFAULT_CALIBRATION_SIZE = 200
+DEFAULT_MAX_DROP = 0.01
+DEFAULT_TIMING = {"rounds": 6, "seconds": 10.0}
+
+Config = dict[str, Any]
+
+
+def build_study(config: Config, folder: Path) -> Study:
+    listed_backends = _variations(config, "backends", BACKENDS, [BASELINE["backend"]])
+    listed_precisions = _variations(config, "precisions", PRECISIONS, PRECISIONS)
+    backends = BACKENDS | {name: BACKENDS[entry["use"]] for name, entry in listed_backends.items()}
+    precisions = {
+        name: _precision(name, entry)
+        for name, entry in (
+            {kind: {"use": kind} for kind in PRECISIONS} | listed_precisions
+        ).items()
+    }
+    models = {name: _model(name, config, folder) for name in config["models"]}
+    listed = {"backends": list(listed_backends), "precisions": list(listed_precisions)}
+    devices = {
+        name: _device(listed | (entry or {}))
+        for name, entry in config.get("devices", {"local": {}}).items()
+    }
+    known = {"model": models, "backend": backends, "precision": precisions, "device": devices}
+    for name, device in devices.items():
+        _check_device_names(f"devices.{name}", device, known)
+    _refuse_reserved("models", models, paths.RESERVED_MODELS)
+    _refuse_reserved("backends", backends, paths.RESERVED_BACKENDS)
+    return Study(
+        datasets={
+            name: _dataset(f"datasets.{name}", entry, folder)
+            for name, entry in config.get("datasets", {}).items()
+            if any(model.dataset == name for model in models.values())
+        },
+        models=models,
+        backends=backends,
+        precisions=precisions,
+        devices=devices,
+        variants=_variants(config.get("exclude", []), devices, known),
+        timing=DEFAULT_TIMING | config.get("timing", {}),
+        timeouts=_timeouts(config),
+        retry_failed="retry" in config,
+        strict=config.get("strict", False),
+    )
+
+
+def _variations(
+    config: Config, key: str, built_in: Collection[str], default: list[str]
+) -> dict[str, Config]:
+    """Either form of `backends` or `precisions`, as a mapping whose entries all have `use`."""
+    listed = config.get(key, default)
+    entries = dict.fromkeys(listed) if isinstance(listed, list) else listed
+    variations = {name: {"use": name} | (entry or {}) for name, entry in entries.items()}
+    for name, entry in variations.items():
+        require_known(entry["use"], built_in, f"{key}.{name}" if entries[name] else key)
+        if name in built_in and entry["use"] != name:
+            raise ConfigError(f"{key}.{name}: a built-in name cannot stand for {entry['use']!r}.")
+    return variations
+
+
+def _precision(name: str, entry: Config) -> Precision:
+    if "calibration_size" in entry and entry["use"] != "int8":
+        raise ConfigError(f"precisions.{name}.calibration_size: only int8 is calibrated.")
+    return Precision(entry["use"], int(entry.get("calibration_size", DEFAULT_CALIBRATION_SIZE)))
+
+
+def _model(name: str, config: Config, folder: Path) -> Model:
+    entry, where = config["models"][name], f"models.{name}"
+    if "dataset" in entry:
+        require_known(entry["dataset"], config.get("datasets", {}), f"{where}.dataset")
+    find_file = partial(existing_path, folder=folder, where=f"{where}.source")
+    return Model(
+        source=identify(entry["source"], find_file, f"{where}.source"),
+        dataset=entry.get("dataset"),
+        batch=entry.get("batch"),
+        shapes=entry.get("shapes", {}),
+        preprocess=entry.get("preprocess", {}),
+        max_drop=entry.get("max_drop", config.get("max_drop", DEFAULT_MAX_DROP)),
+        expected_quality=entry.get("expected_quality"),
+    )
+
+
+def _dataset(where: str, entry: Config, folder: Path) -> Dataset:
+    if ("images" in entry) == ("example" in entry):
+        raise ConfigError(f"{where}: give either `images` or `example`.")
+    files: dict[str, Path] = {
+        key: existing_path(entry[key], folder, f"{where}.{key}", is_folder=key != "labels")
+        for key in ("images", "labels", "calibration")
+        if key in entry
+    }
+    return Dataset(files, entry.get("example"), entry.get("limit"))
+
+
+def _device(entry: Config) -> Device:
+    return Device(
+        transport="local",
+        threads=entry.get("threads"),
+        backends=entry["backends"],
+        precisions=entry["precisions"],
+        baseline=BASELINE | entry.get("baseline", {}),
+        timeouts=_timeouts(entry),
+    )
+
+
+def _check_device_names(where: str, device: Device, known: dict[str, Any]) -> None:
+    for key, names in {"backend": device.backends, "precision": device.precisions}.items():
+        for name in names:
+            require_known(name, known[key], f"{where}.{key}s")
+        require_known(device.baseline[key], known[key], f"{where}.baseline.{key}")
+
+
+def _refuse_reserved(key: str, names: Collection[str], reserved: set[str]) -> None:
+    for name in reserved.intersection(names):
+        raise ConfigError(f"{key}.{name}: results/ uses this name itself; choose another.")
+
+
+def _variants(
+    exclude: list[Config], devices: dict[str, Device], known: dict[str, Any]
+) -> list[Variant]:
+    for number, entry in enumerate(exclude):
+        for key, name in entry.items():
+            require_known(name, known[key], f"exclude.{number}.{key}")
+    every = (
+        Variant(model, backend, precision, name)
+        for model, (name, device) in product(known["model"], devices.items())
+        for backend, precision in product(device.backends, device.precisions)
+    )
+    kept = [v for v in every if not any(e.items() <= v._asdict().items() for e in exclude)]
+    if not kept:
+        raise ConfigError("exclude: no variant is left.")
+    return kept
+
+
+def _timeouts(entry: Config) -> dict[str, float]:
+    return {stage: parse_timespan(str(limit)) for stage, limit in entry.get("timeouts", {}).items()}

@@ -1,0 +1,66 @@
+"""The things that a config names, with every default filled in."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from edgebench.backends.contract import Backend
+from edgebench.sources.registry import Source
+
+
+class Variant(NamedTuple):
+    model: str
+    backend: str
+    precision: str
+    device: str
+
+
+@dataclass(frozen=True)
+class Dataset:
+    files: dict[str, Path]  # of images, labels and calibration, those that are given
+    example: str | None
+    limit: int | None
+
+
+@dataclass(frozen=True)
+class Model:
+    source: Source
+    dataset: str | None
+    batch: int | None
+    shapes: dict[str, list[int]]
+    preprocess: dict[str, Any]
+    max_drop: float
+    expected_quality: float | None
+
+
+@dataclass(frozen=True)
+class Precision:
+    kind: str
+    calibration_size: int
+
+
+@dataclass(frozen=True)
+class Device:
+    transport: str
+    threads: int | None
+    backends: list[str]
+    precisions: list[str]
+    baseline: dict[str, str]
+    timeouts: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Study:
+    datasets: dict[str, Dataset]
+    models: dict[str, Model]
+    backends: dict[str, Backend]  # every name that may be used, listed or not
+    precisions: dict[str, Precision]
+    devices: dict[str, Device]
+    variants: list[Variant]
+    timing: dict[str, float]
+    timeouts: dict[str, float]
+    retry_failed: bool
+    strict: bool
+
+    def baseline_of(self, variant: Variant) -> Variant:
+        return variant._replace(**self.devices[variant.device].baseline)

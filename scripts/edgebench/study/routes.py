@@ -1,0 +1,110 @@
+"""The graphs between a model's source and each variant's compiler."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from edgebench import paths
+from edgebench.backends.contract import Converter, Recipe
+from edgebench.study.entities import Study, Variant
+
+Files = dict[str, str | list[str]]
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A backend's model format at a recipe. Variants that agree on this share one file."""
+
+    format: str
+    recipe: Recipe
+    calibration_size: int | None
+
+    @property
+    def name(self) -> str:
+        size = f"-c{self.calibration_size}" if self.calibration_size else ""
+        return f"{self.recipe.name}{size}.{self.format}"
+
+
+class Routes:
+    def __init__(self, study: Study, facts: dict[str, dict[str, Any]]) -> None:
+        self._study = study
+        self._facts = facts
+        every = product([""], study.backends, study.precisions, study.devices)
+        graphs = (self.graph_of(Variant(*names)) for names in every)
+        self.graphs = {graph.name: graph for graph in graphs}
+        self._converters = {each.format: each.converters for each in study.backends.values()}
+
+    def graph_of(self, variant: Variant) -> Graph:
+        backend = self._study.backends[variant.backend]
+        precision = self._study.precisions[variant.precision]
+        recipe = backend.recipe(precision.kind, self._facts[variant.device])
+        size = precision.calibration_size if recipe.calibrates_on else None
+        return Graph(backend.format, recipe, size)
+
+    def converter(self, model: str, format: str) -> Converter:
+        """The one for the first of the source's formats that the backend accepts."""
+        accepted = {each.accepts: each for each in self._converters[format]}
+        offered = self._study.models[model].source.formats
+        return next(accepted[each] for each in offered if each in accepted)
+
+    def formats(self, variant: Variant) -> list[str]:
+        """The formats that the model passes through, from its source to its compiler."""
+        format = self._study.backends[variant.backend].format
+        through = "onnx" if format == "onnx" else self.converter(variant.model, format).accepts
+        origin = self._study.models[variant.model].source.formats[0]
+        return list(dict.fromkeys([origin, through, format]))
+
+    def quantize_inputs(self, wildcards: Any) -> Files:
+        graph, model = self.graphs[wildcards.graph], wildcards.model
+        file, record = _float_graph(model, graph.format)
+        calibration, stage = {
+            None: ({}, None),
+            "ranges": ({"ranges": paths.RANGES}, "calibrate"),
+            "inputs": ({"inputs": paths.INPUTS}, "prepare"),
+        }[graph.recipe.calibrates_on]
+        values = {"model": model, "size": graph.calibration_size}
+        return {
+            "graph": file,
+            **{name: pattern.format(**values) for name, pattern in calibration.items()},
+            "upstream": [record, *([paths.record(stage).format(**values)] if stage else [])],
+        }
+
+    def compile_inputs(self, wildcards: Any) -> Files:
+        variant = Variant(**wildcards)
+        graph = self.graph_of(variant)
+        file, record = _float_graph(variant.model, graph.format)
+        if graph.recipe.function:
+            values = {"model": variant.model, "graph": graph.name}
+            file = paths.QUANTIZED.format(**values)
+            record = paths.record("quantize").format(**values)
+        return {"graph": file, "upstream": [record]}
+
+    def baseline_inputs(self, wildcards: Any) -> Files:
+        variant = Variant(**wildcards)
+        baseline = self._study.baseline_of(variant)
+        if baseline == variant:
+            return {}
+        return {
+            "baseline": paths.ARTIFACT.format(**baseline._asdict()),
+            "optional": [paths.record("compile").format(**baseline._asdict())],
+        }
+
+    def prepare_inputs(self, wildcards: Any) -> Files:
+        model, dataset = wildcards.model, self._study.models[wildcards.model].dataset
+        upstream = [paths.record("simplify").format(model=model)]
+        if dataset is None:
+            return {"upstream": upstream}
+        upstream.append(paths.record("index").format(dataset=dataset))
+        return {"listing": paths.INDEX.format(dataset=dataset), "upstream": upstream}
+
+    def every(self, pattern: str) -> list[str]:
+        return [pattern.format(**variant._asdict()) for variant in self._study.variants]
+
+
+def _float_graph(model: str, format: str) -> tuple[str, str]:
+    """The FP32 graph in this format, and its record."""
+    file, stage = (
+        (paths.SIMPLIFIED, "simplify") if format == "onnx" else (paths.CONVERTED, "convert")
+    )
+    values = {"model": model, "format": format}
+    return file.format(**values), paths.record(stage).format(**values)

@@ -1,0 +1,83 @@
+"""What happens once, before Snakemake plans any job."""
+
+import fcntl
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from edgebench import paths
+from edgebench.devices.transport import TRANSPORTS
+from edgebench.errors import ConfigError
+from edgebench.files import read_json, write_json
+from edgebench.stage.environments import SCRIPTS
+from edgebench.stage.progress import PARENT_VARIABLE
+from edgebench.stage.records import due_for_retry, remove
+from edgebench.study import config, terminal
+from edgebench.study.build import build_study
+from edgebench.study.entities import Study
+from edgebench.study.jobs import Jobs, timeouts_fingerprint
+from edgebench.study.routes import Routes
+
+
+def start(workflow: Any) -> tuple[Study, Routes, Jobs]:
+    """Ends the process, with no traceback, when the study cannot start."""
+    settings = workflow.config_settings
+    may_write = workflow.is_main_process and not workflow.output_settings.dryrun
+    try:
+        from_files = settings.overwrite_config if settings.configfiles else None
+        study = build_study(*config.load(from_files, dict(settings.config)))
+        if may_write:
+            _claim_results()
+            _clear_for_retry(study)
+    except ConfigError as error:
+        terminal.stop(str(error), 2)
+    if workflow.is_main_process:
+        terminal.quieten(workflow)
+        _warn_of_obstacles(study)
+        facts = {name: TRANSPORTS[each.transport]().probe() for name, each in study.devices.items()}
+    else:
+        facts = {name: read_json(_device_file(name)) for name in study.devices}
+    if may_write:
+        _save_changed(facts)
+    os.environ.update({"PYTHONPATH": str(SCRIPTS), PARENT_VARIABLE: str(os.getpid())})
+    routes = Routes(study, facts)
+    return study, routes, Jobs(study, facts, routes)
+
+
+def _claim_results() -> None:
+    """Stands in for Snakemake's own lock, which `kill -9` would leave behind."""
+    Path(paths.RESULTS).mkdir(exist_ok=True)
+    try:
+        # The descriptor stays open, and the lock held, until this process ends.
+        fcntl.flock(os.open(paths.RESULTS, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise ConfigError(
+            f"another run is using {Path(paths.RESULTS).absolute()}; wait for it, "
+            "or give this study a folder of its own with -d."
+        ) from None
+
+
+def _clear_for_retry(study: Study) -> None:
+    due = due_for_retry(Path(paths.LOGS), study.retry_failed, timeouts_fingerprint(study))
+    if due:
+        # Snakemake rebuilds a missing file only on the way to a missing target.
+        remove(map(Path, (paths.SUMMARY_CSV, paths.SUMMARY_MD, paths.SUMMARY_PDF)))
+    remove([*due, Path(paths.STAGING)])
+
+
+def _warn_of_obstacles(study: Study) -> None:
+    for name in dict.fromkeys(variant.backend for variant in study.variants):
+        if obstacle := study.backends[name].host_obstacle():
+            print(f"edgebench: the rows of {name} will fail: {obstacle}.", file=sys.stderr)
+
+
+def _device_file(name: str) -> Path:
+    return Path(paths.DEVICE.format(device=name))
+
+
+def _save_changed(facts: dict[str, dict[str, Any]]) -> None:
+    for name, found in facts.items():
+        file = _device_file(name)
+        if not file.exists() or read_json(file) != found:
+            write_json(file, found)

@@ -1,0 +1,52 @@
+"""Checks a config against the schema, and words each mistake with its path."""
+
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from jsonschema import Draft202012Validator, ValidationError
+
+from edgebench.errors import ConfigError
+from edgebench.files import read_json
+
+SCHEMA = read_json(Path(__file__).with_name("schema.json"))
+
+
+def validate(config: dict[str, Any]) -> None:
+    errors = list(Draft202012Validator(SCHEMA).iter_errors(config))
+    # A misspelt key is also a missing one; the spelling is the cause.
+    misspelt = {tuple(e.path) for e in errors if e.validator == "additionalProperties"}
+    causes = [e for e in errors if e.validator != "required" or tuple(e.path) not in misspelt]
+    if causes:
+        raise ConfigError("\n".join(line for error in causes for line in _describe(error)))
+
+
+def require_known(name: str, known: Collection[str], where: str) -> None:
+    if name not in known:
+        raise ConfigError(f"{where}: {name!r} is not known; {_suggest(name, known)}")
+
+
+def _describe(error: ValidationError) -> Iterable[str]:
+    schema: Any = error.schema
+    path = [str(part) for part in error.absolute_path]
+    where = ".".join(path) or "config"
+    if error.validator == "additionalProperties":
+        instance: Any = error.instance
+        for key in (key for key in instance if key not in schema["properties"]):
+            hint = _suggest(key, schema["properties"])
+            yield f"{'.'.join([*path, str(key)])}: unknown key; {hint}"
+    elif error.validator == "enum":
+        hint = _suggest(error.instance, schema["enum"])
+        yield f"{where}: {error.instance!r} is not known; {hint}"
+    elif "title" in schema and schema is not SCHEMA:
+        yield f"{where}: {error.instance!r} is not {schema['title']}."
+    else:
+        yield f"{where}: {error.message}."
+
+
+def _suggest(name: object, known: Collection[str]) -> str:
+    by_lower_case = {each.lower(): each for each in known}
+    if nearest := get_close_matches(str(name).lower(), by_lower_case, n=1):
+        return f"did you mean {by_lower_case[nearest[0]]!r}?"
+    return f"choose from {', '.join(known)}." if known else "none is defined."

@@ -1,0 +1,108 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from edgebench.data import shards
+from edgebench.data.prepare import prepare
+from edgebench.errors import Failed
+from edgebench.files import write_json
+from edgebench.runner.feeds import Feeds
+
+
+@pytest.fixture
+def prepared(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def build(pictures, shape, **preprocess):
+        entries = []
+        for number, picture in enumerate(pictures):
+            Image.fromarray(picture).save(tmp_path / f"{number}.png")
+            entries.append({"file": f"{number}.png", "content": str(number)})
+        listing = {"test": entries, "calibration": entries[:1], "labels": None, "notes": []}
+        interface = {"inputs": {"x": {"shape": shape, "dtype": "float32"}}, "batch": shape[0]}
+        files = {"listing": listing, "interface": interface, "source.json": {"preprocess": {}}}
+        for name, content in files.items():
+            write_json(tmp_path / name, content)
+        (tmp_path / "inputs").mkdir()
+        prepare(
+            tmp_path / "interface", tmp_path, tmp_path / "inputs", preprocess, tmp_path / "listing"
+        )
+        return Feeds(tmp_path / "inputs/test")
+
+    return build
+
+
+def flat(colour, height=4, width=4):
+    return np.full((height, width, 3), colour, np.uint8)
+
+
+def first(feeds):
+    return next(feeds.batches())["x"]
+
+
+def test_a_pixel_is_reordered_scaled_centred_and_divided(prepared):
+    settings = {"channels": "bgr", "scale": 10, "mean": [1, 0, 0], "std": [1, 2, 4]}
+    tensor = first(prepared([flat((10, 20, 50))], [1, 3, 2, 2], **settings))
+    assert (tensor.dtype, tensor[0, :, 0, 0].tolist()) == (np.float32, [4, 1, 0.25])
+
+
+def test_one_channel_is_grey_and_16_bits_are_scaled_not_clipped(prepared):
+    tensor = first(prepared([np.full((4, 4), 0x8000, np.uint16)], [1, 2, 2, 1]))
+    assert tensor.tolist() == np.full((1, 2, 2, 1), 128).tolist()
+
+
+def test_center_crop_keeps_the_aspect_and_the_middle(prepared):
+    columns = np.tile(np.arange(16, dtype=np.uint8)[None, :, None], (8, 1, 3))
+    tensor = first(prepared([columns], [1, 4, 4, 3], resize="center_crop", crop=0.5))
+    assert tensor[0, 0, :, 0].tolist() == [6, 7, 8, 9]
+
+
+@pytest.mark.parametrize(
+    ("anchor", "rows"), [("center", [114, 9, 9, 114]), ("top_left", [9, 9, 114, 114])]
+)
+def test_letterbox_pads(prepared, anchor, rows):
+    tensor = first(
+        prepared([flat(9, 4, 8)], [1, 4, 4, 3], resize="letterbox", pad=114, anchor=anchor)
+    )
+    assert tensor[0, :, 0, 0].tolist() == rows
+
+
+def test_batches_cross_shards_and_a_short_one_is_filled(prepared, monkeypatch):
+    monkeypatch.setattr(shards, "SHARD_BYTES", 2 * 2 * 2 * 3)
+    feeds = prepared([flat(value) for value in range(7)], [3, 2, 2, 3])
+
+    def values(limit):
+        return [batch["x"][:, 0, 0, 0].tolist() for batch in feeds.batches(limit)]
+
+    assert values(None) == values(99) == [[0, 1, 2], [3, 4, 5], [6, 6, 6]]
+    assert values(4) == [[0, 1, 2], [3, 3, 3]], "a prefix never reaches past its size"
+
+
+def test_a_data_set_is_never_whole_in_memory(prepared, monkeypatch):
+    monkeypatch.setattr(shards, "SHARD_BYTES", 500_000)
+    tracemalloc.start()
+    feeds = prepared([flat(value) for value in range(200)], [1, 224, 224, 3])
+    assert sum(1 for _ in feeds.batches()) == 200
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 200 * 224 * 224 * 3 / 3
+
+
+@pytest.mark.parametrize(
+    ("shape", "settings", "message"),
+    [
+        ([1, 10], {}, "not clearly an image"),
+        ([1, 3, 8, 3], {}, "set or correct preprocess.layout"),
+        ([1, 3, 8, 8], {"mean": [1, 2]}, "preprocess.mean has 2 values for 3 channels"),
+        (
+            [1, 3, 8, 8],
+            {"crop": 0.9},
+            "preprocess.crop has no effect without `resize: center_crop`",
+        ),
+    ],
+)
+def test_preprocessing_that_cannot_apply_is_refused(prepared, shape, settings, message):
+    with pytest.raises(Failed, match=message):
+        prepared([flat(0)], shape, **settings)

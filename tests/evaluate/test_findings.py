@@ -1,0 +1,176 @@
+"""Each finding, raised and not, through the `evaluate` stage itself."""
+
+import numpy as np
+import pytest
+
+from edgebench.evaluate.classification import Answers
+from edgebench.evaluate.comparison import Comparison
+from edgebench.evaluate.metrics import evaluate
+from edgebench.evaluate.summary import with_comparisons
+from edgebench.files import read_json, write_json
+
+
+def one_round(latency, baseline=10.0, load=0.0, samples=5):
+    def side(ms):
+        return {"blocks_ms": [[ms] * samples], "load_ms": 1, "first_run_ms": 2}
+
+    return {"variant": side(latency), "baseline": side(baseline), "other_load": load, "seconds": 1}
+
+
+@pytest.fixture
+def row_of(tmp_path):
+    def build(samples=5000, classes=10, right=0.8, lost=0, rounds=None, run=(), **context):
+        """The reference gets the share `right`; the variant spoils `lost` more answers."""
+        labels = np.arange(samples) % classes
+        reference = np.where(np.arange(samples) < right * samples, labels, (labels + 1) % classes)
+        answers = np.where(np.arange(samples) < lost, (labels + 1) % classes, reference)
+        context = {"precision_kind": "int8", "max_drop": 0.01, "dataset": "d"} | context
+        kind = context["precision_kind"]
+        outputs = {"y": {"shape": [1, classes]}}
+        files = {
+            "source/source.json": {"origin": "m.onnx"},
+            "interface": {"outputs": outputs, "batch": 1, "macs": 10**9, "notes": []},
+            "inputs/data.json": {"labels": labels.tolist(), "preprocess": None, "notes": []},
+            "inputs/test/samples.json": {"count": samples},
+            "inputs/calibration/samples.json": {"count": 50},
+            "artifact/manifest.json": {
+                "files": {},
+                "route": [],
+                "recipe": "",
+                "calibration_size": 200,
+            },
+            "answers/run.json": {
+                "sqnr_db": 30,
+                "faults": [],
+                "macs_by_precision": {kind: 1},
+                **dict(run),
+            },
+            "timing": {
+                "rounds": rounds or [one_round(5.0)] * 3,
+                "usage": {},
+                "threads": 1,
+                "unpaired": None,
+            },
+        }
+        for name, content in files.items():
+            write_json(tmp_path / name, content)
+        for name, best in {"reference": reference, "answers": answers}.items():
+            (tmp_path / name).mkdir(exist_ok=True)
+            np.save(tmp_path / name / "top5.npy", (best[:, None] - np.arange(5)) % classes)
+        names = {name.split("/")[0] for name in files} | {"reference", "metrics"}
+        variant = {"model": "m", "backend": "b", "precision": kind, "device": "d"}
+        context.setdefault("expected_quality", None)
+        evaluate(**{name: tmp_path / name for name in names}, variant=variant, context=context)
+        return read_json(tmp_path / "metrics")
+
+    return build
+
+
+def test_a_sound_variant_has_its_figures_and_no_finding(row_of):
+    row = row_of(lost=10)
+    assert (row["findings"], row["verdict"]) == ("", "shown")
+    assert (row["quality"], row["top5"], row["agreement"]) == (0.798, 1, 0.998)
+    assert row["quality_delta"] == pytest.approx(-0.002)
+    assert (row["latency_ms"], row["throughput"], row["gops"]) == (5, 200, 400)
+    assert row["speedup"] == pytest.approx(2)
+    assert row["detail"]["data"]["calibration_samples"] == 50
+
+
+FP32 = {"precision_kind": "fp32"}
+
+
+@pytest.mark.parametrize(
+    ("code", "raising", "near_miss"),
+    [
+        (
+            "precision_not_applied",
+            {"run": {"macs_by_precision": {"int8": 49, "fp32": 51}}},
+            {"run": {"macs_by_precision": {"int8": 50, "fp32": 50}}},
+        ),
+        ("quality_drop", {"lost": 70}, {"lost": 45}),
+        ("output_mismatch", {**FP32, "run": {"sqnr_db": 50}}, {**FP32, "run": {"sqnr_db": 90}}),
+        ("output_mismatch", {"run": {"faults": ["output 'y' holds NaN"]}}, {"run": {"sqnr_db": 5}}),
+        ("suspect_reference", {"right": 0.12}, {"right": 0.3}),
+        ("suspect_reference", {"right": 0.52, "classes": 2}, {"right": 0.7, "classes": 2}),
+        ("suspect_reference", {"right": 0.004, "classes": 1000}, {"right": 0.1, "classes": 1000}),
+        ("suspect_reference", {"expected_quality": 0.85}, {"expected_quality": 0.805}),
+        ("few_samples", {"samples": 200}, {"samples": 1000}),
+        ("synthetic_inputs", {"dataset": None}, {}),
+        (
+            "noisy",
+            {"rounds": [one_round(5), one_round(7)]},
+            {"rounds": [one_round(5), one_round(5.2)]},
+        ),
+        (
+            "noisy",
+            {"rounds": [one_round(5, load=0.4)] * 2},
+            {"rounds": [one_round(5, load=0.05)] * 2},
+        ),
+    ],
+)
+def test_a_finding_is_raised_only_when_it_should_be(row_of, code, raising, near_miss):
+    (finding,) = [each for each in row_of(**raising)["detail"]["findings"] if each["code"] == code]
+    assert finding["evidence"].endswith(".")
+    assert code not in row_of(**near_miss)["findings"]
+
+
+@pytest.mark.parametrize(
+    ("rounds", "raised"),
+    [
+        ([one_round(5.0)] * 3, False),
+        ([one_round(11.0)] * 3, True),
+        ([one_round(8.0), one_round(10.5), one_round(9.5)], True),  # faster, but within the noise
+        ([one_round(12.0, baseline=24.0)] * 3, False),  # only the machine was slower
+    ],
+)
+def test_no_speedup_compares_with_the_same_backends_fp32(row_of, rounds, raised):
+    fp32 = row_of(**FP32, rounds=[one_round(10.0)] * 3)
+    other_backend = row_of(**FP32, rounds=[one_round(1.0)] * 3) | {"backend": "other"}
+    lower, *rest = with_comparisons([row_of(rounds=rounds), fp32, other_backend])
+    assert ("no_speedup" in lower["findings"]) == raised
+    assert rest == [fp32, other_backend]
+
+
+def test_matching_outputs_settle_the_verdict_but_not_for_int8_on_random_inputs(row_of):
+    matching = {"samples": 20, "run": {"sqnr_db": 110}}
+    assert row_of(**matching)["verdict"] == "shown"
+    assert row_of(**matching, lost=2)["verdict"] == "unclear"
+    assert row_of(**matching, dataset=None)["verdict"] == "unclear"
+
+
+@pytest.mark.parametrize(("samples", "tails"), [(63, 0), (64, 1), (661, 1), (662, 2)])
+def test_a_tail_needs_enough_samples(row_of, samples, tails):
+    row = row_of(rounds=[one_round(5.0, samples=samples - 1), one_round(5.0, samples=1)])
+    assert [row["latency_p90_ms"], row["latency_p99_ms"]] == [5.0] * tails + [None] * (2 - tails)
+
+
+def compared(*pairs):
+    comparison = Comparison()
+    for actual, expected in pairs:
+        comparison.add({"y": np.array(actual, float)}, {"y": np.array(expected, float)})
+    return comparison
+
+
+def test_sqnr_is_signal_over_noise_across_batches():
+    assert compared(([3.5, 0], [3, 0]), ([0, 4], [0, 4])).sqnr_db() == pytest.approx(20)
+
+
+@pytest.mark.parametrize(
+    ("pairs", "faults"),
+    [
+        ([([1, 2], [1, 2]), ([2, -np.inf], [2, -np.inf])], []),
+        ([([1, 2], [1, 2])], []),
+        ([([1, 2], [1, 2]), ([1, 2], [2, 1])], ["output 'y' is the same for every input"]),
+        ([([np.nan, 2], [np.nan, 2])], ["output 'y' holds NaN or infinity"]),
+        ([([[1, 2]], [1, 2])], ["output 'y' has the shape (1, 2), not (2,)"]),
+    ],
+)
+def test_faults_in_outputs(pairs, faults):
+    assert compared(*pairs).faults() == faults
+
+
+def test_ties_go_to_the_first_class_nan_is_no_answer_and_padding_is_dropped(tmp_path):
+    answers = Answers({"outputs": {"y": {"shape": [3, 3, 1]}}, "batch": 3})
+    answers.add({"y": np.array([[0, 7, 7], [np.nan, 1, 0], [9, 9, 9]])})
+    answers.save(tmp_path, samples=2)
+    assert np.load(tmp_path / "top5.npy").tolist() == [[1, 2, 0], [-1, -1, -1]]

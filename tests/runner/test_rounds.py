@@ -1,0 +1,133 @@
+"""The timing method, with real processes and a stand-in runtime."""
+
+import json
+import signal
+import sys
+from itertools import groupby, repeat
+
+import numpy as np
+import pytest
+
+from edgebench.files import write_json
+from edgebench.runner import loop, system
+from edgebench.runner.channel import RunnerError
+from edgebench.runner.rounds import FEWEST_ROUNDS, measure
+from support.studies import PROJECT
+
+
+@pytest.fixture
+def side(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", f"{PROJECT / 'scripts'}:{PROJECT / 'tests'}")
+    np.save(tmp_path / "x.npy", np.zeros((2, 1, 4)))
+    description = {"count": 2, "batch": 1, "inputs": {"x": {"shards": ["x.npy"]}}}
+    write_json(tmp_path / "samples.json", description)
+
+    def make(name, **plan):
+        write_json(tmp_path / name / "plan.json", plan)
+        folders = {"artifact": str(tmp_path / name), "inputs": str(tmp_path)}
+        return {
+            "python": sys.executable,
+            "load": {"runtime": "support.fake_runtime", "threads": 1, **folders},
+        }
+
+    return make
+
+
+def test_fresh_processes_take_turns_and_the_idle_one_is_silent(side, tmp_path):
+    timing = measure(side("variant", spin=True), side("baseline", spin=True), rounds=2, seconds=2)
+    trace = [line.split() for line in (tmp_path / "trace").read_text().splitlines()]
+    turns = [list(events) for _, events in groupby(trace, key=lambda event: event[1])]
+    blocks = [
+        len(r[name]["blocks_ms"]) for r in timing["rounds"] for name in ("variant", "baseline")
+    ]
+    assert len({process for _, process, _ in trace}) == 2 + 2 * 2, "one alone, then one a round"
+    # A spinning thread left awake would cut every block into pieces.
+    assert len(turns) == 2 + 2 * 2 + sum(blocks)
+    assert blocks[0::2] == blocks[1::2]
+    assert timing["unpaired"] is None
+    assert json.loads(json.dumps(timing)) == timing
+
+
+def test_peak_memory_is_the_variants_own(side):
+    small = measure(side("small"), side("large", ballast_bytes=300_000_000), 2, 0.01)
+    large = measure(side("large", ballast_bytes=300_000_000), None, 2, 0.01)
+    assert large["usage"]["peak_memory_mb"] - small["usage"]["peak_memory_mb"] == pytest.approx(
+        300, abs=15
+    )
+
+
+def test_a_baseline_that_crashes_leaves_the_variant_timed_alone(side):
+    timing = measure(side("variant"), side("baseline", signal=signal.SIGSEGV), 2, 0.01)
+    assert timing["unpaired"] == "the runner crashed (SIGSEGV)"
+    assert [("variant" in each, "baseline" in each) for each in timing["rounds"]] == [
+        (True, False)
+    ] * 2
+
+
+def test_two_that_do_not_fit_in_memory_are_not_paired(side, monkeypatch):
+    monkeypatch.setattr(system, "usable_memory_mb", lambda: 20)
+    assert "the device has 20 MB" in measure(side("variant"), side("baseline"), 2, 0.01)["unpaired"]
+
+
+def test_a_killed_variant_is_a_passing_fault(side):
+    with pytest.raises(RunnerError, match="killed") as raised:
+        measure(side("variant", signal=signal.SIGKILL), side("baseline"), 2, 0.01)
+    assert raised.value.passing
+
+
+def test_a_slow_model_gets_fewer_rounds_and_samples(side):
+    rounds = measure(side("variant", seconds=0.11), None, rounds=20, seconds=0.01)["rounds"]
+    assert [len(each["variant"]["blocks_ms"][0]) for each in rounds] == [1] * FEWEST_ROUNDS
+
+
+class Clock:
+    """Time passes only inside `run`."""
+
+    def __init__(self, monkeypatch, durations):
+        self.now, self.durations = 0.0, iter(durations)
+        monkeypatch.setattr(loop, "perf_counter", lambda: self.now)
+
+    def run(self, inputs):
+        self.now += next(self.durations)
+
+
+def test_fetching_the_inputs_is_outside_the_timed_span(monkeypatch):
+    clock = Clock(monkeypatch, [0.001, 0.002, 0.003])
+
+    def slow_batches():
+        while True:
+            clock.now += 1
+            yield {}
+
+    assert loop.time_runs(clock.run, slow_batches(), 60, most=3) == pytest.approx([1, 2, 3])
+
+
+def test_warm_up_lasts_until_the_latency_is_steady_or_gives_up(monkeypatch):
+    settling = Clock(monkeypatch, [0.2, 0.1, 0.07, 0.05, 0.05])
+    assert loop.warm_up(settling.run, repeat({})) == (pytest.approx(50), True)
+    erratic = Clock(monkeypatch, [0.2, 0.1] * 9)
+    assert loop.warm_up(erratic.run, repeat({}))[1] is False
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"cpu.max": "150000 100000"}, 1.5),
+        ({"cpu.max": "max 100000"}, None),
+        ({"cpu.cfs_quota_us": "200000", "cpu.cfs_period_us": "100000"}, 2),
+        ({"cpu.cfs_quota_us": "-1", "cpu.cfs_period_us": "100000"}, None),
+        ({}, None),
+    ],
+)
+def test_cpu_quotas_of_both_cgroup_versions(tmp_path, files, cores):
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    assert system.cpu_quota(tmp_path) == cores
+
+
+@pytest.mark.parametrize(("quota", "cores"), [(None, 6), (3.5, 3), (0.5, 1), (64, 6)])
+def test_default_threads_respect_affinity_and_quota(monkeypatch, tmp_path, quota, cores):
+    monkeypatch.setattr(system.os, "sched_getaffinity", lambda _: set(range(6)))
+    monkeypatch.setattr(system, "_own_cgroups", lambda _: [tmp_path])
+    monkeypatch.setattr(system, "cpu_quota", lambda _: quota)
+    assert system.usable_cores() == cores

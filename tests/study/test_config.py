@@ -1,0 +1,128 @@
+import pytest
+
+from edgebench import paths
+from edgebench.errors import ConfigError
+from edgebench.study import config
+from edgebench.study.build import build_study
+from edgebench.study.entities import Variant
+from edgebench.study.validation import SCHEMA
+
+MODELS = {"m": {"source": "m.onnx"}}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    (tmp_path / "m.onnx").touch()
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def study_of(overrides=None, **content):
+    return build_study(*config.load({"models": MODELS, **content}, overrides or {}))
+
+
+def test_only_models_is_required():
+    study = study_of()
+    assert study.variants == [
+        Variant("m", "onnxruntime", p, "local") for p in ("fp32", "fp16", "int8")
+    ]
+    assert study.precisions["int8"].calibration_size == 200
+    assert study.models["m"].max_drop == 0.01
+
+
+def test_a_devices_lists_replace_the_top_level_ones_and_exclude_filters():
+    study = study_of(
+        backends={"mine": {"use": "tvm"}, "litert": None},
+        precisions={"c5": {"use": "int8", "calibration_size": 5}},
+        devices={"a": None, "b": {"backends": ["mine", "onnxruntime"], "precisions": ["fp16"]}},
+        exclude=[{"backend": "litert", "device": "a"}],
+    )
+    assert [variant[1:] for variant in study.variants] == [
+        ("mine", "c5", "a"),
+        ("mine", "fp16", "b"),
+        ("onnxruntime", "fp16", "b"),
+    ]
+    assert study.baseline_of(study.variants[0]) == ("m", "onnxruntime", "fp32", "a")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ({"backend": ["tvm"]}, "backend: unknown key; did you mean 'backends'?"),
+        ({"backends": ["tmv"]}, "backends: 'tmv' is not known; did you mean 'tvm'?"),
+        ({"backends": "tvm"}, "backends: 'tvm' is not of type 'array', 'object'."),
+        ({"precisions": ["FP16"]}, "precisions: 'FP16' is not known; did you mean 'fp16'?"),
+        ({"precisions": {"fp32": {"use": "int8"}}}, "a built-in name cannot stand for 'int8'"),
+        ({"precisions": {"fp16": {"calibration_size": 3}}}, "only int8 is calibrated"),
+        (
+            {"devices": {"d": {"thread": 1}}},
+            "devices.d.thread: unknown key; did you mean 'threads'?",
+        ),
+        (
+            {"devices": {"d": {"baseline": {"backend": "x"}}}},
+            "devices.d.baseline.backend: 'x' is not",
+        ),
+        ({"timeouts": {"compiel": 5}}, "did you mean 'compile'?"),
+        ({"timeouts": {"compile": "soon"}}, "timeouts.compile: 'soon' is not a duration"),
+        ({"max_drop": 1}, "max_drop: 1 is greater than or equal to the maximum of 1."),
+        ({"exclude": [{"model": "n"}]}, "exclude.0.model: 'n' is not known; choose from m."),
+        ({"exclude": [{"model": "m"}]}, "exclude: no variant is left."),
+        ({"models": {"figures": MODELS["m"]}}, "models.figures: results/ uses this name itself"),
+        ({"models": {"../up": MODELS["m"]}}, "models: '../up' is not a name"),
+        ({"models": {"_work": MODELS["m"]}}, "models: '_work' is not a name"),
+        ({"models": {50: MODELS["m"]}}, "models: 50 is not a name"),
+        ({"models": {"m": {"source": "m.pt"}}}, "'m.pt' is none of an .onnx file"),
+        ({"models": {"m": {"source": "$NOWHERE/m.onnx"}}}, "$NOWHERE is not set"),
+        (
+            {"models": {"m": {"source": "m.onnx", "dataset": "d"}}},
+            "'d' is not known; none is defined",
+        ),
+        (
+            {"models": {"m": {"source": "m.onnx", "preprocess": {"resize": "centre_crop"}}}},
+            "models.m.preprocess.resize: 'centre_crop' is not known; did you mean 'center_crop'?",
+        ),
+        (
+            {
+                "models": {"m": {"source": "m.onnx", "dataset": "d"}},
+                "datasets": {"d": {"images": "x"}},
+            },
+            "datasets.d.images: there is no folder",
+        ),
+    ],
+)
+def test_a_mistake_is_named_with_its_path(content, message):
+    with pytest.raises(ConfigError) as raised:
+        study_of(**content)
+    assert message in str(raised.value)
+    assert "\n" not in str(raised.value)
+
+
+def test_home_and_variables_are_expanded(folder, monkeypatch):
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("NAME", "m")
+    study = study_of(models={"m": {"source": "~/${NAME}.onnx"}})
+    assert study.models["m"].source.files == (folder / "m.onnx",)
+
+
+def test_command_line_values_get_their_types():
+    study = study_of({"strict": "false", "timing": {"rounds": "3"}, "max_drop": "0.05"})
+    assert (study.strict, study.timing["rounds"], study.models["m"].max_drop) == (False, 3, 0.05)
+
+
+def test_durations_take_units():
+    timeouts = study_of(timeouts={"compile": "2h", "run": "30m", "time": 5}).timeouts
+    assert timeouts == {"compile": 7200, "run": 1800, "time": 5}
+
+
+def test_without_a_configfile_the_folders_config_applies_or_else_the_default_study(folder):
+    assert len(build_study(*config.load(None, {})).variants) == 18
+    (folder / "config.yaml").write_text("models: {here: {source: m.onnx}}")
+    assert list(build_study(*config.load(None, {})).models) == ["here"]
+    assert list(build_study(*config.load(None, {"model": "m.onnx"})).models) == ["m"]
+    (folder / "config.yaml").write_text("models: {here")
+    with pytest.raises(ConfigError, match="is not valid YAML"):
+        config.load(None, {})
+
+
+def test_every_stage_can_be_given_a_time_limit():
+    assert SCHEMA["$defs"]["timeouts"]["propertyNames"]["enum"] == list(paths.SCOPES)

@@ -1,0 +1,36 @@
+"""A stand-in runtime whose artifact says how long a run takes, or how it goes wrong."""
+
+import json
+import os
+import threading
+import time
+
+
+def versions():
+    return {"fake": "1"}
+
+
+class Session:
+    def __init__(self, folder, threads):
+        self.name = folder.name
+        self.plan = json.loads((folder / "plan.json").read_text())
+        self.trace = os.open(folder.parent / "trace", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+        self.ballast = b"x" * self.plan.get("ballast_bytes", 0)
+        print("runtimes print what they like")
+        if self.plan.get("spin"):
+            threading.Thread(target=self.spin, daemon=True).start()
+
+    def run(self, inputs):
+        if "signal" in self.plan:
+            os.kill(os.getpid(), self.plan["signal"])
+        self.note("run")
+        time.sleep(self.plan.get("seconds", 0.002))
+        return inputs
+
+    def spin(self):
+        while True:
+            self.note("spin")
+            time.sleep(0.0005)
+
+    def note(self, what):
+        os.write(self.trace, f"{self.name} {os.getpid()} {what}\n".encode())

@@ -1,0 +1,96 @@
+"""A study in a folder of its own, run through Snakemake as a user would."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+from support import networks
+
+PROJECT = Path(__file__).parents[2]
+QUICK_TIMING = {"rounds": 2, "seconds": 0.1}
+
+
+class StudyFolder:
+    def __init__(self, folder, project=PROJECT):
+        self.folder = folder
+        self.project = project
+        self.results = folder / "results"
+        # Tests assert no times, so parallel ones need not queue for the machine.
+        self.variables = {"EDGEBENCH_LOCK_DIR": str(folder)}
+        networks.save(networks.colour_net(), folder / "net.onnx")
+        networks.write_colour_folders(folder / "images", per_class=10)
+        self.config = {
+            "datasets": {"colours": {"images": "images"}},
+            "models": {"net": self.model("net.onnx")},
+            "precisions": ["fp32"],
+            "devices": {"local": {"threads": 1}},
+            "timing": QUICK_TIMING,
+        }
+
+    @staticmethod
+    def model(source, **settings):
+        return {"source": source, "dataset": "colours", "preprocess": {"scale": 255}, **settings}
+
+    def start(self, *arguments, configured=True, **options):
+        (self.folder / "study.yaml").write_text(yaml.safe_dump(self.config, sort_keys=False))
+        command = [sys.executable, "-m", "snakemake", "-s", self.project / "Snakefile", *arguments]
+        return subprocess.Popen(
+            [*command, *(["--configfile", "study.yaml"] if configured else [])],
+            cwd=self.folder,
+            env=os.environ | self.variables,
+            text=True,
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, **options},
+        )
+
+    def run(self, *arguments, status=0, **options):
+        process = self.start(*arguments, **options)
+        output, _ = process.communicate()
+        assert process.returncode == status, output
+        assert "Traceback" not in output, output
+        return output
+
+    def rebuilt_by(self, *arguments):
+        """Run, and return the jobs that it took, such as "compile/net/tvm/fp32/local"."""
+        before = self._records()
+        self.run(*arguments)
+        return {job for job, record in self._records().items() if before.get(job) != record}
+
+    def rows(self):
+        with (self.results / "summary.csv").open(newline="", encoding="utf-8") as file:
+            return {"/".join(list(row.values())[:3]): row for row in csv.DictReader(file)}
+
+    def statuses(self):
+        return {variant: row["status"] for variant, row in self.rows().items()}
+
+    def json(self, path):
+        return json.loads((self.results / path).read_text())
+
+    def use_linker(self, script):
+        """Stand a shell script in for the compiler driver that TVM calls."""
+        linker = self.folder / "linker"
+        linker.write_text(f"#!/bin/sh\n{script}\n")
+        linker.chmod(0o755)
+        self.variables["CXX"] = str(linker)
+
+    def processes(self):
+        """The ids of the live processes that work in this folder."""
+
+        def works_here(process):
+            try:
+                return (process / "cwd").readlink() == self.folder
+            except OSError:
+                return False
+
+        return [int(each.name) for each in Path("/proc").glob("[0-9]*") if works_here(each)]
+
+    def _records(self):
+        logs = self.results / "_logs"
+        return {
+            str(file.relative_to(logs).with_suffix("")): file.read_text()
+            for file in logs.rglob("*.json")
+        }

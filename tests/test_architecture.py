@@ -1,0 +1,50 @@
+"""The rules of docs/architecture.md that a test can hold."""
+
+import ast
+import graphlib
+import re
+import subprocess
+import sys
+
+import pytest
+
+from edgebench.stage.environments import LOCKS, SCRIPTS
+
+PACKAGE = SCRIPTS / "edgebench"
+DEVICE_SIDE = [*PACKAGE.glob("runner/*.py"), *PACKAGE.glob("backends/*/runtime.py")]
+
+
+def parts_imported(files):
+    text = "\n".join(file.read_text() for file in files)
+    return set(re.findall(r"^\s*from edgebench(?:\.| import )(\w+)", text, re.M))
+
+
+def test_imports_run_one_way():
+    imports = {
+        part.name: parts_imported(part.rglob("*.py")) - {part.name}
+        for part in PACKAGE.iterdir()
+        if part.is_dir()
+    }
+    graphlib.TopologicalSorter(imports).prepare()  # raises on a cycle
+    assert imports["report"] == set()
+
+
+def test_the_snakefile_loads_nothing_heavy():
+    code = "import sys, edgebench.study.startup; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=SCRIPTS, text=True).split()
+    assert "edgebench.backends.tvm.spec" in loaded
+    assert not {"numpy", "onnx", "tvm", "pandas", "PIL"}.intersection(loaded)
+
+
+@pytest.mark.parametrize("file", DEVICE_SIDE, ids=lambda file: str(file.relative_to(PACKAGE)))
+def test_device_side_code_stands_alone_and_has_python_3_6_syntax(file):
+    ast.parse(file.read_text(), feature_version=(3, 6))
+    assert parts_imported([file]) <= {"runner"}
+
+
+@pytest.mark.parametrize("lock", sorted(LOCKS.rglob("*.txt")), ids=lambda lock: lock.stem)
+def test_a_lock_hashes_every_package_and_names_no_index(lock):
+    requirements = lock.read_text().replace("\\\n", "").splitlines()
+    assert requirements
+    assert all("==" in line and "--hash=sha256:" in line for line in requirements)
+    assert "://" not in lock.read_text()

@@ -1,0 +1,146 @@
+"""The whole chain, on all three toolchains."""
+
+import csv
+import json
+
+import numpy as np
+import onnx
+import pypdf
+import pytest
+from onnx import helper
+
+from edgebench.evaluate.columns import COLUMNS
+from support import networks
+from support.studies import StudyFolder
+
+BACKENDS = ["onnxruntime", "litert", "tvm"]
+PRECISIONS = ["fp32", "fp16", "int8"]
+NAME = "it's $(a) net; é"
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    study = StudyFolder(tmp_path_factory.mktemp("a {folder} 'here'"))
+    # 24 test images in batches of 5 leave a short last batch.
+    models = {NAME: study.model("net.onnx", batch=5)}
+    study.config |= {"models": models, "backends": BACKENDS, "precisions": PRECISIONS}
+    study.output = study.run()
+    return study
+
+
+def test_every_variant_has_an_ok_row_in_config_order(finished):
+    expected = [(f"{NAME}/{b}/{p}", "ok") for b in BACKENDS for p in PRECISIONS]
+    assert list(finished.statuses().items()) == expected
+
+
+def test_the_terminal_ends_with_the_table_and_the_reports_path(finished):
+    *_, last_row, _, last_line = finished.output.splitlines()
+    assert last_row.split()[:2] == ["tvm", "int8"]
+    assert last_line == f"Report: {finished.results / 'summary.pdf'}"
+
+
+def test_the_report_gives_an_answer(finished):
+    assert "Ship" in pypdf.PdfReader(finished.results / "summary.pdf").pages[0].extract_text()
+    assert "few_samples" in (finished.results / "summary.md").read_text().replace("\\", "")
+    assert {file.suffix for file in (finished.results / "figures").glob("[!.]*")} == {
+        ".png",
+        ".svg",
+    }
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_a_variant_is_measured_and_read_back(finished, backend, precision):
+    folder = f"{NAME}/{backend}/{precision}/local"
+    row = finished.json(f"{folder}/metrics.json")
+    assert list(row) == [*COLUMNS, "detail"]
+    assert (row["samples"], row["batch"], row["quality"], row["agreement"]) == (24, 5, 1, 1)
+    assert row["macs"] == networks.COLOUR_NET_MACS
+    assert row["speedup_low"] <= row["speedup"] <= row["speedup_high"]
+    assert row["power_w"] is None
+    assert row["peak_memory_mb"] > 10
+    assert {"fp32": 100, "fp16": 50, "int8": 25}[precision] < row["sqnr_db"]
+    assert (row["sqnr_db"] > 100) == (precision == "fp32")
+    assert sum(row["detail"]["macs_by_precision"].values()) >= 5 * row["macs"]
+    if precision != "fp16" or row["detail"]["device_facts"]["arch"] == "x86_64":
+        assert row["precision_share"] == (0 if precision == "fp16" else 1)
+        assert ("precision_not_applied" in row["findings"]) == (precision == "fp16")
+    files = finished.json(f"{folder}/artifact/manifest.json")["files"]
+    sizes = [(finished.results / folder / "artifact" / name).stat().st_size for name in files]
+    assert row["size_bytes"] == sum(sizes)
+
+
+def test_shapes_are_fixed_and_operations_counted(finished):
+    graph = onnx.load(finished.results / NAME / "simplified.onnx").graph
+    assert [axis.dim_value for axis in graph.input[0].type.tensor_type.shape.dim] == [5, 3, 16, 16]
+    with (finished.results / NAME / "ops.csv").open() as file:
+        assert sum(int(row["macs"]) for row in csv.DictReader(file)) == 5 * networks.COLOUR_NET_MACS
+
+
+def test_a_second_run_rebuilds_no_file(finished):
+    def files():
+        return {file: file.stat().st_mtime_ns for file in finished.results.rglob("*.*")}
+
+    before = files()
+    assert finished.run().splitlines()[-1].startswith("Report:")
+    assert "Nothing to be done" in finished.run("results/summary.pdf", "results/devices/local.json")
+    assert files() == before
+
+
+def test_backends_with_one_recipe_share_its_graph(finished):
+    jobs = (finished.results / "_logs/quantize" / NAME).glob("*.json")
+    assert sorted(job.name.split(".")[1] for job in jobs) == ["onnx", "onnx", "tflite", "tflite"]
+
+
+def test_one_file_is_a_whole_study(study):
+    study.run("--config", "model=net.onnx", "timing={rounds: 2, seconds: 0.1}", configured=False)
+    rows = study.rows()
+    assert list(rows) == [f"net/onnxruntime/{precision}" for precision in PRECISIONS]
+    assert [row["verdict"] for row in rows.values()] == ["shown", "unclear", "unclear"]
+    assert all(
+        "synthetic_inputs" in row["findings"] and not row["quality"] for row in rows.values()
+    )
+
+
+def test_several_inputs_and_image_shaped_outputs_keep_their_names_and_layouts(study):
+    weights = {"w": np.random.default_rng(0).normal(size=(6, 6, 1, 1)).astype(np.float32)}
+    nodes = [
+        helper.make_node("Conv", ["z", "w"], ["map"]),
+        helper.make_node("Sub", ["map", "a"], ["difference"]),
+    ]
+    cube = [1, 6, 6, 6]  # a transposed cube would still have the right shape
+    network = networks.model(
+        nodes, dict.fromkeys("za", cube), {"map": cube, "difference": cube}, weights
+    )
+    networks.save(network, study.folder / "cube.onnx")
+    study.config |= {"models": {"cube": {"source": "cube.onnx"}}, "backends": BACKENDS}
+    study.run("results/summary.csv")
+    assert all(float(row["sqnr_db"]) > 100 for row in study.rows().values()), study.rows()
+
+
+KERAS_SOURCE = """
+import keras
+
+def build():
+    keras.utils.set_random_seed(0)
+    image = keras.Input((None, None, 3))
+    features = image
+    for _ in range(3):
+        features = keras.layers.Conv2D(8, 3, use_bias=False)(features)
+        features = features * keras.layers.ReLU(6.0)(features + 3.0)
+    return keras.Model(image, keras.layers.Dense(3)(keras.layers.GlobalAvgPool2D()(features)))
+"""
+
+
+def test_a_keras_function_goes_straight_to_litert(study):
+    (study.folder / "mine.py").write_text(KERAS_SOURCE)
+    models = {"k": study.model("mine.py:build", preprocess={"size": [12, 16], "scale": 255})}
+    study.config |= {"models": models, "backends": ["litert"], "precisions": ["fp32", "int8"]}
+    study.run("results/summary.csv")
+    fp32, int8 = (study.json(f"k/litert/{each}/local/metrics.json") for each in ("fp32", "int8"))
+    assert fp32["sqnr_db"] > 100, json.dumps(fp32)
+    assert fp32["detail"]["route"] == ["keras", "tflite"]
+    assert int8["precision_share"] == 1
+    operators = [node.op_type for node in onnx.load(study.results / "k/simplified.onnx").graph.node]
+    assert operators.count("Transpose") <= 2
+    assert not (study.folder / "__pycache__").exists()

@@ -1,0 +1,130 @@
+"""A wrong config stops the run before any job; any other fault costs only its rows."""
+
+import onnx
+import pytest
+
+from support import networks
+from support.waiting import wait_until
+
+CSV = "results/summary.csv"
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ({"sorce": "net.onnx"}, "models.net.sorce: unknown key; did you mean 'source'?"),
+        ({"source": "gone.onnx"}, "models.net.source: there is no file '{folder}/gone.onnx'."),
+    ],
+)
+def test_a_wrong_config_gives_one_sentence_and_starts_nothing(study, model, message):
+    study.config["models"] = {"net": model}
+    output = study.run(status=2)
+    assert output.splitlines()[-1] == f"edgebench: {message.format(folder=study.folder)}"
+    assert not study.results.exists()
+
+
+def test_bad_models_and_images_cost_only_their_rows(study):
+    whole = (study.folder / "net.onnx").read_bytes()
+    (study.folder / "cut.onnx").write_bytes(whole[: len(whole) // 2])
+    custom = networks.colour_net(last_op="Frobnicate")
+    custom.graph.node[-1].domain = "example"
+    custom.opset_import.append(onnx.helper.make_opsetid("example", 1))
+    networks.save(custom, study.folder / "custom.onnx")
+    broken = networks.write_colour_folders(study.folder / "broken", 2) / "1-green/1-green-0.png"
+    broken.write_bytes(broken.read_bytes()[:100])
+    study.config["datasets"]["broken"] = {"images": "broken"}
+    study.config["models"] |= {
+        "cut": study.model("cut.onnx"),
+        "custom": study.model("custom.onnx"),
+        "blind": study.model("net.onnx", dataset="broken"),
+    }
+    study.run()
+    good, cut, custom, blind = study.rows().values()
+    assert good["status"] == "ok"
+    assert [row["status"] for row in (cut, custom, blind)] == ["failed", "unsupported", "failed"]
+    assert cut["reason"].startswith("export failed: cut.onnx is not a whole ONNX file")
+    assert "has no operator example:Frobnicate" in custom["reason"]
+    assert f"{broken} cannot be read" in blind["reason"]
+    for row in (cut, custom, blind):
+        assert (study.folder / row["reason"].rpartition("log: ")[2].removesuffix(").")).exists()
+        assert row["latency_ms"] == row["quality"] == ""
+    assert "2 of 4 rows failed" in study.run("--config", "strict=true", status=1)
+
+
+def test_an_operator_that_a_toolchain_lacks_is_unsupported(study):
+    det = onnx.helper.make_node("Det", ["x"], ["y"])
+    networks.save(networks.model([det], {"x": [1, 5, 5]}, {"y": [1]}), study.folder / "det.onnx")
+    study.config["models"] = {"det": {"source": "det.onnx"}}
+    study.config["backends"] = ["onnxruntime", "litert", "tvm"]
+    study.run(CSV)
+    works, *lacking = study.rows().values()
+    assert works["status"] == "ok"
+    for row in lacking:
+        assert row["status"] == "unsupported", row["reason"]
+        assert "Det" in row["reason"]
+
+
+def test_with_no_ok_row_the_report_builds_and_the_default_target_fails(study):
+    (study.folder / "net.onnx").write_bytes(b"")
+    study.run("results/summary.pdf")
+    assert (study.results / "summary.pdf").read_bytes().startswith(b"%PDF")
+    assert "no variant could be measured" in study.run(status=1)
+
+
+def test_a_crashed_baseline_costs_the_speedup_until_a_retry_is_asked_for(study):
+    study.config["backends"] = ["onnxruntime", "tvm"]
+    study.config["devices"]["local"]["baseline"] = {"backend": "tvm"}
+    study.use_linker("kill -SEGV $PPID")
+    study.run(CSV)
+    alone, crashed = study.rows().values()
+    assert crashed["status"] == "failed"
+    assert "compile failed: its process crashed (Segmentation fault)" in crashed["reason"]
+    assert "retry=failed" in crashed["reason"]
+    assert (alone["status"], alone["speedup"]) == ("ok", "")
+    assert float(alone["latency_ms"]) > 0
+    assert alone["reason"].startswith("Timed alone, without the baseline: compile failed")
+
+    del study.variables["CXX"]
+    assert study.rebuilt_by(CSV) == set()
+    rebuilt = study.rebuilt_by(CSV, "--config", "retry=failed")
+    assert "run/net/onnxruntime/fp32/local" not in rebuilt
+    assert all(row["speedup"] and not row["reason"] for row in study.rows().values())
+
+
+def test_a_hung_compiler_is_ended_and_tried_again_under_a_new_limit(study):
+    study.config |= {"backends": ["onnxruntime", "tvm"]}
+    study.config["devices"]["local"]["timeouts"] = {"compile": "15s"}
+    study.use_linker("sleep 3600")
+    study.run(CSV)
+    good, hung = study.rows().values()
+    assert (good["status"], hung["status"]) == ("ok", "failed")
+    assert "did not finish within 15 s (timeouts.compile)" in hung["reason"]
+    wait_until(lambda: not study.processes(), limit_s=60)
+
+    del study.variables["CXX"]
+    study.config["devices"]["local"]["timeouts"] = {"compile": "1h"}
+    assert not any("onnxruntime" in job for job in study.rebuilt_by(CSV))
+    assert set(study.statuses().values()) == {"ok"}
+
+
+def test_a_passing_fault_is_retried_at_once_and_again_by_the_next_run(study):
+    target = "results/net/tvm/fp32/local/metrics.json"
+    study.config["backends"] = ["tvm"]
+    study.use_linker("kill -KILL $PPID")
+    assert "trying again" in study.run(target)
+    reason = study.json("net/tvm/fp32/local/metrics.json")["reason"]
+    assert "lack of memory (the next run tries again" in reason
+
+    del study.variables["CXX"]
+    study.run(target, "--dry-run")
+    assert (study.folder / target).exists(), "a dry run removes nothing"
+    study.run(target)
+    assert study.json("net/tvm/fp32/local/metrics.json")["status"] == "ok"
+
+
+def test_a_missing_linker_is_named_before_any_job(study):
+    study.config["backends"] = ["tvm"]
+    study.variables["CXX"] = "no-such-linker"
+    output = study.run(CSV)
+    assert output.index("TVM needs g++ or clang++") < output.index("Building DAG")
+    assert "no-such-linker" in study.rows()["net/tvm/fp32"]["reason"]

@@ -1,0 +1,47 @@
+"""Runs that are killed, and runs that meet."""
+
+import os
+import signal
+import subprocess
+
+from edgebench import paths
+from support.waiting import wait_until
+
+
+def test_after_kill_9_in_any_stage_the_same_command_finishes_the_study(study):
+    study.config |= {"backends": ["litert", "onnxruntime"], "precisions": ["int8"]}
+    killed_in = set()
+
+    def running():
+        """Stages with a job that has begun, in this run, and not ended."""
+        logs = (study.results / "_logs").rglob("*.log")
+        begun = (log for log in logs if not log.with_suffix(".json").exists())
+        return {log.relative_to(study.results).parts[1] for log in begun}
+
+    for number in range(len(paths.SCOPES)):
+        # One job at a time, so that no stage slips by while another is being killed.
+        run = study.start("--cores", "1", process_group=0, stdout=subprocess.DEVNULL)
+        wait_until(lambda run=run: running() - killed_in or run.poll() is not None)
+        killed_in.update(running())
+        # Snakemake alone, whose jobs would live on, or all of it at once, as a terminal would.
+        (os.killpg if number % 2 else os.kill)(run.pid, signal.SIGKILL)
+        run.wait()
+        wait_until(lambda: not study.processes(), limit_s=60)
+    assert killed_in == set(paths.SCOPES)
+
+    study.run()
+    assert [row["quality"] for row in study.rows().values()] == ["1.0", "1.0"]
+    assert (study.results / "summary.pdf").read_bytes().rstrip().endswith(b"%%EOF")
+
+
+def test_a_second_run_on_the_same_results_is_refused_and_a_hung_job_dies_with_snakemake(study):
+    study.config["backends"] = ["tvm"]
+    study.use_linker(f"touch '{study.folder}/linking'; sleep 3600")
+    first = study.start(stdout=subprocess.DEVNULL)
+    try:
+        wait_until((study.folder / "linking").exists)
+        assert "another run is using" in study.run(status=2)
+    finally:
+        first.kill()
+        first.wait()
+    wait_until(lambda: not study.processes(), limit_s=60)

@@ -1,0 +1,118 @@
+"""A change rebuilds what it affects, and nothing else."""
+
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+from support import networks
+from support.studies import PROJECT
+
+CSV = "results/summary.csv"
+
+
+def jobs_of(variant, *stages):
+    return {
+        f"{stage}/net/{variant}/local" for stage in stages or ("compile", "run", "time", "evaluate")
+    }
+
+
+@pytest.fixture
+def own_code(study, tmp_path):
+    """The study runs from a copy of the project, which the test may edit."""
+    study.project = tmp_path / "project"
+    for part in ("scripts", "rules", "envs", "profiles"):
+        shutil.copytree(PROJECT / part, study.project / part)
+    shutil.copy(PROJECT / "Snakefile", study.project)
+    return study.project / "scripts/edgebench"
+
+
+def test_one_metrics_file_builds_one_variant_and_its_baseline(study):
+    study.config |= {"backends": ["litert", "tvm", "onnxruntime"], "precisions": ["fp16", "int8"]}
+    assert study.rebuilt_by("results/net/onnxruntime/fp16/local/metrics.json") == {
+        "index/colours",
+        *(f"{stage}/net" for stage in ("export", "simplify", "prepare", "reference")),
+        "quantize/net/fp16.onnx",
+        *jobs_of("onnxruntime/fp16"),
+        *jobs_of("onnxruntime/fp32", "compile"),
+    }
+
+
+def test_the_config_reruns_only_what_reads_it(study):
+    study.config["precisions"] = {"int8": {"calibration_size": 4}}
+    study.run(CSV)
+    assert list(study.rows()) == ["net/onnxruntime/int8"], "an unlisted baseline has no row"
+
+    study.config["precisions"]["fp32"] = None
+    added = jobs_of("onnxruntime/fp32", "run", "time", "evaluate")
+    assert study.rebuilt_by(CSV) == added | {"collect/summary"}
+
+    study.config["precisions"]["int8"]["calibration_size"] = 2
+    rebuilt = {job for job in study.rebuilt_by(CSV) if not job.startswith("quantize/")}
+    assert rebuilt == jobs_of("onnxruntime/int8") | {"calibrate/net/2", "collect/summary"}
+    detail = study.json("net/onnxruntime/int8/local/metrics.json")["detail"]
+    assert detail["data"] == {"name": "colours", "samples": 24, "calibration_samples": 2}
+
+    study.config |= {"max_drop": 0.5, "timeouts": {"compile": "2h"}}
+    assert {job.split("/")[0] for job in study.rebuilt_by(CSV)} == {"evaluate", "collect"}
+
+    del study.config["precisions"]["int8"]
+    assert study.rebuilt_by(CSV) == {"collect/summary"}
+    assert list(study.rows()) == ["net/onnxruntime/fp32"]
+
+
+def test_a_replaced_model_or_image_is_noticed_even_with_its_old_date(study):
+    study.run(CSV)
+
+    def replace(file, write):
+        status = file.stat()
+        write(file)
+        os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+    replace(
+        study.folder / "net.onnx", lambda file: networks.save(networks.colour_net(seed=1), file)
+    )
+    rebuilt = study.rebuilt_by(CSV)
+    assert jobs_of("onnxruntime/fp32") <= rebuilt
+    assert "index/colours" not in rebuilt
+
+    listing = study.json("_work/datasets/colours/index.json")
+    wrong_colour = networks.colour_image(np.random.default_rng(9), (listing["labels"][0] + 1) % 3)
+    replace(study.folder / listing["test"][0]["file"], wrong_colour.save)
+    assert not study.rebuilt_by(CSV) & {"export/net", *jobs_of("onnxruntime/fp32", "compile")}
+    assert float(study.rows()["net/onnxruntime/fp32"]["quality"]) == 23 / 24
+
+
+def test_an_edit_to_the_code_reruns_only_the_stages_that_import_it(study, own_code):
+    def edit(file):
+        file.write_text(file.read_text() + "\nEDITED = True\n")
+
+    study.run()
+    edit(own_code / "report/charts/tradeoff.py")
+    assert study.rebuilt_by() == {"report/summary"}
+    edit(own_code / "backends/tvm/build.py")
+    edit(own_code / "evaluate/intervals.py")
+    assert {job.split("/")[0] for job in study.rebuilt_by(CSV)} == {"evaluate", "collect"}
+
+
+def test_another_cpu_makes_the_measurements_stale(study, own_code):
+    study.run(CSV)
+    probe = own_code / "runner/probe.py"
+    probe.write_text(probe.read_text().replace('cpu.get("model name", arm_name)', '"another"'))
+    rebuilt = study.rebuilt_by(CSV)
+    assert jobs_of("onnxruntime/fp32") <= rebuilt
+    assert "simplify/net" not in rebuilt
+    assert study.json("devices/local.json")["cpu"] == "another"
+
+
+def test_models_with_one_preprocessing_share_their_pixels(study):
+    study.config["models"] = {
+        "a": study.model("net.onnx"),
+        "b": study.model("net.onnx", preprocess={"mean": 3}, batch=2),
+        "c": study.model("net.onnx", preprocess={"resize": "letterbox"}),
+    }
+    study.run(*(f"results/_work/models/{name}/inputs" for name in "abc"))
+    a, b, c = (next(study.results.glob(f"_work/models/{name}/inputs/test/*.npy")) for name in "abc")
+    assert a.samefile(b)
+    assert not a.samefile(c)
