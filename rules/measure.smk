@@ -1,3 +1,14 @@
+rule device:
+    """Makes the probe's file a target. Start-up writes it, and no job depends on it: each takes
+    the facts as a parameter, so that probing again reruns nothing."""
+    output:
+        paths.DEVICE,
+    params:
+        facts=jobs.facts,
+    shell:
+        "printf '%s\\n' {params.facts:q} > {output:q}"
+
+
 rule reference:
     """Run the simplified FP32 graph on the host."""
     input:

@@ -98,3 +98,8 @@ def test_the_samples_that_would_settle_it_are_the_fewest_that_do():
     needed = samples_to_settle(counts, 0.01)
     assert [verdict(counts.scaled_to(n), 0.01) for n in (needed - 1, needed)] == ["likely", "shown"]
     assert samples_to_settle(PairedCounts(0, 2, 200), 0.01) is None, "exactly at the limit"
+
+
+def test_a_lucky_gain_does_not_promise_a_quick_answer():
+    lucky, even = PairedCounts(2, 0, 20), PairedCounts(1, 1, 20)
+    assert samples_to_settle(lucky, 0.01) == samples_to_settle(even, 0.01) > 2000

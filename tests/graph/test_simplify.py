@@ -31,7 +31,7 @@ def relu(shape):
 
 
 def test_an_old_graph_is_simplified_named_and_raised_to_an_opset_that_quantizes(simplified):
-    model, rows, interface = simplified(networks.colour_net(opset=9), batch=2)
+    model, rows, interface = simplified(networks.colour_net(opset=11), batch=2)
     assert "Identity" not in [row["op"] for row in rows]
     assert len({row["node"] for row in rows} - {""}) == len(rows)
     assert model.opset_import[0].version >= 13

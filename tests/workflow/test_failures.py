@@ -61,7 +61,7 @@ def test_an_operator_that_a_toolchain_lacks_is_unsupported(study):
     assert works["status"] == "ok"
     for row in lacking:
         assert row["status"] == "unsupported", row["reason"]
-        assert "Det" in row["reason"]
+        assert "operator" in row["reason"] and " det " in row["reason"].lower()
 
 
 def test_with_no_ok_row_the_report_builds_and_the_default_target_fails(study):

@@ -8,8 +8,8 @@ import numpy as np
 
 from edgebench.runner.feeds import Tensors
 
-# FP32 toolchains reach about 100 dB, through another order of additions; FP16 weights about 60.
-MATCH_DB = 70.0
+# Another order of FP32 additions leaves 100 dB or more; weights rounded to FP16 leave 60 to 75.
+MATCH_DB = 80.0
 # Identical outputs have no finite ratio, and float32 resolves no more than this.
 LIMIT_DB = 150.0
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from edgebench.evaluate.intervals import Interval, paired_difference
 
+SETTLED = ("shown", "drop")
 LIKELY_FROM_SAMPLES = 200
 MOST_SAMPLES = 1_000_000  # an answer that needs more will not be had
 
@@ -39,11 +40,19 @@ def verdict(counts: PairedCounts, allowed_loss: float) -> str:
 
 
 def samples_to_settle(counts: PairedCounts, allowed_loss: float) -> int | None:
-    """How many samples would give `shown` or `drop`, if the observed rates held."""
+    """How many samples would give `shown` or `drop`, if the observed rates held.
+
+    An observed gain is taken for luck: the answers would go on differing, but evenly.
+    """
+    if verdict(counts, allowed_loss) in SETTLED:
+        return None
+    if counts.gained > counts.lost:
+        differing = counts.gained + counts.lost
+        counts = PairedCounts(differing / 2, differing / 2, counts.samples)
 
     def settles(samples: int) -> bool:
-        return verdict(counts.scaled_to(samples), allowed_loss) in ("shown", "drop")
+        return verdict(counts.scaled_to(samples), allowed_loss) in SETTLED
 
-    if settles(counts.samples) or not settles(MOST_SAMPLES):
+    if not settles(MOST_SAMPLES):
         return None
     return bisect_left(range(MOST_SAMPLES), True, lo=counts.samples, key=settles)

@@ -1,5 +1,6 @@
 """Each rule's job: what it calls, where, and the slice of the config that it may see."""
 
+import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -171,6 +172,9 @@ class Jobs:
             time_limit_s=limits.get(stage, DEFAULT_TIME_LIMIT_S),
             timeouts=self._timeouts,
         ).to_json()
+
+    def facts(self, wildcards: Any) -> str:
+        return json.dumps(self._facts[wildcards.device], indent=1)
 
     def threads(self, wildcards: Any) -> int:
         return self._device(wildcards.device)["threads"]

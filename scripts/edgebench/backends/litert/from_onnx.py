@@ -1,10 +1,10 @@
 """ONNX to LiteRT with onnx2tf, keeping the graph's own tensor names and layouts."""
 
 import math
-import re
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -39,6 +39,7 @@ def convert(source: Path, simplified: Path, converted: Path) -> None:
                 raise Unsupported(f"onnx2tf cannot express this in LiteRT: {refusal}") from error
             raise
         flatbuffer = flatbuffer_utils.read_model(str(Path(scratch, "model_float32.tflite")))
+        _refuse_custom_operators(flatbuffer)
         for signature in flatbuffer.signatureDefs:
             for tensor in [*signature.inputs, *signature.outputs]:
                 tensor.name = names[tensor.name.decode()].encode()
@@ -65,6 +66,11 @@ def _pin_output_layouts(graph: onnx.GraphProto) -> None:
         current = f"{output.name}_computed"
         for node in graph.node:
             _rename(node, {output.name: current})
+        if any(current in node.input for node in graph.node):
+            # It later folds the reshapes into their input, and forgets that tensor's other readers.
+            copy = f"{output.name}_copy"
+            graph.node.append(helper.make_node("Max", [current, current], [copy], copy))
+            current = copy
         for result, target in ((f"{output.name}_flat", [math.prod(shape)]), (output.name, shape)):
             constant = numpy_helper.from_array(np.array(target, np.int64), f"{result}_shape")
             graph.initializer.append(constant)
@@ -79,8 +85,15 @@ def _rename(node: onnx.NodeProto, names: dict[str, str]) -> None:
     node.output[:] = [names.get(name, name) for name in node.output]
 
 
+def _refuse_custom_operators(flatbuffer: Any) -> None:
+    """onnx2tf writes ONNX_NAME, which no runtime can load, for some operators that LiteRT lacks."""
+    custom = [code.customCode.decode() for code in flatbuffer.operatorCodes if code.customCode]
+    if lacking := [name.removeprefix("ONNX_") for name in custom if name.startswith("ONNX_")]:
+        raise Unsupported(f"LiteRT has no built-in operator for {', '.join(lacking)}")
+
+
 def _refusal(error: BaseException | None) -> str | None:
     """onnx2tf wraps the NotImplementedError that names the operator."""
     while error and not isinstance(error, NotImplementedError):
         error = error.__cause__
-    return re.sub(r"\s+", " ", str(error)) if error else None
+    return str(error) if error else None

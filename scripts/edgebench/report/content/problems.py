@@ -20,8 +20,10 @@ GRAVE_FINDINGS = ("output_mismatch", "suspect_reference", "quality_drop")
 
 def rows_by_finding(rows: list[Row]) -> dict[str, list[Row]]:
     codes = distinct(code for row in rows for code in finding_codes(row))
-    codes.sort(key=lambda code: code not in GRAVE_FINDINGS)
-    return {code: [row for row in rows if code in finding_codes(row)] for code in codes}
+    affected = {code: [row for row in rows if code in finding_codes(row)] for code in codes}
+    # What nearly every row has says least about any of them, and must not crowd out the rest.
+    codes.sort(key=lambda code: (code not in GRAVE_FINDINGS, len(affected[code])))
+    return {code: affected[code] for code in codes}
 
 
 def findings(rows: list[Row]) -> Iterator[Block]:
