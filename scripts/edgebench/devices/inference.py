@@ -26,14 +26,13 @@ def run_variant(
     """Outputs are reduced batch by batch as they arrive, and not kept."""
     transport = TRANSPORTS[device["transport"]]()
     deployment = Deployment(transport, artifact, inputs / "test", device["threads"])
-    feeds, described = Feeds(inputs / "test"), read_json(interface)
+    described = read_json(interface)
     comparison, best = Comparison(), Answers(described)
     pairs = zip(deployment.outputs(), read_outputs(reference, described["outputs"]), strict=True)
-    for number, (actual, expected) in enumerate(pairs):
+    for actual, expected in pairs:
         comparison.add(actual, expected)
         best.add(actual)
-        feeds.report_progress(number)
-    best.save(answers, feeds.count)
+    best.save(answers, Feeds(inputs / "test").count)
     with tempfile.TemporaryDirectory(dir=answers) as evidence:
         versions = deployment.fetch_evidence(Path(evidence))
         macs = importlib.import_module(readback).macs_by_precision(Path(evidence), artifact)

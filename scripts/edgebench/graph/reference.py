@@ -25,10 +25,9 @@ def run_reference(simplified: Path, interface: Path, inputs: Path, reference: Pa
     require_free_space(reference, batch_bytes * feeds.count // feeds.batch, "the reference")
     run = open_plain(onnx.load(simplified))
     answers = classification.Answers(described)
-    for number, outputs in enumerate(map(run, feeds.batches())):
+    for outputs in map(run, feeds.batches()):
         append_outputs(reference, outputs)
         answers.add(outputs)
-        feeds.report_progress(number)
     answers.save(reference, feeds.count)
 
 

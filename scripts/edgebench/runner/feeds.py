@@ -14,6 +14,8 @@ import numpy as np
 Array = Any  # numpy.typing is newer than the oldest boards' numpy
 Tensors = Dict[str, Array]
 
+PROGRESS_BATCHES = 20
+
 
 class Feeds:
     def __init__(self, folder: Path) -> None:
@@ -27,12 +29,10 @@ class Feeds:
         """The first `limit` samples, or all. A short last batch repeats its last sample."""
         count = self.count if limit is None else min(limit, self.count)
         streams = [self._stream(entry, count) for entry in self._inputs.values()]
-        for tensors in zip(*streams):
+        for number, tensors in enumerate(zip(*streams)):
+            if number and number % PROGRESS_BATCHES == 0:
+                print(f"{number * self.batch} of {count} samples", flush=True)
             yield dict(zip(self._inputs, tensors))
-
-    def report_progress(self, batch_number: int) -> None:
-        if batch_number % 50 == 0:
-            print(f"{batch_number * self.batch} of {self.count} samples")
 
     def _stream(self, entry: Dict[str, Any], count: int) -> Iterator[Array]:
         shards = (np.load(str(self._folder / name), mmap_mode="r") for name in entry["shards"])

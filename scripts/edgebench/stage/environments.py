@@ -66,6 +66,8 @@ def child_variables() -> dict[str, str]:
         "PYTHONSAFEPATH": "1",  # a user's onnx.py in the working directory must not be imported
         "PYTHONUNBUFFERED": "1",
         "PYTHONUTF8": "1",
+        "TQDM_DISABLE": "1",  # progress bars flood a log
+        "TF_CPP_MIN_LOG_LEVEL": "3",
         "ORT_DISABLE_TELEMETRY": "1",
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "EDGEBENCH_UV": _uv_program(),

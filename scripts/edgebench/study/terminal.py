@@ -11,7 +11,12 @@ from snakemake_interface_logger_plugins.common import LogEvent
 from edgebench import paths
 from edgebench.files import read_json
 
-JOB_EVENTS = {LogEvent.JOB_INFO, LogEvent.JOB_STARTED, LogEvent.JOB_FINISHED}
+JOB_EVENTS = {
+    LogEvent.JOB_INFO,
+    LogEvent.JOB_STARTED,
+    LogEvent.JOB_FINISHED,
+    LogEvent.WORKFLOW_STARTED,
+}
 CHATTER = ("Select jobs to execute", "Complete log(s)", "Elapsed time")
 
 
