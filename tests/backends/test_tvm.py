@@ -107,7 +107,7 @@ class Built:
     @classmethod
     def of(cls, graph, facts=HOST):
         folder = Path(mkdtemp(dir=graph.parent))
-        build(graph, folder, facts, {})
+        build(graph, folder, facts)
         return cls(folder, runtime.Session(folder, threads=2))
 
     def macs(self):
@@ -320,4 +320,4 @@ def test_missing_linker(tmp_path, monkeypatch, variable):
     monkeypatch.setenv(variable, str(tmp_path / "nowhere"))
     assert find_linker() is None
     with pytest.raises(Failed, match=r"apt install g\+\+"):
-        build(tmp_path / "unread.onnx", tmp_path, HOST, {})
+        build(tmp_path / "unread.onnx", tmp_path, HOST)

@@ -15,13 +15,13 @@ from edgebench.runner.feeds import Feeds
 def prepared(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def build(pictures, shape, **preprocess):
+    def build(pictures, shape, dtype="float32", **preprocess):
         entries = []
         for number, picture in enumerate(pictures):
             Image.fromarray(picture).save(tmp_path / f"{number}.png")
             entries.append({"file": f"{number}.png", "content": str(number)})
         listing = {"test": entries, "calibration": entries[:1], "labels": None, "notes": []}
-        interface = {"inputs": {"x": {"shape": shape, "dtype": "float32"}}, "batch": shape[0]}
+        interface = {"inputs": {"x": {"shape": shape, "dtype": dtype}}, "batch": shape[0]}
         files = {"listing": listing, "interface": interface, "source.json": {"preprocess": {}}}
         for name, content in files.items():
             write_json(tmp_path / name, content)
@@ -93,6 +93,8 @@ def test_a_data_set_is_never_whole_in_memory(prepared, monkeypatch):
 @pytest.mark.parametrize(
     ("shape", "settings", "message"),
     [
+        ([1, 3, 8, 8], {"dtype": "uint8", "scale": 255}, "takes uint8, but preprocess.scale"),
+        ([1, 3, 8, 8], {"dtype": "int8"}, "values from 0 to 255 that it cannot hold"),
         ([1, 10], {}, "not clearly an image"),
         ([1, 3, 8, 3], {}, "set or correct preprocess.layout"),
         ([1, 3, 8, 8], {"mean": [1, 2]}, "preprocess.mean has 2 values for 3 channels"),

@@ -10,9 +10,9 @@ from edgebench.evaluate.summary import with_comparisons
 from edgebench.files import read_json, write_json
 
 
-def one_round(latency, baseline=10.0, load=0.0, samples=5):
+def one_round(latency, baseline=10.0, load=0.0, samples=5, steady=True):
     def side(ms):
-        return {"blocks_ms": [[ms] * samples], "load_ms": 1, "first_run_ms": 2}
+        return {"blocks_ms": [[ms] * samples], "load_ms": 1, "first_run_ms": 2, "steady": steady}
 
     return {"variant": side(latency), "baseline": side(baseline), "other_load": load, "seconds": 1}
 
@@ -42,7 +42,7 @@ def row_of(tmp_path):
             "answers/run.json": {
                 "sqnr_db": 30,
                 "faults": [],
-                "macs_by_precision": {kind: 1},
+                "macs_by_precision": {kind: 10**9},
                 **dict(run),
             },
             "timing": {
@@ -84,8 +84,8 @@ FP32 = {"precision_kind": "fp32"}
     [
         (
             "precision_not_applied",
-            {"run": {"macs_by_precision": {"int8": 49, "fp32": 51}}},
-            {"run": {"macs_by_precision": {"int8": 50, "fp32": 50}}},
+            {"run": {"macs_by_precision": {"int8": 49 * 10**7, "fp32": 51 * 10**7}}},
+            {"run": {"macs_by_precision": {"int8": 5 * 10**8, "fp32": 10**9}}},  # padded
         ),
         ("quality_drop", {"lost": 70}, {"lost": 45}),
         ("output_mismatch", {**FP32, "run": {"sqnr_db": 50}}, {**FP32, "run": {"sqnr_db": 90}}),
@@ -95,6 +95,7 @@ FP32 = {"precision_kind": "fp32"}
         ("suspect_reference", {"right": 0.004, "classes": 1000}, {"right": 0.1, "classes": 1000}),
         ("suspect_reference", {"expected_quality": 0.85}, {"expected_quality": 0.805}),
         ("few_samples", {"samples": 200}, {"samples": 1000}),
+        ("noisy", {"rounds": [one_round(5, steady=False)] * 2}, {}),
         ("synthetic_inputs", {"dataset": None}, {}),
         (
             "noisy",
@@ -174,3 +175,11 @@ def test_ties_go_to_the_first_class_nan_is_no_answer_and_padding_is_dropped(tmp_
     answers.add({"y": np.array([[0, 7, 7], [np.nan, 1, 0], [9, 9, 9]])})
     answers.save(tmp_path, samples=2)
     assert np.load(tmp_path / "top5.npy").tolist() == [[1, 2, 0], [-1, -1, -1]]
+
+
+def test_an_output_that_the_reference_holds_constant_too_is_no_fault_beside_a_live_one():
+    comparison = Comparison()
+    for value in (1.0, 2.0):
+        outputs = {"scores": np.array([value]), "anchors": np.array([7.0])}
+        comparison.add(outputs | {"stuck": np.array([1.0])}, outputs | {"stuck": np.array([value])})
+    assert comparison.faults() == ["output 'stuck' is the same for every input"]

@@ -15,11 +15,10 @@ from support import networks
 
 @pytest.fixture
 def simplified(tmp_path):
-    def build(network, batch=None, shapes=None, size=None):
+    def build(network, **settings):
+        shape = {"batch": None, "shapes": {}, "size": None, "layout": None} | settings
         files = [tmp_path / name for name in ("simplified.onnx", "ops.csv", "interface.json")]
-        simplify(
-            networks.save(network, tmp_path / "in.onnx"), *files, batch, shapes or {}, size, None
-        )
+        simplify(networks.save(network, tmp_path / "in.onnx"), *files, shape)
         with files[1].open() as table:
             return onnx.load(files[0]), list(csv.DictReader(table)), read_json(files[2])
 
@@ -101,3 +100,10 @@ def test_an_onnx_file_cut_at_any_byte_is_refused(tmp_path):
         (tmp_path / "cut.onnx").write_bytes(whole[:length])
         with pytest.raises(Failed, match="not a whole ONNX file"):
             export(tmp_path / "out.onnx", tmp_path, str(tmp_path / "cut.onnx"), "cut.onnx")
+
+
+def test_a_sequence_axis_is_no_batch_and_an_uncounted_layer_leaves_no_total(simplified):
+    weights = {"w": np.ones((1, 3, 6), np.float32), "r": np.ones((1, 3, 3), np.float32)}
+    node = helper.make_node("RNN", ["x", "w", "r"], ["", "y"], hidden_size=3)
+    interface = simplified(networks.model([node], {"x": [20, 1, 6]}, {"y": [1, 1, 3]}, weights))[2]
+    assert (interface["batch"], interface["macs"]) == (1, None)

@@ -45,7 +45,7 @@ def test_names_do_not_add_cells_to_markdown_tables():
 def test_a_failed_row_has_empty_cells_and_its_reason():
     text = markdown_of([measured(), failed()])
     assert re.search(r"^\| tvm \| int8 \|(  \|)+ failed \|$", text, re.MULTILINE)
-    assert "Failed. The compiler crashed" in text
+    assert "The compiler crashed" in text
 
 
 def test_an_ok_row_says_why_it_has_no_speedup():

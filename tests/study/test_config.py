@@ -65,6 +65,7 @@ def test_a_devices_lists_replace_the_top_level_ones_and_exclude_filters():
         ({"timeouts": {"compiel": 5}}, "did you mean 'compile'?"),
         ({"timeouts": {"compile": "soon"}}, "timeouts.compile: 'soon' is not a duration"),
         ({"max_drop": 1}, "max_drop: 1 is greater than or equal to the maximum of 1."),
+        ({"max_drop": "1e-2"}, "max_drop: YAML takes 1e-2 for text; write 0.01."),
         ({"exclude": [{"model": "n"}]}, "exclude.0.model: 'n' is not known; choose from m."),
         ({"exclude": [{"model": "m"}]}, "exclude: no variant is left."),
         ({"models": {"figures": MODELS["m"]}}, "models.figures: results/ uses this name itself"),
@@ -126,3 +127,17 @@ def test_without_a_configfile_the_folders_config_applies_or_else_the_default_stu
 
 def test_every_stage_can_be_given_a_time_limit():
     assert SCHEMA["$defs"]["timeouts"]["propertyNames"]["enum"] == list(paths.SCOPES)
+
+
+def test_with_another_working_directory_the_folder_of_the_command_still_counts(folder, monkeypatch):
+    (folder / "config.yaml").write_text("models: {here: {source: m.onnx}}")
+    (folder / "out").mkdir()
+    monkeypatch.chdir(folder / "out")
+    for overrides in ({}, {"model": "m.onnx"}):
+        (model,) = build_study(*config.load(None, overrides, folder)).models.values()
+        assert model.source.files == (folder / "m.onnx",)
+
+
+def test_backends_on_the_command_line_may_be_a_plain_list():
+    variants = study_of({"backends": "tvm,litert", "precisions": "int8"}).variants
+    assert [variant[1:3] for variant in variants] == [("tvm", "int8"), ("litert", "int8")]

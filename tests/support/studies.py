@@ -92,5 +92,5 @@ class StudyFolder:
         logs = self.results / "_logs"
         return {
             str(file.relative_to(logs).with_suffix("")): file.read_text()
-            for file in logs.rglob("*.json")
+            for file in filter(Path.is_file, logs.rglob("*.json"))
         }

@@ -144,3 +144,20 @@ def test_a_keras_function_goes_straight_to_litert(study):
     operators = [node.op_type for node in onnx.load(study.results / "k/simplified.onnx").graph.node]
     assert operators.count("Transpose") <= 2
     assert not (study.folder / "__pycache__").exists()
+
+
+def test_int8_survives_a_batched_product_and_an_output_that_is_read_again(study):
+    generator = np.random.default_rng(0)
+    weights = {"w": generator.normal(size=(8, 5)).astype(np.float32)}
+    nodes = [
+        helper.make_node("MatMul", ["x", "w"], ["tokens"]),
+        helper.make_node("ReduceMean", ["tokens"], ["logits"], axes=[1], keepdims=0),
+        helper.make_node("Softmax", ["logits"], ["scores"]),
+    ]
+    network = networks.model(nodes, {"x": [1, 4, 8]}, {"logits": [1, 5], "scores": [1, 5]}, weights)
+    networks.save(network, study.folder / "net.onnx")
+    study.config |= {"backends": BACKENDS, "precisions": ["int8"]}
+    study.config["models"] = {"v1.json": {"source": "net.onnx"}}
+    study.run("results/summary.csv")
+    assert all(float(row["sqnr_db"]) > 15 for row in study.rows().values()), study.rows()
+    assert study.rebuilt_by("results/summary.csv") == set()

@@ -1,9 +1,12 @@
 """A wrong config stops the run before any job; any other fault costs only its rows."""
 
+import subprocess
+
 import onnx
 import pytest
 
 from support import networks
+from support.studies import PROJECT
 from support.waiting import wait_until
 
 CSV = "results/summary.csv"
@@ -44,7 +47,7 @@ def test_bad_models_and_images_cost_only_their_rows(study):
     assert [row["status"] for row in (cut, custom, blind)] == ["failed", "unsupported", "failed"]
     assert cut["reason"].startswith("export failed: cut.onnx is not a whole ONNX file")
     assert "has no operator example:Frobnicate" in custom["reason"]
-    assert f"{broken} cannot be read" in blind["reason"]
+    assert "broken/1-green/1-green-0.png cannot be read" in blind["reason"]
     for row in (cut, custom, blind):
         assert (study.folder / row["reason"].rpartition("log: ")[2].removesuffix(").")).exists()
         assert row["latency_ms"] == row["quality"] == ""
@@ -128,3 +131,12 @@ def test_a_missing_linker_is_named_before_any_job(study):
     output = study.run(CSV)
     assert output.index("TVM needs g++ or clang++") < output.index("Building DAG")
     assert "no-such-linker" in study.rows()["net/tvm/fp32"]["reason"]
+
+
+def test_a_missing_config_file_gives_one_sentence(tmp_path):
+    command = [PROJECT / "run", "--configfile", "gone.yaml"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stderr) == (
+        2,
+        "edgebench: there is no config file 'gone.yaml'.\n",
+    )

@@ -116,3 +116,14 @@ def test_models_with_one_preprocessing_share_their_pixels(study):
     a, b, c = (next(study.results.glob(f"_work/models/{name}/inputs/test/*.npy")) for name in "abc")
     assert a.samefile(b)
     assert not a.samefile(c)
+
+
+def test_a_moved_study_rebuilds_nothing_and_a_deleted_timing_is_measured_again(study, tmp_path):
+    study.run()
+    study.folder = tmp_path.rename(tmp_path.with_name(f"{tmp_path.name}-moved"))
+    study.results = study.folder / "results"
+    study.variables["EDGEBENCH_LOCK_DIR"] = str(study.folder)
+    assert study.rebuilt_by() == set()
+    (study.results / "net/onnxruntime/fp32/local/timing.json").unlink()
+    again = jobs_of("onnxruntime/fp32", "time", "evaluate")
+    assert study.rebuilt_by() == again | {"collect/summary", "report/summary"}

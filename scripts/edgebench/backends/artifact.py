@@ -16,7 +16,7 @@ def compile_artifact(
     target: dict[str, Any],
     manifest: dict[str, Any],
 ) -> None:
-    importlib.import_module(builder).build(graph, artifact, target, {})
+    importlib.import_module(builder).build(graph, artifact, target)
     files = {
         str(file.relative_to(artifact)): {"bytes": file.stat().st_size, "sha256": _sha256(file)}
         for file in sorted(artifact.rglob("*"))

@@ -1,7 +1,7 @@
 """What a backend's folder provides.
 
 spec.py      `BACKEND`, described below. No heavy imports: the Snakefile loads it.
-build.py     `build(graph, folder, facts, options)` writes the deployable files.
+build.py     `build(graph, folder, facts)` writes the deployable files.
 runtime.py   `Session(folder, threads)` with `run(inputs)` and `write_evidence(folder, inputs)`,
              and `versions()`. Runs on the device: Python 3.6, numpy and the runtime only.
 readback.py  `macs_by_precision(evidence, artifact)` tells what really ran.

@@ -79,9 +79,7 @@ def _images(folder: Path) -> list[Path]:
 
 def _shuffled(images: list[Path], root: Path) -> list[Path]:
     """Ordered by a hash of the name, so that one more image does not move the others."""
-    return sorted(
-        images, key=lambda image: hashlib.sha256(bytes(image).removeprefix(bytes(root))).digest()
-    )
+    return sorted(images, key=lambda image: hashlib.sha256(bytes(image.relative_to(root))).digest())
 
 
 def _content(file: Path) -> str:

@@ -32,13 +32,14 @@ def prepare(
     of_source = read_json(source / "source.json")["preprocess"]
     preprocessing = Preprocessing(described["inputs"], preprocess, of_source)
     listed = read_json(listing)
+    batch = described["inputs"][preprocessing.input_name]["shape"][0]
     for split in SPLITS:
         others = Path().glob(f"{INPUTS.format(model='*')}/{split}")
         shards = write_shards(listed[split], preprocessing.geometry, inputs / split, others)
         stored = {
             preprocessing.input_name: {"shards": shards, "normalize": preprocessing.normalize}
         }
-        _describe(inputs / split, len(listed[split]), described["batch"], stored)
+        _describe(inputs / split, len(listed[split]), batch, stored)
     about = {key: listed[key] for key in ("labels", "notes")}
     write_json(inputs / "data.json", {"preprocess": preprocessing.applied, **about})
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from edgebench.data.images import Geometry
 from edgebench.errors import Failed
 from edgebench.graph.shapes import SPATIAL_AXES, image_layout
@@ -38,6 +40,7 @@ class Preprocessing:
         depth = shape[layout.index("C")]
         merged = DEFAULTS | of_source | configured | {"size": [height, width], "layout": layout}
         _check(configured, merged, depth)
+        _check_integer_input(merged, tensor["dtype"])
         geometric: dict[str, Any] = {
             key: merged[key] for key in ("resize", "interpolation", *ONLY_FOR)
         }
@@ -60,3 +63,15 @@ def _check(configured: dict[str, Any], merged: dict[str, Any], depth: int) -> No
     for key in ("mean", "std"):
         if isinstance(merged[key], list) and len(merged[key]) not in (1, depth):
             raise Failed(f"preprocess.{key} has {len(merged[key])} values for {depth} channels")
+
+
+def _check_integer_input(merged: dict[str, Any], dtype: str) -> None:
+    if not np.issubdtype(dtype, np.integer):
+        return
+    values = (np.arange(256)[:, None] / merged["scale"] - merged["mean"]) / merged["std"]
+    limits = np.iinfo(dtype)
+    if (values % 1).any() or values.min() < limits.min or values.max() > limits.max:
+        raise Failed(
+            f"the model takes {dtype}, but preprocess.scale, mean and std give values from "
+            f"{values.min():.3g} to {values.max():.3g} that it cannot hold"
+        )

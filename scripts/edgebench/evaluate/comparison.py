@@ -20,8 +20,10 @@ class Comparison:
         self._signal: dict[str, float] = defaultdict(float)
         self._noise: dict[str, float] = defaultdict(float)
         self._not_finite: set[str] = set()
-        self._first: dict[str, Any] = {}
-        self._varies: dict[str, bool] = {}  # known from the second batch on
+        self._first: dict[str, tuple[Any, Any]] = {}
+        self._repeated: set[str] = set()  # outputs seen in more than one batch
+        self._varying: set[str] = set()
+        self._varying_in_reference: set[str] = set()
 
     def add(self, actual: Tensors, expected: Tensors) -> None:
         for name, wanted in expected.items():
@@ -39,9 +41,11 @@ class Comparison:
 
     def faults(self) -> list[str]:
         """What is wrong with the outputs at any precision."""
-        constant = [name for name, varies in self._varies.items() if not varies]
+        constant = self._repeated - self._varying
+        if self._varying:  # then one that is constant in the reference too, like anchors, is fine
+            constant &= self._varying_in_reference
         faults = (
-            dict.fromkeys(constant, "is the same for every input")
+            dict.fromkeys(sorted(constant), "is the same for every input")
             | dict.fromkeys(sorted(self._not_finite), "holds NaN or infinity")
             | self.misshapen
         )
@@ -56,9 +60,12 @@ class Comparison:
         self._signal[name] += float(np.square(wanted[finite]).sum())
         self._noise[name] += float(np.square(found - wanted[finite]).sum())
         if name in self._first:
-            differs = not np.array_equal(actual, self._first[name])
-            self._varies[name] = self._varies.get(name, False) or differs
-        self._first.setdefault(name, actual)
+            self._repeated.add(name)
+        first_actual, first_wanted = self._first.setdefault(name, (actual, wanted))
+        if not np.array_equal(actual, first_actual, equal_nan=True):
+            self._varying.add(name)
+        if not np.array_equal(wanted, first_wanted, equal_nan=True):
+            self._varying_in_reference.add(name)
 
 
 def _decibels(signal: float, noise: float) -> float:

@@ -25,9 +25,9 @@ def precision_not_applied(row: Row) -> str | None:
     share, detail = row["precision_share"], row["detail"]
     if share is None or share >= 0.5:
         return None
-    most = max(detail["macs_by_precision"], key=detail["macs_by_precision"].get)
-    asked = detail["precision_kind"].upper()
-    return f"{share:.0%} of the MACs ran in {asked}; most ran in {most.upper()}."
+    asked = detail["precision_kind"]
+    others = " and ".join(kind.upper() for kind in detail["macs_by_precision"] if kind != asked)
+    return f"{share:.0%} of the MACs ran in {asked.upper()}, and the rest in {others}."
 
 
 def quality_drop(row: Row) -> str | None:
@@ -91,6 +91,8 @@ def noisy(row: Row) -> str | None:
         return f"Other work took {load:.0%} of the CPUs during the timing."
     if max(rounds) / min(rounds) - 1 > NOISY_SPREAD:
         return f"The rounds' median latencies range from {min(rounds):.3g} to {max(rounds):.3g} ms."
+    if not row["detail"]["steady"]:
+        return "In most rounds the latency did not settle during the warm-up."
     return None
 
 

@@ -25,7 +25,7 @@ def evaluate(
 ) -> None:
     model, run = read_json(interface), read_json(answers / "run.json")
     manifest = read_json(artifact / "manifest.json")
-    kind, macs = context["precision_kind"], run["macs_by_precision"]
+    kind = context["precision_kind"]
     # Agreement on random inputs says nothing of how a lower precision treats real ones.
     can_match = kind == "fp32" or context["dataset"] is not None
     quality = quality_values(
@@ -48,10 +48,18 @@ def evaluate(
             "classes": classification.class_count(model),
             "macs": model["macs"],
             "size_bytes": sum(file["bytes"] for file in manifest["files"].values()),
-            "precision_share": macs.get(kind, 0) / sum(macs.values()) if macs else None,
+            "precision_share": _precision_share(run["macs_by_precision"], kind, model),
         }
     )
     write_json(metrics, with_findings(row, findings.of_row(row)))
+
+
+def _precision_share(executed: dict[str, int], kind: str, model: dict[str, Any]) -> float | None:
+    if not (executed and model["macs"]):
+        return None
+    # Float kernels pad channels and multiply zeros; that must not thin the integer kernels' share.
+    total = min(sum(executed.values()), model["macs"] * model["batch"])
+    return min(1.0, executed.get(kind, 0) / total)
 
 
 def _provenance(

@@ -47,6 +47,7 @@ def speed_values(timing: dict[str, Any], batch: int, macs: int | None) -> dict[s
         **timing["usage"],
         "timing": {"rounds": len(rounds), "samples": len(samples), "threads": timing["threads"]},
         "round_latencies_ms": [median(latencies_ms([each])) for each in rounds],
+        "steady": 2 * sum(each["variant"]["steady"] for each in rounds) >= len(rounds),
         "other_load": float(
             np.average([r["other_load"] for r in rounds], weights=[r["seconds"] for r in rounds])
         ),

@@ -12,6 +12,11 @@ PRODUCTS = {
     *("Gemm", "FusedGemm", "QGemm"),
     *("MatMul", "FusedMatMul", "MatMulInteger", "MatMulIntegerToFloat", "QLinearMatMul"),
 }
+# These may multiply too. A total without them would be wrong, so there is none.
+UNCOUNTED = {
+    *("LSTM", "GRU", "RNN", "Einsum", "DeformConv", "If", "Loop", "Scan"),
+    *("Attention", "MultiHeadAttention", "GroupQueryAttention", "MatMulNBits"),
+}
 
 
 def count_macs(node: onnx.NodeProto, inputs: list[Shape], outputs: list[Shape]) -> int:

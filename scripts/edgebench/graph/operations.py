@@ -6,7 +6,7 @@ from typing import Any
 
 import onnx
 
-from edgebench.graph.macs import count_macs, multiplies
+from edgebench.graph.macs import UNCOUNTED, count_macs, multiplies
 from edgebench.graph.tensors import Tensor, activations_of, weights_of
 from edgebench.spreadsheet import as_text
 
@@ -14,7 +14,7 @@ COLUMNS = ["node", "op", "shapes", "macs", "weight_bytes", "activation_bytes"]
 
 
 def write_operations(model: onnx.ModelProto, table: Path) -> int | None:
-    """Returns the graph's MACs for one batch, or None if a shape that they depend on is unknown."""
+    """Returns the graph's MACs for one batch, or None if those of any node are unknown."""
     weights = weights_of(model.graph)
     tensors = activations_of(model) | weights
     rows = [_row(node, tensors, weights) for node in model.graph.node]
@@ -36,7 +36,7 @@ def _row(
         return [tensors[name].shape if name in tensors else [None] for name in names]
 
     moved = (tensors[name].bytes for name in inputs + outputs if name not in weights)
-    countable = known or not multiplies(node)
+    countable = node.op_type not in UNCOUNTED and (known or not multiplies(node))
     return {
         "node": as_text(node.name),
         "op": as_text(node.op_type),

@@ -12,7 +12,7 @@ from edgebench.evaluate.comparison import MATCH_DB, Comparison
 from edgebench.files import write_json
 from edgebench.graph.operations import write_operations
 from edgebench.graph.session import open_plain
-from edgebench.graph.shapes import Size, fix_shape
+from edgebench.graph.shapes import ShapeSettings, fix_shapes
 from edgebench.graph.tensors import describe, random_tensor
 from edgebench.runner.feeds import Tensors
 
@@ -21,18 +21,11 @@ CHECKED_BATCHES = 2
 
 
 def simplify(
-    exported: Path,
-    simplified: Path,
-    ops: Path,
-    interface: Path,
-    batch: int | None,
-    shapes: dict[str, list[int]],
-    size: Size,
-    layout: str | None,
+    exported: Path, simplified: Path, ops: Path, interface: Path, shape: ShapeSettings
 ) -> None:
     original = onnx.load(exported)
     _drop_weights_from_inputs(original)
-    inputs = _fix_inputs(original.graph, batch, shapes, size, layout)
+    inputs = _fix_inputs(original.graph, shape)
     generator = np.random.default_rng(0)
     trials = [
         {name: random_tensor(generator, **tensor) for name, tensor in inputs.items()}
@@ -43,8 +36,7 @@ def simplify(
     _name_nodes(model.graph)
     onnx.save(model, simplified)
     macs = write_operations(model, ops)
-    first_shape = next(iter(inputs.values()))["shape"]
-    batch = first_shape[0] if len(first_shape) > 1 else 1
+    batch = shape["batch"] or _batch_size(trials[0], expected[0])
     outputs = {
         name: {"dtype": array.dtype.name, "shape": list(array.shape)}
         for name, array in expected[0].items()
@@ -69,35 +61,21 @@ def _drop_weights_from_inputs(model: onnx.ModelProto) -> None:
     model.ir_version = max(model.ir_version, 4)
 
 
-def _fix_inputs(
-    graph: onnx.GraphProto,
-    batch: int | None,
-    shapes: dict[str, list[int]],
-    size: Size,
-    layout: str | None,
-) -> dict[str, dict[str, Any]]:
-    names = [value.name for value in graph.input]
-    if not names:
+def _fix_inputs(graph: onnx.GraphProto, settings: ShapeSettings) -> dict[str, dict[str, Any]]:
+    if not graph.input:
         raise Failed("the model has no inputs")
-    for unknown in shapes.keys() - set(names):
-        raise Failed(f"`shapes` names {unknown!r}, but the inputs are {', '.join(names)}")
-    inputs = {}
+    shapes = fix_shapes({value.name: describe(value).shape for value in graph.input}, settings)
     for value in graph.input:
-        dtype, declared = describe(value)
-        stated = shapes.get(value.name)
-        if stated and not _fits(stated, declared):
-            raise Failed(f"`shapes` gives {stated} for {value.name!r}, whose shape is {declared}")
-        shape = fix_shape(value.name, list(stated or declared), batch, size, layout)
-        for axis, length in zip(value.type.tensor_type.shape.dim, shape, strict=True):
+        for axis, length in zip(value.type.tensor_type.shape.dim, shapes[value.name], strict=True):
             axis.dim_value = length
-        inputs[value.name] = {"dtype": dtype, "shape": shape}
     del graph.value_info[:]  # inferred for the old shapes
-    return inputs
+    return {value.name: describe(value)._asdict() for value in graph.input}
 
 
-def _fits(stated: list[int], declared: list[int | None]) -> bool:
-    pairs = zip(stated, declared, strict=False)
-    return len(stated) == len(declared) and all(fixed in (None, given) for given, fixed in pairs)
+def _batch_size(inputs: Tensors, outputs: Tensors) -> int:
+    """The first axis, if input and first output agree on it; else it may be time, or features."""
+    given, result = next(iter(inputs.values())), next(iter(outputs.values()))
+    return len(given) if given.ndim > 1 and given.shape[:1] == result.shape[:1] else 1
 
 
 def _simplest_equivalent(

@@ -9,21 +9,20 @@ import tf2onnx
 from tf2onnx.optimizer.transpose_optimizer import TransposeOptimizer
 
 from edgebench.errors import Failed
-from edgebench.graph.shapes import Size, fix_shape
+from edgebench.graph.shapes import ShapeSettings, fix_shapes
 
 OPSET = 17
 
 
-def export_keras(model: Any, exported: Path, source: Path, batch: int | None, size: Size) -> None:
+def export_keras(model: Any, exported: Path, source: Path, shape: ShapeSettings) -> None:
     if not getattr(model, "inputs", None):
         raise Failed("the Keras model has no known inputs; start it with keras.Input")
-    signature = [
-        tf.TensorSpec(fix_shape(each.name, list(each.shape), batch, size), each.dtype, name)
-        for name, each in _numbered("input", model.inputs).items()
-    ]
+    inputs = _numbered("input", model.inputs)
+    shapes = fix_shapes({name: list(each.shape) for name, each in inputs.items()}, shape)
+    signature = [tf.TensorSpec(shapes[name], each.dtype, name) for name, each in inputs.items()]
 
-    def serve(*inputs: Any) -> dict[str, Any]:
-        arranged = keras.tree.pack_sequence_as(_input_structure(model), inputs)
+    def serve(*tensors: Any) -> dict[str, Any]:
+        arranged = keras.tree.pack_sequence_as(_input_structure(model), tensors)
         return _numbered("output", keras.tree.flatten(model(arranged, training=False)))
 
     archive = keras.export.ExportArchive()

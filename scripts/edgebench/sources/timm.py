@@ -9,7 +9,7 @@ from huggingface_hub import errors, hf_hub_download
 
 from edgebench.errors import Failed, Transient
 from edgebench.files import read_json, write_json
-from edgebench.graph.shapes import Size
+from edgebench.graph.shapes import ShapeSettings
 from edgebench.sources.keras_model import export_keras
 
 PINNED_REVISIONS = {
@@ -27,17 +27,12 @@ WEIGHTS_SHA256 = {
 
 
 def export(
-    exported: Path,
-    source: Path,
-    repository: str,
-    revision: str | None,
-    batch: int | None,
-    size: Size,
+    exported: Path, source: Path, repository: str, revision: str | None, shape: ShapeSettings
 ) -> None:
     snapshot = _download(repository, revision or PINNED_REVISIONS.get(repository))
     preprocess = _preprocessing(read_json(snapshot / "config.json")["pretrained_cfg"])
     model = keras_hub.models.ImageClassifier.from_preset(str(snapshot), preprocessor=None)
-    export_keras(model, exported, source, batch, size or preprocess["size"])
+    export_keras(model, exported, source, shape | {"size": shape["size"] or preprocess["size"]})
     origin = f"hf://{repository}@{snapshot.name}"
     write_json(source / "source.json", {"origin": origin, "preprocess": preprocess})
 

@@ -2,8 +2,11 @@
 
 import json
 import shlex
+import signal
 import sys
 from pathlib import Path
+
+signal.signal(signal.SIGINT, signal.SIG_DFL)  # nothing needs cleaning up, so no traceback
 
 from edgebench.stage.environments import SCRIPTS
 from edgebench.stage.job import Call, Job
@@ -15,12 +18,12 @@ def main(job_json: str, call_json: str, log_path: str) -> int:
     command = ["env", f"PYTHONPATH={SCRIPTS}", sys.executable, *sys.orig_argv[1:]]
     with Path(log_path).open("wb", buffering=0) as log:
         log.write(f"{shlex.join(command)}\n\nworking\n".encode())
-        record = Wrapper(job, call, log).run()
+        try:
+            record = Wrapper(job, call, log).run()
+        except OSError as error:
+            sys.exit(f"edgebench: the result of {job.stage} could not be recorded: {error}.")
     return 1 if job.essential and not record.ok else 0
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main(*sys.argv[1:]))
-    except KeyboardInterrupt:
-        sys.exit(130)
+    sys.exit(main(*sys.argv[1:]))

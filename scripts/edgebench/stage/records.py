@@ -48,7 +48,7 @@ class Record:
 def due_for_retry(folder: Path, retry_failed: bool, timeouts: str) -> list[Path]:
     """The records under `folder` that should be tried again, each after its job's outputs."""
     due = []
-    for path in folder.rglob("*.json"):
+    for path in filter(Path.is_file, folder.rglob("*.json")):
         record = Record.read(path)
         if record.is_due(retry_failed, timeouts):
             due += [*map(Path, record.outputs), path]

@@ -76,6 +76,7 @@ class Wrapper:
                 self.progress.activity = None
                 self._call_function(settings)
         except (Failed, OSError) as error:
+            remove([self.staging])  # on a full disk, this makes room for the record
             self.log.write(f"{error}\n".encode())
             return as_failure(error)
         return None

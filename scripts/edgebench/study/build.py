@@ -24,7 +24,7 @@ DEFAULT_TIMING = {"rounds": 6, "seconds": 10.0}
 Config = dict[str, Any]
 
 
-def build_study(config: Config, folder: Path) -> Study:
+def build_study(config: Config, folders: list[Path]) -> Study:
     listed_backends = _variations(config, "backends", BACKENDS, [BASELINE["backend"]])
     listed_precisions = _variations(config, "precisions", PRECISIONS, PRECISIONS)
     backends = BACKENDS | {name: BACKENDS[entry["use"]] for name, entry in listed_backends.items()}
@@ -34,7 +34,7 @@ def build_study(config: Config, folder: Path) -> Study:
             {kind: {"use": kind} for kind in PRECISIONS} | listed_precisions
         ).items()
     }
-    models = {name: _model(name, config, folder) for name in config["models"]}
+    models = {name: _model(name, config, folders) for name in config["models"]}
     listed = {"backends": list(listed_backends), "precisions": list(listed_precisions)}
     devices = {
         name: _device(listed | (entry or {}))
@@ -47,7 +47,7 @@ def build_study(config: Config, folder: Path) -> Study:
     _refuse_reserved("backends", backends, paths.RESERVED_BACKENDS)
     return Study(
         datasets={
-            name: _dataset(f"datasets.{name}", entry, folder)
+            name: _dataset(f"datasets.{name}", entry, folders)
             for name, entry in config.get("datasets", {}).items()
             if any(model.dataset == name for model in models.values())
         },
@@ -83,27 +83,32 @@ def _precision(name: str, entry: Config) -> Precision:
     return Precision(entry["use"], int(entry.get("calibration_size", DEFAULT_CALIBRATION_SIZE)))
 
 
-def _model(name: str, config: Config, folder: Path) -> Model:
+def _model(name: str, config: Config, folders: list[Path]) -> Model:
     entry, where = config["models"][name], f"models.{name}"
     if "dataset" in entry:
         require_known(entry["dataset"], config.get("datasets", {}), f"{where}.dataset")
-    find_file = partial(existing_path, folder=folder, where=f"{where}.source")
+    preprocess = entry.get("preprocess", {})
+    find_file = partial(existing_path, folders=folders, where=f"{where}.source")
     return Model(
         source=identify(entry["source"], find_file, f"{where}.source"),
         dataset=entry.get("dataset"),
-        batch=entry.get("batch"),
-        shapes=entry.get("shapes", {}),
-        preprocess=entry.get("preprocess", {}),
+        shape={
+            "batch": entry.get("batch"),
+            "shapes": entry.get("shapes", {}),
+            "size": preprocess.get("size"),
+            "layout": preprocess.get("layout"),
+        },
+        preprocess=preprocess,
         max_drop=entry.get("max_drop", config.get("max_drop", DEFAULT_MAX_DROP)),
         expected_quality=entry.get("expected_quality"),
     )
 
 
-def _dataset(where: str, entry: Config, folder: Path) -> Dataset:
+def _dataset(where: str, entry: Config, folders: list[Path]) -> Dataset:
     if ("images" in entry) == ("example" in entry):
         raise ConfigError(f"{where}: give either `images` or `example`.")
     files: dict[str, Path] = {
-        key: existing_path(entry[key], folder, f"{where}.{key}", is_folder=key != "labels")
+        key: existing_path(entry[key], folders, f"{where}.{key}", is_folder=key != "labels")
         for key in ("images", "labels", "calibration")
         if key in entry
     }

@@ -16,19 +16,22 @@ PROJECT = Path(__file__).parents[3]
 FIRST_ANSWER_TIMING = {"rounds": 4, "seconds": 3}
 
 
-def load(from_files: dict[str, Any] | None, overrides: dict[str, Any]) -> tuple[Any, Path]:
-    """The valid config, and the folder that its paths are relative to.
+def load(
+    from_files: dict[str, Any] | None, overrides: dict[str, Any], started_in: Path | None = None
+) -> tuple[Any, list[Path]]:
+    """The valid config, and the folders in which its relative paths are looked for.
 
     `from_files` is what --configfile gave, if it was used, and `overrides` what --config gave.
+    `started_in` is where the command was typed, if -d made another folder the working directory.
     """
-    folder = Path()
+    folders = [Path(), *([started_in] if started_in else [])]
     if from_files is not None:
         config = dict(from_files)
     elif "model" in overrides:
         config = {}
     else:
-        folder = folder if Path("config.yaml").exists() else PROJECT
-        config = _read(folder / "config.yaml")
+        folders = [next(each for each in [*folders, PROJECT] if (each / "config.yaml").exists())]
+        config = _read(folders[0] / "config.yaml")
     update_config(config, {key: _typed(value, key) for key, value in overrides.items()})
     if isinstance(config.get("model"), str):
         if "models" in config:
@@ -36,14 +39,16 @@ def load(from_files: dict[str, Any] | None, overrides: dict[str, Any]) -> tuple[
         config.setdefault("timing", FIRST_ANSWER_TIMING)
         config["models"] = {_name_of(config["model"]): {"source": config["model"]}}
     validate(config)
-    return config, folder
+    return config, folders
 
 
-def existing_path(text: str, folder: Path, where: str, is_folder: bool = False) -> Path:
-    expanded = os.path.expandvars(text)
-    path = (folder / os.path.expanduser(expanded)).absolute()  # noqa: PTH111 (it never raises)
-    if path.is_dir() if is_folder else path.is_file():
-        return path
+def existing_path(text: str, folders: list[Path], where: str, is_folder: bool = False) -> Path:
+    """Relative where it can be, so that moving a study's folder rebuilds nothing."""
+    expanded = os.path.expanduser(os.path.expandvars(text))  # noqa: PTH111 (it never raises)
+    for path in (folder / expanded for folder in folders):
+        if path.is_dir() if is_folder else path.is_file():
+            return path
+    path = (folders[0] / expanded).absolute()
     if unset := re.search(r"\$\{?(\w+)", expanded):
         raise ConfigError(f"{where}: {text!r} was not found, and ${unset[1]} is not set.")
     raise ConfigError(f"{where}: there is no {'folder' if is_folder else 'file'} {str(path)!r}.")
@@ -63,6 +68,8 @@ def _typed(value: Any, key: str = "") -> Any:
     """Snakemake hands over nested --config values, and true and false, as text."""
     if isinstance(value, dict):
         return {name: _typed(each, name) for name, each in value.items()}
+    if key in ("backends", "precisions") and isinstance(value, str):
+        return value.split(",")
     if isinstance(value, list):
         return [_typed(each) for each in value]
     if isinstance(value, str) and re.fullmatch(r"true|false|-?\d+(\.\d+)?", value):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from edgebench.backends.contract import Backend
+from edgebench.graph.shapes import ShapeSettings
 from edgebench.sources.registry import Source
 
 
@@ -26,8 +27,7 @@ class Dataset:
 class Model:
     source: Source
     dataset: str | None
-    batch: int | None
-    shapes: dict[str, list[int]]
+    shape: ShapeSettings
     preprocess: dict[str, Any]
     max_drop: float
     expected_quality: float | None

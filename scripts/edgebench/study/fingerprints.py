@@ -10,7 +10,7 @@ from pathlib import Path
 from edgebench.data.listing import images_under
 from edgebench.stage.environments import SCRIPTS, lock_file
 
-IMPORT = re.compile(r"^\s*(?:from|import) (edgebench[\w.]*)(?: import (\([^)]*\)|.*))?", re.M)
+IMPORT = re.compile(r"^\s*(?:from|import) ([\w.]+)(?: import (\([^)]*\)|.*))?", re.M)
 
 
 def digest(parts: Iterable[object]) -> str:
@@ -20,7 +20,7 @@ def digest(parts: Iterable[object]) -> str:
 @cache
 def of_code(modules: tuple[str, ...], environments: tuple[str, ...]) -> str:
     """Of these modules, all of edgebench that they import, and these environments' locks."""
-    files = _with_imports(file for module in modules for file in _files_of(module))
+    files = _with_imports((file for name in modules for file in _files_of(name, SCRIPTS)), SCRIPTS)
     return digest(map(_of_content, [*files, *map(lock_file, environments)]))
 
 
@@ -28,7 +28,7 @@ def of_code(modules: tuple[str, ...], environments: tuple[str, ...]) -> str:
 def of_user_path(path: Path) -> str:
     """Of a file, or a folder's images. The change time shows a swap for an older file."""
     if path.suffix == ".py":
-        return digest(map(_of_content, _with_imports([path])))
+        return digest(map(_of_content, _with_imports([path], SCRIPTS, path.parent)))
     return digest(_status(file) for file in (images_under(path) if path.is_dir() else [path]))
 
 
@@ -42,22 +42,23 @@ def _of_content(file: Path) -> str:
     return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
-def _with_imports(roots: Iterable[Path]) -> list[Path]:
+def _with_imports(roots: Iterable[Path], *folders: Path) -> list[Path]:
     found = list(dict.fromkeys(roots))
     for file in found:  # grows as it is read
-        found += [imported for imported in _imports(file) if imported not in found]
+        found += [imported for imported in _imports(file, folders) if imported not in found]
     return found
 
 
 @cache
-def _imports(file: Path) -> list[Path]:
+def _imports(file: Path, folders: tuple[Path, ...]) -> list[Path]:
     modules = []
     for package, names in IMPORT.findall(file.read_text(encoding="utf-8", errors="replace")):
         modules += [package, *(f"{package}.{name}" for name in re.findall(r"\w+", names))]
-    return list(dict.fromkeys(file for module in modules for file in _files_of(module)))
+    found = (each for name in modules for folder in folders for each in _files_of(name, folder))
+    return list(dict.fromkeys(found))
 
 
 @cache
-def _files_of(module: str) -> list[Path]:
-    stem = SCRIPTS.joinpath(*module.split("."))
-    return [file for file in (stem.with_suffix(".py"), stem / "__init__.py") if file.is_file()]
+def _files_of(module: str, folder: Path) -> list[Path]:
+    stem = folder.joinpath(*module.split("."))
+    return [file for file in (Path(f"{stem}.py"), stem / "__init__.py") if file.is_file()]

@@ -42,15 +42,12 @@ class Jobs:
     def export(self, wildcards: Any) -> str:
         model = self._study.models[wildcards.model]
         source = model.source
-        shape = {"batch": model.batch, "size": model.preprocess.get("size")}
-        settings = source.settings | (shape if source.needs_shape else {})
+        settings = source.settings | ({"shape": model.shape} if source.needs_shape else {})
         environments = [source.environment]
         return _job("export", wildcards, source.function, environments, settings, source.files)
 
     def simplify(self, wildcards: Any) -> str:
-        model = self._study.models[wildcards.model]
-        settings = {"batch": model.batch, "shapes": model.shapes}
-        settings |= {key: model.preprocess.get(key) for key in ("size", "layout")}
+        settings = {"shape": self._study.models[wildcards.model].shape}
         return _job("simplify", wildcards, "edgebench.graph.simplify:simplify", ["onnx"], settings)
 
     def prepare(self, wildcards: Any) -> str:
@@ -143,7 +140,7 @@ class Jobs:
             "edgebench.evaluate.metrics:evaluate",
             ["report"],
             {"variant": variant._asdict(), "context": context},
-            failure_row=failure_row(variant._asdict(), model.batch, context),
+            failure_row=failure_row(variant._asdict(), model.shape["batch"], context),
         )
 
     def collect(self, wildcards: Any) -> str:

@@ -26,12 +26,16 @@ def start(workflow: Any) -> tuple[Study, Routes, Jobs]:
     may_write = workflow.is_main_process and not workflow.output_settings.dryrun
     try:
         from_files = settings.overwrite_config if settings.configfiles else None
-        study = build_study(*config.load(from_files, dict(settings.config)))
+        # Snakemake has changed directory by now, and only the shell's variable remembers.
+        started_in = Path(os.environ.get("PWD", ".")) if workflow.overwrite_workdir else None
+        study = build_study(*config.load(from_files, dict(settings.config), started_in))
         if may_write:
             _claim_results()
             _clear_for_retry(study)
     except ConfigError as error:
         terminal.stop(str(error), 2)
+    except OSError as error:
+        terminal.stop(f"{error.filename} cannot be used: {error.strerror}.", 2)
     if workflow.is_main_process:
         terminal.quieten(workflow)
         _warn_of_obstacles(study)

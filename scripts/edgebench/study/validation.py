@@ -1,5 +1,6 @@
 """Checks a config against the schema, and words each mistake with its path."""
 
+import re
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from pathlib import Path
@@ -39,6 +40,8 @@ def _describe(error: ValidationError) -> Iterable[str]:
     elif error.validator == "enum":
         hint = _suggest(error.instance, schema["enum"])
         yield f"{where}: {error.instance!r} is not known; {hint}"
+    elif error.validator == "type" and re.fullmatch(r"\d+e-?\d+", str(error.instance)):
+        yield f"{where}: YAML takes {error.instance} for text; write {float(str(error.instance))}."
     elif "title" in schema and schema is not SCHEMA:
         yield f"{where}: {error.instance!r} is not {schema['title']}."
     else:

@@ -5,5 +5,5 @@ from pathlib import Path
 from typing import Any
 
 
-def build(graph: Path, folder: Path, facts: dict[str, Any], options: dict[str, Any]) -> None:
+def build(graph: Path, folder: Path, facts: dict[str, Any]) -> None:
     shutil.copyfile(graph, folder / "model.tflite")

@@ -5,6 +5,7 @@ from pathlib import Path
 from ai_edge_quantizer import calibrator, qtyping, quantizer, recipe
 from ai_edge_quantizer.utils import qsv_utils
 
+from edgebench.backends.litert.outputs import with_outputs_apart
 from edgebench.runner.feeds import Feeds
 
 Operation = qtyping.TFLOperationName
@@ -23,6 +24,7 @@ def to_fp16(graph: Path, quantized: Path) -> None:
 
 
 def to_int8(graph: Path, inputs: Path, quantized: Path, size: int) -> None:
+    graph = with_outputs_apart(graph, scratch=quantized.with_name("float.tflite"))
     # Quantizer.calibrate would hold every sample in memory, and its moving average would forget
     # all but the last few dozen.
     observer = calibrator.CalibrationInterpreter(
@@ -34,6 +36,10 @@ def to_int8(graph: Path, inputs: Path, quantized: Path, size: int) -> None:
     for batch in Feeds(inputs / "calibration").batches(size):
         observe(**batch)
     static = quantizer.Quantizer(str(graph), recipe.static_wi8_ai8())
+    # The built-in kernel reads one scale, and takes per-channel ones for a scale of 0.
+    static.add_static_config(
+        ".*", Operation.BATCH_MATMUL, 8, 8, qtyping.QuantGranularity.TENSORWISE
+    )
     for boundary in (Operation.INPUT, Operation.OUTPUT):
         static.update_quantization_recipe(".*", boundary, algorithm_key="no_quantize")
     quantized.write_bytes(static.quantize(observer.get_calibration_results()).quantized_model)

@@ -40,7 +40,7 @@ class Compiled:
     description: dict[str, Any]
 
 
-def build(graph: Path, folder: Path, facts: dict[str, Any], options: dict[str, Any]) -> None:
+def build(graph: Path, folder: Path, facts: dict[str, Any]) -> None:
     linker = require_linker()
     compiled = compile_graph(graph, Cpu.from_facts(facts))
     compiled.executable.export_library(str(folder / LIBRARY), cc=linker, options=["-s"])

@@ -80,5 +80,4 @@ def name_variants(rows: list[Row], among: list[Row]) -> str:
 
 
 def _cause(row: Row) -> str:
-    what = "No speedup measured" if is_ok(row) else row["status"].capitalize()
-    return f"{what}. {row['reason'] or ''}".strip()
+    return f"No speedup measured. {row['reason']}" if is_ok(row) else row["reason"] or row["status"]

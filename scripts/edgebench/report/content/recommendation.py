@@ -60,7 +60,10 @@ def brief(answer: Answer) -> str:
     text = f"{answer.group.title}: {headline(answer)}"
     if winner := answer.winner:
         allowed = share(winner["detail"]["max_drop"])
-        text += f" ({_short_speed(winner)}; loss within {allowed}: {winner['verdict']})"
+        grounds = f"loss within {allowed}: {winner['verdict']}"
+        if winner["detail"]["outputs_match"]:
+            grounds = "its outputs match the reference's"
+        text += f" ({_short_speed(winner)}; {grounds})"
     text += "."
     if answer.tied:
         text += f" Its speed cannot be told from {variant_name(answer.tied)}'s."
