@@ -1,9 +1,15 @@
-"""The check before a large write."""
+"""Free disk space."""
 
 import shutil
 from pathlib import Path
 
 from edgebench.errors import Transient
+
+FULL_BELOW_BYTES = 10_000_000
+
+
+def is_full(folder: Path) -> bool:
+    return shutil.disk_usage(folder).free < FULL_BELOW_BYTES
 
 
 def require_free_space(folder: Path, needed_bytes: int, purpose: str) -> None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from edgebench import errors
+from edgebench import disk, errors
 from edgebench.errors import Failed, Transient, Unsupported
 from edgebench.files import read_json, write_json
 from edgebench.paths import STAGING
@@ -76,9 +76,11 @@ class Wrapper:
                 self.progress.activity = None
                 self._call_function(settings)
         except (Failed, OSError) as error:
-            remove([self.staging])  # on a full disk, this makes room for the record
+            # Toolchains fail in many ways on a full disk, and may be unable to say why.
+            disk_is_full = disk.is_full(Path(self.log.name))
+            remove([self.staging])  # makes room for the record
             self.log.write(f"{error}\n".encode())
-            return as_failure(error)
+            return Transient("the disk is full") if disk_is_full else as_failure(error)
         return None
 
     def _install(self) -> None:

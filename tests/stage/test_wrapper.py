@@ -1,0 +1,26 @@
+from pathlib import Path
+
+import pytest
+
+from edgebench import disk
+from edgebench.stage import wrapper
+from edgebench.stage.job import Call, Job
+from edgebench.stage.records import Retry
+
+
+@pytest.mark.parametrize(
+    ("full_below", "retry", "cause"),
+    [(0, Retry.ON_REQUEST, "TypeError"), (10**18, Retry.NEXT_RUN, "the disk is full")],
+)
+def test_any_fault_on_a_full_disk_is_a_passing_one(tmp_path, monkeypatch, full_below, retry, cause):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("EDGEBENCH_LOCK_DIR", str(tmp_path))
+    monkeypatch.setattr(disk, "FULL_BELOW_BYTES", full_below)
+    monkeypatch.setattr(wrapper, "RETRY_PAUSES_S", ())
+    job = Job("export", "net", "os:getcwd", ["onnx"], fingerprint="")  # takes no keywords
+    call = Call({}, {"result": "out.onnx"}, "record.json", [], [], time_limit_s=600, timeouts="")
+    with Path("job.log").open("wb", buffering=0) as log:
+        record = wrapper.Wrapper(job, call, log).run()
+    assert (record.status, record.retry) == ("failed", retry)
+    assert cause in record.reason
+    assert Path("out.onnx").read_bytes() == b""
