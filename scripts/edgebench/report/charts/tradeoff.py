@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
@@ -40,9 +41,10 @@ def draw(answer: Answer, symbols: Symbols, canvas: Canvas) -> None:
     plot = Bbox.from_bounds(PLOT_LEFT, 0, PLOT_WIDTH, height(answer.group) - AXIS_HEIGHT)
     axes = canvas.axes(*plot.bounds)
     front = pareto_front(rows)
-    _draw_lines(axes, rows, front)
+    lines = {name: axes.axhline(level) for name, level in _levels(rows).items()}
     _draw_bubbles(axes, rows, symbols, legend)
     _set_scales(axes, rows)
+    _style_lines(lines | {"Pareto front": _draw_front(axes, front)})
     legend.draw(symbols, canvas.moved(TEXT_WIDTH - key.WIDTH, 0))
 
     points = [
@@ -69,11 +71,21 @@ def _levels(rows: list[Row]) -> dict[str, float]:
     return {"Reference": 100 * reference, "Allowed loss": 100 * reference * (1 - max_drop)}
 
 
-def _draw_lines(axes: Axes, rows: list[Row], front: list[Row]) -> None:
-    lines = {name: axes.axhline(level) for name, level in _levels(rows).items()}
-    latencies = [row["latency_ms"] for row in front]
-    qualities = [100 * row["quality"] for row in front]
-    (lines["Pareto front"],) = axes.step(latencies, qualities, where="post")
+def _front_corners(axes: Axes, front: list[Row]) -> list[tuple[float, float]]:
+    """From the plot's lower edge to its right one, so that a front of one variant shows too."""
+    points = [(row["latency_ms"], 100 * row["quality"]) for row in front]
+    if not points:
+        return []
+    return [(points[0][0], axes.get_ylim()[0]), *points, (axes.get_xlim()[1], points[-1][1])]
+
+
+def _draw_front(axes: Axes, front: list[Row]) -> Line2D:
+    corners = _front_corners(axes, front)
+    latencies, qualities = [x for x, _ in corners], [y for _, y in corners]
+    return axes.step(latencies, qualities, where="post", scalex=False, scaley=False)[0]
+
+
+def _style_lines(lines: dict[str, Line2D]) -> None:
     for name, line in lines.items():
         colour, dashes = key.LINES[name]
         line.set(color=colour, linestyle=dashes, linewidth=0.7)
@@ -82,7 +94,7 @@ def _draw_lines(axes: Axes, rows: list[Row], front: list[Row]) -> None:
 def _level_lines(axes: Axes, rows: list[Row], front: list[Row], canvas: Canvas) -> list[Bbox]:
     """Where horizontal lines run on the canvas: one would strike a label through."""
     spans = [(*axes.get_xlim(), level) for level in _levels(rows).values()]
-    spans += [(a["latency_ms"], b["latency_ms"], 100 * a["quality"]) for a, b in pairwise(front)]
+    spans += [(start, end, y) for (start, y), (end, _) in pairwise(_front_corners(axes, front))]
     return [
         Bbox([canvas.locate(axes, start, level), canvas.locate(axes, end, level)]).padded(0.5)
         for start, end, level in spans
