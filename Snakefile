@@ -9,7 +9,7 @@ min_version("9.27")
 sys.path.insert(0, str(Path(workflow.basedir) / "scripts"))
 
 from edgebench import paths
-from edgebench.study.startup import start
+from edgebench.study.startup import drop_rate_limit, start
 from edgebench.study.terminal import conclude
 
 study, routes, jobs = start(workflow)
@@ -37,6 +37,10 @@ rule all:
         [routes.every(each) for each in (paths.ARTIFACT, paths.TIMING, paths.METRICS)],
     shell:
         ":"  # the table is printed below, once Snakemake has no more to say
+
+
+onstart:
+    drop_rate_limit(workflow)
 
 
 onsuccess:

@@ -1,6 +1,7 @@
 """What happens once, before Snakemake plans any job."""
 
 import fcntl
+import gc
 import os
 import sys
 from pathlib import Path
@@ -22,6 +23,7 @@ from edgebench.study.routes import Routes
 
 def start(workflow: Any) -> tuple[Study, Routes, Jobs]:
     """Ends the process, with no traceback, when the study cannot start."""
+    gc.freeze()  # walking Snakemake's imports again and again is a fifth of a no-op run
     settings = workflow.config_settings
     may_write = workflow.is_main_process and not workflow.output_settings.dryrun
     try:
@@ -47,6 +49,13 @@ def start(workflow: Any) -> tuple[Study, Routes, Jobs]:
     os.environ.update({"PYTHONPATH": str(SCRIPTS), PARENT_VARIABLE: str(os.getpid())})
     routes = Routes(study, facts)
     return study, routes, Jobs(study, facts, routes)
+
+
+def drop_rate_limit(workflow: Any) -> None:
+    """Local jobs need none, and no option turns it off. Its timers would wake Snakemake during
+    measurements, and hold up its exit for a second."""
+    if workflow.local_exec:
+        workflow.scheduler.job_rate_limiter = None
 
 
 def _claim_results() -> None:
