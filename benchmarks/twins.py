@@ -1,6 +1,6 @@
 """A backend against itself under another name: how often does the speedup interval contain 1?
 
-python benchmarks/twins.py MODEL.onnx
+python benchmarks/twins.py MODEL.onnx [quiet] [loaded]
 """
 
 import json
@@ -42,7 +42,7 @@ def measure(folder: Path, condition: str, targets: Targets) -> None:
     targets.check(f"{condition}, median half-width", f"{half_width:.1%}", "< 5%", half_width < 0.05)
 
 
-def main(model: Path) -> None:
+def main(model: Path, conditions: list[str]) -> None:
     targets = Targets()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -51,11 +51,13 @@ def main(model: Path) -> None:
             "backends": {"twin": {"use": "onnxruntime"}},
         }
         (folder / "twins.json").write_text(json.dumps(study))
-        measure(folder, "quiet", targets)
-        multiprocessing.Process(target=load_on_and_off, daemon=True).start()
-        measure(folder, "loaded", targets)
+        if "quiet" in conditions:
+            measure(folder, "quiet", targets)
+        if "loaded" in conditions:
+            multiprocessing.Process(target=load_on_and_off, daemon=True).start()
+            measure(folder, "loaded", targets)
     targets.exit()
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).absolute())
+    main(Path(sys.argv[1]).absolute(), sys.argv[2:] or ["quiet", "loaded"])

@@ -3,7 +3,7 @@
 import json
 import signal
 import sys
-from itertools import groupby, repeat
+from itertools import chain, groupby, repeat
 
 import numpy as np
 import pytest
@@ -18,6 +18,7 @@ from support.studies import PROJECT
 @pytest.fixture
 def side(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", f"{PROJECT / 'scripts'}:{PROJECT / 'tests'}")
+    monkeypatch.setattr(system, "busy_cpu_seconds", lambda: 0)  # as on a quiet machine
     np.save(tmp_path / "x.npy", np.zeros((2, 1, 4)))
     description = {"count": 2, "batch": 1, "inputs": {"x": {"shards": ["x.npy"]}}}
     write_json(tmp_path / "samples.json", description)
@@ -78,6 +79,15 @@ def test_a_killed_variant_is_a_passing_fault(side):
 def test_a_slow_model_gets_fewer_rounds_and_samples(side):
     rounds = measure(side("variant", seconds=0.11), None, rounds=20, seconds=0.01)["rounds"]
     assert [len(each["variant"]["blocks_ms"][0]) for each in rounds] == [1] * FEWEST_ROUNDS
+
+
+def test_rounds_that_other_work_disturbed_earn_more_up_to_a_limit(side, monkeypatch):
+    def rounds_with(busy_seconds):
+        readings = chain(busy_seconds, repeat(0))  # two a round
+        monkeypatch.setattr(system, "busy_cpu_seconds", lambda: next(readings))
+        return len(measure(side("variant", seconds=0), None, rounds=4, seconds=60)["rounds"])
+
+    assert [rounds_with([0, 10**6] * disturbed) for disturbed in (0, 1, 9)] == [4, 5, 6]
 
 
 class Clock:

@@ -16,6 +16,9 @@ ENOUGH_SAMPLES = 1000
 # A slow model, which overruns the budget by this factor, gets no more than the fewest rounds.
 OVERRUN = 2
 FEWEST_ROUNDS = 3
+# A round that shared this much of the CPUs with other work is kept, but earns one more, up to half
+# as many again. The ratios have no say in it, or the interval would be too narrow.
+DISTURBING_LOAD = 0.15
 
 
 def measure(variant: Message, baseline: Optional[Message], rounds: int, seconds: float) -> Message:
@@ -48,14 +51,15 @@ def _require_room(needed_mb: float) -> None:
 
 def _rounds(sides: Dict[str, Message], count: int, seconds: float) -> List[Message]:
     rounds: List[Message] = []
-    for number in range(count):
+    for number in range(count + count // 2):
         # Neither side always loads, and runs, first.
         order = sorted(sides, reverse=number % 2 == 1)
         with ExitStack() as stack:
             contenders = {name: stack.enter_context(fresh_contender(sides[name])) for name in order}
             rounds.append(_take_turns(contenders, seconds / count, ENOUGH_SAMPLES / count))
         spent = sum(each["seconds"] for each in rounds)
-        if len(rounds) >= FEWEST_ROUNDS and spent > OVERRUN * seconds:
+        undisturbed = sum(each["other_load"] <= DISTURBING_LOAD for each in rounds)
+        if undisturbed >= count or (len(rounds) >= FEWEST_ROUNDS and spent > OVERRUN * seconds):
             break
     return rounds
 

@@ -10,7 +10,7 @@ import json
 import os
 import shutil
 from pathlib import Path
-from typing import Any, Dict
+from typing import Any, Dict, List, Optional
 
 import numpy as np
 import tvm_ffi
@@ -39,18 +39,27 @@ class Session:
         }
         self._arguments = [tvm_ffi.from_dlpack(array) for array in self._inputs.values()]
         self._outputs = description["outputs"]
+        self._views: Optional[List[str]] = None  # known after the first run
 
     def run(self, inputs: Dict[str, "np.ndarray[Any, Any]"]) -> Dict[str, "np.ndarray[Any, Any]"]:
         for name, array in self._inputs.items():
-            if inputs[name].shape != array.shape:
-                raise ValueError(
-                    "Input {} has shape {}, not {}.".format(name, inputs[name].shape, array.shape)
-                )
-            np.copyto(array, inputs[name])
+            given = inputs[name]
+            if given.shape != array.shape:
+                raise ValueError(f"Input {name} has shape {given.shape}, not {array.shape}.")
+            array[...] = given
         result = self._main(*self._arguments)
-        tensors = [result] if len(self._outputs) == 1 else result
-        # Copied, since an output may be a view of an input or of the machine's own memory.
-        return {name: np.from_dlpack(t).copy() for name, t in zip(self._outputs, tensors)}
+        if len(self._outputs) == 1:
+            outputs = {self._outputs[0]: np.from_dlpack(result)}
+        else:
+            outputs = dict(zip(self._outputs, map(np.from_dlpack, result)))
+        if self._views is None:
+            self._views = [name for name in outputs if self._is_view_of_input(outputs[name])]
+        for name in self._views:  # the next run would overwrite them
+            outputs[name] = outputs[name].copy()
+        return outputs
+
+    def _is_view_of_input(self, output: "np.ndarray[Any, Any]") -> bool:
+        return any(np.may_share_memory(output, array) for array in self._inputs.values())
 
     def write_evidence(self, folder: Path, inputs: Dict[str, Any]) -> None:
         shutil.copyfile(str(self._description), str(folder / DESCRIPTION))
