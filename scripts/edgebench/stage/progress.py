@@ -23,7 +23,13 @@ class Progress:
         self._title = title
         self._log = log
         self._start = time.monotonic()
+        self._ended = threading.Event()
+
+    def __enter__(self) -> None:
         threading.Thread(target=self._watch, daemon=True).start()
+
+    def __exit__(self, *exception: object) -> None:
+        self._ended.set()
 
     def say(self, text: str) -> None:
         sys.stderr.write(f"{time.monotonic() - self._start:5.0f} s  {self._title}: {text}\n")
@@ -32,7 +38,8 @@ class Progress:
         while True:
             for _ in range(round(HEARTBEAT_S / WATCH_INTERVAL_S)):
                 exit_if_orphaned()
-                time.sleep(WATCH_INTERVAL_S)
+                if self._ended.wait(WATCH_INTERVAL_S):
+                    return
             self.say(f"... {self.activity or self._last_logged()}")
 
     def _last_logged(self) -> str:

@@ -38,7 +38,8 @@ class Wrapper:
     def run(self) -> Record:
         upstream = [Record.read(Path(path)) for path in self.call.upstream]
         optional = [Record.read(Path(path)) for path in self.call.optional]
-        record = _first_failure(upstream) or self._work(missing=_first_failure(optional))
+        with self.progress:
+            record = _first_failure(upstream) or self._work(missing=_first_failure(optional))
         if not record.ok:
             if self.job.essential:
                 return record
