@@ -1,5 +1,6 @@
-"""JSON files, as every stage reads and writes them."""
+"""Files, as every stage reads and writes them."""
 
+import hashlib
 import json
 import os
 from pathlib import Path
@@ -16,3 +17,8 @@ def write_json(path: Path, content: Any) -> None:
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     partial.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n", encoding="utf-8")
     partial.replace(path)
+
+
+def sha256_of(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()

@@ -17,7 +17,7 @@ def images(tmp_path):
 
 def indexed(images, limit=None, **others):
     locations = {key: str(path) for key, path in {"images": images, **others}.items()}
-    index_dataset(images.parent / "index.json", locations, None, limit)
+    index_dataset(images.parent / "index.json", "classification", locations, None, limit)
     return read_json(images.parent / "index.json")
 
 

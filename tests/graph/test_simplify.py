@@ -99,7 +99,7 @@ def test_an_onnx_file_cut_at_any_byte_is_refused(tmp_path):
     for length in range(len(whole)):
         (tmp_path / "cut.onnx").write_bytes(whole[:length])
         with pytest.raises(Failed, match="not a whole ONNX file"):
-            export(tmp_path / "out.onnx", tmp_path, str(tmp_path / "cut.onnx"), "cut.onnx")
+            export(tmp_path / "out.onnx", tmp_path, tmp_path / "cut.onnx")
 
 
 def test_a_sequence_axis_is_no_batch_and_an_uncounted_layer_leaves_no_total(simplified):

@@ -72,7 +72,7 @@ def test_a_devices_lists_replace_the_top_level_ones_and_exclude_filters():
         ({"models": {"../up": MODELS["m"]}}, "models: '../up' is not a name"),
         ({"models": {"_work": MODELS["m"]}}, "models: '_work' is not a name"),
         ({"models": {50: MODELS["m"]}}, "models: 50 is not a name"),
-        ({"models": {"m": {"source": "m.pt"}}}, "'m.pt' is none of an .onnx file"),
+        ({"models": {"m": {"source": "m.caffemodel"}}}, "'m.caffemodel' is none of a model file"),
         ({"models": {"m": {"source": "$NOWHERE/m.onnx"}}}, "$NOWHERE is not set"),
         (
             {"models": {"m": {"source": "m.onnx", "dataset": "d"}}},
@@ -102,7 +102,7 @@ def test_home_and_variables_are_expanded(folder, monkeypatch):
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("NAME", "m")
     study = study_of(models={"m": {"source": "~/${NAME}.onnx"}})
-    assert study.models["m"].source.files == (folder / "m.onnx",)
+    assert study.models["m"].source.watched == [folder / "m.onnx"]
 
 
 def test_command_line_values_get_their_types():
@@ -135,7 +135,7 @@ def test_with_another_working_directory_the_folder_of_the_command_still_counts(f
     monkeypatch.chdir(folder / "out")
     for overrides in ({}, {"model": "m.onnx"}):
         (model,) = build_study(*config.load(None, overrides, folder)).models.values()
-        assert model.source.files == (folder / "m.onnx",)
+        assert model.source.watched == [folder / "m.onnx"]
 
 
 def test_backends_on_the_command_line_may_be_a_plain_list():

@@ -10,7 +10,8 @@ from support import networks
 def test_external_weights_are_among_a_models_files(tmp_path):
     file = tmp_path / "m.onnx"
     onnx.save(networks.colour_net(), file, save_as_external_data=True, location="weights é.bin")
-    assert identify(str(file), Path, "").files == (file, tmp_path / "weights é.bin")
+    source = identify({"source": str(file)}, lambda text, where: Path(text), "")
+    assert source.watched == [file, tmp_path / "weights é.bin"]
 
 
 def test_a_functions_fingerprint_follows_the_modules_beside_it(tmp_path):

@@ -1,33 +1,33 @@
 """The `compile` stage: a backend's deployable files, and the manifest that describes them."""
 
-import hashlib
 import importlib
 from pathlib import Path
 from typing import Any
 
-from edgebench.files import read_json, write_json
+from edgebench.backends.precision import require_possible
+from edgebench.files import read_json, sha256_of, write_json
 
 
 def compile_artifact(
     graph: Path,
     interface: Path,
     artifact: Path,
+    precision: str,
     builder: str,
     target: dict[str, Any],
     manifest: dict[str, Any],
 ) -> None:
+    described = read_json(interface)
+    require_possible(precision, described)
+    if described["quantized"]:
+        manifest = manifest | {"recipe": "the source's own quantization", "calibration_size": None}
     importlib.import_module(builder).build(graph, artifact, target)
     files = {
-        str(file.relative_to(artifact)): {"bytes": file.stat().st_size, "sha256": _sha256(file)}
+        str(file.relative_to(artifact)): {"bytes": file.stat().st_size, "sha256": sha256_of(file)}
         for file in sorted(artifact.rglob("*"))
         if file.is_file()
     }
-    tensors = {key: read_json(interface)[key] for key in ("inputs", "outputs")}
+    tensors = {key: described[key] for key in ("inputs", "outputs")}
     write_json(
         artifact / "manifest.json", {**manifest, "target": target, **tensors, "files": files}
     )
-
-
-def _sha256(file: Path) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()

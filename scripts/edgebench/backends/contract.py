@@ -18,7 +18,9 @@ class Recipe:
 
     name: str
     description: str
-    function: str | None = None  # called with `graph` and `quantized`; None keeps the graph
+    # Called with `graph` and `quantized`, and if it calibrates with `float_head`: whether this is a
+    # detector, whose box arithmetic must stay in float. None keeps the graph.
+    function: str | None = None
     environment: str = "onnx"
     settings: dict[str, Any] = field(default_factory=dict)
     # The function also gets the ONNX tensors' `ranges`, or the prepared `inputs` and a `size`.

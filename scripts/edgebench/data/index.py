@@ -16,7 +16,7 @@ SET_ASIDE_SHARE = 0.2
 
 
 def index_dataset(
-    listing: Path, locations: dict[str, str], example: str | None, limit: int | None
+    listing: Path, task: str, locations: dict[str, str], example: str | None, limit: int | None
 ) -> None:
     given = examples.locations(example) if example else {k: Path(v) for k, v in locations.items()}
     root = given["images"]

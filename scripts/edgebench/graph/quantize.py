@@ -14,7 +14,9 @@ def to_fp16(graph: Path, quantized: Path) -> None:
     onnx.save(model, quantized)
 
 
-def to_qdq(graph: Path, ranges: Path, quantized: Path, reduce_range: bool) -> None:
+def to_qdq(
+    graph: Path, ranges: Path, quantized: Path, reduce_range: bool, float_head: bool
+) -> None:
     # The defaults, one scale for all of a layer's weights and signed activations, cost ResNet-50
     # 14 points and miss the fast x86 kernels.
     quantize_static(

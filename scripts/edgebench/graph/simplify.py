@@ -10,6 +10,7 @@ import onnxsim
 from edgebench.errors import Failed
 from edgebench.evaluate.comparison import MATCH_DB, Comparison
 from edgebench.files import write_json
+from edgebench.graph.interface import describe_interface
 from edgebench.graph.operations import write_operations
 from edgebench.graph.session import open_plain
 from edgebench.graph.shapes import ShapeSettings, fix_shapes
@@ -37,15 +38,10 @@ def simplify(
     onnx.save(model, simplified)
     macs = write_operations(model, ops)
     batch = shape["batch"] or _batch_size(trials[0], expected[0])
-    outputs = {
-        name: {"dtype": array.dtype.name, "shape": list(array.shape)}
-        for name, array in expected[0].items()
-    }
     write_json(
         interface,
         {
-            "inputs": inputs,
-            "outputs": outputs,
+            **describe_interface(model, expected[0]),
             "batch": batch,
             "macs": None if macs is None else macs // batch,
             "notes": notes,

@@ -7,17 +7,17 @@ from google.protobuf.message import DecodeError
 
 from edgebench.disk import require_free_space
 from edgebench.errors import Failed
-from edgebench.files import write_json
+from edgebench.sources.contract import About
 
 
-def export(exported: Path, source: Path, file: str, origin: str) -> None:
+def export(exported: Path, source: Path, file: Path) -> About:
     try:
         model = onnx.load(file, format="protobuf")
     except DecodeError:
         model = onnx.ModelProto()
     # A file cut between two fields still parses, but the operator sets are written last.
     if not (model.graph.output and model.opset_import):
-        raise Failed(f"{origin} is not a whole ONNX file; it may be truncated")
+        raise Failed(f"{file} is not a whole ONNX file; it may be truncated")
     require_free_space(source, model.ByteSize(), "a copy of the model")
     onnx.save(model, exported)
-    write_json(source / "source.json", {"origin": origin, "preprocess": {}})
+    return {}

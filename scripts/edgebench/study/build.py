@@ -1,8 +1,7 @@
 """A valid config becomes a Study, or is refused for what no schema can see."""
 
 from collections.abc import Collection
-from functools import partial
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +10,15 @@ from humanfriendly import parse_timespan
 from edgebench import paths
 from edgebench.backends.registry import BACKENDS, BASELINE
 from edgebench.errors import ConfigError
-from edgebench.sources.registry import identify
-from edgebench.study.config import existing_path
-from edgebench.study.entities import Dataset, Device, Model, Precision, Study, Variant
+from edgebench.study.datasets import build_dataset
+from edgebench.study.entities import Device, Precision, Study, Variant
+from edgebench.study.models import build_model
 from edgebench.study.validation import require_known
 
 PRECISIONS = ["fp32", "fp16", "int8"]
 DEFAULT_CALIBRATION_SIZE = 200
-DEFAULT_MAX_DROP = 0.01
 DEFAULT_TIMING = {"rounds": 6, "seconds": 10.0}
+MOST_VARIANTS = 2000  # Snakemake takes half a minute to plan as many
 
 Config = dict[str, Any]
 
@@ -34,7 +33,7 @@ def build_study(config: Config, folders: list[Path]) -> Study:
             {kind: {"use": kind} for kind in PRECISIONS} | listed_precisions
         ).items()
     }
-    models = {name: _model(name, config, folders) for name in config["models"]}
+    models = {name: build_model(name, config, folders) for name in config["models"]}
     listed = {"backends": list(listed_backends), "precisions": list(listed_precisions)}
     devices = {
         name: _device(listed | (entry or {}))
@@ -47,7 +46,7 @@ def build_study(config: Config, folders: list[Path]) -> Study:
     _refuse_reserved("backends", backends, paths.RESERVED_BACKENDS)
     return Study(
         datasets={
-            name: _dataset(f"datasets.{name}", entry, folders)
+            name: build_dataset(f"datasets.{name}", entry, folders)
             for name, entry in config.get("datasets", {}).items()
             if any(model.dataset == name for model in models.values())
         },
@@ -81,38 +80,6 @@ def _precision(name: str, entry: Config) -> Precision:
     if "calibration_size" in entry and entry["use"] != "int8":
         raise ConfigError(f"precisions.{name}.calibration_size: only int8 is calibrated.")
     return Precision(entry["use"], int(entry.get("calibration_size", DEFAULT_CALIBRATION_SIZE)))
-
-
-def _model(name: str, config: Config, folders: list[Path]) -> Model:
-    entry, where = config["models"][name], f"models.{name}"
-    if "dataset" in entry:
-        require_known(entry["dataset"], config.get("datasets", {}), f"{where}.dataset")
-    preprocess = entry.get("preprocess", {})
-    find_file = partial(existing_path, folders=folders, where=f"{where}.source")
-    return Model(
-        source=identify(entry["source"], find_file, f"{where}.source"),
-        dataset=entry.get("dataset"),
-        shape={
-            "batch": entry.get("batch"),
-            "shapes": entry.get("shapes", {}),
-            "size": preprocess.get("size"),
-            "layout": preprocess.get("layout"),
-        },
-        preprocess=preprocess,
-        max_drop=entry.get("max_drop", config.get("max_drop", DEFAULT_MAX_DROP)),
-        expected_quality=entry.get("expected_quality"),
-    )
-
-
-def _dataset(where: str, entry: Config, folders: list[Path]) -> Dataset:
-    if ("images" in entry) == ("example" in entry):
-        raise ConfigError(f"{where}: give either `images` or `example`.")
-    files: dict[str, Path] = {
-        key: existing_path(entry[key], folders, f"{where}.{key}", is_folder=key != "labels")
-        for key in ("images", "labels", "calibration")
-        if key in entry
-    }
-    return Dataset(files, entry.get("example"), entry.get("limit"))
 
 
 def _device(entry: Config) -> Device:
@@ -149,7 +116,13 @@ def _variants(
         for model, (name, device) in product(known["model"], devices.items())
         for backend, precision in product(device.backends, device.precisions)
     )
-    kept = [v for v in every if not any(e.items() <= v._asdict().items() for e in exclude)]
+    wanted = (v for v in every if not any(e.items() <= v._asdict().items() for e in exclude))
+    kept = list(islice(wanted, MOST_VARIANTS + 1))
+    if len(kept) > MOST_VARIANTS:
+        raise ConfigError(
+            f"a study may have {MOST_VARIANTS:,} variants, and this one has more; "
+            "use `exclude`, or split it and give each part a folder with -d."
+        )
     if not kept:
         raise ConfigError("exclude: no variant is left.")
     return kept

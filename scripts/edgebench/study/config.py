@@ -10,10 +10,16 @@ from snakemake.utils import update_config
 
 from edgebench.errors import ConfigError
 from edgebench.paths import RESERVED_MODELS
+from edgebench.sources.registry import BY_SUFFIX
 from edgebench.study.validation import validate
 
 PROJECT = Path(__file__).parents[3]
 FIRST_ANSWER_TIMING = {"rounds": 4, "seconds": 3}
+PATH_KINDS = {
+    True: ("folder", Path.is_dir),
+    False: ("file", Path.is_file),
+    None: ("file or folder", Path.exists),
+}
 
 
 def load(
@@ -42,16 +48,19 @@ def load(
     return config, folders
 
 
-def existing_path(text: str, folders: list[Path], where: str, is_folder: bool = False) -> Path:
+def existing_path(
+    text: str, folders: list[Path], where: str, is_folder: bool | None = False
+) -> Path:
     """Relative where it can be, so that moving a study's folder rebuilds nothing."""
+    kind, is_there = PATH_KINDS[is_folder]
     expanded = os.path.expanduser(os.path.expandvars(text))  # noqa: PTH111 (it never raises)
     for path in (folder / expanded for folder in folders):
-        if path.is_dir() if is_folder else path.is_file():
+        if is_there(path):
             return path
     path = (folders[0] / expanded).absolute()
     if unset := re.search(r"\$\{?(\w+)", expanded):
         raise ConfigError(f"{where}: {text!r} was not found, and ${unset[1]} is not set.")
-    raise ConfigError(f"{where}: there is no {'folder' if is_folder else 'file'} {str(path)!r}.")
+    raise ConfigError(f"{where}: there is no {kind} {str(path)!r}.")
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -78,6 +87,7 @@ def _typed(value: Any, key: str = "") -> Any:
 
 
 def _name_of(source: str) -> str:
-    stem = re.sub(r"\.onnx$|\.py:\w+$|@\w+$", "", source.rsplit("/")[-1], flags=re.IGNORECASE)
+    around = rf"^(timm|torchvision):|({'|'.join(map(re.escape, BY_SUFFIX))}|\.py:\w+|@\w+)$"
+    stem = re.sub(around, "", source.rstrip("/").rsplit("/")[-1], flags=re.IGNORECASE)
     name = re.sub(r"[\\{}\x00-\x1f]", "-", stem).lstrip(" ._-")[:100]
     return name if name and name not in RESERVED_MODELS else "model"

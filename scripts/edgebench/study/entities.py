@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from edgebench.backends.contract import Backend
+from edgebench.data.settings import ClassSettings
+from edgebench.evaluate.settings import DetectorSettings
 from edgebench.graph.shapes import ShapeSettings
-from edgebench.sources.registry import Source
+from edgebench.sources.contract import Source
 
 
 class Variant(NamedTuple):
@@ -18,7 +20,8 @@ class Variant(NamedTuple):
 
 @dataclass(frozen=True)
 class Dataset:
-    files: dict[str, Path]  # of images, labels and calibration, those that are given
+    task: str
+    files: dict[str, Path]  # of images, arrays, labels and calibration, those that are given
     example: str | None
     limit: int | None
 
@@ -29,6 +32,8 @@ class Model:
     dataset: str | None
     shape: ShapeSettings
     preprocess: dict[str, Any]
+    classes: ClassSettings
+    detector: DetectorSettings | None
     max_drop: float
     expected_quality: float | None
 

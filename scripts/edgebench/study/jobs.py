@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ class Jobs:
             "edgebench.data.index:index_dataset",
             ["onnx", *([f"unpacked/{dataset.example}"] if dataset.example else [])],
             {
+                "task": dataset.task,
                 "locations": {key: str(path) for key, path in dataset.files.items()},
                 "example": dataset.example,
                 "limit": dataset.limit,
@@ -42,9 +44,25 @@ class Jobs:
     def export(self, wildcards: Any) -> str:
         model = self._study.models[wildcards.model]
         source = model.source
-        settings = source.settings | ({"shape": model.shape} if source.needs_shape else {})
-        environments = [source.environment]
-        return _job("export", wildcards, source.function, environments, settings, source.files)
+        settings = {
+            "origin": source.origin,
+            "function": source.function,
+            "files": {
+                name: str(file) if isinstance(file, Path) else asdict(file)
+                for name, file in source.files.items()
+            },
+            "checksums": source.checksums,
+            "settings": source.settings | ({"shape": model.shape} if source.needs_shape else {}),
+        }
+        return _job(
+            "export",
+            wildcards,
+            "edgebench.sources.export:export",
+            [source.environment],
+            settings,
+            source.watched,
+            modules=[source.function],
+        )
 
     def simplify(self, wildcards: Any) -> str:
         settings = {"shape": self._study.models[wildcards.model].shape}
@@ -69,15 +87,26 @@ class Jobs:
         graph = self._routes.graphs[wildcards.graph]
         recipe = graph.recipe
         assert recipe.function, "no rule asks for the file of a recipe that changes nothing"
-        size = {"size": graph.calibration_size} if recipe.calibrates_on == "inputs" else {}
-        settings = recipe.settings | size
-        return _job("quantize", wildcards, recipe.function, [recipe.environment], settings)
+        settings = dict(recipe.settings)
+        if recipe.calibrates_on:
+            settings["float_head"] = self._study.models[wildcards.model].detector is not None
+        if recipe.calibrates_on == "inputs":
+            settings["size"] = graph.calibration_size
+        return _job(
+            "quantize",
+            wildcards,
+            "edgebench.backends.precision:apply_recipe",
+            [recipe.environment],
+            {"precision": graph.precision, "function": recipe.function, "settings": settings},
+            modules=[recipe.function],
+        )
 
     def compile(self, wildcards: Any) -> str:
         variant = Variant(**wildcards)
         backend, graph = self._study.backends[variant.backend], self._routes.graph_of(variant)
         facts = self._facts[variant.device]
         settings = {
+            "precision": graph.precision,
             "builder": backend.module("build"),
             "target": {key: facts[key] for key in ("arch", "cpu", "isa")},
             "manifest": {
@@ -198,7 +227,8 @@ def _job(
     salt: object = None,
     **flags: Any,
 ) -> str:
-    code = fingerprints.of_code((function.partition(":")[0], *modules), tuple(environments))
+    loaded = tuple(name.partition(":")[0] for name in (function, *modules))
+    code = fingerprints.of_code(loaded, tuple(environments))
     fingerprint = fingerprints.digest([code, salt, *map(fingerprints.of_user_path, user_paths)])
     subject = "/".join(wildcards)
     job = Job(stage, subject, function, list(environments), fingerprint, settings or {}, **flags)

@@ -16,6 +16,7 @@ class Graph:
     """A backend's model format at a recipe. Variants that agree on this share one file."""
 
     format: str
+    precision: str
     recipe: Recipe
     calibration_size: int | None
 
@@ -39,7 +40,7 @@ class Routes:
         precision = self._study.precisions[variant.precision]
         recipe = backend.recipe(precision.kind, self._facts[variant.device])
         size = precision.calibration_size if recipe.calibrates_on else None
-        return Graph(backend.format, recipe, size)
+        return Graph(backend.format, precision.kind, recipe, size)
 
     def converter(self, model: str, format: str) -> Converter:
         """The one for the first of the source's formats that the backend accepts."""
@@ -65,6 +66,7 @@ class Routes:
         values = {"model": model, "size": graph.calibration_size}
         return {
             "graph": file,
+            "interface": paths.INTERFACE.format(model=model),
             **{name: pattern.format(**values) for name, pattern in calibration.items()},
             "upstream": [record, *([paths.record(stage).format(**values)] if stage else [])],
         }

@@ -23,7 +23,7 @@ def to_fp16(graph: Path, quantized: Path) -> None:
     quantized.write_bytes(caster.quantize().quantized_model)
 
 
-def to_int8(graph: Path, inputs: Path, quantized: Path, size: int) -> None:
+def to_int8(graph: Path, inputs: Path, quantized: Path, size: int, float_head: bool) -> None:
     graph = with_outputs_apart(graph, scratch=quantized.with_name("float.tflite"))
     # Quantizer.calibrate would hold every sample in memory, and its moving average would forget
     # all but the last few dozen.

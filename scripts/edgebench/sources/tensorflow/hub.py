@@ -1,6 +1,5 @@
 """The timm ResNets on the model hub, loaded by keras-hub so that PyTorch is not needed."""
 
-import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +7,10 @@ import keras_hub
 from huggingface_hub import errors, hf_hub_download
 
 from edgebench.errors import Failed, Transient
-from edgebench.files import read_json, write_json
+from edgebench.files import read_json, sha256_of
 from edgebench.graph.shapes import ShapeSettings
-from edgebench.sources.keras_model import export_keras
+from edgebench.sources.contract import About
+from edgebench.sources.tensorflow.keras_model import export_keras
 
 PINNED_REVISIONS = {
     "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
@@ -28,13 +28,12 @@ WEIGHTS_SHA256 = {
 
 def export(
     exported: Path, source: Path, repository: str, revision: str | None, shape: ShapeSettings
-) -> None:
+) -> About:
     snapshot = _download(repository, revision or PINNED_REVISIONS.get(repository))
     preprocess = _preprocessing(read_json(snapshot / "config.json")["pretrained_cfg"])
     model = keras_hub.models.ImageClassifier.from_preset(str(snapshot), preprocessor=None)
     export_keras(model, exported, source, shape | {"size": shape["size"] or preprocess["size"]})
-    origin = f"hf://{repository}@{snapshot.name}"
-    write_json(source / "source.json", {"origin": origin, "preprocess": preprocess})
+    return {"origin": f"hf://{repository}@{snapshot.name}", "preprocess": preprocess}
 
 
 def _download(repository: str, revision: str | None) -> Path:
@@ -46,7 +45,7 @@ def _download(repository: str, revision: str | None) -> Path:
         raise Failed(f"the model hub has no {repository} at {revision or 'main'}") from error
     except Exception as error:
         raise Transient(f"{repository} could not be downloaded: {error}") from error
-    found = hashlib.sha256(weights.read_bytes()).hexdigest()
+    found = sha256_of(weights)
     if found != WEIGHTS_SHA256.get(snapshot.name, found):
         weights.resolve().unlink()
         raise Transient(f"the weights of {repository} arrived damaged (SHA-256 {found})")

@@ -1,0 +1,58 @@
+"""Files named by a URL, kept in the cache under their SHA-256."""
+
+import hashlib
+from http.client import HTTPException
+from pathlib import Path, PurePosixPath
+from urllib.error import HTTPError
+from urllib.parse import quote, urlsplit
+from urllib.request import urlopen
+
+from edgebench.disk import require_free_space
+from edgebench.errors import Failed, Transient
+from edgebench.files import sha256_of
+from edgebench.stage.environments import cache_folder
+from edgebench.stage.locks import locked
+
+SILENCE_LIMIT_S = 60
+CHUNK_BYTES = 1 << 20
+PASSING_STATUSES = {408, 425, 429}  # and the server's own faults, from 500
+URL_PUNCTUATION = "%/:?#[]@!$&'()*+,;=~"
+
+
+def download(url: str, sha256: str) -> Path:
+    # Frameworks tell formats apart by the suffix.
+    file = cache_folder() / "downloads" / (sha256 + PurePosixPath(urlsplit(url).path).suffix)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    partial = file.with_suffix(".partial")
+    with locked(file.with_suffix(".lock")):
+        if file.exists() and sha256_of(file) == sha256:
+            return file
+        try:
+            if (actual := _fetch(url, partial)) != sha256:
+                raise Failed(f"{url} has the SHA-256 {actual}, not {sha256}")
+            return partial.replace(file)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def _fetch(url: str, file: Path) -> str:
+    digest = hashlib.sha256()
+    try:
+        with (
+            urlopen(quote(url, safe=URL_PUNCTUATION), timeout=SILENCE_LIMIT_S) as response,
+            file.open("wb") as content,
+        ):
+            promised = int(response.headers.get("Content-Length", 0))
+            require_free_space(file.parent, promised, "the download")
+            while chunk := response.read(CHUNK_BYTES):
+                content.write(chunk)
+                digest.update(chunk)
+    except HTTPError as error:
+        is_passing = error.code in PASSING_STATUSES or error.code >= 500
+        kind = Transient if is_passing else Failed
+        raise kind(f"{url} answered {error.code} {error.reason}") from error
+    except (OSError, HTTPException) as error:
+        raise Transient(f"{url} could not be downloaded: {error}") from error
+    if (received := file.stat().st_size) < promised:
+        raise Transient(f"{url} broke off after {received:,} of {promised:,} bytes")
+    return digest.hexdigest()

@@ -1,0 +1,30 @@
+"""The `export` stage: fetch and check the source's files, and call its format's function."""
+
+import pkgutil
+from pathlib import Path
+from typing import Any
+
+from edgebench.errors import Failed
+from edgebench.files import sha256_of, write_json
+from edgebench.sources.download import download
+
+
+def export(
+    exported: Path,
+    source: Path,
+    origin: str,
+    function: str,
+    files: dict[str, str | dict[str, str]],
+    checksums: dict[str, str],
+    settings: dict[str, Any],
+) -> None:
+    found = {
+        name: Path(file) if isinstance(file, str) else download(**file)
+        for name, file in files.items()
+    }
+    for name, expected in checksums.items():
+        if (actual := sha256_of(found[name])) != expected:
+            raise Failed(f"{found[name]} has the SHA-256 {actual}, not {expected}")
+    about = pkgutil.resolve_name(function)(exported, source, **found, **settings)
+    defaults = {"origin": origin, "preprocess": {}, "random_weights": False, "notes": []}
+    write_json(source / "source.json", defaults | about)

@@ -1,0 +1,1 @@
+"""Keras, SavedModel and TFLite."""

@@ -1,0 +1,19 @@
+"""`file.py:function`, which returns a Keras model."""
+
+from pathlib import Path
+
+import keras
+
+from edgebench.errors import Failed
+from edgebench.graph.shapes import ShapeSettings
+from edgebench.sources.contract import About
+from edgebench.sources.tensorflow.keras_model import export_keras
+from edgebench.user_code import load_function
+
+
+def export(exported: Path, source: Path, file: Path, name: str, shape: ShapeSettings) -> About:
+    model = load_function(file, name)()
+    if not isinstance(model, keras.Model):
+        raise Failed(f"{file}:{name} returned a {type(model).__name__}, not a Keras model")
+    export_keras(model, exported, source, shape)
+    return {}
