@@ -1,12 +1,22 @@
 import os
+from pathlib import Path
 
 import pytest
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-from support.studies import StudyFolder
+from support.studies import PROJECT, StudyFolder
 
 
 @pytest.fixture
 def study(tmp_path):
     return StudyFolder(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Real images and models, which the repository does not hold."""
+    folder = Path(os.environ.get("EDGEBENCH_DATA", PROJECT.parent / "shared/data"))
+    if not folder.is_dir():
+        pytest.skip(f"there is no data folder {folder}; name one in $EDGEBENCH_DATA")
+    return folder.resolve()
