@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from edgebench.data.images import Geometry
+from edgebench.data.geometry import Geometry
 from edgebench.errors import Failed
 from edgebench.graph.shapes import SPATIAL_AXES, image_layout
 

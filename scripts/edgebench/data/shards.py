@@ -1,6 +1,7 @@
 """Pixels on disk, in the shards that `runner.feeds` reads."""
 
 import hashlib
+import inspect
 import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -9,20 +10,23 @@ from pathlib import Path
 import numpy as np
 import PIL
 
-from edgebench.data import images
+from edgebench.data.geometry import Geometry, fit
+from edgebench.data.images import read_image
 from edgebench.disk import require_free_space
+from edgebench.files import sha256_of
 from edgebench.runner.system import usable_cores
 
 SHARD_BYTES = 16_000_000
 
 
 def write_shards(
-    entries: list[dict[str, str]], geometry: images.Geometry, folder: Path, others: Iterable[Path]
+    entries: list[dict[str, str]], geometry: Geometry, folder: Path, others: Iterable[Path]
 ) -> list[str]:
     """A shard is named after all that it depends on; one that `others` has is only linked."""
     image_bytes = geometry.height * geometry.width * geometry.depth
     per_shard = max(1, SHARD_BYTES // image_bytes)
-    method = f"{geometry} {PIL.__version__} {Path(images.__file__).read_text(encoding='utf-8')}"
+    code = [sha256_of(Path(inspect.getfile(function))) for function in (read_image, fit)]
+    method = f"{geometry} {PIL.__version__} {code}"
     existing = {shard.name: shard for other in others for shard in other.glob("*.npy")}
     names = []
     for start in range(0, len(entries), per_shard):
@@ -37,9 +41,9 @@ def write_shards(
     return names
 
 
-def _write(files: list[Path], geometry: images.Geometry, shard: Path) -> None:
+def _write(files: list[Path], geometry: Geometry, shard: Path) -> None:
     with ThreadPoolExecutor(usable_cores()) as threads:
-        pixels = threads.map(lambda file: images.fit(images.read_image(file), geometry), files)
+        pixels = threads.map(lambda file: fit(read_image(file), geometry), files)
         np.save(shard, np.stack(list(pixels)))
 
 
