@@ -35,6 +35,10 @@ def download(url: str, sha256: str) -> Path:
             partial.unlink(missing_ok=True)
 
 
+def kind_of_status(status: int) -> type[Failed]:
+    return Transient if status in PASSING_STATUSES or status >= 500 else Failed
+
+
 def _fetch(url: str, file: Path) -> str:
     digest = hashlib.sha256()
     try:
@@ -48,9 +52,7 @@ def _fetch(url: str, file: Path) -> str:
                 content.write(chunk)
                 digest.update(chunk)
     except HTTPError as error:
-        is_passing = error.code in PASSING_STATUSES or error.code >= 500
-        kind = Transient if is_passing else Failed
-        raise kind(f"{url} answered {error.code} {error.reason}") from error
+        raise kind_of_status(error.code)(f"{url} answered {error.code} {error.reason}") from error
     except (OSError, HTTPException) as error:
         raise Transient(f"{url} could not be downloaded: {error}") from error
     if (received := file.stat().st_size) < promised:
