@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.markers import MarkerStyle
 from matplotlib.patches import Rectangle
-from matplotlib.transforms import Affine2D, Transform
+from matplotlib.transforms import Affine2D, Bbox, Transform
 
 from edgebench.report.font import Font
 from edgebench.report.theme import INK, Symbol
@@ -53,6 +53,11 @@ class Canvas:
         self.figure.add_artist(
             Rectangle((x, y), width, height, color=colour, lw=0.2, transform=self._transform)
         )
+
+    def frame(self, area: Bbox, colour: str, weight: float = 0.7, dashes: str = "-") -> None:
+        outline = Rectangle((area.x0, area.y0), area.width, area.height, transform=self._transform)
+        outline.set(fill=False, edgecolor=colour, linewidth=weight, linestyle=dashes)
+        self.figure.add_artist(outline)
 
     def line(
         self, start: Position, end: Position, colour: str, weight: float = 0.7, dashes: str = "-"

@@ -1,6 +1,6 @@
 """Stacks strips into numbered pages."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from matplotlib.backends.backend_pdf import PdfPages
@@ -10,7 +10,7 @@ from edgebench.report.canvas import Canvas
 from edgebench.report.document import Block, Chart, Document, Paragraph
 from edgebench.report.font import Font
 from edgebench.report.pdf.blocks import to_strips
-from edgebench.report.pdf.strip import Strip, kept_with_next
+from edgebench.report.pdf.strip import Strip, draw_stack, height_of, kept_with_next
 from edgebench.report.theme import MUTED, TEXT_WIDTH
 
 PAGE_WIDTH, PAGE_HEIGHT = 595.3, 841.9
@@ -32,10 +32,7 @@ def draw_pages(document: Document) -> Iterator[Figure]:
         canvas = Canvas.blank(PAGE_WIDTH, PAGE_HEIGHT).moved(LEFT, TOP)
         canvas.text(0, TEXT_HEIGHT + 22, "edgebench", FOOTER)
         canvas.text(TEXT_WIDTH, TEXT_HEIGHT + 22, f"{number} of {len(pages)}", FOOTER, "right")
-        for strip in strips:
-            if strip.draw:
-                strip.draw(canvas)
-            canvas = canvas.moved(0, strip.height)
+        draw_stack(strips, canvas)
         yield canvas.figure
 
 
@@ -49,12 +46,12 @@ def _strips(document: Document) -> Iterator[Strip]:
 def _paginate(strips: list[Strip]) -> list[list[Strip]]:
     pages: list[list[Strip]] = [[]]
     for run in _unbroken_runs(strips):
-        used = _height(pages[-1])
+        used = height_of(pages[-1])
         # A page that only caught the overflow of the one before is filled, not left near empty.
         wants_page = run[0].starts_page and (len(pages) == 1 or used > TEXT_HEIGHT / 2)
-        overflows = used + _height(run) > TEXT_HEIGHT and any(strip.draw for strip in run)
+        overflows = used + height_of(run) > TEXT_HEIGHT and any(strip.draw for strip in run)
         if wants_page or overflows:
-            pages.append(list(run[0].repeat) if _height(run[0].repeat) < TEXT_HEIGHT / 4 else [])
+            pages.append(list(run[0].repeat) if height_of(run[0].repeat) < TEXT_HEIGHT / 4 else [])
         pages[-1] += run
     return pages
 
@@ -65,12 +62,8 @@ def _unbroken_runs(strips: list[Strip]) -> Iterator[list[Strip]]:
     for strip in strips:
         run.append(strip)
         if not strip.keep_with_next:
-            fits = _height([*run[0].repeat, *run]) <= TEXT_HEIGHT
+            fits = height_of([*run[0].repeat, *run]) <= TEXT_HEIGHT
             yield from [run] if fits else ([single] for single in run)
             run = []
     if run:
         yield run
-
-
-def _height(strips: Sequence[Strip]) -> float:
-    return sum(strip.height for strip in strips)

@@ -1,6 +1,6 @@
 """The unit of layout: a slice of the text column, which a page break never cuts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from edgebench.report.canvas import Canvas
@@ -16,6 +16,17 @@ class Strip:
     starts_page: bool = False
     repeat: tuple["Strip", ...] = ()
     """What to put above this strip when it opens a page, such as its table's header."""
+
+
+def height_of(strips: Sequence[Strip]) -> float:
+    return sum(strip.height for strip in strips)
+
+
+def draw_stack(strips: Sequence[Strip], canvas: Canvas) -> None:
+    for strip in strips:
+        if strip.draw:
+            strip.draw(canvas)
+        canvas = canvas.moved(0, strip.height)
 
 
 def space(height: float) -> Strip:

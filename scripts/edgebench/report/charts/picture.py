@@ -1,0 +1,89 @@
+"""An image with boxes drawn on it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.transforms import Bbox
+
+from edgebench.report.canvas import Canvas
+from edgebench.report.font import Font
+from edgebench.report.theme import INK, MUTED
+
+# Light, so that they carry dark text, and apart under colour blindness.
+TRUTH_COLOUR, FOUND_COLOUR = "#5ee6ff", "#ffb52e"
+LONGEST_TAG_EMS = 13
+PIXELS_PER_POINT = 2.4
+
+
+@dataclass(frozen=True)
+class Box:
+    """In pixels, from the top left corner of the image."""
+
+    x1: float
+    y1: float
+    x2: float
+    y2: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Picture:
+    pixels: np.ndarray
+    """uint8, of shape [height, width, 1 or 3]."""
+    truth: list[Box]
+    found: list[Box]
+
+    def draw(self, width: float, height: float, tag_size: float, canvas: Canvas) -> None:
+        """Fit the picture into the top left of the given room, keeping its proportions."""
+        rows, columns, _ = self.pixels.shape
+        scale = min(width / columns, height / rows)
+        whole = Bbox.from_bounds(0, 0, scale * columns, scale * rows)
+        axes = canvas.axes(*whole.bounds)
+        # Unsmoothed where there is room, so that a small input looks as coarse as it is.
+        shrunk = scale * PIXELS_PER_POINT < 1
+        axes.imshow(
+            np.broadcast_to(self.pixels, (rows, columns, 3)),
+            aspect="auto",
+            interpolation="auto" if shrunk else "none",
+        )
+        axes.set_axis_off()
+        canvas.frame(whole, MUTED, weight=0.3)
+
+        truth, found = (list(_placed(boxes, scale, whole)) for boxes in (self.truth, self.found))
+        for boxes, colour in ((truth, TRUTH_COLOUR), (found, FOUND_COLOUR)):
+            for area, _ in boxes:
+                canvas.frame(area, INK, weight=0.27 * tag_size)
+                canvas.frame(area, colour, weight=0.17 * tag_size)
+        # Labels sit on a box's lower edge and answers on its upper one, so both of a pair show.
+        tags = [(text, area.x0, area.y0, FOUND_COLOUR) for area, text in found]
+        tags += [(text, area.x0, area.y1, TRUTH_COLOUR) for area, text in truth]
+        _draw_tags(tags, Font(tag_size), whole, canvas)
+
+
+def _placed(boxes: list[Box], scale: float, whole: Bbox) -> Iterator[tuple[Bbox, str]]:
+    """Each box in points, cut to the picture. A broken model gives any coordinates at all."""
+    for box in boxes:
+        corners = (box.x1, box.y1, box.x2, box.y2)
+        if all(map(math.isfinite, corners)):
+            points = np.sort(np.reshape(corners, (2, 2)), axis=0) * scale
+            yield Bbox(points.clip(0, whole.size)), box.text
+
+
+def _draw_tags(
+    tags: list[tuple[str, float, float, str]], font: Font, whole: Bbox, canvas: Canvas
+) -> None:
+    """Earlier tags choose first; one that would cover another is left out."""
+    taken: list[Bbox] = []
+    for full_text, x, y, colour in tags:
+        text = font.shorten(full_text, min(LONGEST_TAG_EMS * font.size, whole.width - 2))
+        width, height = font.width(text) + 2, 1.3 * font.size
+        left = max(0, min(x, whole.width - width))
+        for top in (y - height, y):
+            area = Bbox.from_bounds(left, max(0, min(top, whole.height - height)), width, height)
+            if text and not area.count_overlaps(taken):
+                canvas.box(left, area.y0, width, height, colour)
+                canvas.text(left + 1, area.y0 + height / 2, text, font)
+                taken.append(area)
+                break
