@@ -1,0 +1,90 @@
+"""A .weights file: a header, then the float32 numbers of each convolution in turn."""
+
+import math
+import struct
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgebench.errors import Failed, Unsupported
+from edgebench.sources.darknet.layers import Convolutional, Layer
+from edgebench.sources.darknet.network import Network
+
+VERSION = struct.Struct("<3i")  # major, minor, revision; a count of the images seen follows
+HEADER = VERSION.pack(0, 2, 5) + bytes(8)
+NUMBER = np.dtype("<f4")
+EPSILON = 1e-5  # added to a batch normalization's variance
+LARGEST_BYTES = 2_000_000_000  # one ONNX file holds little more
+
+Numbers = NDArray[np.float32]
+
+
+class Parameters(NamedTuple):
+    """Of one convolution, in the file's order. Without batch normalization, three are empty."""
+
+    bias: Numbers
+    scale: Numbers
+    mean: Numbers
+    variance: Numbers
+    kernel: Numbers
+
+    def folded(self) -> tuple[Numbers, Numbers]:
+        """The kernel and bias that include the normalization, as Darknet's detector uses them."""
+        if not self.scale.size:
+            return self.kernel, self.bias
+        factor = self.scale / np.sqrt(self.variance.astype(float) + EPSILON)
+        kernel, bias = self.kernel * factor[:, None, None, None], self.bias - self.mean * factor
+        return kernel.astype(np.float32), bias.astype(np.float32)
+
+
+class Weights:
+    """All of a network's numbers, at first 0. Each layer's `parameters` are views of them."""
+
+    def __init__(self, network: Network) -> None:
+        if (size := _size_in_bytes(network)) > LARGEST_BYTES:
+            raise Unsupported(
+                f"{network.file} has {size:,} bytes of weights; the limit is {LARGEST_BYTES:,}"
+            )
+        self.numbers = rest = np.zeros(size // NUMBER.itemsize, NUMBER)
+        self.parameters: dict[Layer, Parameters] = {}
+        for layer in network.convolutions:
+            *vectors, kernel, rest = np.split(rest, np.cumsum(_lengths(layer)))
+            self.parameters[layer] = Parameters._make(
+                [*vectors, kernel.reshape(layer.kernel_shape)]
+            )
+
+    def save(self, file: Path) -> None:
+        with file.open("wb") as content:
+            content.write(HEADER)
+            content.write(self.numbers.data)
+
+
+def read_weights(file: Path, network: Network) -> Weights:
+    with file.open("rb") as content:
+        major, minor, _ = VERSION.unpack(content.read(VERSION.size).ljust(VERSION.size, b"\0"))
+        header_bytes = VERSION.size + (8 if major * 10 + minor >= 2 else 4)
+        actual, needed = file.stat().st_size, header_bytes + _size_in_bytes(network)
+        if actual != needed:
+            raise Failed(
+                f"{file} has {actual:,} bytes, but the layers of {network.file} need {needed:,}"
+            )
+        weights = Weights(network)
+        content.seek(header_bytes)
+        content.readinto(weights.numbers.data)
+    for layer, parameters in weights.parameters.items():
+        if not all(np.isfinite(each).all() for each in parameters):
+            raise Failed(f"{file} has weights of {layer.name} that are NaN or infinite")
+        if (parameters.variance <= -EPSILON).any():
+            raise Failed(f"{file} has negative variances in {layer.name}: it is for another cfg")
+    return weights
+
+
+def _lengths(layer: Convolutional) -> list[int]:
+    normalized = layer.channels if layer.normalizes else 0
+    return [layer.channels, *[normalized] * 3, math.prod(layer.kernel_shape)]
+
+
+def _size_in_bytes(network: Network) -> int:
+    return NUMBER.itemsize * sum(sum(_lengths(layer)) for layer in network.convolutions)
