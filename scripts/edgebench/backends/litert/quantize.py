@@ -1,10 +1,12 @@
 """Lower precisions of a float flatbuffer, with ai-edge-quantizer. Inputs and outputs stay float."""
 
+import re
 from pathlib import Path
 
 from ai_edge_quantizer import calibrator, qtyping, quantizer, recipe
 from ai_edge_quantizer.utils import qsv_utils
 
+from edgebench.backends.litert.head import head_scopes
 from edgebench.backends.litert.outputs import with_outputs_apart
 from edgebench.runner.feeds import Feeds
 
@@ -42,4 +44,9 @@ def to_int8(graph: Path, inputs: Path, quantized: Path, size: int, float_head: b
     )
     for boundary in (Operation.INPUT, Operation.OUTPUT):
         static.update_quantization_recipe(".*", boundary, algorithm_key="no_quantize")
+    if float_head:
+        head = f"^(?:{'|'.join(map(re.escape, head_scopes(graph)))})$"
+        static.update_quantization_recipe(
+            head, Operation.ALL_SUPPORTED, algorithm_key="no_quantize"
+        )
     quantized.write_bytes(static.quantize(observer.get_calibration_results()).quantized_model)
