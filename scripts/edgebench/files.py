@@ -22,3 +22,8 @@ def write_json(path: Path, content: Any) -> None:
 def sha256_of(file: Path) -> str:
     with file.open("rb") as content:
         return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def weights_file(graph: Path) -> Path:
+    """Where the weights are of a graph that is too large to hold them."""
+    return graph.with_name(f"{graph.name}.data")

@@ -42,7 +42,10 @@ RESERVED_MODELS = {
     *("devices", "figures", "sweeps", "imports", "README.md", "compare.md"),
     *(f"summary.{suffix}" for suffix in ("csv", "html", "md", "pdf")),
 }
-RESERVED_BACKENDS = {"exported.onnx", "simplified.onnx", "ops.csv", "preview.png", "deploy"}
+RESERVED_BACKENDS = {
+    *("exported.onnx", "exported.onnx.data", "simplified.onnx", "simplified.onnx.data"),
+    *("ops.csv", "preview.png", "deploy"),
+}
 
 # The wildcards of each stage's jobs.
 SCOPES = {

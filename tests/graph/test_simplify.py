@@ -41,7 +41,10 @@ def test_an_old_graph_is_simplified_named_and_raised_to_an_opset_that_quantizes(
 
 
 def test_a_simplifier_that_changes_the_outputs_is_caught(simplified, monkeypatch):
-    monkeypatch.setattr(onnxsim, "simplify", lambda *_, **__: (networks.colour_net(seed=1), True))
+    other = networks.colour_net(seed=1)
+    monkeypatch.setattr(
+        onnxsim, "simplify", lambda _, output_path, **__: onnx.save(other, output_path)
+    )
     model, _, interface = simplified(networks.colour_net())
     assert model.graph.initializer == networks.colour_net().graph.initializer
     assert "it changed the outputs" in interface["notes"][0]
@@ -64,7 +67,7 @@ def test_dynamic_axes_are_fixed(simplified, declared, settings, fixed):
 @pytest.mark.parametrize(
     ("declared", "settings", "message"),
     [
-        (["N", "T"], {}, "axis 1 of input 'x' is dynamic"),
+        (["N", "T"], {}, r"axis 1 \('T'\) of input 'x' is dynamic"),
         ([1, 2], {"batch": 4}, "batch is 4, but input 'x' fixes axis 0 at 1"),
         ([1, 3, 8, 8], {"size": 4}, "preprocess.size is 4, but input 'x' fixes axis 2 at 8"),
         ([1, 2], {"shapes": {"z": [1]}}, "names 'z', but the inputs are x"),

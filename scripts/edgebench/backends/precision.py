@@ -1,12 +1,12 @@
 """The `quantize` stage, and the rule that a quantized source has no other precision."""
 
 import pkgutil
-import shutil
 from pathlib import Path
 from typing import Any
 
 from edgebench.errors import Unsupported
 from edgebench.files import read_json
+from edgebench.graph import storage
 
 
 def apply_recipe(
@@ -21,7 +21,7 @@ def apply_recipe(
     described = read_json(interface)
     require_possible(precision, described)
     if described["quantized"]:
-        shutil.copyfile(graph, quantized)
+        storage.copy(graph, quantized)
     else:
         pkgutil.resolve_name(function)(graph=graph, quantized=quantized, **calibration, **settings)
 

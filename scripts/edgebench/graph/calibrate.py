@@ -6,6 +6,9 @@ from pathlib import Path
 from onnxruntime.quantization import CalibrationDataReader
 from onnxruntime.quantization.calibrate import create_calibrator, save_tensors_data
 
+from edgebench.files import write_json
+from edgebench.graph import storage
+from edgebench.graph.interface import is_quantized
 from edgebench.runner.feeds import Feeds, Tensors
 
 
@@ -18,8 +21,16 @@ class _Reader(CalibrationDataReader):
 
 
 def calibrate(simplified: Path, inputs: Path, ranges: Path, size: int) -> None:
+    model = storage.load_structure(simplified)
+    if is_quantized(model.graph):  # it has its own ranges, and no recipe will read these
+        write_json(ranges, {})
+        return
     with tempfile.TemporaryDirectory(dir=ranges.parent) as scratch:
         observed = str(Path(scratch, "observed.onnx"))
-        calibrator = create_calibrator(simplified, augmented_model_path=observed)
+        calibrator = create_calibrator(
+            simplified,
+            augmented_model_path=observed,
+            use_external_data_format=storage.is_large(model),
+        )
         calibrator.collect_data(_Reader(Feeds(inputs / "calibration"), size))
         save_tensors_data(calibrator.compute_data(), ranges)

@@ -4,36 +4,40 @@ A tensor has a `dtype` and a `shape`, in which None is a length that depends on 
 integer one that stands for real numbers has a `quantization`: its `scale` and `zero_point`.
 """
 
+import math
 from typing import Any
 
 import onnx
 from onnx import numpy_helper
 
 from edgebench.graph.macs import multiplies
+from edgebench.graph.shapes import DynamicShape
+from edgebench.graph.structure import reads
 from edgebench.graph.tensors import activations_of, describe
 from edgebench.runner.feeds import Tensors
 
 # These move values and change none.
 REARRANGING = {"Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze"}
 DATA_DEPENDENT = {"Compress", "If", "Loop", "NonMaxSuppression", "NonZero", "Unique"}
-INTEGER_KERNELS = {"ConvInteger", "MatMulInteger", "QLinearConv", "QLinearMatMul", "QGemm"}
+INTEGER_KERNELS = {
+    *("ConvInteger", "MatMulInteger", "QLinearConv", "QLinearMatMul"),
+    # ONNX Runtime's own.
+    *("QGemm", "QAttention", "MatMulIntegerToFloat", "MatMulNBits"),
+    *("DynamicQuantizeMatMul", "DynamicQuantizeLSTM"),
+}
 
 
-def describe_interface(model: onnx.ModelProto, results: Tensors) -> dict[str, Any]:
-    """`results` are the outputs of one run."""
-    links = _Links(model.graph)
-    selects = any(node.op_type in DATA_DEPENDENT for node in model.graph.node)
-    inferred = activations_of(_without_output_shapes(model)) if selects else {}
-    declared = {value.name: describe(value).shape for value in model.graph.output}
+def describe_interface(
+    model: onnx.ModelProto, runs: list[Tensors], declared: dict[str, DynamicShape]
+) -> dict[str, Any]:
+    """`runs` are outputs for different inputs, and `declared` the shapes that the source gave."""
+    links, results = _Links(model.graph), runs[0]
+    shapes = _output_shapes(model, runs, declared)
 
     def output(name: str) -> dict[str, Any]:
-        shape: list[Any] = list(results[name].shape)
-        if selects:
-            known = inferred[name].shape if name in inferred else declared[name]
-            shape = known if len(known) == len(shape) else [None] * len(shape)
         return {
             "dtype": results[name].dtype.name,
-            "shape": shape,
+            "shape": shapes[name],
             "sigmoid": links.origin(name, {"QuantizeLinear", "DequantizeLinear"}) == "Sigmoid",
             **links.quantization(links.writer(name), "QuantizeLinear"),
         }
@@ -50,31 +54,53 @@ def describe_interface(model: onnx.ModelProto, results: Tensors) -> dict[str, An
 
 
 def is_quantized(graph: onnx.GraphProto) -> bool:
-    """Whether any of its multiplications is on integers, or on integers that were just widened."""
+    """Whether any of its multiplications is on integers, or by integers that were just widened."""
     links = _Links(graph)
     return any(
         node.op_type in INTEGER_KERNELS
-        or (multiplies(node) and "DequantizeLinear" in map(links.origin, node.input[:2]))
+        or (multiplies(node) and links.origin(node.input[1]) == "DequantizeLinear")
         for node in graph.node
     )
 
 
-def _without_output_shapes(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Exporters often declare the lengths that they saw while tracing."""
-    bare = onnx.ModelProto()
-    bare.CopyFrom(model)
-    del bare.graph.value_info[:]
-    for value in bare.graph.output:
-        value.type.tensor_type.ClearField("shape")
-    return bare
+def _output_shapes(
+    model: onnx.ModelProto, runs: list[Tensors], declared: dict[str, DynamicShape]
+) -> dict[str, DynamicShape]:
+    seen = {name: [list(run[name].shape) for run in runs] for name in runs[0]}
+    selected = _computed_from(model.graph, DATA_DEPENDENT)
+    inferred = activations_of(model)
+
+    def shape(name: str) -> DynamicShape:
+        first = seen[name][0]
+        if name not in selected and all(each == first for each in seen[name]):
+            return list(first)
+        known = inferred[name].shape if name in inferred else []
+        if not any(known):  # as after a loop
+            known = declared[name]
+        if any(len(each) != len(known) for each in seen[name]):
+            return [None] * len(first)
+        lengths = zip(known, *seen[name], strict=True)
+        return [each[0] if len(set(each)) == 1 else None for each in lengths]
+
+    return {name: shape(name) for name in seen}
+
+
+def _computed_from(graph: onnx.GraphProto, op_types: set[str]) -> set[str]:
+    tensors: set[str] = set()
+    for node in graph.node:
+        if node.op_type in op_types or tensors.intersection(reads(node)):
+            tensors.update(filter(None, node.output))
+    return tensors
 
 
 class _Links:
     def __init__(self, graph: onnx.GraphProto) -> None:
         self._writers = {name: node for node in graph.node for name in node.output}
         self._readers = {node.input[0]: node for node in graph.node if node.input}
-        self._constants = {tensor.name: tensor for tensor in graph.initializer} | {
-            node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"
+        self._scalars = {
+            tensor.name: numpy_helper.to_array(tensor).item()
+            for tensor in graph.initializer
+            if math.prod(tensor.dims) == 1
         }
 
     def writer(self, name: str, through: set[str] = REARRANGING) -> onnx.NodeProto | None:
@@ -90,12 +116,10 @@ class _Links:
         return node.op_type if node else None
 
     def quantization(self, node: onnx.NodeProto | None, op_type: str) -> dict[str, Any]:
-        if node is None or node.op_type != op_type or node.input[1] not in self._constants:
+        if node is None or node.op_type != op_type:
             return {}
-        scale, *zero_point = (
-            numpy_helper.to_array(self._constants[name]) for name in node.input[1:] if name
-        )
-        if scale.size != 1:
+        parameters = [self._scalars.get(name) for name in node.input[1:] if name]
+        if None in parameters:  # computed, or one for each channel
             return {}
-        offset = zero_point[0].item() if zero_point else 0
-        return {"quantization": {"scale": scale.item(), "zero_point": offset}}
+        scale, zero_point, *_ = [*parameters, 0]
+        return {"quantization": {"scale": scale, "zero_point": zero_point}}

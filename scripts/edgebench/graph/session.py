@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from pathlib import Path
 
 import onnx
 import onnxruntime as ort
@@ -16,14 +17,16 @@ MISSING_OPERATOR = re.compile(
 )
 
 
-def open_plain(model: onnx.ModelProto) -> Callable[[Tensors], Tensors]:
+def open_plain(graph: Path | onnx.ModelProto) -> Callable[[Tensors], Tensors]:
+    """A graph of over 2 GB can be opened only as a file."""
+    model = graph if isinstance(graph, Path) else graph.SerializeToString()
     options = ort.SessionOptions()
     # The optimizer is one of the things under test.
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = usable_cores()
     options.log_severity_level = 3
     try:
-        session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        session = ort.InferenceSession(model, options, ["CPUExecutionProvider"])
     except Exception as error:
         if missing := MISSING_OPERATOR.search(str(error)):
             raise Unsupported(

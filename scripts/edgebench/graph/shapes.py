@@ -5,6 +5,7 @@ from typing import TypedDict
 from edgebench.errors import Failed
 
 DynamicShape = list[int | None]
+Axis = tuple[str, int]  # an input's name, and a position in its shape
 
 CHANNEL_COUNTS = (1, 3)
 SPATIAL_AXES = {"NCHW": (2, 3), "NHWC": (1, 2)}
@@ -33,41 +34,68 @@ def height_and_width(size: int | list[int]) -> list[int]:
     return size if isinstance(size, list) else [size, size]
 
 
-def fix_shapes(declared: dict[str, DynamicShape], settings: ShapeSettings) -> dict[str, list[int]]:
+def fix_shapes(
+    declared: dict[str, DynamicShape],
+    settings: ShapeSettings,
+    labels: dict[Axis, str] | None = None,
+) -> dict[str, list[int]]:
+    """Fill dynamic axes from the config, and refuse what contradicts fixed ones.
+
+    `labels` are the file's names for dynamic axes. Axes of one name have one length.
+    """
+    labels = labels or {}
+    asked = _asked_for(declared, settings)
+    by_label = {labels[axis]: length for axis, (_, length) in asked.items() if axis in labels}
+    batch_labels = {label for (_, position), label in labels.items() if position == 0}
+
+    def length_of(name: str, position: int) -> int:
+        fixed, label = declared[name][position], labels.get((name, position), "")
+        key, wanted = asked.get((name, position), ("", fixed or by_label.get(label)))
+        if wanted is None and (position == 0 or label in batch_labels):
+            return settings["batch"] or 1
+        if wanted is None:
+            raise Failed(
+                f"axis {position} {f'({label!r}) ' if label else ''}of input {name!r} is dynamic; "
+                "set preprocess.size for an image, or the whole shape under `shapes`"
+            )
+        if fixed not in (None, wanted):
+            raise Failed(f"{key} is {wanted}, but input {name!r} fixes axis {position} at {fixed}")
+        return wanted
+
+    return {name: [length_of(name, n) for n in range(len(declared[name]))] for name in declared}
+
+
+def _asked_for(
+    declared: dict[str, DynamicShape], settings: ShapeSettings
+) -> dict[Axis, tuple[str, int]]:
+    """The lengths that the config gives, each with its key."""
     for unknown in settings["shapes"].keys() - declared.keys():
         raise Failed(f"`shapes` names {unknown!r}, but the inputs are {', '.join(declared)}")
-    fixed = {}
-    for name, shape in declared.items():
-        stated = settings["shapes"].get(name)
-        if stated and not _fits(stated, shape):
-            raise Failed(f"`shapes` gives {stated} for {name!r}, whose shape is {shape}")
-        fixed[name] = _fix_shape(name, list(stated or shape), settings)
-    return fixed
+    asked: dict[Axis, tuple[str, int]] = {}
+
+    def ask(name: str, position: int, key: str, length: int) -> None:
+        other, wanted = asked.setdefault((name, position), (key, length))
+        if wanted != length:
+            raise Failed(
+                f"{key} is {length}, but {other} gives axis {position} of {name!r} {wanted}"
+            )
+
+    for number, (name, shape) in enumerate(declared.items()):
+        if stated := settings["shapes"].get(name):
+            if not _fits(stated, shape):
+                raise Failed(f"`shapes` gives {stated} for {name!r}, whose shape is {shape}")
+            for position, length in enumerate(stated):
+                ask(name, position, "`shapes`", length)
+        # Other inputs may have no batch in front: a recurrent state, or a threshold.
+        if shape and settings["batch"] and number == 0:
+            ask(name, 0, "batch", settings["batch"])
+        if settings["size"] and (layout := image_layout(shape, settings["layout"])):
+            sides = height_and_width(settings["size"])
+            for position, side in zip(SPATIAL_AXES[layout], sides, strict=True):
+                ask(name, position, "preprocess.size", side)
+    return asked
 
 
 def _fits(stated: list[int], declared: DynamicShape) -> bool:
     pairs = zip(stated, declared, strict=False)
     return len(stated) == len(declared) and all(fixed in (None, given) for given, fixed in pairs)
-
-
-def _fix_shape(name: str, shape: DynamicShape, settings: ShapeSettings) -> list[int]:
-    """Fill the dynamic axes of an input from the config, and refuse what contradicts fixed ones."""
-    batch, size = settings["batch"], settings["size"]
-    asked: dict[int, tuple[str, int]] = {}
-    if shape and (batch or shape[0] is None):
-        asked[0] = ("batch", batch or 1)
-    if size and (layout := image_layout(shape, settings["layout"])):
-        for axis, side in zip(SPATIAL_AXES[layout], height_and_width(size), strict=True):
-            asked[axis] = ("preprocess.size", side)
-    fixed = []
-    for axis, length in enumerate(shape):
-        key, wanted = asked.get(axis, ("", length))
-        if wanted is None:
-            raise Failed(
-                f"axis {axis} of input {name!r} is dynamic; set preprocess.size for an image, "
-                "or the whole shape under `shapes`"
-            )
-        if length not in (None, wanted):
-            raise Failed(f"{key} is {wanted}, but input {name!r} fixes axis {axis} at {length}")
-        fixed.append(wanted)
-    return fixed

@@ -1,100 +1,88 @@
 """The `simplify` stage: fix the shapes, run onnxsim, and check that the outputs are unchanged."""
 
+import tempfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-import onnxsim
 
 from edgebench.errors import Failed
-from edgebench.evaluate.comparison import MATCH_DB, Comparison
 from edgebench.files import write_json
-from edgebench.graph.interface import describe_interface
+from edgebench.graph import storage
+from edgebench.graph.interface import describe_interface, is_quantized
 from edgebench.graph.operations import write_operations
+from edgebench.graph.qdq import store_weights_as_integers
+from edgebench.graph.rewrites import Trials, simplest_equivalent
 from edgebench.graph.session import open_plain
-from edgebench.graph.shapes import ShapeSettings, fix_shapes
+from edgebench.graph.shapes import DynamicShape, ShapeSettings
 from edgebench.graph.tensors import describe, random_tensor
+from edgebench.graph.tidy import tidy
 from edgebench.runner.feeds import Tensors
 
-PER_CHANNEL_OPSET = 13  # the first whose DequantizeLinear has an axis
 CHECKED_BATCHES = 2
 
 
 def simplify(
     exported: Path, simplified: Path, ops: Path, interface: Path, shape: ShapeSettings
 ) -> None:
-    original = onnx.load(exported)
-    _drop_weights_from_inputs(original)
-    inputs = _fix_inputs(original.graph, shape)
-    generator = np.random.default_rng(0)
-    trials = [
-        {name: random_tensor(generator, **tensor) for name, tensor in inputs.items()}
-        for _ in range(CHECKED_BATCHES)
-    ]
-    expected = list(map(open_plain(original), trials))
-    model, notes = _simplest_equivalent(original, trials, expected)
-    _name_nodes(model.graph)
-    onnx.save(model, simplified)
+    model, notes = tidy(storage.load_structure(exported), shape)
+    declared = _forget_output_lengths(model.graph)
+    with tempfile.TemporaryDirectory(dir=simplified.parent) as folder:
+        scratch = Path(folder)
+        storage.save(model, scratch / "tidy.onnx", weights_in=exported.parent)
+        trials = _run_on_random_inputs(scratch / "tidy.onnx", model.graph)
+        best, faults = simplest_equivalent(scratch / "tidy.onnx", trials, is_quantized(model.graph))
+        model = storage.load_structure(best)
+        store_weights_as_integers(model, weights_in=scratch)
+        _name_nodes(model.graph)
+        described = describe_interface(model, [outputs for _, outputs in trials], declared)
+        _declare_outputs(model.graph, described["outputs"])
+        storage.save(model, simplified, weights_in=scratch)
     macs = write_operations(model, ops)
-    batch = shape["batch"] or _batch_size(trials[0], expected[0])
+    batch = shape["batch"] or _batch_size(*trials[0])
+    per_sample = None if macs is None else macs // batch
     write_json(
-        interface,
-        {
-            **describe_interface(model, expected[0]),
-            "batch": batch,
-            "macs": None if macs is None else macs // batch,
-            "notes": notes,
-        },
+        interface, {**described, "batch": batch, "macs": per_sample, "notes": notes + faults}
     )
 
 
-def _drop_weights_from_inputs(model: onnx.ModelProto) -> None:
-    """Old exporters list them there, which keeps every tool from treating them as constants."""
-    weights = {tensor.name for tensor in model.graph.initializer}
-    for value in [value for value in model.graph.input if value.name in weights]:
-        model.graph.input.remove(value)
-    model.ir_version = max(model.ir_version, 4)
+def _forget_output_lengths(graph: onnx.GraphProto) -> dict[str, DynamicShape]:
+    """Returns them. Exporters often declare the lengths that they saw while tracing."""
+    declared = {}
+    for value in graph.output:
+        axes = value.type.tensor_type.shape.dim
+        declared[value.name] = [axis.dim_value or None for axis in axes]
+        for axis in axes:
+            axis.Clear()
+    return declared
 
 
-def _fix_inputs(graph: onnx.GraphProto, settings: ShapeSettings) -> dict[str, dict[str, Any]]:
-    if not graph.input:
-        raise Failed("the model has no inputs")
-    shapes = fix_shapes({value.name: describe(value).shape for value in graph.input}, settings)
-    for value in graph.input:
-        for axis, length in zip(value.type.tensor_type.shape.dim, shapes[value.name], strict=True):
-            axis.dim_value = length
-    del graph.value_info[:]  # inferred for the old shapes
-    return {value.name: describe(value)._asdict() for value in graph.input}
+def _declare_outputs(graph: onnx.GraphProto, outputs: dict[str, Any]) -> None:
+    for value in graph.output:
+        output = outputs[value.name]
+        element = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(output["dtype"]))
+        value.type.CopyFrom(onnx.helper.make_tensor_type_proto(element, output["shape"]))
+
+
+def _run_on_random_inputs(file: Path, graph: onnx.GraphProto) -> Trials:
+    generator, run = np.random.default_rng(0), open_plain(file)
+    tensors = {value.name: describe(value)._asdict() for value in graph.input}
+    batches = [
+        {name: random_tensor(generator, **tensor) for name, tensor in tensors.items()}
+        for _ in range(CHECKED_BATCHES)
+    ]
+    try:
+        return [(inputs, run(inputs)) for inputs in batches]
+    except Exception as error:
+        shapes = ", ".join(f"{name!r} as {tensor['shape']}" for name, tensor in tensors.items())
+        raise Failed(f"the graph does not run with {shapes}: {error}") from error
 
 
 def _batch_size(inputs: Tensors, outputs: Tensors) -> int:
     """The first axis, if input and first output agree on it; else it may be time, or features."""
     given, result = next(iter(inputs.values())), next(iter(outputs.values()))
     return len(given) if given.ndim > 1 and given.shape[:1] == result.shape[:1] else 1
-
-
-def _simplest_equivalent(
-    original: onnx.ModelProto, trials: list[Tensors], expected: list[Tensors]
-) -> tuple[onnx.ModelProto, list[str]]:
-    try:
-        model, _ = onnxsim.simplify(_with_per_channel_opset(original), certify=False)
-        comparison = Comparison()
-        for actual, wanted in zip(map(open_plain(model), trials), expected, strict=True):
-            comparison.add(actual, wanted)
-        if comparison.misshapen or comparison.sqnr_db() < MATCH_DB:
-            raise Failed("it changed the outputs")
-    except Exception as error:
-        cause = str(error).strip().partition("\n")[0]
-        return original, [f"The graph is not simplified, as onnxsim did not succeed: {cause}."]
-    return model, []
-
-
-def _with_per_channel_opset(model: onnx.ModelProto) -> onnx.ModelProto:
-    if any(not each.domain and each.version < PER_CHANNEL_OPSET for each in model.opset_import):
-        model = onnx.version_converter.convert_version(model, PER_CHANNEL_OPSET)
-        model.ir_version = max(model.ir_version, 7)
-    return model
 
 
 def _name_nodes(graph: onnx.GraphProto) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 
 from edgebench.graph.shapes import DynamicShape
+from edgebench.graph.storage import outline
 
 
 class Tensor(NamedTuple):
@@ -37,7 +38,7 @@ def weights_of(graph: onnx.GraphProto) -> dict[str, Tensor]:
 
 def activations_of(model: onnx.ModelProto) -> dict[str, Tensor]:
     """Those whose rank shape inference can tell."""
-    graph = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
+    graph = onnx.shape_inference.infer_shapes(outline(model), data_prop=True).graph
     values = [*graph.input, *graph.value_info, *graph.output]
     return {each.name: describe(each) for each in values if each.type.tensor_type.HasField("shape")}
 

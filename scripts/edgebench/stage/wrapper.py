@@ -10,7 +10,7 @@ from typing import IO
 
 from edgebench import disk, errors
 from edgebench.errors import Failed, Transient, Unsupported
-from edgebench.files import read_json, write_json
+from edgebench.files import read_json, weights_file, write_json
 from edgebench.paths import STAGING
 from edgebench.stage import environments
 from edgebench.stage.child import as_failure
@@ -76,12 +76,11 @@ class Wrapper:
             with host_lock(self.job.exclusive):
                 self.progress.activity = None
                 self._call_function(settings)
-        except (Failed, OSError) as error:
-            # Toolchains fail in many ways on a full disk, and may be unable to say why.
-            disk_is_full = disk.is_full(Path(self.log.name))
+        except (Failed, OSError, subprocess.CalledProcessError) as error:
+            failure = _diagnose(error, Path(self.log.name))
             remove([self.staging])  # makes room for the record
             self.log.write(f"{error}\n".encode())
-            return Transient("the disk is full") if disk_is_full else as_failure(error)
+            return failure
         return None
 
     def _install(self) -> None:
@@ -109,8 +108,7 @@ class Wrapper:
             told = read_json(failure)
             raise getattr(errors, told["kind"])(told["message"])
         if status != 0:
-            kind = Transient if status in (-signal.SIGKILL, -signal.SIGTERM) else Failed
-            raise kind(f"its process {describe_exit(status)}")
+            raise subprocess.CalledProcessError(status, command)
         for path in self.staged.values():
             if not path.exists():
                 raise Failed(f"it ended without writing {path.name}")
@@ -145,11 +143,28 @@ class Wrapper:
         exit_if_orphaned()
         for name, path in self.staged.items():
             target = Path(self.call.outputs[name])
-            remove([target])
+            remove(_with_weights(target))
             target.parent.mkdir(parents=True, exist_ok=True)
-            path.rename(target)
+            for file in filter(Path.exists, _with_weights(path)):
+                file.rename(target.with_name(file.name))
         record.write(Path(self.call.record))
         remove([self.staging])
+
+
+def _diagnose(error: Exception, log: Path) -> Failed:
+    """Decides whether a fault is a passing one."""
+    # Toolchains fail in many ways on a full disk, and may be unable to say why.
+    if disk.is_full(log):
+        return Transient("the disk is full")
+    if isinstance(error, subprocess.CalledProcessError):
+        kind = Transient if error.returncode in (-signal.SIGKILL, -signal.SIGTERM) else Failed
+        return kind(f"its process {describe_exit(error.returncode)}")
+    return as_failure(error)
+
+
+def _with_weights(output: Path) -> list[Path]:
+    """The files that an output may consist of. Snakemake knows only the last."""
+    return [weights_file(output), output] if output.suffix == ".onnx" else [output]
 
 
 def _first_failure(records: list[Record]) -> Record | None:

@@ -1,9 +1,10 @@
 """The artifact is the graph itself: ONNX Runtime optimizes it for the CPU when it loads."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
+from edgebench.graph import storage
+
 
 def build(graph: Path, folder: Path, facts: dict[str, Any]) -> None:
-    shutil.copyfile(graph, folder / "model.onnx")
+    storage.copy(graph, folder / "model.onnx")

@@ -8,12 +8,13 @@ import onnx
 
 from edgebench.files import read_json
 from edgebench.graph.macs import Shape, count_macs
+from edgebench.graph.storage import load_structure
 
 PRECISIONS = {"float": "fp32", "float16": "fp16", "int8": "int8", "uint8": "int8"}
 
 
 def macs_by_precision(evidence: Path, artifact: Path) -> dict[str, int]:
-    graph = onnx.load(evidence / "optimized.onnx").graph
+    graph = load_structure(evidence / "optimized.onnx").graph
     weights = {tensor.name: list(tensor.dims) for tensor in graph.initializer}
     nodes = {node.name: node for node in graph.node}
     macs: Counter[str] = Counter()

@@ -10,6 +10,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime as ort
 
 ERRORS_ONLY = 3
+WEIGHTS_FILE_OPTION = "session.optimized_model_external_initializers_file_name"
 
 
 def versions() -> Dict[str, str]:
@@ -30,11 +31,15 @@ class Session:
         """The graph as optimized for this CPU, and a profile with each kernel's tensor types."""
         options = ort.SessionOptions()
         options.optimized_model_filepath = str(folder / "optimized.onnx")
+        # The read-back needs only the weights' shapes, and one file cannot hold over 2 GB.
+        options.add_session_config_entry(WEIGHTS_FILE_OPTION, "weights")
         options.enable_profiling = True
         options.profile_file_prefix = str(folder / "profile")
         session = self._open(options)
         session.run(None, inputs)
         Path(session.end_profiling()).rename(folder / "profile.json")
+        for weights in folder.glob("weights"):
+            weights.unlink()
 
     def _open(self, options: Any) -> Any:
         options.intra_op_num_threads = self._threads

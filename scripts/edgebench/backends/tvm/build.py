@@ -11,18 +11,20 @@ from tvm import relax
 
 from edgebench.backends.tvm import generic
 from edgebench.backends.tvm.cpu import Cpu
-from edgebench.backends.tvm.graph import Graph, sort_nodes
+from edgebench.backends.tvm.graph import Graph
 from edgebench.backends.tvm.importer import check_operators, to_relax
 from edgebench.backends.tvm.linker import require_linker
 from edgebench.backends.tvm.macs import count_macs
 from edgebench.backends.tvm.passes.constants import widen_small_constants
-from edgebench.backends.tvm.passes.float16 import widen_float16
 from edgebench.backends.tvm.passes.fusion import fuse_epilogues
 from edgebench.backends.tvm.passes.layout import sink_transposes
 from edgebench.backends.tvm.passes.padding import arrange_padding
 from edgebench.backends.tvm.passes.quantized import delay_dequantization
 from edgebench.backends.tvm.passes.selection import select_kernels
 from edgebench.backends.tvm.runtime import DESCRIPTION, LIBRARY
+from edgebench.graph import storage
+from edgebench.graph.float16 import widen_float16
+from edgebench.graph.structure import sort_nodes
 
 PASSES = (
     widen_small_constants,
@@ -69,8 +71,8 @@ def compile_graph(path: Path, cpu: Cpu) -> Compiled:
 
 
 def _load(path: Path) -> Graph:
-    model = onnx.load(path)
+    model = storage.load_structure(path)
     check_operators(model.graph)
     sort_nodes(model.graph)
     widen_float16(model.graph)
-    return Graph(onnx.shape_inference.infer_shapes(model, data_prop=True))
+    return Graph(onnx.shape_inference.infer_shapes(model, data_prop=True), weights_in=path.parent)

@@ -1,16 +1,19 @@
 """An ONNX graph with static shapes, in a form that is easy to rewrite."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from graphlib import TopologicalSorter
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import helper, numpy_helper
+from onnx import helper
+
+from edgebench.graph import storage
+from edgebench.graph.structure import scopes
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
@@ -41,7 +44,7 @@ class Node:
 class Graph:
     """Nodes in running order. A tensor whose shape is not static is missing from `shapes`."""
 
-    def __init__(self, model: onnx.ModelProto) -> None:
+    def __init__(self, model: onnx.ModelProto, weights_in: Path) -> None:
         body = model.graph
         self.opset = next(o.version for o in model.opset_import if o.domain in ("", "ai.onnx"))
         self.constants: dict[str, Array] = {}
@@ -49,7 +52,7 @@ class Graph:
         self.dtypes: dict[str, str] = {}
         self._serial = count()
         for tensor in body.initializer:
-            self.set_constant(tensor.name, numpy_helper.to_array(tensor))
+            self.set_constant(tensor.name, storage.values(tensor, weights_in))
         for value in (*body.input, *body.value_info, *body.output):
             self._read_type(value)
         self.inputs = [value.name for value in body.input if value.name not in self.constants]
@@ -57,7 +60,7 @@ class Graph:
         self.nodes: list[Node] = []
         for node in map(read_node, body.node):
             if node.op == "Constant" and "value" in node.attributes:
-                self.set_constant(node.output, numpy_helper.to_array(node.attributes["value"]))
+                self.set_constant(node.output, storage.values(node.attributes["value"], weights_in))
             else:
                 self.nodes.append(node)
 
@@ -131,25 +134,3 @@ class Graph:
 def read_node(node: onnx.NodeProto) -> Node:
     attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
     return Node(node.op_type, list(node.input), list(node.output), attributes)
-
-
-def scopes(body: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
-    """The graph and every graph nested in it."""
-    yield body
-    for node in body.node:
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield from scopes(attribute.g)
-
-
-def sort_nodes(body: onnx.GraphProto) -> None:
-    """Puts producers before their readers, which float16 converters do not always do."""
-    nodes = list(body.node)
-    position = {name: index for index, node in enumerate(nodes) for name in node.output if name}
-    needs = {
-        index: [position[name] for name in read_node(node).reads() if name in position]
-        for index, node in enumerate(nodes)
-    }
-    if any(earlier > index for index in needs for earlier in needs[index]):
-        del body.node[:]
-        body.node.extend(nodes[index] for index in TopologicalSorter(needs).static_order())

@@ -10,9 +10,10 @@ from tvm import relax
 from tvm.relax.frontend.onnx import onnx_frontend
 
 from edgebench.backends.tvm.cpu import Cpu
-from edgebench.backends.tvm.graph import Array, Graph, Node, scopes
+from edgebench.backends.tvm.graph import Array, Graph, Node
 from edgebench.backends.tvm.kernels.function import build_function
 from edgebench.errors import Unsupported
+from edgebench.graph.structure import scopes
 
 # How TVM's converters say that they do not cover this use of an operator.
 REFUSALS = (NotImplementedError, ValueError, AssertionError, tvm.error.OpError)

@@ -5,7 +5,13 @@ from collections.abc import Iterable
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from edgebench.backends.tvm.graph import scopes
+from edgebench.graph.structure import scopes
+
+
+def holds_float16(body: onnx.GraphProto) -> bool:
+    weights = (tensor for scope in scopes(body) for tensor in scope.initializer)
+    stored = any(tensor.data_type == TensorProto.FLOAT16 for tensor in weights)
+    return stored or bool(_float16_names([*body.input, *body.output]))
 
 
 def widen_float16(body: onnx.GraphProto) -> None:

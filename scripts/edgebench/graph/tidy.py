@@ -1,0 +1,113 @@
+"""Brings an ONNX graph, as exporters leave it, to a form that every tool reads."""
+
+import onnx
+import onnx.inliner
+from onnx import TensorProto
+
+from edgebench.errors import Failed, Unsupported
+from edgebench.graph.float16 import holds_float16, widen_float16
+from edgebench.graph.interface import is_quantized
+from edgebench.graph.shapes import DynamicShape, ShapeSettings, fix_shapes
+from edgebench.graph.structure import opset_of, sort_nodes
+from edgebench.graph.tensors import describe
+
+NEWEST_OPSET = 28  # that ONNX Runtime reads; onnx writes a newer one unless told otherwise
+FEEDABLE = {
+    *(TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.BOOL),
+    *(TensorProto.INT8, TensorProto.INT16, TensorProto.INT32, TensorProto.INT64),
+    *(TensorProto.UINT8, TensorProto.UINT16, TensorProto.UINT32, TensorProto.UINT64),
+}
+
+
+def tidy(model: onnx.ModelProto, shape: ShapeSettings) -> tuple[onnx.ModelProto, list[str]]:
+    """The graph with fixed inputs, and notes on what a user would not expect. Uses up `model`."""
+    _drop_weights_from_inputs(model)
+    _require_numeric_tensors(model.graph)
+    _fix_inputs(model.graph, shape)
+    if model.functions:
+        model = onnx.inliner.inline_local_functions(model, convert_version=True)
+    sort_nodes(model.graph)
+    model = _with_readable_opset(model)
+    _turn_constants_into_weights(model.graph)
+    if holds_float16(model.graph) and not is_quantized(model.graph):
+        widen_float16(model.graph)
+        return model, ["The source has FP16 tensors, which the reference computes in FP32."]
+    return model, []
+
+
+def _drop_weights_from_inputs(model: onnx.ModelProto) -> None:
+    """Old exporters list them there, which keeps every tool from treating them as constants."""
+    weights = {tensor.name for tensor in model.graph.initializer}
+    for value in [value for value in model.graph.input if value.name in weights]:
+        model.graph.input.remove(value)
+    model.ir_version = max(model.ir_version, 4)
+
+
+def _require_numeric_tensors(graph: onnx.GraphProto) -> None:
+    if not graph.input:
+        raise Failed("the model has no inputs")
+    for side, values in (("input", graph.input), ("output", graph.output)):
+        for value in values:
+            kind, element = value.type.WhichOneof("value"), value.type.tensor_type.elem_type
+            if kind not in (None, "tensor_type"):
+                raise Unsupported(
+                    f"{side} {value.name!r} is of {kind.replace('_', ' ')}, and only tensors can "
+                    f"be compared{_zipmap_advice(graph)}"
+                )
+            if element and element not in FEEDABLE:
+                raise Unsupported(
+                    f"{side} {value.name!r} is of type {TensorProto.DataType.Name(element)}; "
+                    "only floats of 16 to 64 bits, integers and booleans can be compared"
+                )
+
+
+def _zipmap_advice(graph: onnx.GraphProto) -> str:
+    has_zipmap = any(node.op_type == "ZipMap" for node in graph.node)
+    return "; export the model without ZipMap (zipmap=False)" if has_zipmap else ""
+
+
+def _fix_inputs(graph: onnx.GraphProto, settings: ShapeSettings) -> None:
+    declared = {value.name: _declared_shape(value, settings) for value in graph.input}
+    axes = {value.name: value.type.tensor_type.shape.dim for value in graph.input}
+    labels = {
+        (name, position): axis.dim_param
+        for name in axes
+        for position, axis in enumerate(axes[name])
+        if axis.dim_param.strip("?-1")  # "?" and "-1" stand for any length, and name none
+    }
+    for name, shape in fix_shapes(declared, settings, labels).items():
+        del axes[name][:]
+        axes[name].extend(onnx.TensorShapeProto.Dimension(dim_value=length) for length in shape)
+    del graph.value_info[:]  # inferred for the old shapes
+
+
+def _declared_shape(value: onnx.ValueInfoProto, settings: ShapeSettings) -> DynamicShape:
+    if value.type.tensor_type.HasField("shape"):
+        return describe(value).shape
+    if value.name not in settings["shapes"]:
+        raise Failed(f"input {value.name!r} has no shape; give it one under `shapes`")
+    return [None] * len(settings["shapes"][value.name])
+
+
+def _with_readable_opset(model: onnx.ModelProto) -> onnx.ModelProto:
+    opset = opset_of(model) or 0
+    if opset <= NEWEST_OPSET:
+        return model
+    try:
+        return onnx.version_converter.convert_version(model, NEWEST_OPSET)
+    except Exception as error:
+        raise Unsupported(
+            f"ONNX Runtime reads opsets up to {NEWEST_OPSET}, and this graph's {opset} cannot be "
+            f"lowered: {error}"
+        ) from error
+
+
+def _turn_constants_into_weights(graph: onnx.GraphProto) -> None:
+    """Quantizers look for weights only among the initializers."""
+    outputs = {value.name for value in graph.output}
+    for position, node in reversed(list(enumerate(graph.node))):
+        is_tensor = node.op_type == "Constant" and node.attribute[0].name == "value"
+        if is_tensor and node.output[0] not in outputs:
+            graph.initializer.append(node.attribute[0].t)
+            graph.initializer[-1].name = node.output[0]
+            del graph.node[position]
