@@ -32,7 +32,7 @@ def test_folders_give_the_labels_and_a_slice_is_set_aside(images):
     assert listing["labels"] == [int(name[0]) for name in names(listing["test"])]
     assert (len(listing["test"]), len(listing["calibration"])) == (24, 6)
     assert len({*names(listing["test"]), *names(listing["calibration"])}) == 30
-    assert "such as notes.txt" in listing["notes"][0]
+    assert "such as 0-red/notes.txt" in listing["notes"][0]
 
 
 def test_a_limit_takes_a_mixed_sample_that_does_not_depend_on_the_folders_place(images, tmp_path):
@@ -69,8 +69,6 @@ def test_a_table_names_files_by_path_or_by_unique_name(images, tmp_path):
     ("text", "message"),
     [
         ("file,label\ngone.png,1", "line 2: no images under .* are named 'gone.png'"),
-        ("0-red-1.png,red", "line 1: expected file,label"),
-        ("0-red-1.png,-1", "line 1: expected file,label"),
         ("0-red-1.png,1\n0-red-1.png,2", "line 2: '0-red-1.png' already has the label 1"),
         ("file,label", "has no rows"),
     ],

@@ -1,21 +1,111 @@
 """An image file, however it was saved, becomes upright RGB pixels."""
 
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from edgebench.errors import Failed
+
+MOST_PIXELS = 100_000_000
+Image.MAX_IMAGE_PIXELS = None  # the limit above replaces Pillow's, whose error gives no sides
+
+# By EXIF orientation. ImageOps.exif_transpose also rewrites the tags, and fails on odd ones.
+TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+IMPOSTORS = {
+    b"ftyphei": "it is in the HEIC format; convert it to JPEG or PNG",
+    b"ftypmif1": "it is in the HEIF format; convert it to JPEG or PNG",
+    b"git-lfs": "it is a Git LFS pointer; run `git lfs pull`",
+    b"html": "it is a web page",
+}
+
+
+class Decoded(NamedTuple):
+    image: Image.Image
+    orientation: int  # EXIF's; 1 if it was stored upright
+    deep: bool  # grey, of more than 8 bits
+    transparent: bool
 
 
 def read_image(file: Path) -> Image.Image:
     """Upright, 8-bit RGB."""
+    return decode(file).image
+
+
+def check_header(file: Path) -> None:
+    with _opened(file):
+        pass
+
+
+def decode(file: Path) -> Decoded:
+    with _opened(file) as stored:
+        orientation = _orientation(stored)
+        stored.load()
+        image: Image.Image = stored
+        # Pillow turns a TIFF as it loads it, and then drops the tag.
+        if (remaining := _orientation(stored)) != 1:
+            image = image.transpose(TO_UPRIGHT[remaining])
+        deep, transparent = image.mode.startswith("I"), False
+        if deep or image.mode == "F":  # which Pillow would clip
+            image = _eight_bits(image)
+        elif image.has_transparency_data:
+            image = image.convert("RGBA")
+            transparent = image.getchannel("A").getextrema() != (255, 255)
+        return Decoded(image.convert("RGB"), orientation, deep, transparent)
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(file) as stored:
-            image = ImageOps.exif_transpose(stored)
-            if image.mode.startswith("I"):  # 16 bits, which Pillow would clip
-                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-            return image.convert("RGB")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        cause = "it is not an image" if isinstance(error, UnidentifiedImageError) else error
+            if stored.width * stored.height > MOST_PIXELS:
+                raise ValueError(
+                    f"it has {stored.width:,} × {stored.height:,} pixels, and the limit is "
+                    f"{MOST_PIXELS // 10**6} megapixels"
+                )
+            yield stored
+    except UnidentifiedImageError:
+        raise Failed(f"{file} cannot be read: {_what_it_is(file)}") from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error) as error:
+        cause = getattr(error, "strerror", None) or error
         raise Failed(f"{file} cannot be read: {cause}") from error
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        orientation = image.getexif().get(ExifTags.Base.Orientation)
+    except (SyntaxError, struct.error):  # broken tags, which viewers ignore too
+        return 1
+    return int(orientation) if orientation in TO_UPRIGHT else 1
+
+
+def _eight_bits(image: Image.Image) -> Image.Image:
+    values = np.asarray(image)
+    low, high = values.min(), values.max()
+    highest = 255 if image.mode == "F" else 65535
+    if not 0 <= low <= high <= highest:
+        raise ValueError(f"its values run from {low:g} to {high:g}, outside 0 to {highest}")
+    if image.mode == "F":
+        return Image.fromarray(np.rint(values * (255 if high <= 1 else 1)).astype(np.uint8))
+    return Image.fromarray((values >> 8).astype(np.uint8))
+
+
+def _what_it_is(file: Path) -> str:
+    with file.open("rb") as content:
+        start = content.read(64).lower()
+    if not start:
+        return "it is empty"
+    known = (cause for mark, cause in IMPOSTORS.items() if mark in start)
+    return next(known, "it is not an image, or not of a kind that Pillow reads")

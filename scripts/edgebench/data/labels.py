@@ -1,60 +1,62 @@
-"""Which class each image belongs to: from its folder, or from a table."""
+"""A data set's labels as the user wrote them. What they mean to a model is for `truth` to say."""
 
-import csv
-from collections import defaultdict
+import base64
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+
+from edgebench.data.listing import is_litter
 from edgebench.errors import Failed
 
+OBJECT = np.dtype([("image", "<i4"), ("box", "<f8", (4,)), ("label", "<i4"), ("crowd", "?")])
 
-def from_folders(root: Path, images: list[Path]) -> dict[Path, int | None]:
-    """A class's index is its folder's place in sorted order. Images in no folder have none."""
-    loose = [image for image in images if image.parent == root]
+
+@dataclass
+class Labels:
+    """The index's "labels". A sample's label, or an object's, is a position in `texts`."""
+
+    form: str  # folders, table, array, coco or yolo
+    source: str
+    texts: list[str] = field(default_factory=list)
+    # Where each is first used, for messages. None for an empty folder or an unused category.
+    places: list[str | None] = field(default_factory=list)
+    ids: list[int] | None = None  # COCO's, for each of `texts`
+    class_count: int | None = None  # the width of one-hot labels
+    classes_file: str | None = None  # one that lies among YOLO labels
+    of_samples: list[int] | None = None
+    objects: str | None = None  # packed: as JSON lists they take ten times the memory
+
+    def __post_init__(self) -> None:
+        self._positions = {text: position for position, text in enumerate(self.texts)}
+
+    def position(self, text: str, place: str) -> int:
+        if text not in self._positions:
+            self._positions[text] = len(self.texts)
+            self.texts.append(text)
+            self.places.append(None)
+        position = self._positions[text]
+        self.places[position] = self.places[position] or place
+        return position
+
+    def pack(self, objects: Any) -> None:
+        self.objects = base64.b64encode(np.ascontiguousarray(objects, OBJECT).data).decode()
+
+    def unpack(self) -> Any:
+        return np.frombuffer(base64.b64decode(self.objects or ""), OBJECT).copy()
+
+
+def from_folders(root: Path, images: list[str]) -> tuple[Labels, dict[str, int]] | None:
+    """Each image's label is its top folder. None if there are no folders."""
+    loose = [image for image in images if "/" not in image]
     if len(loose) == len(images):
-        return dict.fromkeys(images)
+        return None
     if loose:
-        raise Failed(f"{loose[0]} is in no class folder; move it, or give a `labels` table")
+        raise Failed(f"{root / loose[0]} is in no class folder; move it, or give a `labels` table")
     # An empty folder still takes its index, so that a subset keeps the model's class order.
-    classes = sorted(each.name for each in root.iterdir() if each.is_dir())
-    index = {name: n for n, name in enumerate(name for name in classes if not name.startswith("."))}
-    if len(index) == 1:
-        raise Failed(f"{root} has only one class folder; give a `labels` table, or that folder")
-    return {image: index[image.relative_to(root).parts[0]] for image in images}
-
-
-def from_table(table: Path, root: Path, images: list[Path]) -> dict[Path, int | None]:
-    """Rows are `file,label`: a path under `root` or a unique file name, and a class index."""
-    by_name = defaultdict(list)
-    for image in images:
-        by_name[image.name].append(image)
-    labels: dict[Path, int | None] = {}
-    for line, name, label in _rows(table):
-        where = f"{table}, line {line}"
-        matches = [root / name] if (root / name).is_file() else by_name[name]
-        if len(matches) != 1:
-            raise Failed(f"{where}: {len(matches) or 'no'} images under {root} are named {name!r}")
-        if labels.setdefault(matches[0], label) != label:
-            raise Failed(f"{where}: {name!r} already has the label {labels[matches[0]]}")
-    if not labels:
-        raise Failed(f"{table} has no rows")
-    return labels
-
-
-def _rows(table: Path) -> list[tuple[int, str, int]]:
-    try:
-        lines = table.read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise Failed(f"{table} is not UTF-8 text") from None
-    rows = []
-    for line, cells in enumerate(csv.reader(lines), start=1):
-        match [cell.strip() for cell in cells]:
-            case [name, label] if label.isdecimal():
-                rows.append((line, name, int(label)))
-            case [name, label] if (name.lower(), label.lower()) == ("file", "label"):
-                pass
-            case other if any(other):
-                raise Failed(
-                    f"{table}, line {line}: expected file,label with a class index from 0 as the "
-                    f"label, but found {','.join(cells)!r}"
-                )
-    return rows
+    names = sorted(
+        each.name for each in root.iterdir() if each.is_dir() and not is_litter(each.name)
+    )
+    labels = Labels("folders", str(root), names, [None] * len(names))
+    return labels, {image: labels.position(image.partition("/")[0], str(root)) for image in images}

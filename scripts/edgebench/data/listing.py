@@ -1,28 +1,60 @@
-"""The files of a user's folder."""
+"""The files of a user's folder, by their paths under it. The Snakefile loads this."""
 
 import os
 from pathlib import Path
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".png", ".bmp", ".gif", ".tif", ".tiff"),
+    *(".webp", ".avif", ".ppm", ".pgm", ".pbm", ".pnm"),
+)
+UNREADABLE_SUFFIXES = (
+    *(".heic", ".heif", ".jxl", ".exr", ".dcm", ".svg"),
+    *(".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2"),
+)
+# What file managers, archivers and network drives leave behind.
+LITTER = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "icon\r"}
 
 
-def files_under(folder: Path) -> list[Path]:
-    """In a fixed order, through links, and without hidden files or folders."""
-    found, seen = [], set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        real = os.path.realpath(parent)
-        if real in seen:  # a link back up the tree
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        found += [Path(parent, name) for name in sorted(files) if not name.startswith(".")]
+def files_under(folder: Path) -> list[str]:
+    """In a fixed order, through links, and without litter. A closed folder counts as a file."""
+    found: list[str] = []
+
+    def visit(path: Path, prefix: str, above: set[Path]) -> None:
+        real = path.resolve()
+        if real in above:  # a link back up the tree
+            return
+        try:
+            with os.scandir(path) as entries:
+                is_folder = {entry.name: entry.is_dir() for entry in entries}
+        except OSError:
+            found.append(prefix or ".")
+            return
+        for name in sorted(name for name in is_folder if not is_litter(name)):
+            if is_folder[name]:
+                visit(path / name, f"{prefix}{name}/", above | {real})
+            else:
+                found.append(prefix + name)
+
+    visit(folder, "", set())
     return found
 
 
-def is_image(file: Path) -> bool:
-    return file.suffix.lower() in IMAGE_SUFFIXES
+def is_litter(name: str) -> bool:
+    return name.startswith(".") or name.lower() in LITTER
 
 
-def images_under(folder: Path) -> list[Path]:
-    return [file for file in files_under(folder) if is_image(file)]
+def is_image(name: str) -> bool:
+    return name.lower().endswith(IMAGE_SUFFIXES)
+
+
+def is_unreadable_image(name: str) -> bool:
+    return name.lower().endswith(UNREADABLE_SUFFIXES)
+
+
+def is_text(name: str) -> bool:
+    """A YOLO label file, or the list of classes that lies among them."""
+    return name.lower().endswith((".txt", ".names"))
+
+
+def stem_of(name: str) -> str:
+    return name.rpartition(".")[0]

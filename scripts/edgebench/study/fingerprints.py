@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from edgebench.data.listing import images_under
+from edgebench.data.listing import files_under, is_image, is_text
 from edgebench.stage.environments import SCRIPTS, lock_file
 
 IMPORT = re.compile(r"^\s*(?:from|import) ([\w.]+)(?: import (\([^)]*\)|.*))?", re.M)
@@ -26,10 +26,13 @@ def of_code(modules: tuple[str, ...], environments: tuple[str, ...]) -> str:
 
 @cache
 def of_user_path(path: Path) -> str:
-    """Of a file, or a folder's images. The change time shows a swap for an older file."""
+    """Of a file, or a folder's images and YOLO labels. The change time shows an older copy."""
     if path.suffix == ".py":
         return digest(map(_of_content, _with_imports([path], SCRIPTS, path.parent)))
-    return digest(_status(file) for file in (images_under(path) if path.is_dir() else [path]))
+    if not path.is_dir():
+        return digest([_status(path)])
+    watched = (name for name in files_under(path) if is_image(name) or is_text(name))
+    return digest(_status(path / name) for name in watched)
 
 
 def _status(file: Path) -> tuple[object, ...]:

@@ -1,0 +1,116 @@
+"""A data set's arrays become a model's input tensors, in the shards that `runner.feeds` reads."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgebench.data.npz import StoredArray, arrays_of, feedable
+from edgebench.disk import require_free_space
+from edgebench.errors import Failed
+
+SHARD_BYTES = 16_000_000
+
+
+def write_arrays(
+    listed: dict[str, Any], split: str, inputs: dict[str, Any], batch: int, folder: Path
+) -> tuple[int, dict[str, Any]]:
+    """The number of samples, and the "inputs" of samples.json."""
+    rows, file = listed[split], Path(listed["files"][split])
+    arrays = _matched(file, inputs)
+    for name, tensor in inputs.items():
+        _check_shape(arrays[name], name, tensor["shape"], batch)
+    padded = rows + rows[-1:] * (-len(rows) % batch)
+    stored = {}
+    for number, (name, tensor) in enumerate(inputs.items()):
+        shards = _Shards(folder, str(number), tensor, len(padded) // batch, batch)
+        places: dict[int, list[int]] = {row: [] for row in sorted(rows)}
+        for place, row in enumerate(padded):
+            places[row].append(place)
+        for row, sample in zip(places, arrays[name].samples(places), strict=True):
+            values = _converted(sample, tensor, f"row {row} of {arrays[name]}")
+            for place in places[row]:
+                shards.put(place, values)
+        stored[name] = {"shards": [shard.name for shard in shards.files]}
+    return len(rows), stored
+
+
+def _matched(file: Path, inputs: dict[str, Any]) -> dict[str, StoredArray]:
+    arrays = feedable(arrays_of(file))
+    if len(arrays) == len(inputs) == 1:
+        return dict(zip(inputs, arrays.values(), strict=True))
+    if missing := [name for name in inputs if name not in arrays]:
+        raise Failed(
+            f"{file} has no array for the input {', '.join(map(repr, missing))}; apart from "
+            f"`labels` it has {', '.join(map(repr, arrays))}"
+        )
+    return arrays
+
+
+def _check_shape(array: StoredArray, name: str, shape: list[int], batch: int) -> None:
+    if batch > 1 and shape[:1] != [batch]:
+        raise Failed(f"input {name!r} has the shape {shape}, without the batch of {batch} first")
+    wanted = shape[1:] if shape[:1] == [batch] else shape
+    given, needed = ([n for n in each if n != 1] for each in (array.shape[1:], wanted))
+    if given != needed:
+        hint = "; transpose it, as axes are never moved" if sorted(given) == sorted(needed) else ""
+        raise Failed(
+            f"{array} has {array.shape[0]} samples of the shape {list(array.shape[1:])}, but "
+            f"input {name!r} takes {wanted}{hint}"
+        )
+
+
+def _converted(sample: Any, tensor: dict[str, Any], what: str) -> Any:
+    dtype, is_float = np.dtype(tensor["dtype"]), sample.dtype.kind == "f"
+    if is_float and not np.isfinite(sample).all():
+        raise Failed(f"{what} has values that are NaN or infinite")
+    if quantization := tensor.get("quantization"):
+        if is_float:
+            # In float32, to round as QuantizeLinear does.
+            steps = np.rint(sample.astype(np.float32) / np.float32(quantization["scale"]))
+            limits = np.iinfo(dtype)
+            return np.clip(steps + quantization["zero_point"], limits.min, limits.max).astype(dtype)
+        if sample.dtype.name != dtype.name:
+            raise Failed(
+                f"{what} is {sample.dtype.name}, but the input is quantized; save real values as "
+                f"float32, or quantized ones as {dtype.name}"
+            )
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = sample.astype(dtype)
+        if is_float and dtype.kind == "f":
+            lost = ~np.isfinite(values)
+        else:
+            lost = (values != sample) | (values.astype(sample.dtype) != sample)
+    if lost.any():
+        raise Failed(
+            f"{what} has the value {sample[lost][0]}, which the input's {dtype} cannot hold"
+        )
+    return values
+
+
+class _Shards:
+    """Filled in any order: an array is read in its own, and the samples are shuffled."""
+
+    def __init__(
+        self, folder: Path, prefix: str, tensor: dict[str, Any], batches: int, batch: int
+    ) -> None:
+        shape, dtype = tensor["shape"], np.dtype(tensor["dtype"])
+        batch_bytes = math.prod(shape) * dtype.itemsize
+        require_free_space(folder, batches * batch_bytes, "the prepared arrays")
+        per_shard = max(1, SHARD_BYTES // batch_bytes)
+        self._samples_per_shard = per_shard * batch
+        self.files: list[Path] = []
+        self._starts: list[int] = []
+        for first in range(0, batches, per_shard):
+            self.files.append(folder / f"{prefix}-{len(self.files)}.npy")
+            whole = (min(per_shard, batches - first), *shape)
+            self._starts.append(
+                np.lib.format.open_memmap(self.files[-1], "w+", dtype, whole).offset
+            )
+
+    def put(self, place: int, sample: Any) -> None:
+        number, within = divmod(place, self._samples_per_shard)
+        with self.files[number].open("r+b") as shard:
+            shard.seek(self._starts[number] + within * sample.nbytes)
+            shard.write(sample.tobytes())
