@@ -191,6 +191,24 @@ def test_weights_keep_their_width(tmp_path, precision, weight_bytes):
     assert size == pytest.approx(weight_bytes * 1e6, rel=0.12)
 
 
+class UnsignedNet(Net):
+    """Weights as in TFLite's uint8 models: one scale, and a zero point anywhere."""
+
+    def weights(self, *shape, axis=0):
+        zero_point = self.random.integers(40, 216)
+        values = self.constant(self.random.integers(0, 256, shape), "uint8")
+        scale = self.constant(shape[axis] / np.prod(shape) / 100)
+        return self.node("DequantizeLinear", values, scale, self.constant(zero_point, "uint8"))
+
+
+@pytest.mark.parametrize("isa", [HOST["isa"], []], ids=["host", "portable"])
+def test_weights_with_a_zero_point_are_multiplied_as_integers(tmp_path, isa):
+    net = UnsignedNet("int8", seed=1)
+    x = net.conv(net.input(1, 7, 6, 6), 20, 7, 3, 3, pads=[1] * 4)
+    outputs = x, net.conv(x, 20, 1, 3, 3, group=20), random_convolution(net)
+    assert list(check(net, tmp_path, *outputs, facts={**HOST, "isa": isa}).macs()) == ["int8"]
+
+
 def test_readback_counts_operators_that_stay_in_float(tmp_path):
     net = Net("int8")
     rows = net.op("MatMul", net.input(40, 8), net.weights(8, 30, axis=1))

@@ -23,6 +23,15 @@ from edgebench.backends.tvm.kernels.tir import Buffer, Expr, ceil_div
 CHUNK_PIXELS = 96
 
 
+def weight_offset(weights: Array) -> int | None:
+    """A signed byte to take from integer weights, so that they and 0 become signed bytes too.
+
+    It is 0 unless they were stored with a zero point, as in TFLite's uint8 models.
+    """
+    least, most = max(int(weights.max()) - 127, -127), min(int(weights.min()) + 128, 127)
+    return min(max(0, least), most) if least <= most else None
+
+
 @dataclass(frozen=True)
 class Convolution(Kernel):
     """Its window must lie inside the source by the time it is emitted."""
@@ -50,6 +59,10 @@ class Convolution(Kernel):
         """How many consecutive inputs each of `_taps` reads."""
         return self.weights[0].size // prod(self._taps)
 
+    @property
+    def _weight_offset(self) -> int:
+        return 0 if self.weights.dtype.kind == "f" else weight_offset(self.weights) or 0
+
     def _plan(self, cpu: Cpu, source_type: str) -> tuple[Dot, Tile]:
         dot = choose_dot(cpu, source_type, self.weights, self._run)
         vectors = ceil_div(self._group_outputs, cpu.lanes)
@@ -68,7 +81,8 @@ class Convolution(Kernel):
             return [packed]
         # Sums start from what the inputs' zero point would otherwise add to them.
         zero_point = int(self.fill or 0) + dot.input_offset
-        return [packed, -zero_point * weights.sum(axis=(3, 4), dtype="int32")]
+        narrow = (packed - self._weight_offset).astype("int8")
+        return [narrow, -zero_point * weights.sum(axis=(3, 4), dtype="int32")]
 
     def emit(self, cpu: Cpu, operands: Operands) -> None:
         dot, tile = self._plan(cpu, tir.element_type(operands.source))
@@ -116,9 +130,13 @@ class Convolution(Kernel):
                 at: T.bind(dot.weights(tir.load(weights, (line + at) * depth, lanes * depth)))
                 for at in range(0, width, lanes)
             }
+            factors = list(columns.items())
+            if self._weight_offset:
+                rest = tirx.const(self._weight_offset, "int8")
+                factors += [(at, dot.weights(tir.splat(rest, lanes * depth))) for at in columns]
             for row, origin in enumerate(origins):
                 inputs = T.bind(dot.inputs(tir.load(operands.source, origin + offset, depth)))
-                for at, column in columns.items():
+                for at, column in factors:
                     total = sums[row, at]
                     tir.store(total, 0, dot.accumulate(tir.load(total, 0, lanes), inputs, column))
         return sums

@@ -10,7 +10,7 @@ import numpy as np
 
 from edgebench.backends.tvm.graph import Array, Graph, Node, Shape
 from edgebench.backends.tvm.kernels.channelwise import Depthwise, MaxPool, SumPool
-from edgebench.backends.tvm.kernels.convolution import Convolution
+from edgebench.backends.tvm.kernels.convolution import Convolution, weight_offset
 from edgebench.backends.tvm.kernels.kernel import Kernel
 from edgebench.backends.tvm.kernels.window import Window
 from edgebench.backends.tvm.passes.constants import Stored, stored_constant
@@ -122,9 +122,9 @@ def _operands(graph: Graph, name: str, stored: Stored) -> tuple[str, Encoding, A
         return name, FLOAT, stored.values, np.ones(1)
     source, encoding = _encoded(graph, name)
     centred = stored.values.astype("int32") - stored.zero_point
-    weights = centred.astype("int8")
     scaled_by_output = stored.scale.size == len(stored.scale)
-    if encoding is not FLOAT and scaled_by_output and np.array_equal(weights, centred):
+    if encoding is not FLOAT and scaled_by_output and weight_offset(centred) is not None:
+        weights = centred.astype("int16" if weight_offset(centred) else "int8")
         return source, encoding, weights, stored.scale.ravel() * encoding.scale
     return name, FLOAT, stored.widened(), np.ones(1)
 
