@@ -8,7 +8,7 @@ NUMBERS = """samples metric quality quality_low quality_high quality_delta delta
 verdict agreement sqnr_db latency_ms latency_p90_ms latency_p99_ms speedup speedup_low speedup_high
 throughput load_ms first_run_ms copy_ms compute_ms size_bytes peak_memory_mb cpu_percent gpu_percent
 accelerator_memory_mb power_w energy_mj macs gops precision_share offload_share top5 top5_low
-top5_high"""
+top5_high ap50 ap75"""
 QUALITY = """metric quality quality_low quality_high quality_delta delta_low delta_high top5
 top5_low top5_high"""
 DEVICE = {
@@ -79,6 +79,9 @@ def measured(backend="onnxruntime", precision="fp32", *, speedup=1.0, delta=0.0,
         "preprocess": {"size": [224, 224], "resize": "center_crop", "mean": [0.485, 0.456, 0.406]},
         "runtime": {backend: "1.2.3"},
         "macs_by_precision": {"fp32": 18_000_000, precision[:4]: 1_796_000_000},
+        "classes": 1000,
+        "random_weights": False,
+        **dict.fromkeys(["class_names", "confusion", "detection", "decoding", "export_check"]),
         "notes": ["3 calibration images also in the test set were left out."],
     }
     for key, value in changes.items():
@@ -141,3 +144,19 @@ def awkward_study():
         measured("_under_", "*", speedup=None, latency_ms=100, reason="It did not fit.", **place),
         failed("1. [x](y)", "`fp16`", reason="line one\nline two " + "and on " * 900, **place),
     ]
+
+
+def quantized_source(model="resnet8"):
+    """Only INT8 can exist, so neither can the baseline."""
+    cause = "The source is already quantized to INT8, so it has no other precision."
+    alone = {"speedup": None, "reason": f"Timed alone, without the baseline: {cause}"}
+    return [
+        measured(backend, precision, latency_ms=2 + len(backend) / 4, model=model, **alone)
+        if precision == "int8"
+        else failed(backend, precision, model, status="unsupported", reason=cause)
+        for backend, precision in itertools.product(BACKENDS, PRECISIONS)
+    ]
+
+
+def random_weights(*names, **changes):
+    return unlabelled(*names, **{"random_weights": True, "codes": ["random_weights"]} | changes)

@@ -6,7 +6,7 @@ from edgebench.report.answer import decide
 from edgebench.report.charts.tradeoff import pareto_front
 from edgebench.report.content.recommendation import brief, explain, headline
 from edgebench.report.rows import group_rows
-from report.made_up_rows import failed, measured, unlabelled
+from report.made_up_rows import failed, measured, quantized_source, random_weights, unlabelled
 
 
 def answer_for(*rows):
@@ -106,3 +106,20 @@ def test_the_pareto_front_leaves_out_beaten_and_broken_variants():
     beaten = [measured(speedup=1), measured(speedup=3, delta=-0.03)]
     broken = measured(speedup=9, delta=-0.6, codes=["output_mismatch"])
     assert pareto_front([*beaten, broken, best, fast]) == [fast, best]
+
+
+def test_random_weights_are_never_recommended_even_when_outputs_match():
+    matching = {"verdict": "shown", "outputs_match": True}
+    broken = random_weights("b", speedup=9, codes=["output_mismatch"])
+    answer = answer_for(random_weights(**matching), random_weights("a", speedup=2), broken)
+    assert answer.winner is None
+    assert headline(answer) == "Speed only: a/fp32 is fastest"
+    assert "b/fp32 takes 3.33 ms, 9.00×, but its outputs are wrong" in words(answer)
+    assert "good for speed only" in brief(answer)
+    assert headline(answer_for(broken)) == "Speed only: every variant has wrong outputs"
+
+
+def test_a_quantized_source_is_ranked_by_latency():
+    text = words(answer_for(*quantized_source()))
+    assert text.startswith("Ship tvm/int8 It takes 2.75 ms.")
+    assert "litert/int8, takes 3.50 ms" in text

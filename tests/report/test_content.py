@@ -12,7 +12,8 @@ from edgebench.report.quantities import points, significant
 from edgebench.report.rows import Group
 from edgebench.report.terminal import to_terminal
 from edgebench.report.theme import Symbols
-from report.made_up_rows import awkward_study, failed, measured, study
+from report.made_up_rows import awkward_study, failed, measured, quantized_source, study
+from report.made_up_tasks import as_detector
 
 
 def markdown_of(rows):
@@ -86,3 +87,33 @@ def test_the_terminal_text_is_narrow_and_ends_with_the_table():
 def test_long_names_wrap_within_the_terminal_table():
     table = to_terminal([measured("b" * 90, "p" * 90)]).split("\n\n")[-1]
     assert max(map(len, table.splitlines())) <= 110
+
+
+def test_a_quantized_source_is_explained_once():
+    rows = quantized_source()
+    assert "every fp32 and fp16 variant: The source is already quantized" in to_terminal(rows)
+    for text in (to_terminal(rows), markdown_of(rows)):
+        assert text.count("already quantized") == 1
+        assert "baseline onnxruntime" not in text
+
+
+def test_a_precision_is_not_named_whole_when_one_of_its_variants_is_spared():
+    rows = [failed("a"), failed("b"), measured("c", "int8")]
+    assert "a/int8, b/int8: The compiler crashed" in to_terminal(rows)
+
+
+def test_each_task_has_its_own_quality_table(tmp_path):
+    rows = [measured(), *as_detector([measured(model="yolox")], 3, tmp_path)]
+    text = markdown_of(rows)
+    classifier, detector = (line for line in text.splitlines() if "| Agreement" in line)
+    assert [title in classifier for title in ("Top-5", "SQNR", "AP50")] == [True, True, False]
+    assert [title in detector for title in ("Top-5", "SQNR", "AP50")] == [False, False, True]
+    assert "| 85.1 | 62.3 |" in text.replace("**", "")
+    assert "yolox on local · batch 1 · AP on 1,000 samples" in to_terminal(rows)
+
+
+def test_the_export_check_and_the_decoding_are_recorded(tmp_path):
+    check = {"framework": "TensorFlow 2.22.0", "sqnr_db": 118.2, "samples": 8}
+    text = markdown_of(as_detector([measured(export_check=check)], 3, tmp_path))
+    assert "compared with TensorFlow 2.22.0 on 8 samples: 118 dB" in text
+    assert "decode yolox; confidence 0.001; nms_iou 0.65; max_detections 300" in text

@@ -3,9 +3,11 @@
 import pytest
 
 from edgebench.report.content.outline import compose
+from edgebench.report.document import Chart
 from edgebench.report.pdf.pages import draw_pages
 from edgebench.report.theme import house_style
 from report.made_up_rows import PRECISIONS, awkward_study, study
+from report.made_up_tasks import as_classifier, as_detector, awkward_names
 
 MARGIN = 20
 STUDIES = {
@@ -24,4 +26,28 @@ def test_text_neither_overlaps_nor_leaves_the_page(name, legible_texts):
         for page in draw_pages(compose(STUDIES[name])):
             assert len(legible_texts(page, MARGIN)) > 2, "the page holds only its footer"
             for axes in page.axes:
-                assert "(" in axes.get_xlabel(), "the axis has no unit"
+                assert "(" in axes.get_xlabel() or axes.images, "the axis has no unit"
+
+
+@pytest.mark.parametrize(
+    ("task", "classes", "samples"),
+    [
+        ("map", 2, 0),
+        ("map", 1000, 0),
+        ("top1", 2, 1000),
+        ("top1", 20, 50_000),
+        ("top1", 1000, 50_000),
+    ],
+)
+def test_charts_of_mistakes_fit_long_names(task, classes, samples, tmp_path, legible_texts):
+    rows = study(backends=[f"a-long-backend-name-{n}" * 2 for n in range(7)], precisions=["int8"])
+    if task == "map":
+        as_detector(rows, classes, tmp_path, awkward_names(classes))
+    else:
+        as_classifier(rows, classes, awkward_names(classes), samples)
+    kinds = ("curves", "classes", "boxes", "confusion")
+    charts = [b for b in compose(rows) if isinstance(b, Chart) and b.name.startswith(kinds)]
+    assert len(charts) == {"map": 3, "top1": 2}[task]
+    with house_style():
+        texts = [text for page in draw_pages(charts) for text in legible_texts(page, MARGIN)]
+    assert any(text.startswith("$x^$ ") for text in texts)

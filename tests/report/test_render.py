@@ -7,7 +7,8 @@ import pytest
 from pypdf import PdfReader
 
 from edgebench.report.render import render
-from report.made_up_rows import failed, measured, unlabelled
+from report.made_up_rows import failed, measured, random_weights, unlabelled
+from report.made_up_tasks import as_classifier, as_detector, awkward_names
 
 
 @pytest.fixture
@@ -40,6 +41,30 @@ def test_names_stay_text_in_the_pdf_and_the_figures(pages_of, tmp_path):
     assert f"Ship {name}/fp32" in pages_of([measured(name)])[0]
     svg = (tmp_path / "figures/latency-resnet18-local.svg").read_text()
     assert "$x^$ | &lt;b&gt; *é*/fp32" in svg
+
+
+def test_a_study_of_both_tasks_gets_the_figures_of_each(pages_of, tmp_path):
+    def variants(model):
+        return [measured(model=model), measured("tvm", "int8", delta=-0.05, model=model)]
+
+    detector = as_detector(variants("d"), 5, tmp_path, awkward_names(5))
+    (tmp_path / "3.jpg").unlink()
+    text = "".join(pages_of(detector + as_classifier(variants("c"), 5, awkward_names(5))))
+    for expected in ("$photo$ <b>0.jpg", "a|b <b>1", "No picture"):
+        assert expected in text
+    markdown = (tmp_path / "summary.md").read_text()
+    for name in ("curves-d", "classes-d", "boxes-d", "confusion-c", "classes-c"):
+        assert f"(figures/{name}-local.png)" in markdown
+        assert "$x^$ 0" in (tmp_path / f"figures/{name}-local.svg").read_text() or "curves" in name
+
+
+def test_random_weights_are_good_for_speed_only(pages_of, tmp_path):
+    row = random_weights(verdict="shown", outputs_match=True)
+    row["detail"]["confusion"] = {"variant": [[0, 1, 5]], "reference": [[0, 1, 5]]}
+    first_page, *others = pages_of([row])
+    assert "good for speed only" in first_page
+    assert "ship" not in (first_page + (tmp_path / "terminal.txt").read_text()).lower()
+    assert "Confusion" not in "".join(others)
 
 
 UNREACHED = failed()

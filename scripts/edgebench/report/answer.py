@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from edgebench.report.rows import Group, Row, is_broken
+from edgebench.report.rows import Group, Row, has_random_weights, is_broken
 
 RECOMMENDED_VERDICTS = ("shown", "likely")
 
@@ -12,18 +12,24 @@ class Answer:
     group: Group
     winner: Row | None
     """The fastest variant within the allowed loss."""
-    tied: Row | None
-    """The runner-up, when its speed cannot be told from the winner's."""
+    runner_up: Row | None
+    """The next fastest within the allowed loss."""
     unsettled: Row | None
     """The fastest variant that would win if more evidence showed its loss to be allowed."""
     rejected: Row | None
     """The fastest variant that outruns the winner, but loses too much or is broken."""
 
+    @property
+    def tied(self) -> Row | None:
+        """The runner-up, when its speed cannot be told from the winner's."""
+        if self.winner and self.runner_up and _speedups_overlap(self.winner, self.runner_up):
+            return self.runner_up
+        return None
+
 
 def decide(group: Group) -> Answer:
     qualified = fastest_first([row for row in group.measured if _qualifies(row)])
     winner = _first(qualified)
-    runner_up = _first(qualified[1:])
     faster = [
         row
         for row in fastest_first([row for row in group.measured if not _qualifies(row)])
@@ -32,7 +38,7 @@ def decide(group: Group) -> Answer:
     return Answer(
         group,
         winner,
-        tied=runner_up if winner and runner_up and _speedups_overlap(winner, runner_up) else None,
+        runner_up=_first(qualified[1:]),
         unsettled=_first([row for row in faster if not _is_ruled_out(row)]),
         rejected=_first([row for row in faster if _is_ruled_out(row)]),
     )
@@ -46,7 +52,8 @@ def fastest_first(rows: list[Row]) -> list[Row]:
 
 
 def _qualifies(row: Row) -> bool:
-    return row["verdict"] in RECOMMENDED_VERDICTS and not is_broken(row)
+    sound = not is_broken(row) and not has_random_weights(row)
+    return sound and row["verdict"] in RECOMMENDED_VERDICTS
 
 
 def _is_ruled_out(row: Row) -> bool:

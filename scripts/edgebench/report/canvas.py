@@ -35,7 +35,15 @@ class Canvas:
     def moved(self, x: float, y: float) -> "Canvas":
         return Canvas(self.figure, self.left + x, self.top + y)
 
-    def text(self, x: float, y: float, text: str, font: Font, align: Alignment = "left") -> None:
+    def text(
+        self,
+        x: float,
+        y: float,
+        text: str,
+        font: Font,
+        align: Alignment = "left",
+        degrees: float = 0,
+    ) -> None:
         """Write one line, whose middle is at `y`."""
         if text:
             self.figure.text(
@@ -46,8 +54,14 @@ class Canvas:
                 color=font.colour,
                 weight="bold" if font.bold else "normal",
                 horizontalalignment=align,
+                rotation=degrees,
+                rotation_mode="anchor",
                 transform=self._transform,
             )
+
+    def text_upwards(self, x: float, y: float, text: str, font: Font) -> None:
+        """Write one line that reads upwards and ends at `y`, with its middle at `x`."""
+        self.text(x + 0.35 * font.size, y - 0.35 * font.size, text, font, "right", degrees=90)
 
     def box(self, x: float, y: float, width: float, height: float, colour: str) -> None:
         self.figure.add_artist(

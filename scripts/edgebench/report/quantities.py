@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 Format = Callable[[float | None], str]
 
-METRIC_NAMES = {"top1": "top-1 accuracy", "map": "mAP"}
+METRIC_NAMES = {"top1": "top-1 accuracy", "map": "AP"}
 
 
 def significant(value: float | None) -> str:
@@ -36,12 +36,12 @@ def percent(fraction: float | None) -> str:
     return "" if fraction is None else f"{100 * fraction:.1f}"
 
 
-def points(fraction: float | None) -> str:
+def points(fraction: float | None, digits: int = 2) -> str:
     """A signed difference of two fractions, in percentage points."""
     if fraction is None:
         return ""
-    rounded = round(100 * fraction, 2)
-    return f"{rounded:+.2f}".replace("-", "−") if rounded else "0.00"
+    rounded = round(100 * fraction, digits)
+    return f"{rounded:+.{digits}f}".replace("-", "−") if rounded else f"{0:.{digits}f}"
 
 
 def share(fraction: float) -> str:

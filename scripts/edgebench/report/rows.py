@@ -31,6 +31,14 @@ class Group:
     def has_quality(self) -> bool:
         return any(row["quality"] is not None for row in self.measured)
 
+    @property
+    def is_detector(self) -> bool:
+        return any(row["metric"] == "map" or row["detail"].get("decoding") for row in self.measured)
+
+    @property
+    def has_random_weights(self) -> bool:
+        return any(map(has_random_weights, self.measured))
+
 
 def read_rows(summary: Path) -> list[Row]:
     # Python writes NaN and Infinity into JSON; neither can be ranked or drawn.
@@ -64,6 +72,10 @@ def variant_name(row: Row) -> str:
 
 def finding_codes(row: Row) -> list[str]:
     return [finding["code"] for finding in row["detail"]["findings"]]
+
+
+def has_random_weights(row: Row) -> bool:
+    return bool(row["detail"].get("random_weights"))
 
 
 def is_broken(row: Row) -> bool:

@@ -7,6 +7,7 @@ from functools import partial
 
 from edgebench.report.answer import Answer
 from edgebench.report.charts import footprint, lanes, latency, tradeoff
+from edgebench.report.content.mistakes import mistakes
 from edgebench.report.document import Block, Chart, Heading, Paragraph
 from edgebench.report.rows import Group
 from edgebench.report.theme import Symbols
@@ -29,9 +30,15 @@ def figures(answers: list[Answer], symbols: Symbols) -> Iterator[Block]:
         return
     stems = file_stems([answer.group for answer in answers])
 
-    yield Heading("Quality against latency")
     if any(answer.group.has_quality for answer in answers):
-        yield Paragraph(TRADEOFF, quiet=True)
+        yield from _tradeoffs(answers, stems, symbols)
+    yield from mistakes(answers, stems, symbols)
+    yield from _costs(answers, stems, symbols)
+
+
+def _tradeoffs(answers: list[Answer], stems: list[str], symbols: Symbols) -> Iterator[Block]:
+    yield Heading("Quality against latency")
+    yield Paragraph(TRADEOFF, quiet=True)
     for answer, stem in zip(answers, stems, strict=True):
         group = answer.group
         if group.has_quality:
@@ -41,6 +48,8 @@ def figures(answers: list[Answer], symbols: Symbols) -> Iterator[Block]:
         else:
             yield Paragraph(f"{group.title}: quality is unknown, so there is nothing to plot.")
 
+
+def _costs(answers: list[Answer], stems: list[str], symbols: Symbols) -> Iterator[Block]:
     for name, heading, caption, draw_lanes in (
         ("latency", "Latency distributions", LATENCY, latency.draw),
         ("footprint", "Size and memory", FOOTPRINT, footprint.draw),

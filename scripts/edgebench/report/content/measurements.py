@@ -25,7 +25,7 @@ from edgebench.report.quantities import (
     significant,
     whole,
 )
-from edgebench.report.rows import Group, Row, is_broken, is_ok
+from edgebench.report.rows import Group, Row, gather, has_random_weights, is_broken, is_ok
 from edgebench.report.theme import Symbols
 
 
@@ -36,7 +36,7 @@ class Field:
 
 
 def _number(title: str, unit: str, key: str, show: Format = significant) -> Field:
-    return Field(Column(title, unit, numeric=True), lambda row: show(row[key]))
+    return Field(Column(title, unit, numeric=True), lambda row: show(row.get(key)))
 
 
 def _interval(prefix: str, show: Format) -> Field:
@@ -49,7 +49,9 @@ def _interval(prefix: str, show: Format) -> Field:
 def _verdict(row: Row) -> str:
     if not is_ok(row):
         return row["status"]
-    return "mismatch" if is_broken(row) else row["verdict"] or ""
+    if is_broken(row):
+        return "mismatch"
+    return "speed only" if has_random_weights(row) else row["verdict"] or ""
 
 
 NAMES = [
@@ -65,17 +67,19 @@ VERDICT = Field(Column("Verdict"), _verdict)
 
 BRIEF = [LATENCY, *SPEEDUP, QUALITY, CHANGE, SIZE, VERDICT]
 COMPARISON = [LATENCY, *SPEEDUP, QUALITY, CHANGE, _interval("delta", points), SIZE, VERDICT]
-DETAILS = {
-    "Quality and precision": [
-        QUALITY,
-        _interval("quality", percent),
-        _number("Top-5", "%", "top5", percent),
-        _interval("top5", percent),
-        _number("Agreement", "%", "agreement", percent),
-        _number("SQNR", "dB", "sqnr_db"),
-        _number("In precision", "% of MACs", "precision_share", percent),
-        _number("Offloaded", "% of MACs", "offload_share", percent),
-    ],
+QUALITY_DETAILS = [
+    QUALITY,
+    _interval("quality", percent),
+    _number("Top-5", "%", "top5", percent),
+    _interval("top5", percent),
+    _number("AP50", "%", "ap50", percent),
+    _number("AP75", "%", "ap75", percent),
+    _number("Agreement", "%", "agreement", percent),
+    _number("SQNR", "dB", "sqnr_db"),
+    _number("In precision", "% of MACs", "precision_share", percent),
+    _number("Offloaded", "% of MACs", "offload_share", percent),
+]
+COST_DETAILS = {
     "Time": [
         _number("Median", "ms", "latency_ms"),
         _number("p90", "ms", "latency_p90_ms"),
@@ -99,10 +103,18 @@ DETAILS = {
 }
 HOW_TO_READ = (
     "Latency is the median for one batch. Speedup is against the baseline, timed in turns with the "
-    "variant. Change is the paired difference in quality to the FP32 reference. The verdict says "
+    "variant. Change is the paired difference in quality to the reference, which is the model as "
+    "it was given. The verdict says "
     "whether the loss is within the allowed one: shown (its 95 % bound is, or the outputs match), "
     "likely (only its estimate is), unclear (too little evidence), drop (it is not) or mismatch "
     "(the outputs are wrong). The recommended variant is highlighted; unknown values are empty."
+)
+CLASSIFIER_TERMS = (
+    "Quality is top-1 accuracy. Agreement is the share of samples with the reference's answer."
+)
+DETECTOR_TERMS = (
+    "Quality is COCO's AP, the mean over IoU thresholds from 0.5 to 0.95; AP50 and AP75 are at one "
+    "threshold. Agreement is the share of images whose best box matches the reference's."
 )
 
 
@@ -113,11 +125,19 @@ def comparison(answers: list[Answer], symbols: Symbols) -> Iterator[Block]:
 
 
 def details(answers: list[Answer], symbols: Symbols) -> Iterator[Block]:
-    if any(answer.group.measured for answer in answers):
-        yield Heading("Measurements in detail")
-        for title, fields in DETAILS.items():
-            yield Heading(title, level=3)
-            yield variant_table(answers, fields, symbols, measured_only=True)
+    answers = [answer for answer in answers if answer.group.measured]
+    if not answers:
+        return
+    yield Heading("Measurements in detail")
+    yield Heading("Quality and precision", level=3)
+    # Each task has columns of its own, and its own meaning for those that they share.
+    for is_detector, members in gather(answers, lambda answer: answer.group.is_detector).items():
+        yield variant_table(members, QUALITY_DETAILS, symbols, measured_only=True)
+        if any(answer.group.has_quality for answer in members):
+            yield Paragraph(DETECTOR_TERMS if is_detector else CLASSIFIER_TERMS, quiet=True)
+    for title, fields in COST_DETAILS.items():
+        yield Heading(title, level=3)
+        yield variant_table(answers, fields, symbols, measured_only=True)
 
 
 def variant_table(
@@ -144,9 +164,10 @@ def _conditions(group: Group) -> str:
     if not group.measured:
         return group.title
     row = next((row for row in group.measured if row["quality"] is not None), group.measured[0])
-    quality = "quality unknown"
+    quality = "random weights" if group.has_random_weights else "quality unknown"
     if group.has_quality:
         quality = f"{metric_name(row['metric'])} on {counted(row['samples'], 'sample')}"
-    return (
-        f"{group.title} · batch {row['batch']} · {quality} · baseline {row['detail']['baseline']}"
-    )
+    conditions = [group.title, f"batch {row['batch']}", quality]
+    if any(row["speedup"] is not None for row in group.measured):
+        conditions.append(f"baseline {row['detail']['baseline']}")
+    return " · ".join(conditions)

@@ -15,8 +15,10 @@ from edgebench.report.theme import Symbols
 def compose(rows: list[Row]) -> Document:
     answers = [decide(group) for group in group_rows(rows)]
     symbols = Symbols(rows)
+    measured = [answer.group for answer in answers if answer.group.measured]
+    speed_only = measured and all(group.has_random_weights for group in measured)
     return [
-        Heading("Which build to ship", level=1),
+        Heading("Which build is fastest" if speed_only else "Which build to ship", level=1),
         Paragraph(_scope(rows), quiet=True),
         *recommendations(answers),
         *findings(rows),

@@ -56,7 +56,14 @@ def gaps(rows: list[Row]) -> Iterator[Block]:
 
 def reasons(rows: list[Row]) -> list[tuple[str, str]]:
     """Which variants lack a measurement, and why; those with one cause are named together."""
-    lacking = [row for row in rows if not is_ok(row) or row["reason"]]
+    # A baseline that cannot exist, as for a quantized source, is explained by its own row.
+    impossible = {_place(row, variant_name(row)) for row in rows if row["status"] == "unsupported"}
+    lacking = [
+        row
+        for row in rows
+        if not is_ok(row)
+        or (row["reason"] and _place(row, row["detail"]["baseline"]) not in impossible)
+    ]
     return [
         (name_variants(members, among=rows), cause)
         for cause, members in gather(lacking, _cause).items()
@@ -67,16 +74,27 @@ def name_variants(rows: list[Row], among: list[Row]) -> str:
     """Name some of a study's variants in as few words as tell them from the others."""
     if len(rows) == len(among) > 1:
         return f"All {len(rows)} variants"
-    sizes = {(group.model, group.device): len(group.rows) for group in group_rows(among)}
-    one_device = len({device for _, device in sizes}) == 1
+    wholes = {(group.model, group.device): group.rows for group in group_rows(among)}
+    one_device = len({device for _, device in wholes}) == 1
     names = []
     for group in group_rows(rows):
-        variants = ", ".join(map(variant_name, group.rows))
-        if len(group.rows) == sizes[group.model, group.device] > 1:
-            variants = f"all {len(group.rows)} variants"
+        variants = _within_group(group.rows, wholes[group.model, group.device])
         place = group.model if one_device else group.title
-        names.append(variants if len(sizes) == 1 else f"{place} · {variants}")
+        names.append(variants if len(wholes) == 1 else f"{place} · {variants}")
     return "; ".join(names)
+
+
+def _within_group(rows: list[Row], whole: list[Row]) -> str:
+    if len(rows) == len(whole) > 1:
+        return f"all {len(rows)} variants"
+    precisions = distinct(row["precision"] for row in rows)
+    if len(precisions) < len(rows) == sum(row["precision"] in precisions for row in whole):
+        return f"every {' and '.join(precisions)} variant"
+    return ", ".join(map(variant_name, rows))
+
+
+def _place(row: Row, variant: str) -> tuple[str, str, str]:
+    return row["model"], row["device"], variant
 
 
 def _cause(row: Row) -> str:

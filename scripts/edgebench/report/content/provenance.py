@@ -8,7 +8,7 @@ from edgebench.report.content.measurements import Field, variant_table
 from edgebench.report.content.problems import name_variants
 from edgebench.report.document import Block, Column, Facts, Heading
 from edgebench.report.quantities import counted, metric_name, millions, percent, share, whole
-from edgebench.report.rows import Row, distinct, gather, is_ok
+from edgebench.report.rows import Row, distinct, gather, has_random_weights, is_ok
 from edgebench.report.theme import Symbols
 
 Pairs = list[tuple[str, str]]
@@ -57,15 +57,18 @@ def _device(rows: list[Row]) -> Pairs:
 def _model(row: Row) -> Pairs:
     detail = row["detail"]
     data, reference = detail["data"], detail["reference_quality"]
-    steps = (detail["preprocess"] or {}).items()
+    allowed = f"{share(detail['max_drop'])} of the reference's quality"
     score = "" if reference is None else f"{percent(reference)} % {metric_name(row['metric'])}"
     return [
         ("Source", detail["source"]),
+        ("Weights", "random: good for speed only" if has_random_weights(row) else ""),
+        ("Export check", _export_check(detail.get("export_check"))),
         ("Work", f"{millions(row['macs'])} million MACs a sample" if row["macs"] else ""),
         ("Data", f"{data['name'] or 'random inputs'}, {counted(data['samples'], 'sample')}"),
-        ("Preprocessing", "; ".join(f"{k} {_setting(v)}" for k, v in steps if v is not None)),
+        ("Preprocessing", _settings(detail["preprocess"])),
+        ("Decoding", _settings(detail.get("decoding"))),
         ("Reference quality", score),
-        ("Allowed loss", f"{share(detail['max_drop'])} of the reference's quality"),
+        ("Allowed loss", "" if has_random_weights(row) else allowed),
     ]
 
 
@@ -76,6 +79,18 @@ def _notes(rows: list[Row]) -> Pairs:
         scope = "" if len(noted) == len(rows) else f" ({name_variants(noted, among=rows)})"
         pairs.append(("Note", note + scope))
     return pairs
+
+
+def _export_check(check: dict[str, Any] | None) -> str:
+    if not check:
+        return ""
+    text = f"compared with {check['framework']} on {counted(check['samples'], 'sample')}"
+    return text if check["sqnr_db"] is None else f"{text}: {whole(check['sqnr_db'])} dB SQNR"
+
+
+def _settings(settings: dict[str, Any] | None) -> str:
+    given = (settings or {}).items()
+    return "; ".join(f"{key} {_setting(value)}" for key, value in given if value is not None)
 
 
 def _setting(value: Any) -> str:

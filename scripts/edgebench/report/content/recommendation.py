@@ -9,6 +9,7 @@ from edgebench.report.rows import Row, finding_codes, is_broken, variant_name
 
 CALLOUTS_ON_A_PAGE = 4
 DOUBTFUL_REFERENCE = "The reference scores suspiciously low: check labels and preprocessing first."
+SPEED_ONLY = "The weights are random, so these results are good for speed only."
 
 
 def recommendations(answers: list[Answer]) -> Iterator[Block]:
@@ -24,6 +25,9 @@ def headline(answer: Answer) -> str:
         return f"{hedge} {variant_name(answer.winner)}"
     if not answer.group.measured:
         return "No variant could be measured"
+    if answer.group.has_random_weights:
+        fastest = answer.unsettled and f"{variant_name(answer.unsettled)} is fastest"
+        return f"Speed only: {fastest or 'every variant has wrong outputs'}"
     if answer.unsettled and not answer.group.has_quality:
         return f"{variant_name(answer.unsettled)} is fastest; its quality is unknown"
     return "No variant is known to be within the allowed loss"
@@ -32,6 +36,9 @@ def headline(answer: Answer) -> str:
 def explain(answer: Answer) -> Iterator[str]:
     if not answer.group.measured:
         yield "The reasons are under “Not measured”."
+        return
+    if answer.group.has_random_weights:
+        yield from _speed_only(answer)
         return
     if _reference_is_suspect(answer):
         yield DOUBTFUL_REFERENCE
@@ -43,6 +50,8 @@ def explain(answer: Answer) -> Iterator[str]:
             f"It and {variant_name(tied)} ({_short_speed(tied)}) cannot be told apart: "
             "their speedup intervals overlap."
         )
+    elif (row := answer.runner_up) and winner and winner["speedup"] is None:
+        yield f"The next within the allowed loss, {variant_name(row)}, takes {_short_speed(row)}."
     rank = "faster" if winner else "the fastest candidate"
     if row := answer.unsettled:
         yield f"{variant_name(row)} is {rank} ({_short_speed(row)}), but {_doubt(row)}"
@@ -58,6 +67,9 @@ def explain(answer: Answer) -> Iterator[str]:
 def brief(answer: Answer) -> str:
     """The answer in a line or two."""
     text = f"{answer.group.title}: {headline(answer)}"
+    if answer.group.has_random_weights:
+        speed = f" ({_short_speed(answer.unsettled)})" if answer.unsettled else ""
+        return f"{text}{speed}. {SPEED_ONLY}"
     if winner := answer.winner:
         allowed = share(winner["detail"]["max_drop"])
         grounds = f"loss within {allowed}: {winner['verdict']}"
@@ -73,6 +85,14 @@ def brief(answer: Answer) -> str:
     if winner and not answer.group.has_quality:
         text += " Quality is unknown."
     return f"{text} {DOUBTFUL_REFERENCE}" if _reference_is_suspect(answer) else text
+
+
+def _speed_only(answer: Answer) -> Iterator[str]:
+    if row := answer.unsettled:
+        yield f"It takes {_speed(row)}."
+    if row := answer.rejected:
+        yield f"{variant_name(row)} takes {_short_speed(row)}, but {_fault(row)}."
+    yield f"{SPEED_ONLY} Measure trained weights before you choose a build."
 
 
 def _speed(row: Row) -> str:
@@ -154,7 +174,7 @@ def _overview(answers: list[Answer]) -> Table:
     ]
     rows = []
     for answer in answers:
-        winner = answer.winner or {}
-        speed = significant(winner.get("latency_ms")), ratio(winner.get("speedup"))
+        named = (answer.unsettled if answer.group.has_random_weights else answer.winner) or {}
+        speed = significant(named.get("latency_ms")), ratio(named.get("speedup"))
         rows.append(TableRow([answer.group.model, answer.group.device, headline(answer), *speed]))
     return Table(columns, [TableSection("", rows)])

@@ -1,0 +1,111 @@
+"""Where each model's quality goes: by class, by threshold and on a few images."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from edgebench.report.answer import Answer
+from edgebench.report.charts import changes, curves, matrix, pairs
+from edgebench.report.charts.examples import Examples, examples_of
+from edgebench.report.charts.panels import Panel
+from edgebench.report.document import Block, Chart, Heading, Paragraph
+from edgebench.report.featured import TOLERANCE, differs, featured, has_curves, worst
+from edgebench.report.quantities import counted
+from edgebench.report.rows import Group, Row, variant_name
+from edgebench.report.theme import Symbols
+
+MOST_PANELS, MOST_CURVES = 2, 5  # beside the reference's
+CURVES = (
+    "Precision is the mean over classes, and the area under its curve is the AP at that threshold. "
+    "A gap that widens with the threshold means that boxes are found, but placed less exactly."
+)
+CHANGES = (
+    "The reference's {score} in a class, and the variant's change to it. Small classes swing by "
+    "chance, so those shown have the largest change times the square root of their size, and "
+    f"those with fewer than {changes.FEW} {{counted}} are pale."
+)
+EXAMPLES = "The best boxes that score 0.25 or more. A name that would cover another is left out."
+MATRIX = "Rows are labels and columns are answers. A cell's shade is its share of the row."
+PAIRS = "How many samples of one class are taken for another: the commonest mistakes of each build."
+
+Captioned = tuple[str, Chart]
+
+
+def mistakes(answers: list[Answer], stems: list[str], symbols: Symbols) -> Iterator[Block]:
+    explained: set[str] = set()
+    for answer, stem in zip(answers, stems, strict=True):
+        if answer.group.has_random_weights:
+            continue
+        charts = list(_charts(answer, stem, symbols))
+        if charts:
+            yield Heading(f"Quality in detail: {answer.group.title}")
+            yield Paragraph(_choice(answer))
+        for caption, chart in charts:
+            if caption not in explained:
+                explained.add(caption)
+                yield Paragraph(caption, quiet=True)
+            yield chart
+
+
+def _charts(answer: Answer, stem: str, symbols: Symbols) -> Iterator[Captioned]:
+    group, row = answer.group, answer.group.measured[0]
+    lines = [Panel(row), *(Panel(each, symbols.of(each)) for each in featured(answer, MOST_CURVES))]
+    panels = lines[: 1 + MOST_PANELS]
+
+    if has_curves(row):
+        title, draw = f"Precision, recall and AP: {group.title}", partial(curves.draw, lines)
+        yield CURVES, Chart(f"curves-{stem}", title, curves.height(lines), draw)
+    if row["detail"].get("confusion"):
+        yield from _confusions(panels, stem, group.title)
+    if changes.moved(panels):
+        score, things = ("AP", "objects") if group.is_detector else ("accuracy", "samples")
+        title = f"Change in {score} by class: {group.title}"
+        draw = partial(changes.draw, panels, things.capitalize())
+        chart = Chart(f"classes-{stem}", title, changes.height(panels), draw)
+        yield CHANGES.format(score=score, counted=things), chart
+    if examples_of(row):
+        grid = Examples(panels)
+        yield EXAMPLES, Chart(f"boxes-{stem}", f"Boxes: {group.title}", grid.height, grid.draw)
+
+
+def _confusions(panels: list[Panel], stem: str, subject: str) -> Iterator[Captioned]:
+    name = f"confusion-{stem}"
+    if matrix.class_count(panels) <= matrix.MOST_CLASSES:
+        grid = matrix.Matrices(panels)
+        title = f"Confusion matrix ({'% of each row' if grid.in_percent else 'samples'}): {subject}"
+        yield MATRIX, Chart(name, title, grid.height, grid.draw)
+    elif pairs.confused(panels):
+        title = f"Most confused pairs: {subject}"
+        yield PAIRS, Chart(name, title, pairs.height(panels), partial(pairs.draw, panels))
+
+
+def _choice(answer: Answer) -> str:
+    """Which variants are drawn, and why the others are not."""
+    rows = answer.group.measured
+    unlike = [row for row in rows if differs(row)]
+    likeness = _likeness(answer.group)
+    if not unlike:
+        return f"Only the reference is drawn: every variant has {likeness}."
+
+    def introduce(row: Row) -> str:
+        if row is answer.winner:
+            return f"{variant_name(row)} (recommended)"
+        if len(unlike) > 1 and row is worst(unlike):
+            return f"{variant_name(row)} (the worst of {len(unlike)} that differ from it)"
+        return variant_name(row)
+
+    text = f"Beside the reference: {' and '.join(map(introduce, featured(answer, MOST_PANELS)))}."
+    if has_curves(rows[0]) and len(unlike) > MOST_PANELS:
+        others = "the fastest of the others" if len(unlike) > MOST_CURVES else "the others"
+        text += f" The curves also show {others}."
+    if alike := len(rows) - len(unlike):
+        text += f" The reference stands for {counted(alike, 'variant')} with {likeness}"
+        if answer.winner and not differs(answer.winner):
+            text += f", including the recommended {variant_name(answer.winner)}"
+        text += "."
+    return text
+
+
+def _likeness(group: Group) -> str:
+    if has_curves(group.measured[0]):
+        return f"the same curves to within {100 * TOLERANCE:g} points"
+    return "the same boxes on these images" if group.is_detector else "the same counts"
