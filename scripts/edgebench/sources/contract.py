@@ -43,6 +43,7 @@ class Source:
     companions: tuple[Path, ...] = ()  # other files whose change calls for a new export
     needs_shape: bool = False  # the function also takes `shape`
     decode: str | None = None  # the decoder, where the format implies one
+    stated: About = field(default_factory=About)  # what only the user can know
 
     @property
     def watched(self) -> list[Path]:

@@ -17,6 +17,7 @@ def export(
     files: dict[str, str | dict[str, str]],
     checksums: dict[str, str],
     settings: dict[str, Any],
+    stated: dict[str, Any] | None = None,
 ) -> None:
     found = {
         name: Path(file) if isinstance(file, str) else download(**file)
@@ -27,4 +28,4 @@ def export(
             raise Failed(f"{found[name]} has the SHA-256 {actual}, not {expected}")
     about = pkgutil.resolve_name(function)(exported, source, **found, **settings)
     defaults = {"origin": origin, "preprocess": {}, "random_weights": False, "notes": []}
-    write_json(source / "source.json", defaults | about)
+    write_json(source / "source.json", defaults | about | (stated or {}))

@@ -121,7 +121,13 @@ def _function(entry: Entry) -> Source:
     imports_pytorch = re.search(IMPORTS_PYTORCH, file.read_text(errors="replace"), re.M)
     framework = entry.take("framework") or ("pytorch" if imports_pytorch else "keras")
     in_framework = _pytorch if framework == "pytorch" else _tensorflow
-    return in_framework(entry, "function", files={"file": file}, settings={"name": name})
+    source = in_framework(entry, "function", files={"file": file}, settings={"name": name})
+    if (weights := entry.take("weights")) not in (None, "random"):
+        raise ConfigError(
+            f"{entry.where}.weights: a function loads its own weights; "
+            "`random` says that it does not."
+        )
+    return replace(source, stated={"random_weights": True}) if weights else source
 
 
 def _hub(entry: Entry) -> Source:

@@ -52,6 +52,7 @@ class Jobs:
                 for name, file in source.files.items()
             },
             "checksums": source.checksums,
+            "stated": source.stated,
             "settings": source.settings | ({"shape": model.shape} if source.needs_shape else {}),
         }
         return _job(

@@ -1,11 +1,13 @@
-"""Keras straight to LiteRT, from the SavedModel that the export left."""
+"""Keras or a SavedModel straight to LiteRT, from the SavedModel that the export left."""
 
 import re
 from pathlib import Path
 
 import tensorflow as tf
+from ai_edge_litert.tools import flatbuffer_utils
 
 from edgebench.errors import Unsupported
+from edgebench.files import read_json
 
 
 def convert(source: Path, simplified: Path, converted: Path) -> None:
@@ -13,10 +15,16 @@ def convert(source: Path, simplified: Path, converted: Path) -> None:
         str(source / "saved_model"), signature_keys=["serving_default"]
     )
     try:
-        converted.write_bytes(converter.convert())
+        content = converter.convert()
     except Exception as error:
         if missing := re.findall(r"(?:TF Select|Custom) ops: (.+)", str(error)):
             raise Unsupported(
                 f"LiteRT has no built-in operator for {', '.join(missing)}"
             ) from error
         raise
+    model = flatbuffer_utils.read_model_from_bytearray(content)
+    names = read_json(source / "names.json")
+    (signature,) = model.signatureDefs
+    for tensor in [*signature.inputs, *signature.outputs]:
+        tensor.name = names[tensor.name.decode()].encode()
+    flatbuffer_utils.write_model(model, str(converted))

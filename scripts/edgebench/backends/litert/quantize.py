@@ -6,6 +6,7 @@ from pathlib import Path
 from ai_edge_quantizer import calibrator, qtyping, quantizer, recipe
 from ai_edge_quantizer.utils import qsv_utils
 
+from edgebench.backends.litert.foreign import quantizable
 from edgebench.backends.litert.head import head_scopes
 from edgebench.backends.litert.outputs import with_outputs_apart
 from edgebench.runner.feeds import Feeds
@@ -14,6 +15,7 @@ Operation = qtyping.TFLOperationName
 
 
 def to_fp16(graph: Path, quantized: Path) -> None:
+    graph = quantizable(graph, scratch=quantized.with_name("plain.tflite"))
     half = qtyping.TensorQuantizationConfig(num_bits=16, dtype=qtyping.TensorDataType.FLOAT)
     config = qtyping.OpQuantizationConfig(
         weight_tensor_config=half,
@@ -26,6 +28,7 @@ def to_fp16(graph: Path, quantized: Path) -> None:
 
 
 def to_int8(graph: Path, inputs: Path, quantized: Path, size: int, float_head: bool) -> None:
+    graph = quantizable(graph, scratch=quantized.with_name("plain.tflite"))
     graph = with_outputs_apart(graph, scratch=quantized.with_name("float.tflite"))
     # Quantizer.calibrate would hold every sample in memory, and its moving average would forget
     # all but the last few dozen.

@@ -1,7 +1,8 @@
 """The types of the tensors that LiteRT's multiplying operators work on.
 
 FP16 weights pass through DEQUANTIZE first, so their operators count as FP32, which is how
-XNNPACK computes them unless it is told otherwise.
+XNNPACK computes them unless it is told otherwise. An operator that is given 8-bit weights and
+float inputs (dynamic-range quantization) quantizes those itself, and counts as INT8.
 """
 
 import math
@@ -18,7 +19,8 @@ def macs_by_precision(evidence: Path, artifact: Path) -> dict[str, int]:
     macs: Counter[str] = Counter()
     for operator in read_json(evidence / "operators.json"):
         if count := _macs(operator):
-            dtype = operator["outputs"][0]["dtype"]
+            result, weights = operator["outputs"][0]["dtype"], operator["inputs"][1]["dtype"]
+            dtype = weights if PRECISIONS.get(weights) == "int8" else result
             macs[PRECISIONS.get(dtype, dtype)] += count
     return dict(macs)
 

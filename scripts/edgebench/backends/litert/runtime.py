@@ -16,10 +16,11 @@ class Session:
     def __init__(self, folder: Path, threads: int) -> None:
         self._interpreter = Interpreter(str(folder / "model.tflite"), num_threads=threads)
         self._interpreter.allocate_tensors()
-        # The signature gives the names. Its own runner checks shapes and allocates on every call.
-        signature = self._interpreter.get_signature_runner()
-        self._inputs = _indices(signature.get_input_details())
-        self._outputs = _indices(signature.get_output_details())
+        # A signature gives the names. Its own runner checks shapes and allocates on every call.
+        has_signature = self._interpreter.get_signature_list()
+        named = self._interpreter.get_signature_runner() if has_signature else self._interpreter
+        self._inputs = _indices(named.get_input_details())
+        self._outputs = _indices(named.get_output_details())
 
     def run(self, inputs: Dict[str, Any]) -> Dict[str, Any]:
         interpreter = self._interpreter
@@ -49,5 +50,8 @@ class Session:
         (folder / "operators.json").write_text(json.dumps(operators))
 
 
-def _indices(details: Dict[str, Any]) -> Dict[str, int]:
+def _indices(details: Any) -> Dict[str, int]:
+    """A signature maps its names to tensors; the interpreter lists tensors, which have names."""
+    if isinstance(details, list):
+        return {tensor["name"]: tensor["index"] for tensor in details}
     return {name: tensor["index"] for name, tensor in details.items()}

@@ -31,6 +31,8 @@ BACKEND = Backend(
     format="tflite",
     converters=(
         Converter("keras", f"{PACKAGE}.from_keras:convert", ("keras",)),
+        Converter("savedmodel", f"{PACKAGE}.from_keras:convert", ("keras",)),
+        Converter("tflite", f"{PACKAGE}.from_tflite:convert", ("litert",)),
         Converter("onnx", f"{PACKAGE}.from_onnx:convert", ("litert", "unpacked/onnx2tf")),
     ),
 )

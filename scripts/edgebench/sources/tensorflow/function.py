@@ -1,8 +1,7 @@
 """`file.py:function`, which returns a Keras model."""
 
+import sys
 from pathlib import Path
-
-import keras
 
 from edgebench.errors import Failed
 from edgebench.graph.shapes import ShapeSettings
@@ -13,7 +12,8 @@ from edgebench.user_code import load_function
 
 def export(exported: Path, source: Path, file: Path, name: str, shape: ShapeSettings) -> About:
     model = load_function(file, name)()
-    if not isinstance(model, keras.Model):
+    libraries = [sys.modules[each] for each in ("keras", "tf_keras") if each in sys.modules]
+    if not any(isinstance(model, library.Model) for library in libraries):
         raise Failed(f"{file}:{name} returned a {type(model).__name__}, not a Keras model")
     export_keras(model, exported, source, shape)
     return {}

@@ -1,60 +1,75 @@
-"""A Keras model in memory becomes ONNX, and a SavedModel for the backends that take Keras."""
+"""A model of Keras 2 or 3 in memory: its inputs and outputs, and what they are called."""
 
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import keras
 import tensorflow as tf
-import tf2onnx
-from tf2onnx.optimizer.transpose_optimizer import TransposeOptimizer
 
 from edgebench.errors import Failed
-from edgebench.graph.shapes import ShapeSettings, fix_shapes
+from edgebench.graph.shapes import ShapeSettings
+from edgebench.sources.tensorflow.serving import Named, distinct, export_serving
 
-OPSET = 17
+# Keras 2's, and Keras 3's.
+AUTOMATIC_INPUT = r"input_\d+|(input_layer|keras_tensor)(_\d+)?"
 
 
 def export_keras(model: Any, exported: Path, source: Path, shape: ShapeSettings) -> None:
-    if not getattr(model, "inputs", None):
-        raise Failed("the Keras model has no known inputs; start it with keras.Input")
-    inputs = _numbered("input", model.inputs)
-    shapes = fix_shapes({name: list(each.shape) for name, each in inputs.items()}, shape)
-    signature = [tf.TensorSpec(shapes[name], each.dtype, name) for name, each in inputs.items()]
+    if getattr(model, "inputs", None):
+        structure = _input_structure(model)
+        tensors = tf.nest.flatten(structure)
+        names = _names("input", structure, [_input_name(model, each) for each in tensors])
+        specs = [tf.TensorSpec(tuple(each.shape), each.dtype) for each in tensors]
+    elif names := list(shape["shapes"]):
+        structure = names[0] if len(names) == 1 else names
+        specs = [tf.TensorSpec(None, tf.float32)] * len(names)
+    else:
+        raise Failed(
+            "the Keras model has no known inputs; start it with keras.Input, "
+            "or name its inputs and their shapes under `shapes`"
+        )
 
-    def serve(*tensors: Any) -> dict[str, Any]:
-        arranged = keras.tree.pack_sequence_as(_input_structure(model), tensors)
-        return _numbered("output", keras.tree.flatten(model(arranged, training=False)))
+    def call(inputs: Named) -> Named:
+        results = model(tf.nest.pack_sequence_as(structure, list(inputs.values())), training=False)
+        flat = tf.nest.flatten(results)
+        given = [_output_name(each) for each in getattr(model, "outputs", None) or []]
+        given = given if len(given) == len(flat) else [None] * len(flat)
+        return dict(zip(_names("output", results, given), flat, strict=True))
 
-    archive = keras.export.ExportArchive()
-    archive.track(model)
-    archive.add_endpoint("serving_default", serve, input_signature=signature)
-    archive.write_out(str(source / "saved_model"), verbose=False)
-
-    _mend_transpose_optimizer()
-    function = tf.function(serve, input_signature=signature)
-    tf2onnx.convert.from_function(function, signature, opset=OPSET, output_path=str(exported))
-
-
-def _numbered(word: str, tensors: list[Any]) -> dict[str, Any]:
-    """Names that both converters leave alone. Keras' own change with every layer ever built."""
-    if len(tensors) == 1:
-        return {word: tensors[0]}
-    return {f"{word}_{number}": tensor for number, tensor in enumerate(tensors)}
+    export_serving(call, dict(zip(names, specs, strict=True)), exported, source, shape)
 
 
 def _input_structure(model: Any) -> Any:
-    return model.inputs[0] if len(model.inputs) == 1 else model.input
+    try:
+        structure = model.input
+    except AttributeError:  # a Sequential of Keras 3
+        structure = model.inputs
+    return structure if isinstance(structure, Mapping) or len(model.inputs) > 1 else model.inputs[0]
 
 
-def _mend_transpose_optimizer() -> None:
-    """tf2onnx 1.17 gives up on a scalar added to a convolution, as in MobileNetV3's hard swish,
-    and then leaves a pair of transposes around every convolution of the network."""
-    add_handler = TransposeOptimizer._add_handler
+def _names(word: str, structure: Any, given: list[str | None]) -> list[str]:
+    """The user's names. Keras' own change with every layer ever built, so those are replaced."""
+    if isinstance(structure, Mapping) and len(structure) == len(given):
+        return [str(key) for key in sorted(structure)]  # the order in which it is flattened
+    numbered = [word] if len(given) == 1 else [f"{word}_{n}" for n in range(len(given))]
+    spare = distinct(numbered, taken=filter(None, given))
+    return distinct(name or fallback for name, fallback in zip(given, spare, strict=True))
 
-    def with_scalars(self: Any, transpose: Any, node: Any) -> Any:
-        addend = node.inputs[1]
-        if addend.is_const() and addend.get_tensor_value(as_list=False).ndim == 0:
-            return self._handle_node_having_branches(transpose, node)
-        return add_handler(self, transpose, node)
 
-    TransposeOptimizer._add_handler = with_scalars
+def _input_name(model: Any, tensor: Any) -> str | None:
+    name = tensor._keras_history[0].name
+    first = model.layers[0]
+    is_derived = name == f"{first.name}_input" and _is_automatic(first)  # in a Keras 2 Sequential
+    return None if is_derived or re.fullmatch(AUTOMATIC_INPUT, name) else name
+
+
+def _output_name(tensor: Any) -> str | None:
+    layer = tensor._keras_history[0]
+    return None if _is_automatic(layer) else layer.name
+
+
+def _is_automatic(layer: Any) -> bool:
+    """Keras names a layer after its class, and Keras 2 an operation after its tf function."""
+    stem = re.sub(r"_\d+$|_", "", layer.name)
+    return stem in (type(layer).__name__.lower(), "model") or stem.startswith(("tf.", "tfoplayer"))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from edgebench.files import read_json
 from edgebench.runner.feeds import Tensors
 
 
@@ -14,8 +15,10 @@ def versions() -> dict[str, str]:
 class Session:
     def __init__(self, folder: Path, threads: int) -> None:
         self._model = tf.saved_model.load(str(folder / "saved_model"))
+        self._names = read_json(folder / "names.json")
+        self._plain = {name: plain for plain, name in self._names.items()}
 
     def run(self, inputs: Tensors) -> Tensors:
-        tensors = {name: tf.constant(array) for name, array in inputs.items()}
+        tensors = {self._plain[name]: tf.constant(array) for name, array in inputs.items()}
         outputs = self._model.signatures["serving_default"](**tensors)
-        return {name: tensor.numpy() for name, tensor in outputs.items()}
+        return {self._names[plain]: tensor.numpy() for plain, tensor in outputs.items()}

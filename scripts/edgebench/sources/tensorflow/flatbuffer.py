@@ -1,0 +1,92 @@
+"""Rewrites a TFLite model into an equivalent one that tf2onnx converts well."""
+
+import copy
+from typing import Any, NamedTuple
+
+from ai_edge_litert import schema_py_generated as schema
+
+from edgebench.sources.tensorflow.serving import distinct
+
+
+class End(NamedTuple):
+    """An input or output."""
+
+    label: Any  # what holds its name: the signature's entry, or else the tensor
+    tensor: int
+
+    @property
+    def name(self) -> str:
+        return (self.label.name or b"").decode()
+
+
+def named_ends(model: Any) -> tuple[list[End], list[End]]:
+    main = model.subgraphs[0]
+    for signature in model.signatureDefs or []:
+        inputs, outputs = (
+            [End(each, each.tensorIndex) for each in side]
+            for side in (signature.inputs, signature.outputs)
+        )
+        return inputs, outputs
+    inputs, outputs = (
+        [End(main.tensors[index], index) for index in side] for side in (main.inputs, main.outputs)
+    )
+    return inputs, outputs
+
+
+def is_constant(model: Any, tensor: Any) -> bool:
+    return model.buffers[tensor.buffer].data is not None
+
+
+def prepare_for_onnx(model: Any, allocated_shapes: dict[int, list[int]]) -> None:
+    main = model.subgraphs[0]
+    inputs, outputs = named_ends(model)
+    names = [end.name for end in inputs + outputs]
+    main.inputs, main.outputs = [end.tensor for end in inputs], [end.tensor for end in outputs]
+    model.signatureDefs = None
+    for index, tensor in enumerate(main.tensors):
+        tensor.shape = allocated_shapes.get(index, tensor.shape)
+        if index in main.inputs:
+            tensor.shapeSignature = None
+    _make_activations_unsigned(model)
+    _name_tensors(main, dict(zip(main.inputs + main.outputs, names, strict=True)))
+
+
+def _make_activations_unsigned(model: Any) -> None:
+    """The same values, with zero points 128 higher: x86 multiplies unsigned by signed bytes, and
+    ONNX Runtime leaves a layer in float whose two sides differ. Inputs and outputs stay signed."""
+    main = model.subgraphs[0]
+    signed = {
+        index: copy.deepcopy(tensor)
+        for index, tensor in enumerate(main.tensors)
+        if tensor.type == schema.TensorType.INT8
+        and tensor.quantization
+        and tensor.quantization.scale is not None
+        and not is_constant(model, tensor)
+    }
+    for tensor in (main.tensors[index] for index in signed):
+        tensor.type = schema.TensorType.UINT8
+        tensor.quantization.zeroPoint = tensor.quantization.zeroPoint + 128
+    for ends in (main.inputs, main.outputs):
+        for position, inner in enumerate(ends):
+            if inner not in signed:
+                continue
+            ends[position] = outer = len(main.tensors)
+            main.tensors.append(signed[inner])
+            if ends is main.inputs:
+                main.operators.insert(0, _requantization(model, outer, inner))
+            else:
+                main.operators.append(_requantization(model, inner, outer))
+
+
+def _requantization(model: Any, source: int, result: int) -> Any:
+    code = schema.BuiltinOperator.QUANTIZE
+    model.operatorCodes.append(schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code))
+    position = len(model.operatorCodes) - 1
+    return schema.OperatorT(opcodeIndex=position, inputs=[source], outputs=[result])
+
+
+def _name_tensors(main: Any, ends: dict[int, str]) -> None:
+    """tf2onnx knows tensors by their own names alone, and takes those for distinct."""
+    own = ((tensor.name or b"tensor").decode(errors="replace") for tensor in main.tensors)
+    for index, name in enumerate(distinct(own, taken=ends.values())):
+        main.tensors[index].name = ends.get(index, name).encode()

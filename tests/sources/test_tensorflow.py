@@ -1,0 +1,170 @@
+"""Keras, SavedModel and TFLite sources. tensorflow_cases/ makes the files and exports them."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+from edgebench.backends.onnxruntime import readback, runtime
+from edgebench.errors import ConfigError
+from edgebench.graph.interface import describe_interface
+from edgebench.graph.session import open_plain
+from edgebench.sources.registry import identify
+from edgebench.stage import environments
+
+CASES = Path(__file__).with_name("tensorflow_cases")
+RUNS = {"keras_2": "keras", "keras_3": "keras", "lower_precisions": "litert"}
+
+
+class Outcome:
+    def __init__(self, folder):
+        self.folder = folder
+        self.about = json.loads((folder / "outcome.json").read_text())
+
+    def tensors(self, label):
+        return dict(np.load(self.folder / f"{label}.npz"))
+
+    def graph(self):
+        assert self.about["status"] == "ok", self.about["reason"]
+        return onnx.load(self.folder / "exported.onnx")
+
+    def onnx_outputs(self):
+        return open_plain(self.graph())(self.tensors("inputs"))
+
+    def assert_expected(self, actual, tolerance=2e-5):
+        expected = self.tensors("expected")
+        assert actual.keys() == expected.keys()
+        for name, values in expected.items():
+            assert actual[name].dtype == values.dtype
+            wanted = values.astype(float)
+            np.testing.assert_allclose(actual[name] * 1.0, wanted, atol=tolerance, strict=False)
+            assert actual[name].shape == values.shape
+
+
+@pytest.fixture(scope="module")
+def outcomes(tmp_path_factory):
+    root = tmp_path_factory.mktemp("tensorflow")
+    for module, environment in RUNS.items():
+        variables = environments.child_variables() | {"PYTHONSAFEPATH": ""}
+        command = [environments.python(environment), "-B", CASES / f"{module}.py", root]
+        subprocess.run(command, env=variables, check=True)
+    return lambda name: Outcome(root / name)
+
+
+@pytest.mark.parametrize(
+    ("case", "runtimes"),
+    [
+        ("h5_with_operations_and_a_custom_layer", ["tensorflow", "litert"]),
+        ("h5_sequential_with_one_sigmoid", ["tensorflow"]),
+        ("h5_of_keras_3_with_a_custom_layer", ["tensorflow"]),
+        ("keras_with_named_tensors", ["tensorflow", "litert"]),
+        ("keras_with_dictionaries", ["tensorflow"]),
+        ("saved_model_of_keras_2", ["tensorflow", "litert"]),
+        ("saved_model_of_keras_3", ["tensorflow"]),
+        ("saved_module", ["tensorflow", "litert"]),
+        ("tflite_with_a_signature", []),
+        ("tflite_at_another_batch", []),
+        ("tflite_without_names", []),
+        ("tflite_with_fp16_weights", []),
+        ("tflite_with_mended_operators", []),
+    ],
+)
+def test_every_route_gives_the_models_own_outputs_under_its_names(outcomes, case, runtimes):
+    outcome = outcomes(case)
+    for actual in (outcome.onnx_outputs(), *map(outcome.tensors, runtimes)):
+        outcome.assert_expected(actual)
+
+
+def test_outputs_keep_the_order_that_keras_gave_them(outcomes):
+    assert list(outcomes("keras_with_named_tensors").onnx_outputs()) == ["Word", "output_1"]
+
+
+@pytest.mark.parametrize(
+    ("case", "status", "reason"),
+    [
+        ("h5_without_its_custom_layer", "Failed", "uses Doubling, which is not part of Keras; set"),
+        ("keras_without_its_custom_layer", "Failed", "uses Doubling"),
+        ("keras_without_its_activation", "Failed", "uses snake"),
+        ("custom_objects_that_are_no_mapping", "Failed", "Doubling must be a mapping"),
+        ("weights_alone", "Failed", "has only weights"),
+        ("truncated_h5", "Failed", "may be truncated"),
+        ("truncated_keras", "Failed", "may be truncated"),
+        ("truncated_tflite", "Failed", "may be truncated"),
+        ("truncated_saved_model", "Failed", "is not a whole SavedModel"),
+        ("saved_module_with_a_dynamic_axis", "Failed", "axis 1 of input 'signal' is dynamic"),
+        ("saved_module_with_two_signatures", "Failed", "it has decode, encode"),
+        ("saved_module_of_strings", "Unsupported", "'text' holds strings"),
+        ("saved_module_without_an_onnx_operator", "Unsupported", "in ONNX: Lgamma"),
+        ("tflite_for_the_edge_tpu", "Unsupported", "edgetpu-custom-op; name the file"),
+    ],
+)
+def test_a_refusal_names_its_cause(outcomes, case, status, reason):
+    about = outcomes(case).about
+    assert reason in about["reason"]
+    assert about["status"] == status
+
+
+@pytest.mark.parametrize(
+    ("case", "untouched", "quantized", "note"),
+    [
+        ("tflite_with_a_signature", True, False, None),
+        ("tflite_in_int8", True, True, None),
+        ("tflite_with_fp16_weights", True, False, "counts as fp32"),
+        ("tflite_with_dynamic_range", True, True, "counts as int8"),
+        ("tflite_at_another_batch", False, False, "has the shape [3, 8, 8, 3]"),
+        ("tflite_without_names", False, False, "distinct names (input, output)"),
+    ],
+)
+def test_what_becomes_of_a_tflite_file(outcomes, case, untouched, quantized, note):
+    outcome = outcomes(case)
+    given, kept = (outcome.folder / name for name in ("net.tflite", "source/model.tflite"))
+    assert (given.read_bytes() == kept.read_bytes()) == untouched
+    assert describe_interface(outcome.graph(), outcome.onnx_outputs())["quantized"] == quantized
+    assert [note in each for each in outcome.about["notes"]] == ([True] if note else [])
+
+
+def test_an_int8_file_keeps_its_integer_ends_and_runs_in_integers(outcomes, tmp_path):
+    outcome = outcomes("tflite_in_int8")
+    described = describe_interface(outcome.graph(), outcome.onnx_outputs())
+    ends = described["inputs"] | described["outputs"]
+    encodings = {name: [end["dtype"], *end["quantization"].values()] for name, end in ends.items()}
+    assert encodings == json.loads((outcome.folder / "encodings.json").read_text())
+    onnx.save(outcome.graph(), tmp_path / "model.onnx")
+    session = runtime.Session(tmp_path, threads=1)
+    outcome.assert_expected(outcome.onnx_outputs(), tolerance=3)
+    session.write_evidence(tmp_path, outcome.tensors("inputs"))
+    assert list(readback.macs_by_precision(tmp_path, tmp_path)) == ["int8"]
+
+
+def test_dynamic_range_weights_are_read_back_as_int8(outcomes):
+    outcome = outcomes("tflite_with_dynamic_range")
+    outcome.assert_expected(outcome.onnx_outputs(), tolerance=0.05)
+    assert list(json.loads((outcome.folder / "as_given/macs.json").read_text())) == ["int8"]
+
+
+@pytest.mark.parametrize("case", ["tflite_without_names", "tflite_with_fp16_weights"])
+@pytest.mark.parametrize(("precision", "computed_in"), [("fp16", "fp32"), ("int8", "int8")])
+def test_a_float_file_gets_lower_precisions(outcomes, case, precision, computed_in):
+    outcome = outcomes(case)
+    outcome.assert_expected(outcome.tensors(precision), {"fp16": 0.005, "int8": 0.1}[precision])
+    folder = outcome.folder / precision
+    assert list(json.loads((folder / "macs.json").read_text())) == [computed_in]
+    in_fp32 = outcomes("tflite_with_a_signature").folder / "net.tflite"
+    assert (folder / "model.tflite").stat().st_size < 0.7 * in_fp32.stat().st_size
+
+
+@pytest.mark.parametrize("framework", ["keras", "pytorch"])
+def test_a_function_may_be_said_to_have_random_weights(tmp_path, framework):
+    (tmp_path / "net.py").touch()
+
+    def source(**settings):
+        config = {"source": "net.py:build", "framework": framework, **settings}
+        return identify(config, lambda text, **_: tmp_path / text, "models.m")
+
+    assert source(weights="random").stated == {"random_weights": True}
+    assert source().stated == {}
+    with pytest.raises(ConfigError, match="loads its own weights"):
+        source(weights="net.h5")
