@@ -34,7 +34,7 @@ rule all:
         paths.SUMMARY_JSON,
         paths.FIGURES,
         # Named here so that deleting one builds it again.
-        [routes.every(each) for each in (paths.ARTIFACT, paths.TIMING, paths.METRICS)],
+        [routes.every(each) for each in (paths.PREVIEW, paths.ARTIFACT, paths.TIMING, paths.METRICS)],
     shell:
         ":"  # the table is printed below, once Snakemake has no more to say
 

@@ -5,6 +5,8 @@ import re
 # other inputs and outputs become arguments of the job's function.
 PYTHON = sys.executable
 STAGE = "exec {PYTHON:q} -P -m edgebench.stage {params.job:q} {params.call:q} {log:q}"
+# Wrong preprocessing should show before any time goes into compiling.
+TOWARDS_PREVIEW = 1
 
 
 def one_of(names):

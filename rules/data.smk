@@ -5,6 +5,7 @@ rule index:
         record=paths.record("index"),
     log:
         paths.log("index"),
+    priority: TOWARDS_PREVIEW
     params:
         job=jobs.index,
         call=jobs.call,
@@ -24,6 +25,7 @@ rule prepare:
     log:
         paths.log("prepare"),
     threads: workflow.cores
+    priority: TOWARDS_PREVIEW
     params:
         job=jobs.prepare,
         call=jobs.call,

@@ -10,8 +10,9 @@ rule device:
 
 
 rule reference:
-    """Run the simplified FP32 graph on the host."""
+    """Check the export against its framework, and run the test set on the host."""
     input:
+        source=paths.SOURCE,
         simplified=paths.SIMPLIFIED,
         interface=paths.INTERFACE,
         inputs=paths.INPUTS,
@@ -22,8 +23,30 @@ rule reference:
     log:
         paths.log("reference"),
     threads: workflow.cores
+    priority: TOWARDS_PREVIEW
     params:
         job=jobs.reference,
+        call=jobs.call,
+    shell:
+        STAGE
+
+
+rule preview:
+    """Show a few inputs as the network receives them."""
+    input:
+        interface=paths.INTERFACE,
+        inputs=paths.INPUTS,
+        reference=paths.REFERENCE,
+        upstream=paths.records("reference"),
+    output:
+        preview=paths.PREVIEW,
+        record=paths.record("preview"),
+    log:
+        paths.log("preview"),
+    threads: workflow.cores
+    priority: TOWARDS_PREVIEW
+    params:
+        job=jobs.preview,
         call=jobs.call,
     shell:
         STAGE

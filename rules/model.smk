@@ -6,6 +6,7 @@ rule export:
         record=paths.record("export"),
     log:
         paths.log("export"),
+    priority: TOWARDS_PREVIEW
     params:
         job=jobs.export,
         call=jobs.call,
@@ -25,6 +26,7 @@ rule simplify:
         record=paths.record("simplify"),
     log:
         paths.log("simplify"),
+    priority: TOWARDS_PREVIEW
     params:
         job=jobs.simplify,
         call=jobs.call,

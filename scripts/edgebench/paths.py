@@ -20,6 +20,7 @@ DEVICE = RESULTS + "/devices/{device}.json"
 EXPORTED = RESULTS + "/{model}/exported.onnx"
 SIMPLIFIED = RESULTS + "/{model}/simplified.onnx"
 OPS = RESULTS + "/{model}/ops.csv"
+PREVIEW = RESULTS + "/{model}/preview.png"
 ARTIFACT = f"{RESULTS}/{VARIANT}/artifact"
 TIMING = f"{RESULTS}/{VARIANT}/timing.json"
 METRICS = f"{RESULTS}/{VARIANT}/metrics.json"
@@ -54,6 +55,7 @@ SCOPES = {
     "simplify": "{model}",
     "prepare": "{model}",
     "reference": "{model}",
+    "preview": "{model}",
     "calibrate": "{model}/{size}",
     "convert": "{model}/{format}",
     "quantize": "{model}/{graph}",

@@ -5,30 +5,41 @@ import pytest
 from PIL import Image
 
 from edgebench.data import shards
+from edgebench.data.index import index_dataset
 from edgebench.data.prepare import prepare
+from edgebench.data.settings import ClassSettings
 from edgebench.errors import Failed
-from edgebench.files import write_json
+from edgebench.files import read_json, write_json
 from edgebench.runner.feeds import Feeds
 
 
 @pytest.fixture
 def prepared(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    for folder in ("images", "calibration", "inputs"):
+        (tmp_path / folder).mkdir()
 
-    def build(pictures, shape, dtype="float32", **preprocess):
-        entries = []
+    def build(pictures, shape, dtype="float32", steps=None, **preprocess):
         for number, picture in enumerate(pictures):
-            Image.fromarray(picture).save(tmp_path / f"{number}.png")
-            entries.append({"file": f"{number}.png", "content": str(number)})
-        listing = {"test": entries, "calibration": entries[:1], "labels": None, "notes": []}
-        interface = {"inputs": {"x": {"shape": shape, "dtype": dtype}}, "batch": shape[0]}
-        files = {"listing": listing, "interface": interface, "source.json": {"preprocess": {}}}
+            Image.fromarray(picture).save(tmp_path / f"images/{number:03}.png")
+        Image.new("RGB", (1, 1)).save(tmp_path / "calibration/0.png")
+        folders = {"images": "images", "calibration": "calibration"}
+        index_dataset(tmp_path / "listing", "classification", folders, None, None)
+        listing = read_json(tmp_path / "listing")
+        listing["test"].sort(key=lambda entry: entry["file"])
+        tensor = {"shape": shape, "dtype": dtype}
+        if steps:
+            tensor["quantization"] = {"scale": steps[0], "zero_point": steps[1]}
+        files = {
+            "listing": listing,
+            "interface": {"inputs": {"x": tensor}, "outputs": {}, "batch": shape[0]},
+            "source.json": {"preprocess": {}, "random_weights": False},
+        }
         for name, content in files.items():
             write_json(tmp_path / name, content)
-        (tmp_path / "inputs").mkdir()
-        prepare(
-            tmp_path / "interface", tmp_path, tmp_path / "inputs", preprocess, tmp_path / "listing"
-        )
+        classes = dict.fromkeys(ClassSettings.__annotations__)
+        paths = (tmp_path / name for name in ("interface", ".", "inputs"))
+        prepare(*paths, preprocess, classes, None, None, tmp_path / "listing")
         return Feeds(tmp_path / "inputs/test")
 
     return build
@@ -69,6 +80,23 @@ def test_letterbox_pads(prepared, anchor, rows):
     assert tensor[0, :, 0, 0].tolist() == rows
 
 
+@pytest.mark.parametrize(
+    ("dtype", "steps", "settings", "expected"),
+    [
+        ("uint8", (1 / 127, 128), {}, [0, 100, 255]),
+        ("int8", (1 / 255, -128), {}, [-128, -28, 127]),
+        ("int8", (1 / 255, -128), {"scale": 255}, [-128, -28, 127]),
+        ("int8", (0.02, -14), {"scale": 255, "mean": 0.5, "std": 0.25}, [-114, -36, 86]),
+        ("uint8", (0.003, 0), {"scale": 255}, [0, 131, 255]),
+    ],
+)
+def test_a_quantized_input_gets_its_own_scale_and_zero_point(
+    prepared, dtype, steps, settings, expected
+):
+    tensor = first(prepared([flat((0, 100, 255))], [1, 2, 2, 3], dtype, steps, **settings))
+    assert (tensor.dtype, tensor[0, 0, 0].tolist()) == (dtype, expected)
+
+
 def test_batches_cross_shards_and_a_short_one_is_filled(prepared, monkeypatch):
     monkeypatch.setattr(shards, "SHARD_BYTES", 2 * 2 * 2 * 3)
     feeds = prepared([flat(value) for value in range(7)], [3, 2, 2, 3])
@@ -93,8 +121,10 @@ def test_a_data_set_is_never_whole_in_memory(prepared, monkeypatch):
 @pytest.mark.parametrize(
     ("shape", "settings", "message"),
     [
-        ([1, 3, 8, 8], {"dtype": "uint8", "scale": 255}, "takes uint8, but preprocess.scale"),
+        ([1, 3, 8, 8], {"dtype": "uint8", "scale": 255}, "takes uint8 for 0 to 255, but"),
         ([1, 3, 8, 8], {"dtype": "int8"}, "values from 0 to 255 that it cannot hold"),
+        ([1, 3, 8, 8], {"dtype": "uint8", "steps": (1 / 127, 128), "scale": 1}, "for -1.01 to 1,"),
+        ([1, 3, 8, 8], {"dtype": "int8", "steps": (1, -128), "scale": 255}, "from 0 to 1 that"),
         ([1, 10], {}, "not clearly an image"),
         ([1, 3, 8, 3], {}, "set or correct preprocess.layout"),
         ([1, 3, 8, 8], {"mean": [1, 2]}, "preprocess.mean has 2 values for 3 channels"),

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from edgebench.evaluate.classification import Answers
-from edgebench.evaluate.comparison import Comparison
+from edgebench.evaluate.classification.answers import ANSWER
 from edgebench.evaluate.metrics import evaluate
 from edgebench.evaluate.summary import with_comparisons
 from edgebench.files import read_json, write_json
@@ -19,7 +18,16 @@ def one_round(latency, baseline=10.0, load=0.0, samples=5, steady=True):
 
 @pytest.fixture
 def row_of(tmp_path):
-    def build(samples=5000, classes=10, right=0.8, lost=0, rounds=None, run=(), **context):
+    def build(
+        samples=5000,
+        classes=10,
+        right=0.8,
+        lost=0,
+        rounds=None,
+        run=(),
+        random_weights=False,
+        **context,
+    ):
         """The reference gets the share `right`; the variant spoils `lost` more answers."""
         labels = np.arange(samples) % classes
         reference = np.where(np.arange(samples) < right * samples, labels, (labels + 1) % classes)
@@ -28,9 +36,15 @@ def row_of(tmp_path):
         kind = context["precision_kind"]
         outputs = {"y": {"shape": [1, classes]}}
         files = {
-            "source/source.json": {"origin": "m.onnx"},
+            "source/source.json": {
+                "origin": "m.onnx",
+                "random_weights": random_weights,
+                "notes": [],
+            },
             "interface": {"outputs": outputs, "batch": 1, "macs": 10**9, "notes": []},
-            "inputs/data.json": {"labels": labels.tolist(), "preprocess": None, "notes": []},
+            "inputs/data.json": {"scores": "y", "classes": classes, "notes": [], "names": []}
+            | dict.fromkeys(["preprocess", "class_names"]),
+            "reference/reference.json": {"export_check": None},
             "inputs/test/samples.json": {"count": samples},
             "inputs/calibration/samples.json": {"count": 50},
             "artifact/manifest.json": {
@@ -55,9 +69,11 @@ def row_of(tmp_path):
         for name, content in files.items():
             write_json(tmp_path / name, content)
         for name, best in {"reference": reference, "answers": answers}.items():
-            (tmp_path / name).mkdir(exist_ok=True)
-            np.save(tmp_path / name / "top5.npy", (best[:, None] - np.arange(5)) % classes)
-        names = {name.split("/")[0] for name in files} | {"reference", "metrics"}
+            stored = np.zeros(samples, ANSWER)
+            stored["best"] = (best[:, None] - np.arange(5)) % classes
+            stored.tofile(tmp_path / name / "answers.bin")
+        np.save(tmp_path / "inputs/labels.npy", labels)
+        names = {name.split("/")[0] for name in files} | {"metrics"}
         variant = {"model": "m", "backend": "b", "precision": kind, "device": "d"}
         context.setdefault("expected_quality", None)
         evaluate(**{name: tmp_path / name for name in names}, variant=variant, context=context)
@@ -74,6 +90,9 @@ def test_a_sound_variant_has_its_figures_and_no_finding(row_of):
     assert (row["latency_ms"], row["throughput"], row["gops"]) == (5, 200, 400)
     assert row["speedup"] == pytest.approx(2)
     assert row["detail"]["data"]["calibration_samples"] == 50
+    confusion = row["detail"]["confusion"]
+    assert confusion["variant"][:2] == [[0, 0, 399], [0, 1, 101]]
+    assert confusion["reference"][:2] == [[0, 0, 400], [0, 1, 100]]
 
 
 FP32 = {"precision_kind": "fp32"}
@@ -97,6 +116,8 @@ FP32 = {"precision_kind": "fp32"}
         ("few_samples", {"samples": 200}, {"samples": 1000}),
         ("noisy", {"rounds": [one_round(5, steady=False)] * 2}, {}),
         ("synthetic_inputs", {"dataset": None}, {}),
+        ("random_weights", {"random_weights": True}, {}),
+        ("output_mismatch", {**FP32, "run": {"sqnr_db": None}}, {"run": {"sqnr_db": None}}),
         (
             "noisy",
             {"rounds": [one_round(5), one_round(7)]},
@@ -137,49 +158,10 @@ def test_matching_outputs_settle_the_verdict_but_not_for_int8_on_random_inputs(r
     assert row_of(**matching)["verdict"] == "shown"
     assert row_of(**matching, lost=2)["verdict"] == "unclear"
     assert row_of(**matching, dataset=None)["verdict"] == "unclear"
+    assert row_of(**matching, random_weights=True)["verdict"] == "unclear"
 
 
 @pytest.mark.parametrize(("samples", "tails"), [(63, 0), (64, 1), (661, 1), (662, 2)])
 def test_a_tail_needs_enough_samples(row_of, samples, tails):
     row = row_of(rounds=[one_round(5.0, samples=samples - 1), one_round(5.0, samples=1)])
     assert [row["latency_p90_ms"], row["latency_p99_ms"]] == [5.0] * tails + [None] * (2 - tails)
-
-
-def compared(*pairs):
-    comparison = Comparison()
-    for actual, expected in pairs:
-        comparison.add({"y": np.array(actual, float)}, {"y": np.array(expected, float)})
-    return comparison
-
-
-def test_sqnr_is_signal_over_noise_across_batches():
-    assert compared(([3.5, 0], [3, 0]), ([0, 4], [0, 4])).sqnr_db() == pytest.approx(20)
-
-
-@pytest.mark.parametrize(
-    ("pairs", "faults"),
-    [
-        ([([1, 2], [1, 2]), ([2, -np.inf], [2, -np.inf])], []),
-        ([([1, 2], [1, 2])], []),
-        ([([1, 2], [1, 2]), ([1, 2], [2, 1])], ["output 'y' is the same for every input"]),
-        ([([np.nan, 2], [np.nan, 2])], ["output 'y' holds NaN or infinity"]),
-        ([([[1, 2]], [1, 2])], ["output 'y' has the shape (1, 2), not (2,)"]),
-    ],
-)
-def test_faults_in_outputs(pairs, faults):
-    assert compared(*pairs).faults() == faults
-
-
-def test_ties_go_to_the_first_class_nan_is_no_answer_and_padding_is_dropped(tmp_path):
-    answers = Answers({"outputs": {"y": {"shape": [3, 3, 1]}}, "batch": 3})
-    answers.add({"y": np.array([[0, 7, 7], [np.nan, 1, 0], [9, 9, 9]])})
-    answers.save(tmp_path, samples=2)
-    assert np.load(tmp_path / "top5.npy").tolist() == [[1, 2, 0], [-1, -1, -1]]
-
-
-def test_an_output_that_the_reference_holds_constant_too_is_no_fault_beside_a_live_one():
-    comparison = Comparison()
-    for value in (1.0, 2.0):
-        outputs = {"scores": np.array([value]), "anchors": np.array([7.0])}
-        comparison.add(outputs | {"stuck": np.array([1.0])}, outputs | {"stuck": np.array([value])})
-    assert comparison.faults() == ["output 'stuck' is the same for every input"]

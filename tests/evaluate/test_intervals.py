@@ -96,7 +96,10 @@ def test_verdicts(gained, lost, samples, expected):
 def test_the_samples_that_would_settle_it_are_the_fewest_that_do():
     counts = PairedCounts(3, 4, 200)
     needed = samples_to_settle(counts, 0.01)
-    assert [verdict(counts.scaled_to(n), 0.01) for n in (needed - 1, needed)] == ["likely", "shown"]
+    assert [verdict(counts.projected_to(n), 0.01) for n in (needed - 1, needed)] == [
+        "likely",
+        "shown",
+    ]
     assert samples_to_settle(PairedCounts(0, 2, 200), 0.01) is None, "exactly at the limit"
 
 

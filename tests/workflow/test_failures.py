@@ -81,7 +81,7 @@ def test_a_crashed_baseline_costs_the_speedup_until_a_retry_is_asked_for(study):
     study.run(CSV)
     alone, crashed = study.rows().values()
     assert crashed["status"] == "failed"
-    assert "compile failed: its process crashed (Segmentation fault)" in crashed["reason"]
+    assert "compile failed: its process crashed (SIGSEGV)" in crashed["reason"]
     assert "retry=failed" in crashed["reason"]
     assert (alone["status"], alone["speedup"]) == ("ok", "")
     assert float(alone["latency_ms"]) > 0

@@ -5,8 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from edgebench.data.arrays import write_arrays
 from edgebench.data.preprocess import Preprocessing
+from edgebench.data.settings import ClassSettings
 from edgebench.data.shards import write_shards
+from edgebench.data.targets import classifier_targets, detector_targets
+from edgebench.evaluate.prepared import SHOWN_SAMPLES
+from edgebench.evaluate.settings import DetectorLayout
 from edgebench.files import read_json, write_json
 from edgebench.graph.tensors import random_tensor
 from edgebench.paths import INPUTS
@@ -20,40 +25,66 @@ def prepare(
     source: Path,
     inputs: Path,
     preprocess: dict[str, Any],
+    classes: ClassSettings,
+    scores: str | None,
+    detector: DetectorLayout | None,
     listing: Path | None = None,
 ) -> None:
-    described = read_json(interface)
-    for split in SPLITS:
-        (inputs / split).mkdir()
-    if listing is None:
-        _write_random(described, inputs)
-        write_json(inputs / "data.json", {"preprocess": None, "labels": None, "notes": []})
-        return
-    of_source = read_json(source / "source.json")["preprocess"]
-    preprocessing = Preprocessing(described["inputs"], preprocess, of_source)
-    listed = read_json(listing)
-    batch = described["inputs"][preprocessing.input_name]["shape"][0]
-    for split in SPLITS:
-        others = Path().glob(f"{INPUTS.format(model='*')}/{split}")
-        shards = write_shards(listed[split], preprocessing.geometry, inputs / split, others)
-        stored = {
-            preprocessing.input_name: {"shards": shards, "normalize": preprocessing.normalize}
-        }
-        _describe(inputs / split, len(listed[split]), batch, stored)
-    about = {key: listed[key] for key in ("labels", "notes")}
-    write_json(inputs / "data.json", {"preprocess": preprocessing.applied, **about})
+    model, about = read_json(interface), read_json(source / "source.json")
+    listed = read_json(listing) if listing else None
+    has_images = listed is not None and listed["kind"] == "images"
+    preprocessing = None
+    if has_images or detector:
+        preprocessing = Preprocessing(model["inputs"], preprocess, about["preprocess"])
+    # Before the tensors, which take long: this is where a wrong config shows.
+    labelled = None if about["random_weights"] else listed
+    if detector and preprocessing:
+        detector = detector | {"heads": detector["heads"] or about.get("heads")}
+        entries = listed["test"] if listed else [None] * RANDOM_BATCHES * model["batch"]
+        geometry = preprocessing.geometry
+        data = detector_targets(model, detector, geometry, entries, labelled, classes, inputs)
+    else:
+        data = classifier_targets(model, scores, labelled, classes, inputs)
 
-
-def _write_random(described: dict[str, Any], inputs: Path) -> None:
     generator = np.random.default_rng(0)
     for split in SPLITS:
-        stored: dict[str, Any] = {}
-        for number, (name, tensor) in enumerate(described["inputs"].items()):
-            stored[name] = {"shards": [f"{number}-{batch}.npy" for batch in range(RANDOM_BATCHES)]}
-            for shard in stored[name]["shards"]:
-                np.save(inputs / split / shard, [random_tensor(generator, **tensor)])
-        _describe(inputs / split, RANDOM_BATCHES * described["batch"], described["batch"], stored)
+        folder = inputs / split
+        folder.mkdir()
+        if listed is None:
+            count, stored = _write_random(model, generator, folder)
+        elif preprocessing:
+            count, stored = _write_images(listed[split], preprocessing, folder)
+        else:
+            count, stored = write_arrays(listed, split, model["inputs"], model["batch"], folder)
+        batch = preprocessing.batch if preprocessing else model["batch"]
+        write_json(folder / "samples.json", {"count": count, "batch": batch, "inputs": stored})
+
+    applied = preprocessing if has_images else None
+    shown = listed["test"][:SHOWN_SAMPLES] if listed and has_images else []
+    notes = [*(listed["notes"] if listed else []), *(applied.notes if applied else [])]
+    data |= {
+        "preprocess": applied and applied.applied,
+        "names": [Path(entry["file"]).name for entry in shown],
+        "notes": notes + data["notes"],
+    }
+    write_json(inputs / "data.json", data)
 
 
-def _describe(folder: Path, count: int, batch: int, stored: dict[str, Any]) -> None:
-    write_json(folder / "samples.json", {"count": count, "batch": batch, "inputs": stored})
+def _write_images(
+    entries: list[dict[str, Any]], preprocessing: Preprocessing, folder: Path
+) -> tuple[int, dict[str, Any]]:
+    others = Path().glob(f"{INPUTS.format(model='*')}/{folder.name}")
+    shards = write_shards(entries, preprocessing.geometry, folder, others)
+    stored = {"shards": shards, "normalize": preprocessing.normalize}
+    return len(entries), {preprocessing.input_name: stored}
+
+
+def _write_random(
+    model: dict[str, Any], generator: np.random.Generator, folder: Path
+) -> tuple[int, dict[str, Any]]:
+    stored: dict[str, Any] = {}
+    for number, (name, tensor) in enumerate(model["inputs"].items()):
+        stored[name] = {"shards": [f"{number}-{batch}.npy" for batch in range(RANDOM_BATCHES)]}
+        for shard in stored[name]["shards"]:
+            np.save(folder / shard, [random_tensor(generator, tensor["dtype"], tensor["shape"])])
+    return RANDOM_BATCHES * model["batch"], stored

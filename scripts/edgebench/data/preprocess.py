@@ -20,6 +20,9 @@ DEFAULTS: dict[str, Any] = {
     "std": 1,
 }
 ONLY_FOR = {"crop": "center_crop", "pad": "letterbox", "anchor": "letterbox"}
+VALUE_KEYS = {"scale", "mean", "std"}
+# Past these, the pixels are not on the scale that a quantized input was calibrated for.
+FEWEST_LEVELS, MOST_CLIPPED = 16, 0.4
 
 
 class Preprocessing:
@@ -40,14 +43,20 @@ class Preprocessing:
         depth = shape[layout.index("C")]
         merged = DEFAULTS | of_source | configured | {"size": [height, width], "layout": layout}
         _check(configured, merged, depth)
-        _check_integer_input(merged, tensor["dtype"])
+        self.batch: int = shape[0]
+        self.notes: list[str] = []
+        if "quantization" in tensor and not VALUE_KEYS & (of_source | configured).keys():
+            merged |= _spanning(tensor)
+            self.notes.append(
+                "The input is quantized and preprocess has no scale, mean or std, so the pixels "
+                f"0 to 255 span its {tensor['dtype']} range."
+            )
+        values = _as_stored(merged, tensor)
         geometric: dict[str, Any] = {
             key: merged[key] for key in ("resize", "interpolation", *ONLY_FOR)
         }
         self.geometry = Geometry(height, width, depth, **geometric)
-        self.normalize = {
-            key: merged[key] for key in ("scale", "mean", "std", "channels", "layout")
-        }
+        self.normalize = values | {key: merged[key] for key in ("channels", "layout")}
         self.normalize["dtype"] = tensor["dtype"]
         self.applied = {key: value for key, value in merged.items() if _applies(key, merged)}
 
@@ -65,13 +74,34 @@ def _check(configured: dict[str, Any], merged: dict[str, Any], depth: int) -> No
             raise Failed(f"preprocess.{key} has {len(merged[key])} values for {depth} channels")
 
 
-def _check_integer_input(merged: dict[str, Any], dtype: str) -> None:
-    if not np.issubdtype(dtype, np.integer):
-        return
-    values = (np.arange(256)[:, None] / merged["scale"] - merged["mean"]) / merged["std"]
-    limits = np.iinfo(dtype)
-    if (values % 1).any() or values.min() < limits.min or values.max() > limits.max:
-        raise Failed(
-            f"the model takes {dtype}, but preprocess.scale, mean and std give values from "
-            f"{values.min():.3g} to {values.max():.3g} that it cannot hold"
-        )
+def _spanning(tensor: dict[str, Any]) -> dict[str, float]:
+    """What a calibration on whole-range pixels implies: black is the lowest integer."""
+    limits, steps = np.iinfo(tensor["dtype"]), tensor["quantization"]
+    per_pixel = (limits.max - limits.min) / 255
+    mean = (steps["zero_point"] - limits.min) / per_pixel
+    return {"scale": 1, "mean": mean, "std": 1 / (steps["scale"] * per_pixel)}
+
+
+def _as_stored(merged: dict[str, Any], tensor: dict[str, Any]) -> dict[str, Any]:
+    """The scale, mean and std that give the input's own numbers, with its quantization in them."""
+    dtype, steps = tensor["dtype"], tensor.get("quantization", {"scale": 1, "zero_point": 0})
+    std = np.multiply(merged["std"], steps["scale"])
+    mean = merged["mean"] - std * steps["zero_point"]
+    if np.issubdtype(dtype, np.integer):
+        pixels, limits = np.arange(256)[:, None] / merged["scale"], np.iinfo(dtype)
+        values = (pixels - mean) / std
+        if "quantization" in tensor:
+            fits = len(np.unique(values.round().clip(limits.min, limits.max))) >= FEWEST_LEVELS
+            fits &= np.mean((values < limits.min) | (values > limits.max)) <= MOST_CLIPPED
+        else:
+            fits = (
+                not (values % 1).any() and limits.min <= values.min() <= values.max() <= limits.max
+            )
+        if not fits:
+            real = (pixels - merged["mean"]) / merged["std"]
+            low, high = (np.array([limits.min, limits.max]) - steps["zero_point"]) * steps["scale"]
+            raise Failed(
+                f"the model takes {dtype} for {low:.3g} to {high:.3g}, but preprocess.scale, mean "
+                f"and std give values from {real.min():.3g} to {real.max():.3g} that it cannot hold"
+            )
+    return {"scale": merged["scale"], "mean": mean.tolist(), "std": std.tolist()}

@@ -1,10 +1,10 @@
-"""An artifact on a device, seen from the host."""
+"""A model in a runtime on a device, seen from the host."""
 
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,32 +16,46 @@ from edgebench.runner.feeds import Tensors
 
 
 class Deployment:
-    def __init__(self, transport: Transport, artifact: Path, inputs: Path, threads: int) -> None:
-        manifest = read_json(artifact / "manifest.json")
+    def __init__(
+        self,
+        transport: Transport,
+        folder: Path,
+        inputs: Path,
+        threads: int,
+        runtime: str,
+        environment: str,
+    ) -> None:
+        self.versions: dict[str, str] = {}  # the runtime's, once it has been loaded
         self._transport = transport
-        self._python = transport.python(manifest["environment"])
+        self._python = transport.python(environment)
         self._load = {
-            "runtime": manifest["runtime"],
-            "artifact": transport.send(artifact),
+            "runtime": runtime,
+            "artifact": transport.send(folder),
             "inputs": transport.send(inputs),
             "threads": threads,
         }
 
-    def outputs(self) -> Iterator[Tensors]:
+    @classmethod
+    def of_artifact(cls, transport: Transport, artifact: Path, inputs: Path, threads: int) -> Self:
+        manifest = read_json(artifact / "manifest.json")
+        return cls(
+            transport, artifact, inputs, threads, manifest["runtime"], manifest["environment"]
+        )
+
+    def outputs(self, samples: int | None = None) -> Iterator[Tensors]:
         """The outputs of each batch, as the device computes them."""
         with self._runner() as runner:
-            runner.ask("load", **self._load)
-            for message in _stream(runner, "infer"):
+            self.versions = runner.ask("load", **self._load)["versions"]
+            for message in _stream(runner, "infer", samples=samples):
                 with np.load(io.BytesIO(message["payload"])) as packed:
                     yield dict(zip(message["names"], packed.values(), strict=True))
 
-    def fetch_evidence(self, folder: Path) -> dict[str, str]:
-        """Save what the runtime says that it executes. Returns the runtime's versions."""
+    def fetch_evidence(self, folder: Path) -> None:
+        """Save what the runtime says that it executes."""
         with self._runner() as runner:
-            versions = runner.ask("load", **self._load)["versions"]
+            runner.ask("load", **self._load)
             for message in _stream(runner, "inspect"):
                 (folder / Path(message["file"]).name).write_bytes(message["payload"])
-        return versions
 
     def time(self, baseline: "Deployment | None", rounds: int, seconds: float) -> dict[str, Any]:
         with self._runner() as runner:
@@ -62,8 +76,8 @@ class Deployment:
             raise (Transient if error.passing else Failed)(str(error)) from None
 
 
-def _stream(runner: Runner, task: str) -> Iterator[Message]:
-    message = runner.ask(task)
+def _stream(runner: Runner, task: str, **arguments: Any) -> Iterator[Message]:
+    message = runner.ask(task, **arguments)
     while "done" not in message:
         yield message
         message = runner.receive()

@@ -5,13 +5,13 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from edgebench.devices.answers import as_real_numbers, comparison_for, open_answers
 from edgebench.devices.deployment import Deployment
 from edgebench.devices.transport import TRANSPORTS
-from edgebench.evaluate.classification import Answers
-from edgebench.evaluate.comparison import Comparison
+from edgebench.errors import Failed
+from edgebench.evaluate.prepared import Prepared
 from edgebench.evaluate.stored_outputs import read_outputs
 from edgebench.files import read_json, write_json
-from edgebench.runner.feeds import Feeds
 
 
 def run_variant(
@@ -25,16 +25,23 @@ def run_variant(
 ) -> None:
     """Outputs are reduced batch by batch as they arrive, and not kept."""
     transport = TRANSPORTS[device["transport"]]()
-    deployment = Deployment(transport, artifact, inputs / "test", device["threads"])
-    described = read_json(interface)
-    comparison, best = Comparison(), Answers(described)
-    pairs = zip(deployment.outputs(), read_outputs(reference, described["outputs"]), strict=True)
-    for actual, expected in pairs:
-        comparison.add(actual, expected)
-        best.add(actual)
-    best.save(answers, Feeds(inputs / "test").count)
+    deployment = Deployment.of_artifact(transport, artifact, inputs / "test", device["threads"])
+    described, prepared = read_json(interface), Prepared(inputs)
+    comparison = comparison_for(described, prepared)
+    selection = read_json(reference / "reference.json")["selection"]
+    reduced = open_answers(described, prepared, selection, answers)
+    expected = read_outputs(reference, described["outputs"])
+    for batch in deployment.outputs():
+        actual = as_real_numbers(batch, described)
+        comparison.add(actual, next(expected, None))
+        try:
+            reduced.add(actual)
+        except (KeyError, IndexError, ValueError) as error:
+            if comparison.misshapen:
+                raise Failed(f"its {' and '.join(comparison.faults())}") from error
+            raise
     with tempfile.TemporaryDirectory(dir=answers) as evidence:
-        versions = deployment.fetch_evidence(Path(evidence))
+        deployment.fetch_evidence(Path(evidence))
         macs = importlib.import_module(readback).macs_by_precision(Path(evidence), artifact)
     write_json(
         answers / "run.json",
@@ -42,6 +49,6 @@ def run_variant(
             "sqnr_db": comparison.sqnr_db(),
             "faults": comparison.faults(),
             "macs_by_precision": macs,
-            "runtime": versions,
+            "runtime": deployment.versions,
         },
     )

@@ -21,7 +21,7 @@ def time_variant(
     """`baseline` is absent for the baseline itself; `missing` says why it could not be built."""
 
     def deploy(folder: Path) -> Deployment:
-        return Deployment(transport, folder, inputs / "test", device["threads"])
+        return Deployment.of_artifact(transport, folder, inputs / "test", device["threads"])
 
     transport = TRANSPORTS[device["transport"]]()
     other = deploy(baseline) if baseline and not missing else None

@@ -25,7 +25,11 @@ class Comparison:
         self._varying: set[str] = set()
         self._varying_in_reference: set[str] = set()
 
-    def add(self, actual: Tensors, expected: Tensors) -> None:
+    def add(self, actual: Tensors, expected: Tensors | None) -> None:
+        """`expected` is None past the batches that were kept of the reference."""
+        if expected is None:
+            self._not_finite |= {name for name, array in actual.items() if np.isnan(array).any()}
+            return
         for name, wanted in expected.items():
             if name not in actual:
                 self.misshapen[name] = "is missing"
@@ -34,7 +38,7 @@ class Comparison:
             else:
                 self._add(name, actual[name].astype(np.float64), wanted.astype(np.float64))
 
-    def sqnr_db(self) -> float:
+    def sqnr_db(self) -> float | None:
         """Of the worst output."""
         ratios = (_decibels(self._signal[name], self._noise[name]) for name in self._signal)
         return min(ratios, default=-LIMIT_DB)
@@ -66,6 +70,36 @@ class Comparison:
             self._varying.add(name)
         if not np.array_equal(wanted, first_wanted, equal_nan=True):
             self._varying_in_reference.add(name)
+
+
+class SelectionComparison(Comparison):
+    """For outputs that a graph has sorted and cut, as NMS does. There a rounding error can swap
+    two rows or drop one, so each batch is judged alone and the worst tenth is passed over."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._batches: list[float] = []
+
+    def add(self, actual: Tensors, expected: Tensors | None) -> None:
+        super().add(actual, None)
+        if expected is not None:
+            batch = Comparison()
+            batch.add(actual, expected)
+            self.misshapen |= {
+                name: fault
+                for name, fault in batch.misshapen.items()
+                if name not in actual or actual[name].ndim != expected[name].ndim
+            }
+            self._batches.append(-math.inf if batch.misshapen else batch.sqnr_db() or 0.0)
+
+    def sqnr_db(self) -> float | None:
+        """None where the lengths differ too often."""
+        ratio = sorted(self._batches)[math.ceil((len(self._batches) - 1) / 10)]
+        return ratio if math.isfinite(ratio) else None
+
+
+def matches(sqnr_db: float | None) -> bool:
+    return sqnr_db is not None and sqnr_db >= MATCH_DB
 
 
 def _decibels(signal: float, noise: float) -> float:

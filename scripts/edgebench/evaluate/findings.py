@@ -5,20 +5,22 @@ from collections.abc import Callable
 
 from edgebench.evaluate.columns import Row
 from edgebench.evaluate.comparison import MATCH_DB
+from edgebench.runner.rounds import DISTURBING_LOAD
 
 ADVICE = {
     "precision_not_applied": "Expect a smaller file but no gain in speed, or try another backend.",
     "quality_drop": "Calibrate on more images that are like the real ones, or stay with FP16.",
     "output_mismatch": "Do not ship this variant; check its logs and the model's inputs.",
-    "suspect_reference": "Check the order of the classes, and the preprocessing.",
+    "suspect_reference": "Check the preprocessing and the classes in the model's preview.png.",
     "no_speedup": "Choose this precision only if the smaller file matters.",
     "few_samples": "Test on more labelled images, or allow a larger loss.",
     "synthetic_inputs": "Give the model a `dataset` to learn its quality.",
+    "random_weights": "Give the model its trained weights to learn its quality.",
     "noisy": "Stop other work on the device and measure again, or raise `timing.rounds`.",
 }
 NEAR_CHANCE = 1.5  # times the score of guessing
 NOISY_SPREAD = 0.20  # between the slowest round and the fastest
-NOISY_LOAD = 0.15  # share of the CPUs
+BLIND_AP = 0.02  # guessing finds nothing, and even the smallest detectors reach five times this
 
 
 def precision_not_applied(row: Row) -> str | None:
@@ -43,7 +45,13 @@ def quality_drop(row: Row) -> str | None:
 def output_mismatch(row: Row) -> str | None:
     if faults := row["detail"]["faults"]:
         return f"The {' and the '.join(faults)}."
-    if row["detail"]["precision_kind"] == "fp32" and row["sqnr_db"] < MATCH_DB:
+    if row["detail"]["precision_kind"] != "fp32":
+        return None
+    if row["sqnr_db"] is None:
+        return (
+            "The FP32 outputs differ in length from the reference's in over a tenth of the batches."
+        )
+    if row["sqnr_db"] < MATCH_DB:
         return (
             f"The FP32 outputs have a signal-to-noise ratio of {row['sqnr_db']:.0f} dB against "
             f"the reference's; rounding alone leaves over {MATCH_DB:.0f} dB."
@@ -55,16 +63,23 @@ def suspect_reference(row: Row) -> str | None:
     detail = row["detail"]
     if detail["reference_quality"] is None:
         return None
-    score, chance = detail["reference_quality"], 1 / detail["classes"]
-    # With two classes, 1.5 times chance is already a working model; with 1,000, 1 % is not.
-    near_chance = min(NEAR_CHANCE * chance + 0.02, chance + 0.1)
-    if score <= near_chance or (detail["reference_quality_low"] <= chance and score < 0.5):
+    score = detail["reference_quality"]
+    if row["metric"] == "map":
+        if score <= BLIND_AP:
+            return f"The reference has an AP of {score:.1%}: it finds next to nothing."
+    elif _is_near_chance(score, detail["reference_quality_low"], chance := 1 / detail["classes"]):
         return f"The reference scores {score:.1%}, and guessing would score {chance:.1%}."
     if detail["expected_quality"] and detail["reference_quality_high"] < detail["expected_quality"]:
         return (
             f"The reference scores {score:.1%}, where {detail['expected_quality']:.1%} is expected."
         )
     return None
+
+
+def _is_near_chance(score: float, lowest: float, chance: float) -> bool:
+    # With two classes, 1.5 times chance is already a working model; with 1,000, 1 % is not.
+    near = min(NEAR_CHANCE * chance + 0.02, chance + 0.1)
+    return score <= near or (lowest <= chance and score < 0.5)
 
 
 def few_samples(row: Row) -> str | None:
@@ -85,9 +100,15 @@ def synthetic_inputs(row: Row) -> str | None:
     return "It was timed and calibrated on random inputs, so the result is good for speed only."
 
 
+def random_weights(row: Row) -> str | None:
+    if not row["detail"]["random_weights"]:
+        return None
+    return "The model has random weights, so the result is good for speed only."
+
+
 def noisy(row: Row) -> str | None:
     load, rounds = row["detail"]["other_load"], row["detail"]["round_latencies_ms"]
-    if load > NOISY_LOAD:
+    if load > DISTURBING_LOAD:
         return f"Other work took {load:.0%} of the CPUs during the timing."
     if max(rounds) / min(rounds) - 1 > NOISY_SPREAD:
         return f"The rounds' median latencies range from {min(rounds):.3g} to {max(rounds):.3g} ms."
@@ -116,6 +137,7 @@ CHECKS: list[Callable[[Row], str | None]] = [
     precision_not_applied,
     few_samples,
     synthetic_inputs,
+    random_weights,
     noisy,
 ]
 

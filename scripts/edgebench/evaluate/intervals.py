@@ -15,6 +15,20 @@ class Interval(NamedTuple):
     low: float
     high: float
 
+    def within(self, lowest: float, highest: float) -> "Interval":
+        return Interval(self.value, max(self.low, lowest), min(self.high, highest))
+
+    def named(self, column: str) -> dict[str, float]:
+        return {column: self.value, f"{column}_low": self.low, f"{column}_high": self.high}
+
+
+def around(value: float, error: float, samples: int, confidence: float = CONFIDENCE) -> Interval:
+    """A t-interval. Resampled APs lie above the measured one, so their percentiles would not do."""
+    if samples < 2:
+        return Interval(value, -math.inf, math.inf)
+    margin = float(stats.t.ppf((1 + confidence) / 2, samples - 1) * error)
+    return Interval(value, value - margin, value + margin)
+
 
 def proportion(successes: int, samples: int) -> Interval:
     """Wilson's score interval."""

@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from edgebench.evaluate import classification, findings
+from edgebench.evaluate import findings
 from edgebench.evaluate.columns import as_row, with_findings
-from edgebench.evaluate.comparison import MATCH_DB
+from edgebench.evaluate.comparison import matches
+from edgebench.evaluate.prepared import Prepared
 from edgebench.evaluate.quality import quality_values
 from edgebench.evaluate.speed import speed_values
 from edgebench.files import read_json, write_json
@@ -26,15 +27,11 @@ def evaluate(
     model, run = read_json(interface), read_json(answers / "run.json")
     manifest = read_json(artifact / "manifest.json")
     kind = context["precision_kind"]
-    # Agreement on random inputs says nothing of how a lower precision treats real ones.
-    can_match = kind == "fp32" or context["dataset"] is not None
-    quality = quality_values(
-        classification.read_answers(answers),
-        classification.read_answers(reference),
-        classification.read_labels(inputs),
-        context["max_drop"],
-        outputs_match=can_match and run["sqnr_db"] >= MATCH_DB and not run["faults"],
-    )
+    about, prepared = read_json(source / "source.json"), Prepared(inputs)
+    # Agreement on random inputs or weights says nothing of how a lower precision treats real ones.
+    can_match = kind == "fp32" or (context["dataset"] is not None and not about["random_weights"])
+    outputs_match = can_match and matches(run["sqnr_db"]) and not run["faults"]
+    quality = quality_values(answers, reference, prepared, context["max_drop"], outputs_match)
     row = as_row(
         {
             **variant,
@@ -42,10 +39,12 @@ def evaluate(
             **run,
             **quality,
             **speed_values(read_json(timing), model["batch"], model["macs"]),
-            **_provenance(source, inputs, model, manifest, context["dataset"]),
+            **_provenance(about, prepared, model, read_json(reference / "reference.json")),
+            **_build(inputs, manifest, context["dataset"]),
             "status": "ok",
             "batch": model["batch"],
-            "classes": classification.class_count(model),
+            "classes": prepared.classes,
+            "class_names": prepared.class_names,
             "macs": model["macs"],
             "size_bytes": sum(file["bytes"] for file in manifest["files"].values()),
             "precision_share": _precision_share(run["macs_by_precision"], kind, model),
@@ -63,23 +62,31 @@ def _precision_share(executed: dict[str, int], kind: str, model: dict[str, Any])
 
 
 def _provenance(
-    source: Path,
-    inputs: Path,
-    model: dict[str, Any],
-    manifest: dict[str, Any],
-    dataset: str | None,
+    about: dict[str, Any], prepared: Prepared, model: dict[str, Any], reference: dict[str, Any]
 ) -> dict[str, Any]:
-    data = read_json(inputs / "data.json")
+    decoding = None
+    if prepared.layout:
+        decoding = {"decode": prepared.layout["decode"], **reference["selection"]}
+        if decoding["decode"] == "boxes":
+            del decoding["nms_iou"]
+    return {
+        "source": about["origin"],
+        "random_weights": about["random_weights"],
+        "export_check": reference["export_check"],
+        "preprocess": prepared.preprocess,
+        "decoding": decoding,
+        "notes": about["notes"] + model["notes"] + prepared.notes,
+    }
+
+
+def _build(inputs: Path, manifest: dict[str, Any], dataset: str | None) -> dict[str, Any]:
     samples, pool = (
         read_json(inputs / split / "samples.json")["count"] for split in ("test", "calibration")
     )
     calibrated = manifest["calibration_size"] and min(pool, manifest["calibration_size"])
     return {
         "samples": samples,
-        "source": read_json(source / "source.json")["origin"],
         "route": manifest["route"],
         "recipe": manifest["recipe"],
         "data": {"name": dataset, "samples": samples, "calibration_samples": calibrated},
-        "preprocess": data["preprocess"],
-        "notes": model["notes"] + data["notes"],
     }

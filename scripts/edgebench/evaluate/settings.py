@@ -3,12 +3,19 @@
 from typing import Any, TypedDict
 
 
-class DetectorSettings(TypedDict):
+class DetectorLayout(TypedDict):
+    """How outputs become boxes."""
+
     decode: str  # a built-in decoder, or the name of a function in `file`
     file: str | None
     heads: dict[str, Any] | None
     box_units: str
     box_order: str
+
+
+class Selection(TypedDict):
+    """Which boxes are kept. A change here repeats no build and no timing."""
+
     confidence: float
     nms_iou: float
     max_detections: int

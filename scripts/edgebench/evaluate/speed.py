@@ -57,4 +57,4 @@ def speed_values(timing: dict[str, Any], batch: int, macs: int | None) -> dict[s
         return values | {"reason": f"Timed alone, without the baseline: {cause}."}
     # With no baseline and no reason for that, this variant is the baseline.
     ratio = speedup(rounds) if "baseline" in rounds[0] else Interval(1.0, 1.0, 1.0)
-    return values | dict(zip(("speedup", "speedup_low", "speedup_high"), ratio, strict=True))
+    return values | ratio.named("speedup")

@@ -1,4 +1,4 @@
-"""The reference's outputs on disk: one .npy record after another, read back batch by batch."""
+"""The reference's first outputs on disk: one .npy record after another."""
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -7,11 +7,15 @@ import numpy as np
 
 from edgebench.runner.feeds import Tensors
 
+# A detector's outputs for 5,000 images take 6 to 39 GB. A classifier's all fit.
+KEPT_BYTES = 250_000_000
 
-def append_outputs(folder: Path, outputs: Tensors) -> None:
+
+def keep_outputs(folder: Path, outputs: Tensors) -> None:
     with (folder / "outputs.npys").open("ab") as file:
-        for name in sorted(outputs):
-            np.save(file, outputs[name], allow_pickle=False)
+        if file.tell() < KEPT_BYTES:
+            for name in sorted(outputs):
+                np.save(file, outputs[name], allow_pickle=False)
 
 
 def read_outputs(folder: Path, names: Collection[str]) -> Iterator[Tensors]:

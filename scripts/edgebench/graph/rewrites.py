@@ -10,7 +10,7 @@ import onnx
 import onnxsim
 
 from edgebench.errors import Failed
-from edgebench.evaluate.comparison import MATCH_DB, Comparison
+from edgebench.evaluate.comparison import Comparison, matches
 from edgebench.graph import storage
 from edgebench.graph.session import open_plain
 from edgebench.graph.structure import opset_of
@@ -87,5 +87,5 @@ def _rewrite_and_check(rewrite: Rewrite, graph: Path, result: Path, trials: Tria
     except Exception as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise Failed(cause or type(error).__name__) from error
-    if comparison.misshapen or comparison.sqnr_db() < MATCH_DB:
+    if comparison.misshapen or not matches(comparison.sqnr_db()):
         raise Failed("it changed the outputs")

@@ -74,11 +74,15 @@ class Runner:
 
     def _death(self) -> RunnerError:
         status = self.process.wait()
-        if status == -signal.SIGKILL:
-            return RunnerError("the runner was killed, most likely for lack of memory", True)
-        if status < 0:
-            return RunnerError(f"the runner crashed ({signal.Signals(-status).name})")
-        return RunnerError(f"the runner exited with status {status}")
+        return RunnerError(f"the runner {describe_exit(status)}", status == -signal.SIGKILL)
+
+
+def describe_exit(status: int) -> str:
+    if status == -signal.SIGKILL:
+        return "was killed, most likely for lack of memory"
+    if status < 0:
+        return f"crashed ({signal.Signals(-status).name})"
+    return f"exited with status {status}"
 
 
 def runner_command(python: str) -> List[str]:

@@ -34,9 +34,17 @@ class Feeds:
                 print(f"{number * self.batch} of {count} samples", flush=True)
             yield dict(zip(self._inputs, tensors))
 
-    def _stream(self, entry: Dict[str, Any], count: int) -> Iterator[Array]:
+    def pixels(self, sample: int) -> Tensors:
+        """Of the inputs that are images, before they are normalized."""
+        images = {name: entry for name, entry in self._inputs.items() if "normalize" in entry}
+        return {name: next(islice(self._stored(e), sample, None)) for name, e in images.items()}
+
+    def _stored(self, entry: Dict[str, Any]) -> Iterator[Array]:
         shards = (np.load(str(self._folder / name), mmap_mode="r") for name in entry["shards"])
-        stored = chain.from_iterable(shards)
+        return chain.from_iterable(shards)
+
+    def _stream(self, entry: Dict[str, Any], count: int) -> Iterator[Array]:
+        stored = self._stored(entry)
         if "normalize" not in entry:
             yield from map(np.array, islice(stored, -(-count // self.batch)))
             return
@@ -53,6 +61,8 @@ def normalize(
         pixels = pixels[..., ::-1]
     mean, std = np.asarray(mean, np.float32), np.asarray(std, np.float32)
     values = (pixels.astype(np.float32) / np.float32(scale) - mean) / std
+    if np.issubdtype(dtype, np.integer):
+        values = np.rint(values).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
     if layout == "NCHW":
         values = values.transpose(0, 3, 1, 2)
     return np.ascontiguousarray(values, dtype)

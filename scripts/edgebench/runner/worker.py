@@ -6,7 +6,7 @@ import tempfile
 import time
 from itertools import cycle
 from pathlib import Path
-from typing import Iterator, List
+from typing import Iterator, List, Optional
 
 import numpy as np
 
@@ -32,9 +32,9 @@ class Worker:
         self._session = module.Session(Path(artifact), threads)
         return {"load_ms": (time.perf_counter() - start) * 1000, "versions": module.versions()}
 
-    def infer(self) -> Message:
+    def infer(self, samples: Optional[int]) -> Message:
         """Send the outputs of every batch, each as an .npz file in the order of "names"."""
-        for inputs in self._feeds.batches():
+        for inputs in self._feeds.batches(samples):
             outputs = self._session.run(inputs)
             packed = io.BytesIO()
             np.savez(packed, *outputs.values())

@@ -1,6 +1,5 @@
 """Child processes that end on time and never outlive their parent."""
 
-import signal
 import subprocess
 from collections.abc import Sequence
 from typing import IO
@@ -28,11 +27,3 @@ def run_guarded(
             process_group=guard.pid,
             check=False,
         ).returncode
-
-
-def describe_exit(status: int) -> str:
-    if status == -signal.SIGKILL:
-        return "was killed, most likely for lack of memory"
-    if status < 0:
-        return f"crashed ({signal.strsignal(-status)})"
-    return f"exited with status {status}"

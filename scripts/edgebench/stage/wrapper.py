@@ -12,11 +12,12 @@ from edgebench import disk, errors
 from edgebench.errors import Failed, Transient, Unsupported
 from edgebench.files import read_json, weights_file, write_json
 from edgebench.paths import STAGING
+from edgebench.runner.channel import describe_exit
 from edgebench.stage import environments
 from edgebench.stage.child import as_failure
 from edgebench.stage.job import Call, Job
 from edgebench.stage.locks import host_lock
-from edgebench.stage.process import describe_exit, run_guarded
+from edgebench.stage.process import run_guarded
 from edgebench.stage.progress import Progress, exit_if_orphaned, plain_text
 from edgebench.stage.records import Record, Retry, remove
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from edgebench.backends.contract import Backend
 from edgebench.data.settings import ClassSettings
-from edgebench.evaluate.settings import DetectorSettings
+from edgebench.evaluate.settings import DetectorLayout, Selection
 from edgebench.graph.shapes import ShapeSettings
 from edgebench.sources.contract import Source
 
@@ -33,9 +33,18 @@ class Model:
     shape: ShapeSettings
     preprocess: dict[str, Any]
     classes: ClassSettings
-    detector: DetectorSettings | None
+    scores: str | None
+    detector: DetectorLayout | None
+    selection: Selection | None
     max_drop: float
     expected_quality: float | None
+
+    @property
+    def watched(self) -> list[Path]:
+        """The user's files that say what its outputs mean."""
+        decoder = self.detector["file"] if self.detector else None
+        named = (self.classes["of_dataset"], self.classes["of_model"], decoder)
+        return [Path(each) for each in named if isinstance(each, str)]
 
 
 @dataclass(frozen=True)

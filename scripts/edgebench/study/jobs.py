@@ -70,11 +70,29 @@ class Jobs:
         return _job("simplify", wildcards, "edgebench.graph.simplify:simplify", ["onnx"], settings)
 
     def prepare(self, wildcards: Any) -> str:
-        settings = {"preprocess": self._study.models[wildcards.model].preprocess}
-        return _job("prepare", wildcards, "edgebench.data.prepare:prepare", ["onnx"], settings)
+        model = self._study.models[wildcards.model]
+        settings = {
+            key: getattr(model, key) for key in ("preprocess", "classes", "scores", "detector")
+        }
+        function = "edgebench.data.prepare:prepare"
+        return _job("prepare", wildcards, function, ["onnx"], settings, model.watched)
 
     def reference(self, wildcards: Any) -> str:
-        return _job("reference", wildcards, "edgebench.graph.reference:run_reference", ["onnx"])
+        model = self._study.models[wildcards.model]
+        runtime, environment = model.source.runtime, model.source.environment
+        original = {"runtime": runtime, "environment": environment} if runtime else None
+        return _job(
+            "reference",
+            wildcards,
+            "edgebench.devices.reference:run_reference",
+            ["onnx", environment],
+            {"original": original, "selection": model.selection},
+            modules=[RUNNER, runtime] if runtime else [],
+        )
+
+    def preview(self, wildcards: Any) -> str:
+        function = "edgebench.evaluate.preview:draw_preview"
+        return _job("preview", wildcards, function, ["report"], {"model": wildcards.model})
 
     def calibrate(self, wildcards: Any) -> str:
         function = "edgebench.graph.calibrate:calibrate"
@@ -134,7 +152,7 @@ class Jobs:
             "run",
             wildcards,
             "edgebench.devices.inference:run_variant",
-            [backend.environment],
+            ["onnx", backend.environment],
             {"device": self._device(wildcards.device), "readback": backend.module("readback")},
             modules=[RUNNER, backend.module("runtime"), backend.module("readback")],
         )

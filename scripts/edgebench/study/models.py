@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from edgebench.errors import ConfigError
-from edgebench.evaluate.settings import DetectorSettings
+from edgebench.evaluate.settings import DetectorLayout, Selection
 from edgebench.sources.registry import FindPath, identify
 from edgebench.study.config import existing_path
 from edgebench.study.datasets import task_of
@@ -13,14 +13,8 @@ from edgebench.study.entities import Model
 from edgebench.study.validation import require_known
 
 DEFAULT_MAX_DROP = 0.01
-DETECTOR_DEFAULTS = {
-    "heads": None,
-    "box_units": "pixels",
-    "box_order": "xyxy",
-    "confidence": 0.001,
-    "nms_iou": 0.65,
-    "max_detections": 300,
-}
+LAYOUT_DEFAULTS = {"heads": None, "box_units": "pixels", "box_order": "xyxy"}
+SELECTION_DEFAULTS = {"confidence": 0.001, "nms_iou": 0.65, "max_detections": 300}
 DECODERS = ("yolox", "yolov5", "yolov8", "darknet", "boxes")
 # The keys that only some decoders read; None is a function of the user's.
 READ_BY = {
@@ -61,7 +55,9 @@ def build_model(name: str, config: Config, folders: list[Path]) -> Model:
             "background": entry.get("background"),
             "category_ids": entry.get("category_ids", False),
         },
+        scores=entry.get("scores"),
         detector=detector,
+        selection=cast(Selection, _given(entry, SELECTION_DEFAULTS)) if detector else None,
         max_drop=entry.get("max_drop", config.get("max_drop", DEFAULT_MAX_DROP)),
         expected_quality=entry.get("expected_quality"),
     )
@@ -74,11 +70,13 @@ def _classes(entry: Config, find_path: FindPath, where: str) -> list[str] | str 
     return classes and [str(name) for name in classes]
 
 
-def _detector(entry: Config, find_path: FindPath, where: str) -> DetectorSettings | None:
+def _detector(entry: Config, find_path: FindPath, where: str) -> DetectorLayout | None:
     if entry["decode"] is None:
-        for key in entry.keys() & {*DETECTOR_DEFAULTS, "category_ids"}:
+        for key in entry.keys() & {*LAYOUT_DEFAULTS, *SELECTION_DEFAULTS, "category_ids"}:
             raise ConfigError(f"{where}.{key}: this is for a detector, which needs `decode`.")
         return None
+    for key in entry.keys() & {"scores"}:
+        raise ConfigError(f"{where}.{key}: this is for a classifier, and the model has `decode`.")
     text, _, decode = entry["decode"].rpartition(":")
     if not text:
         require_known(decode, [*DECODERS, "file.py:function"], f"{where}.decode")
@@ -88,8 +86,11 @@ def _detector(entry: Config, find_path: FindPath, where: str) -> DetectorSetting
                 f"{where}.{key}: this has no effect with `decode: {entry['decode']}`."
             )
     file = str(find_path(text, where=f"{where}.decode")) if text else None
-    options = {key: entry.get(key, default) for key, default in DETECTOR_DEFAULTS.items()}
-    return cast(DetectorSettings, {"decode": decode, "file": file, **options})
+    return cast(DetectorLayout, {"decode": decode, "file": file, **_given(entry, LAYOUT_DEFAULTS)})
+
+
+def _given(entry: Config, defaults: Config) -> Config:
+    return {key: entry.get(key, default) for key, default in defaults.items()}
 
 
 def _check_fit(entry: Config, dataset: Config, detects: bool, where: str) -> None:

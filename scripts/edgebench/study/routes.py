@@ -100,7 +100,9 @@ class Routes:
         return {"listing": paths.INDEX.format(dataset=dataset), "upstream": upstream}
 
     def every(self, pattern: str) -> list[str]:
-        return [pattern.format(**variant._asdict()) for variant in self._study.variants]
+        return list(
+            dict.fromkeys(pattern.format(**each._asdict()) for each in self._study.variants)
+        )
 
 
 def _float_graph(model: str, format: str) -> tuple[str, str]:

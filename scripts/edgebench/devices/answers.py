@@ -1,0 +1,41 @@
+"""What becomes of outputs on the host, the reference's and a variant's alike."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgebench.evaluate.classification import answers as classification
+from edgebench.evaluate.comparison import Comparison, SelectionComparison
+from edgebench.evaluate.detection import answers as detection
+from edgebench.evaluate.prepared import Prepared
+from edgebench.evaluate.settings import Selection
+from edgebench.runner.feeds import Tensors
+
+
+def open_answers(
+    interface: dict[str, Any],
+    prepared: Prepared,
+    selection: Selection | None,
+    folder: Path,
+    is_reference: bool = False,
+) -> classification.Answers | detection.Answers:
+    if selection:
+        return detection.Answers(interface, prepared, selection, folder, is_reference)
+    return classification.Answers(interface, prepared, folder)
+
+
+def comparison_for(interface: dict[str, Any], prepared: Prepared) -> Comparison:
+    varies = any(None in output["shape"] for output in interface["outputs"].values())
+    selects = varies or (prepared.layout is not None and prepared.layout["decode"] == "boxes")
+    return SelectionComparison() if selects else Comparison()
+
+
+def as_real_numbers(outputs: Tensors, interface: dict[str, Any]) -> Tensors:
+    def real(name: str) -> Any:
+        steps = interface["outputs"].get(name, {}).get("quantization")
+        if steps is None:
+            return outputs[name]
+        return (outputs[name].astype(np.float32) - steps["zero_point"]) * steps["scale"]
+
+    return {name: real(name) for name in outputs}

@@ -1,0 +1,77 @@
+"""The `reference` stage: check the export against its framework, then answer the test set."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from edgebench.devices.answers import as_real_numbers, comparison_for, open_answers
+from edgebench.devices.deployment import Deployment
+from edgebench.devices.transport import Local
+from edgebench.disk import require_free_space
+from edgebench.errors import Failed
+from edgebench.evaluate.prepared import Prepared
+from edgebench.evaluate.settings import Selection
+from edgebench.evaluate.stored_outputs import KEPT_BYTES, keep_outputs
+from edgebench.files import read_json, write_json
+from edgebench.graph.session import open_plain
+from edgebench.runner.feeds import Feeds, Tensors
+from edgebench.runner.system import usable_cores
+
+CHECKED_SAMPLES = 8
+# A wrong layer or weight leaves under 30 dB. Integer kernels round differently in every layer.
+EXPORT_DB = {"float": 50.0, "quantized": 12.0}
+
+
+def run_reference(
+    source: Path,
+    simplified: Path,
+    interface: Path,
+    inputs: Path,
+    reference: Path,
+    original: dict[str, str] | None,
+    selection: Selection | None,
+) -> None:
+    """`original` is the runtime and the environment of the source's own framework."""
+    described, feeds, prepared = read_json(interface), Feeds(inputs / "test"), Prepared(inputs)
+    answers = open_answers(described, prepared, selection, reference, is_reference=True)
+    require_free_space(reference, KEPT_BYTES, "the reference")
+    run = open_plain(simplified)
+    batches: Iterator[Tensors] = map(run, feeds.batches())
+    check = None
+    if original:
+        framework = Deployment(Local(), source, inputs / "test", usable_cores(), **original)
+        check = _check_export(
+            map(run, feeds.batches(CHECKED_SAMPLES)), framework, described, prepared
+        )
+        if described["quantized"]:  # it is its own reference
+            batches = framework.outputs()
+    for batch in batches:
+        outputs = as_real_numbers(batch, described)
+        keep_outputs(reference, outputs)
+        answers.add(outputs)
+    write_json(reference / "reference.json", {"export_check": check, "selection": selection})
+
+
+def _check_export(
+    exported: Iterator[Tensors],
+    framework: Deployment,
+    interface: dict[str, Any],
+    prepared: Prepared,
+) -> dict[str, Any]:
+    comparison = comparison_for(interface, prepared)
+    for pair in zip(framework.outputs(CHECKED_SAMPLES), exported, strict=True):
+        expected, actual = (as_real_numbers(each, interface) for each in pair)
+        comparison.add(actual, expected)
+    name = " ".join(next(iter(framework.versions.items())))
+    sqnr, least = (
+        comparison.sqnr_db(),
+        EXPORT_DB["quantized" if interface["quantized"] else "float"],
+    )
+    wrong = f"the exported graph does not compute what {name} does"
+    for output, fault in comparison.misshapen.items():
+        raise Failed(f"{wrong}: output {output!r} {fault}")
+    if sqnr is None:
+        raise Failed(f"{wrong}: their outputs differ in length")
+    if sqnr < least:
+        raise Failed(f"{wrong}: the signal-to-noise ratio is {sqnr:.0f} dB, under {least:.0f} dB")
+    return {"framework": name, "sqnr_db": sqnr, "samples": min(CHECKED_SAMPLES, prepared.count)}

@@ -1,0 +1,1 @@
+"""From a detector's raw outputs to its average precision."""

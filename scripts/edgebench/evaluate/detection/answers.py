@@ -1,0 +1,70 @@
+"""A detector's outputs, reduced image by image to what its quality and the report need."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgebench.errors import Failed
+from edgebench.evaluate.detection import stored
+from edgebench.evaluate.detection.boxes import Detections
+from edgebench.evaluate.detection.coco import match_image
+from edgebench.evaluate.detection.decoder import Detector
+from edgebench.evaluate.detection.decoders import decoder_of
+from edgebench.evaluate.detection.nms import Suppression
+from edgebench.evaluate.prepared import SHOWN_SAMPLES, Prepared
+from edgebench.evaluate.settings import Selection
+from edgebench.runner.feeds import Tensors
+
+
+class Answers:
+    def __init__(
+        self,
+        interface: dict[str, Any],
+        prepared: Prepared,
+        selection: Selection,
+        folder: Path,
+        is_reference: bool,
+    ) -> None:
+        assert prepared.layout and prepared.input_size
+        self._prepared, self._selection, self._folder = prepared, selection, folder
+        self._batch, (height, width) = interface["batch"], prepared.input_size
+        detector = Detector(interface["outputs"], self._batch, height, width, prepared.layout)
+        self._is_reference = is_reference
+        self._decoder = decoder_of(detector)
+        self._suppress = Suppression(selection["nms_iou"], selection["max_detections"])
+        self._done = 0
+
+    def add(self, outputs: Tensors) -> None:
+        if self._is_reference:
+            self._decoder.check_values(outputs)
+        for sample in range(min(self._batch, self._prepared.count - self._done)):
+            self._add_image(self._done, self._detect(outputs, sample))
+            self._done += 1
+
+    def _detect(self, outputs: Tensors, sample: int) -> Detections:
+        with np.errstate(all="ignore"):  # a variant's NaN is reported as a fault of its outputs
+            found = self._decoder.decode(outputs, sample, self._selection["confidence"])
+        found = found[np.isfinite(found.corners).all(axis=1)]
+        if self._decoder.needs_nms:
+            found = self._suppress(found)
+        return found.best(self._selection["max_detections"])
+
+    def _add_image(self, image: int, found: Detections) -> None:
+        found = self._of_known_classes(found).in_original(self._prepared.images[image])
+        stored.append_boxes(self._folder, image, found[: None if image < SHOWN_SAMPLES else 1])
+        if self._prepared.objects is not None:
+            matches = match_image(image, found, self._prepared.objects_in(image))
+            stored.append_matches(self._folder, matches)
+
+    def _of_known_classes(self, found: Detections) -> Detections:
+        classes = self._prepared.classes
+        if classes is None:
+            return found
+        if self._is_reference and len(found) and found.labels.max() >= classes:
+            raise Failed(
+                f"the model answers with class {found.labels.max()}, but there are {classes} "
+                "classes; list the model's under `classes`, or set `category_ids: true` if it "
+                "answers with the annotation file's ids"
+            )
+        return found[found.labels < classes]

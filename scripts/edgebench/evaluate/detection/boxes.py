@@ -1,0 +1,61 @@
+"""Boxes with a score and a class each."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Detections:
+    corners: Array  # x1, y1, x2, y2
+    scores: Array
+    labels: Array
+
+    @classmethod
+    def of_table(cls, corners: Array, scores: Array, confidence: float) -> "Detections":
+        """`scores` has a column for each class. A box counts for every class that it may be."""
+        rows, labels = np.nonzero(scores > confidence)
+        return cls(corners[rows], scores[rows, labels], labels)
+
+    def __getitem__(self, chosen: Any) -> "Detections":
+        return Detections(self.corners[chosen], self.scores[chosen], self.labels[chosen])
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def best(self, count: int) -> "Detections":
+        """Best first."""
+        lowest = np.partition(self.scores, -count)[-count] if len(self) > count else -np.inf
+        kept = self[self.scores >= lowest]
+        return kept[np.argsort(-kept.scores, kind="stable")[:count]]
+
+    def in_original(self, image: Array) -> "Detections":
+        """From the network's pixels to those of the image, which is a row of images.npy."""
+        size, (offset, extent) = np.tile(image["size"], 2), image["placement"].reshape(2, 2)
+        corners = (self.corners - np.tile(offset, 2)) * size / np.tile(extent, 2)
+        return replace(self, corners=corners.clip(0, size))
+
+
+def in_input(corners: Array, image: Array) -> Array:
+    """From the image's pixels to the network's."""
+    offset, extent = image["placement"].reshape(2, 2)
+    return corners * np.tile(extent / image["size"], 2) + np.tile(offset, 2)
+
+
+def corners_of(centres: Array, sizes: Array) -> Array:
+    return np.concatenate([centres - sizes / 2, centres + sizes / 2], axis=-1)
+
+
+def overlap(first: Array, second: Array) -> Array:
+    """Intersection over union, row by row."""
+
+    def area(low: Array, high: Array) -> Array:
+        return (high - low).clip(0).prod(axis=1)
+
+    shared = area(np.maximum(first, second)[:, :2], np.minimum(first, second)[:, 2:])
+    union = area(first[:, :2], first[:, 2:]) + area(second[:, :2], second[:, 2:]) - shared
+    return np.divide(shared, union, out=np.ones_like(union), where=union > 0)

@@ -1,0 +1,35 @@
+"""`decode: file.py:function`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from edgebench.evaluate.detection.boxes import Detections
+from edgebench.evaluate.detection.decoder import Decoder, Detector
+from edgebench.runner.feeds import Tensors
+from edgebench.user_code import load_function
+
+
+class UsersDecoder(Decoder):
+    reads = "from the function boxes [n, 4] with scores [n, classes], or with scores and labels [n]"
+
+    def __init__(self, detector: Detector, file: Path) -> None:
+        super().__init__(detector)
+        self._function = load_function(file, detector.layout["decode"])
+
+    def decode(self, outputs: Tensors, sample: int, confidence: float) -> Detections:
+        batch = self.detector.batch
+        own = {
+            name: array[sample : sample + 1] if array.shape[:1] == (batch,) else array
+            for name, array in outputs.items()
+        }
+        result = self._function(own, self.detector.height, self.detector.width)
+        arrays = list(map(np.asarray, result)) if isinstance(result, tuple | list) else []
+        match [array.shape for array in arrays]:
+            case [(boxes, 4), (rows, _)] if boxes == rows:
+                return Detections.of_table(arrays[0], arrays[1], confidence)
+            case [(boxes, 4), (scores,), (labels,)] if boxes == scores == labels:
+                found = Detections(arrays[0], arrays[1], arrays[2].astype(int))
+                return found[found.scores > confidence]
+        shapes = [list(array.shape) for array in arrays]
+        return self.refuse(f"it returned {shapes or type(result).__name__}")

@@ -1,0 +1,35 @@
+"""What is kept of a detector's answers: records of a fixed size, appended image by image."""
+
+from pathlib import Path
+
+import numpy as np
+
+from edgebench.evaluate.detection.boxes import Array, Detections
+from edgebench.evaluate.detection.coco import MATCH
+
+BOX = np.dtype([("image", "i4"), ("label", "i4"), ("score", "f4"), ("box", "f4", 4)])
+
+
+def append_boxes(folder: Path, image: int, found: Detections) -> None:
+    rows = np.empty(len(found), BOX)
+    rows["image"], rows["label"] = image, found.labels
+    rows["score"], rows["box"] = found.scores, found.corners
+    _append(folder / "boxes.bin", rows)
+
+
+def read_boxes(folder: Path) -> Array:
+    """Each image's best box, and all of the first few images', in the image's own pixels."""
+    return np.fromfile(folder / "boxes.bin", BOX)
+
+
+def append_matches(folder: Path, matches: Array) -> None:
+    _append(folder / "matches.bin", matches)
+
+
+def read_matches(folder: Path) -> Array:
+    return np.fromfile(folder / "matches.bin", MATCH)
+
+
+def _append(file: Path, rows: Array) -> None:
+    with file.open("ab") as content:
+        content.write(rows.tobytes())

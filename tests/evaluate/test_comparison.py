@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+from edgebench.evaluate import stored_outputs
+from edgebench.evaluate.comparison import Comparison, SelectionComparison
+
+
+def compared(*pairs, kind=Comparison):
+    comparison = kind()
+    for actual, expected in pairs:
+        comparison.add({"y": np.array(actual, float)}, {"y": np.array(expected, float)})
+    return comparison
+
+
+def test_sqnr_is_signal_over_noise_across_batches():
+    assert compared(([3.5, 0], [3, 0]), ([0, 4], [0, 4])).sqnr_db() == pytest.approx(20)
+
+
+@pytest.mark.parametrize(
+    ("pairs", "faults"),
+    [
+        ([([1, 2], [1, 2]), ([2, -np.inf], [2, -np.inf])], []),
+        ([([1, 2], [1, 2])], []),
+        ([([1, 2], [1, 2]), ([1, 2], [2, 1])], ["output 'y' is the same for every input"]),
+        ([([np.nan, 2], [np.nan, 2])], ["output 'y' holds NaN or infinity"]),
+        ([([[1, 2]], [1, 2])], ["output 'y' has the shape (1, 2), not (2,)"]),
+    ],
+)
+def test_faults_in_outputs(pairs, faults):
+    assert compared(*pairs).faults() == faults
+
+
+def test_an_output_that_the_reference_holds_constant_too_is_no_fault_beside_a_live_one():
+    comparison = Comparison()
+    for value in (1.0, 2.0):
+        outputs = {"scores": np.array([value]), "anchors": np.array([7.0])}
+        comparison.add(outputs | {"stuck": np.array([1.0])}, outputs | {"stuck": np.array([value])})
+    assert comparison.faults() == ["output 'stuck' is the same for every input"]
+
+
+def test_a_selection_may_differ_in_one_batch_of_ten_but_not_in_three():
+    same, shorter = ([1, 2], [1, 2]), ([1], [1, 2])
+    rarely = compared(*[same] * 9, shorter, kind=SelectionComparison)
+    often = compared(*[same] * 7, *[shorter] * 3, kind=SelectionComparison)
+    assert (rarely.sqnr_db(), often.sqnr_db()) == (150, None)
+    assert rarely.faults() == often.faults() == []
+
+
+def test_only_the_first_outputs_are_kept_and_nan_is_still_seen_after_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(stored_outputs, "KEPT_BYTES", 20_000)
+    for value in range(10):
+        stored_outputs.keep_outputs(tmp_path, {"y": np.full(1000, value, float)})
+    kept = stored_outputs.read_outputs(tmp_path, ["y"])
+    assert [batch["y"][0] for batch in kept] == [0, 1, 2]
+    comparison = compared(([1, 2], [1, 2]))
+    comparison.add({"y": np.array([np.nan, 1])}, None)
+    assert comparison.faults() == ["output 'y' holds NaN or infinity"]
