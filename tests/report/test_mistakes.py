@@ -60,7 +60,7 @@ def test_variants_like_the_reference_get_no_panel(with_task):
 
 def test_the_reference_stands_for_a_recommended_variant_like_it(with_task):
     rows = with_task([measured(), measured("tvm", "int8", delta=-0.1, verdict="drop")])
-    assert "including the recommended onnxruntime/fp32" in to_markdown(compose(rows))
+    assert "stands for onnxruntime/fp32 (recommended), with" in to_markdown(compose(rows))
 
 
 def test_a_class_of_one_object_does_not_outrank_a_large_one():

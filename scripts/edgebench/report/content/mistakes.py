@@ -97,12 +97,16 @@ def _choice(answer: Answer) -> str:
     if has_curves(rows[0]) and len(unlike) > MOST_PANELS:
         others = "the fastest of the others" if len(unlike) > MOST_CURVES else "the others"
         text += f" The curves also show {others}."
-    if alike := len(rows) - len(unlike):
-        text += f" The reference stands for {counted(alike, 'variant')} with {likeness}"
-        if answer.winner and not differs(answer.winner):
-            text += f", including the recommended {variant_name(answer.winner)}"
-        text += "."
+    if alike := [row for row in rows if not differs(row)]:
+        text += f" The reference stands for {_name_alike(alike, answer)}, with {likeness}."
     return text
+
+
+def _name_alike(rows: list[Row], answer: Answer) -> str:
+    if answer.winner is None or answer.winner not in rows:
+        return variant_name(rows[0]) if len(rows) == 1 else counted(len(rows), "variant")
+    name = f"{variant_name(answer.winner)} (recommended)"
+    return name if len(rows) == 1 else f"{name} and {counted(len(rows) - 1, 'other')}"
 
 
 def _likeness(group: Group) -> str:
