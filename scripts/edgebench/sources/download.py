@@ -20,6 +20,7 @@ URL_PUNCTUATION = "%/:?#[]@!$&'()*+,;=~"
 
 
 def download(url: str, sha256: str) -> Path:
+    _require_valid(url)
     # Frameworks tell formats apart by the suffix.
     file = cache_folder() / "downloads" / (sha256 + PurePosixPath(urlsplit(url).path).suffix)
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -28,7 +29,10 @@ def download(url: str, sha256: str) -> Path:
         if file.exists() and sha256_of(file) == sha256:
             return file
         try:
-            if (actual := _fetch(url, partial)) != sha256:
+            actual, content_type = _fetch(url, partial)
+            if actual != sha256 and content_type == "text/html":
+                raise Failed(f"{url} is a web page; give the address that downloads the file")
+            if actual != sha256:
                 raise Failed(f"{url} has the SHA-256 {actual}, not {sha256}")
             return partial.replace(file)
         finally:
@@ -39,7 +43,18 @@ def kind_of_status(status: int) -> type[Failed]:
     return Transient if status in PASSING_STATUSES or status >= 500 else Failed
 
 
-def _fetch(url: str, file: Path) -> str:
+def _require_valid(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        is_valid = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        is_valid = False
+    if not is_valid:
+        raise Failed(f"{url} is not a valid URL")
+
+
+def _fetch(url: str, file: Path) -> tuple[str, str]:
+    """The content's SHA-256 and type."""
     digest = hashlib.sha256()
     try:
         with (
@@ -57,4 +72,4 @@ def _fetch(url: str, file: Path) -> str:
         raise Transient(f"{url} could not be downloaded: {error}") from error
     if (received := file.stat().st_size) < promised:
         raise Transient(f"{url} broke off after {received:,} of {promised:,} bytes")
-    return digest.hexdigest()
+    return digest.hexdigest(), response.headers.get_content_type()

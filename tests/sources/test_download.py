@@ -1,0 +1,134 @@
+"""Sources named by a URL, from a server on loopback."""
+
+import hashlib
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from edgebench.errors import Failed, Transient
+from edgebench.sources.download import download
+from edgebench.sources.export import export
+from edgebench.stage import environments
+from support.servers import serving
+
+CONTENT = bytes(range(256)) * 5000
+SHA256 = hashlib.sha256(CONTENT).hexdigest()
+
+
+@pytest.fixture
+def site():
+    with serving({"/net.onnx": CONTENT}) as site:
+        yield site
+
+
+@pytest.fixture
+def cached(tmp_path, monkeypatch):
+    """A function that lists the files in an empty cache of the test's own, but for locks."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    return lambda: [each for each in tmp_path.glob("*/downloads/*") if each.suffix != ".lock"]
+
+
+def test_a_file_is_fetched_once_however_many_ask(site, cached):
+    with ThreadPoolExecutor() as pool:
+        (file,) = set(pool.map(download, [f"{site.url}/net.onnx"] * 4, [SHA256] * 4))
+    assert cached() == [file]
+    assert (file.suffix, file.read_bytes()) == (".onnx", CONTENT)
+    assert site.requests == ["/net.onnx"]
+
+
+def test_a_damaged_copy_is_fetched_again(site, cached):
+    download(f"{site.url}/net.onnx", SHA256).write_bytes(b"damaged")
+    assert download(f"{site.url}/net.onnx", SHA256).read_bytes() == CONTENT
+
+
+@pytest.mark.parametrize("path", ["/my née.onnx", "/my%20n%C3%A9e.onnx?download=1", "/moved.onnx"])
+def test_spaces_accents_queries_and_redirects_lead_to_the_file(site, cached, path):
+    site.pages["/my née.onnx"] = CONTENT
+    site.pages["/moved.onnx"] = lambda handler: handler.answer(302, b"", {"Location": "/net.onnx"})
+    file = download(site.url + path, SHA256)
+    assert (file.suffix, file.read_bytes()) == (".onnx", CONTENT)
+
+
+def cut_short(handler):
+    handler.answer(200, CONTENT[:1000], {"Content-Length": len(CONTENT)})
+
+
+def cut_within_a_chunk(handler):
+    headers = {"Content-Length": None, "Transfer-Encoding": "chunked"}
+    handler.answer(200, b"ffff\r\n" + CONTENT[:1000], headers)
+
+
+def larger_than_the_disk(handler):
+    handler.answer(200, b"", {"Content-Length": 10**18})
+
+
+def login_page(handler):
+    handler.answer(200, b"<html>Sign in</html>", {"Content-Type": "text/html; charset=utf-8"})
+
+
+@pytest.mark.parametrize(
+    ("page", "kind", "cause"),
+    [
+        (b"other", Failed, f"has the SHA-256 {hashlib.sha256(b'other').hexdigest()}, not {SHA256}"),
+        (login_page, Failed, "is a web page"),
+        (404, Failed, "answered 404"),
+        (429, Transient, "answered 429"),
+        (503, Transient, "answered 503"),
+        (cut_short, Transient, "broke off after 1,000 of 1,280,000 bytes"),
+        (cut_within_a_chunk, Transient, "could not be downloaded"),
+        (lambda handler: None, Transient, "closed connection"),
+        (larger_than_the_disk, Transient, "MB free"),
+    ],
+)
+def test_a_bad_answer_is_named_and_leaves_nothing(site, cached, page, kind, cause):
+    site.pages["/bad.onnx"] = page
+    with pytest.raises(Failed, match=cause) as raised:
+        download(f"{site.url}/bad.onnx", SHA256)
+    assert raised.type is kind
+    assert cached() == []
+
+
+def test_a_silent_server_is_a_passing_fault(cached, monkeypatch):
+    monkeypatch.setattr("edgebench.sources.download.SILENCE_LIMIT_S", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as server, pytest.raises(Transient, match="timed"):
+        download(f"http://127.0.0.1:{server.getsockname()[1]}/net.onnx", SHA256)
+
+
+@pytest.mark.parametrize("url", ["http://127.0.0.1:port/net.onnx", "http:///net.onnx"])
+def test_a_malformed_url_is_a_lasting_fault(cached, url):
+    with pytest.raises(Failed, match="is not a valid URL") as raised:
+        download(url, SHA256)
+    assert raised.type is Failed
+
+
+def test_a_local_file_with_another_sha256_is_refused(tmp_path):
+    file = tmp_path / "net.onnx"
+    file.write_bytes(b"other")
+    function, files = "edgebench.sources.onnx_file:export", {"file": str(file)}
+    with pytest.raises(Failed, match=f"net.onnx has the SHA-256 .*, not {SHA256}"):
+        export(tmp_path / "exported.onnx", tmp_path, "", function, files, {"file": SHA256}, {})
+
+
+def test_a_study_takes_a_url_and_a_local_file_with_their_sha256(site, study, tmp_path):
+    content = site.pages["/net.onnx"] = (study.folder / "net.onnx").read_bytes()
+    sha256 = hashlib.sha256(content).hexdigest()
+    study.config["models"] = {
+        "remote": study.model(f"{site.url}/net.onnx", sha256=sha256.upper()),
+        "local": study.model("net.onnx", sha256=sha256),
+    }
+    variant = "remote/onnxruntime/fp32/local/metrics.json"
+    study.variables["XDG_CACHE_HOME"] = cache_with_environments(tmp_path / "cache")
+    study.run(f"results/{variant}", "results/local/exported.onnx")
+    assert study.json(variant)["quality"] == 1
+    assert site.requests == ["/net.onnx"]
+    graphs = [(study.results / name / "exported.onnx").read_bytes() for name in ("remote", "local")]
+    assert graphs == [content, content]
+
+
+def cache_with_environments(folder):
+    """So that the download stays out of the real cache."""
+    (folder / "edgebench").mkdir(parents=True)
+    for environment in map(environments.ensure, ["onnx", "report"]):
+        (folder / "edgebench" / environment.name).symlink_to(environment)
+    return str(folder)
