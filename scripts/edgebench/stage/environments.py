@@ -22,7 +22,8 @@ SCRIPTS = Path(__file__).parents[2]
 LOCKS = SCRIPTS.parent / "envs"
 UNPACKED_AS = ["--python-version", "3.12", "--python-platform", "x86_64-manylinux_2_28"]
 INSTALL_TIME_LIMIT_S = 3600
-LARGEST_ENVIRONMENT_BYTES = 2_000_000_000
+USUAL_ENVIRONMENT_BYTES = 2_000_000_000  # at most
+LARGE_ENVIRONMENT_BYTES = {"pytorch": 5_500_000_000}  # its wheels need the CUDA libraries
 
 
 def cache_folder() -> Path:
@@ -80,7 +81,8 @@ def _build(name: str, folder: Path) -> None:
     if name.startswith("unpacked/"):
         _uv(name, *install, "--python", sys.executable, "--target", str(folder), *UNPACKED_AS)
     else:
-        require_free_space(folder.parent, LARGEST_ENVIRONMENT_BYTES, f"the {name} environment")
+        size = LARGE_ENVIRONMENT_BYTES.get(name, USUAL_ENVIRONMENT_BYTES)
+        require_free_space(folder.parent, size, f"the {name} environment")
         _uv(name, "venv", "--no-project", "--python", sys.executable, str(folder))
         _uv(name, *install, "--python", str(folder), "--compile-bytecode")
     (folder / ".complete").touch()

@@ -1,0 +1,1 @@
+"""PyTorch: exported programs, TorchScript, functions, timm and torchvision."""
