@@ -11,11 +11,13 @@ CONVOLUTIONS = {"Conv": 1, "ConvInteger": 1, "FusedConv": 1, "NhwcFusedConv": 1,
 PRODUCTS = {
     *("Gemm", "FusedGemm", "QGemm"),
     *("MatMul", "FusedMatMul", "MatMulInteger", "MatMulIntegerToFloat", "QLinearMatMul"),
+    "DynamicQuantizeMatMul",
 }
 # These may multiply too. A total without them would be wrong, so there is none.
 UNCOUNTED = {
     *("LSTM", "GRU", "RNN", "Einsum", "DeformConv", "If", "Loop", "Scan"),
     *("Attention", "MultiHeadAttention", "GroupQueryAttention", "MatMulNBits"),
+    *("QAttention", "DynamicQuantizeLSTM"),
 }
 
 

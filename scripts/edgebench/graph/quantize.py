@@ -1,53 +1,90 @@
 """Lower precisions of an ONNX graph, with ONNX Runtime's tools. Inputs and outputs stay float."""
 
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import onnx
-from onnx import numpy_helper
 from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
 from onnxruntime.transformers.float16 import convert_float_to_float16
-from onnxruntime.transformers.onnx_model import OnnxModel
 
+from edgebench.errors import Unsupported
+from edgebench.graph import storage
+from edgebench.graph.fragile import find_fragile
 from edgebench.graph.head import Step, find_head
 from edgebench.graph.macs import multiplies
+from edgebench.graph.structure import PER_CHANNEL_OPSET, opset_of, sort_nodes
+from edgebench.graph.tensors import infer_types
+
+QUANTIZED_OPSET = 10  # the first with QuantizeLinear
+NORMALIZATIONS = {"LayerNormalization", "RMSNormalization"}
 
 
 def to_fp16(graph: Path, quantized: Path) -> None:
-    model = convert_float_to_float16(onnx.load(graph), keep_io_types=True)
-    OnnxModel.graph_topological_sort(model.graph, is_deterministic=True)  # casts were appended
-    onnx.save(model, quantized)
+    model = storage.load(graph)
+    infer_types(model)  # the converter's own way is limited to 2 GB
+    model = convert_float_to_float16(model, keep_io_types=True, disable_shape_infer=True)
+    sort_nodes(model.graph)  # casts were appended
+    storage.save(model, quantized)
 
 
 def to_qdq(
     graph: Path, ranges: Path, quantized: Path, reduce_range: bool, float_head: bool
 ) -> None:
-    model = onnx.load(graph)
-    # The defaults, one scale for all of a layer's weights and signed activations, cost ResNet-50
-    # 14 points and miss the fast x86 kernels.
-    quantize_static(
-        model,  # given a path, it would write a scratch file beside it
-        quantized,
-        calibration_cache_path=ranges,
-        quant_format=QuantFormat.QDQ,
-        per_channel=True,
-        activation_type=QuantType.QUInt8,
-        weight_type=QuantType.QInt8,
-        reduce_range=reduce_range,
-        nodes_to_exclude=_head(model.graph) if float_head else [],
-    )
+    model = storage.load_structure(graph)
+    opset = opset_of(model) or 0
+    if opset < QUANTIZED_OPSET:
+        raise Unsupported(f"the graph's opset, {opset}, has no INT8, and could not be raised")
+    with _under_own_name(graph) as alias:
+        # The defaults, one scale for all of a layer's weights and signed activations, cost
+        # ResNet-50 14 points and miss the fast x86 kernels.
+        quantize_static(
+            alias,
+            quantized,
+            calibration_cache_path=ranges,
+            quant_format=QuantFormat.QDQ,
+            per_channel=opset >= PER_CHANNEL_OPSET,
+            activation_type=QuantType.QUInt8,
+            weight_type=QuantType.QInt8,
+            reduce_range=reduce_range,
+            nodes_to_exclude=_left_in_float(model.graph, graph.parent, float_head),
+            use_external_data_format=storage.is_large(model),
+        )
 
 
-def _head(graph: onnx.GraphProto) -> list[str]:
-    constants = {tensor.name: tensor for tensor in graph.initializer} | {
-        node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"
-    }
+@contextmanager
+def _under_own_name(graph: Path) -> Iterator[Path]:
+    """The quantizer names a scratch file after its input, which another job may be reading too.
+
+    Given a loaded model instead, it would hold three copies of the weights.
+    """
+    alias = graph.with_name(f".{os.getpid()}.{graph.name}")
+    try:
+        yield shutil.copyfile(graph, alias)
+    finally:
+        alias.unlink(missing_ok=True)
+
+
+def _left_in_float(graph: onnx.GraphProto, weights_in: Path, float_head: bool) -> list[str]:
+    constants = {tensor.name: tensor for tensor in graph.initializer}
 
     def step(node: onnx.NodeProto) -> Step:
         factors = {
-            name: numpy_helper.to_array(constants[name]) if name in constants else None
+            name: storage.values(constants[name], weights_in) if name in constants else None
             for name in (node.input[:2] if multiplies(node) else [])
         }
-        return Step(node.input, [name for name in node.output if name], factors)
+        return Step([*filter(None, node.input)], [*filter(None, node.output)], factors)
 
-    head = find_head([*map(step, graph.node)], (value.name for value in graph.input))
-    return [graph.node[position].name for position in head]
+    def normalizes(node: onnx.NodeProto) -> bool:
+        is_division = node.op_type in ("Div", "Reciprocal") and node.input[-1] not in constants
+        return is_division or node.op_type in NORMALIZATIONS
+
+    steps = [*map(step, graph.node)]
+    softmaxes = {n for n, node in enumerate(graph.node) if node.op_type == "Softmax"}
+    normalizations = {n for n, node in enumerate(graph.node) if normalizes(node)}
+    positions = find_fragile(steps, softmaxes, normalizations)
+    if float_head:
+        positions += find_head(steps, (value.name for value in graph.input))
+    return [graph.node[position].name for position in positions]

@@ -13,10 +13,9 @@ from edgebench.errors import Failed
 from edgebench.evaluate.comparison import Comparison, matches
 from edgebench.graph import storage
 from edgebench.graph.session import open_plain
-from edgebench.graph.structure import opset_of
+from edgebench.graph.structure import PER_CHANNEL_OPSET, opset_of
 from edgebench.runner.feeds import Tensors
 
-PER_CHANNEL_OPSET = 13  # the first whose DequantizeLinear has an axis
 PER_CHANNEL_IR_VERSION = 7
 ROUNDING_FUSIONS = [
     *("fuse_add_bias_into_conv", "fuse_bn_into_conv", "fuse_consecutive_log_softmax"),

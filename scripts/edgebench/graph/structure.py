@@ -5,6 +5,8 @@ from graphlib import TopologicalSorter
 
 import onnx
 
+PER_CHANNEL_OPSET = 13  # the first whose DequantizeLinear has an axis
+
 
 def scopes(body: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
     """The graph and every graph nested in it."""

@@ -36,6 +36,14 @@ def weights_of(graph: onnx.GraphProto) -> dict[str, Tensor]:
     }
 
 
+def infer_types(model: onnx.ModelProto) -> None:
+    """Fills the graph's value_info, and that of nested graphs, without copying the weights."""
+    inferred = onnx.shape_inference.infer_shapes(outline(model), data_prop=True).graph
+    for field in ("node", "value_info"):
+        model.graph.ClearField(field)
+        getattr(model.graph, field).extend(getattr(inferred, field))
+
+
 def activations_of(model: onnx.ModelProto) -> dict[str, Tensor]:
     """Those whose rank shape inference can tell."""
     graph = onnx.shape_inference.infer_shapes(outline(model), data_prop=True).graph

@@ -1,5 +1,7 @@
 """Brings an ONNX graph, as exporters leave it, to a form that every tool reads."""
 
+from contextlib import suppress
+
 import onnx
 import onnx.inliner
 from onnx import TensorProto
@@ -11,7 +13,8 @@ from edgebench.graph.shapes import DynamicShape, ShapeSettings, fix_shapes
 from edgebench.graph.structure import opset_of, sort_nodes
 from edgebench.graph.tensors import describe
 
-NEWEST_OPSET = 28  # that ONNX Runtime reads; onnx writes a newer one unless told otherwise
+# The last for which ONNX Runtime has INT8 kernels. onnx writes a newer one unless told otherwise.
+NEWEST_OPSET = 27
 FEEDABLE = {
     *(TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.BOOL),
     *(TensorProto.INT8, TensorProto.INT16, TensorProto.INT32, TensorProto.INT64),
@@ -30,8 +33,11 @@ def tidy(model: onnx.ModelProto, shape: ShapeSettings) -> tuple[onnx.ModelProto,
     model = _with_readable_opset(model)
     _turn_constants_into_weights(model.graph)
     if holds_float16(model.graph) and not is_quantized(model.graph):
+        for value in [*model.graph.input, *model.graph.output]:
+            if value.type.tensor_type.elem_type == TensorProto.FLOAT16:
+                value.type.tensor_type.elem_type = TensorProto.FLOAT
         widen_float16(model.graph)
-        return model, ["The source has FP16 tensors, which the reference computes in FP32."]
+        return model, ["The source's FP16 weights, inputs and outputs were widened to FP32."]
     return model, []
 
 
@@ -90,16 +96,10 @@ def _declared_shape(value: onnx.ValueInfoProto, settings: ShapeSettings) -> Dyna
 
 
 def _with_readable_opset(model: onnx.ModelProto) -> onnx.ModelProto:
-    opset = opset_of(model) or 0
-    if opset <= NEWEST_OPSET:
-        return model
-    try:
-        return onnx.version_converter.convert_version(model, NEWEST_OPSET)
-    except Exception as error:
-        raise Unsupported(
-            f"ONNX Runtime reads opsets up to {NEWEST_OPSET}, and this graph's {opset} cannot be "
-            f"lowered: {error}"
-        ) from error
+    if (opset_of(model) or 0) > NEWEST_OPSET:
+        with suppress(RuntimeError):  # then ONNX Runtime runs it, or says what it lacks
+            return onnx.version_converter.convert_version(model, NEWEST_OPSET)
+    return model
 
 
 def _turn_constants_into_weights(graph: onnx.GraphProto) -> None:

@@ -6,8 +6,8 @@ from pathlib import Path
 from ai_edge_quantizer import calibrator, qtyping, quantizer, recipe
 from ai_edge_quantizer.utils import qsv_utils
 
+from edgebench.backends.litert.float_parts import float_scopes
 from edgebench.backends.litert.foreign import quantizable
-from edgebench.backends.litert.head import head_scopes
 from edgebench.backends.litert.outputs import with_outputs_apart
 from edgebench.runner.feeds import Feeds
 
@@ -30,16 +30,6 @@ def to_fp16(graph: Path, quantized: Path) -> None:
 def to_int8(graph: Path, inputs: Path, quantized: Path, size: int, float_head: bool) -> None:
     graph = quantizable(graph, scratch=quantized.with_name("plain.tflite"))
     graph = with_outputs_apart(graph, scratch=quantized.with_name("float.tflite"))
-    # Quantizer.calibrate would hold every sample in memory, and its moving average would forget
-    # all but the last few dozen.
-    observer = calibrator.CalibrationInterpreter(
-        str(graph),
-        calibrator.CalibrationMode.CALIBRATION_PRESERVE_ALL_TENSORS,
-        qsv_utils.min_max_update,
-    )
-    observe = observer.get_signature_runner()
-    for batch in Feeds(inputs / "calibration").batches(size):
-        observe(**batch)
     static = quantizer.Quantizer(str(graph), recipe.static_wi8_ai8())
     # The built-in kernel reads one scale, and takes per-channel ones for a scale of 0.
     static.add_static_config(
@@ -47,9 +37,20 @@ def to_int8(graph: Path, inputs: Path, quantized: Path, size: int, float_head: b
     )
     for boundary in (Operation.INPUT, Operation.OUTPUT):
         static.update_quantization_recipe(".*", boundary, algorithm_key="no_quantize")
-    if float_head:
-        head = f"^(?:{'|'.join(map(re.escape, head_scopes(graph)))})$"
+    if scopes := float_scopes(graph, float_head):
+        kept = f"^(?:{'|'.join(map(re.escape, scopes))})$"
         static.update_quantization_recipe(
-            head, Operation.ALL_SUPPORTED, algorithm_key="no_quantize"
+            kept, Operation.ALL_SUPPORTED, algorithm_key="no_quantize"
         )
-    quantized.write_bytes(static.quantize(observer.get_calibration_results()).quantized_model)
+    # Quantizer.calibrate would hold every sample in memory, and its moving average would forget
+    # all but the last few dozen.
+    mode = calibrator.CalibrationMode.CALIBRATION_PRESERVE_ALL_TENSORS
+    observer = calibrator.Calibrator(
+        str(graph), mode=mode, qsv_update_func=qsv_utils.min_max_update
+    )
+    observe = calibrator.CalibrationSignatureRunner(
+        observer, mode=mode, quantization_recipe=static.get_quantization_recipe()
+    )
+    for batch in Feeds(inputs / "calibration").batches(size):
+        observe(**batch)
+    quantized.write_bytes(static.quantize(observer.get_model_qsvs()).quantized_model)

@@ -11,6 +11,7 @@ from edgebench.graph.macs import Shape, count_macs
 from edgebench.graph.storage import load_structure
 
 PRECISIONS = {"float": "fp32", "float16": "fp16", "int8": "int8", "uint8": "int8"}
+QUANTIZES_ITS_INPUT = "DynamicQuantizeMatMul"
 
 
 def macs_by_precision(evidence: Path, artifact: Path) -> dict[str, int]:
@@ -24,7 +25,7 @@ def macs_by_precision(evidence: Path, artifact: Path) -> dict[str, int]:
             operands = _tensors(event["args"]["input_type_shape"])
             shapes = _input_shapes(node, [shape for _, shape in operands], weights)
             results = [shape for _, shape in _tensors(event["args"]["output_type_shape"])]
-            dtype = operands[0][0]
+            dtype = "int8" if node.op_type == QUANTIZES_ITS_INPUT else operands[0][0]
             macs[PRECISIONS.get(dtype, dtype)] += count_macs(node, shapes, results)
     return dict(+macs)
 

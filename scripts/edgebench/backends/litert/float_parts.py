@@ -1,0 +1,83 @@
+"""Finds the operators of a flatbuffer that stay in float under INT8."""
+
+from collections.abc import Hashable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ai_edge_litert.schema_py_generated import BuiltinOperator
+from ai_edge_litert.tools import flatbuffer_utils
+from ai_edge_quantizer.utils.tfl_flatbuffer_utils import get_op_scope, get_tensor_data
+
+from edgebench.graph.fragile import find_fragile
+from edgebench.graph.head import Step, find_head
+
+# Where the two factors are among each operator's inputs.
+FACTORS = {
+    BuiltinOperator.BATCH_MATMUL: slice(0, 2),
+    BuiltinOperator.CONV_2D: slice(0, 2),
+    BuiltinOperator.CONV_3D: slice(0, 2),
+    BuiltinOperator.DEPTHWISE_CONV_2D: slice(0, 2),
+    BuiltinOperator.FULLY_CONNECTED: slice(0, 2),
+    BuiltinOperator.TRANSPOSE_CONV: slice(1, 3),
+}
+# The lengths of their results depend on the data, and the calibrator fails on an empty tensor.
+SELECTIONS = {
+    BuiltinOperator.NON_MAX_SUPPRESSION_V4,
+    BuiltinOperator.NON_MAX_SUPPRESSION_V5,
+    BuiltinOperator.UNIQUE,
+    BuiltinOperator.WHERE,
+}
+# Their inputs take the result's scale, which the quantizer cannot fit to a constant of lower rank.
+ONE_SCALE = {
+    BuiltinOperator.MAXIMUM,
+    BuiltinOperator.PACK,
+    BuiltinOperator.PADV2,
+    BuiltinOperator.SELECT,
+    BuiltinOperator.SELECT_V2,
+}
+
+
+def float_scopes(graph: Path, float_head: bool) -> list[str]:
+    """The names by which ai-edge-quantizer's recipes know those operators."""
+    model = flatbuffer_utils.read_model(str(graph))
+    main = model.subgraphs[0]
+    codes = [
+        flatbuffer_utils.get_builtin_code_from_operator_code(model.operatorCodes[each.opcodeIndex])
+        for each in main.operators
+    ]
+
+    def values(index: Any) -> Any:
+        return get_tensor_data(main.tensors[index], model.buffers)
+
+    def step(operator: Any, code: int) -> Step:
+        factors = {index: values(index) for index in operator.inputs[FACTORS.get(code, slice(0))]}
+        return Step([index for index in operator.inputs if index >= 0], operator.outputs, factors)
+
+    def having(*wanted: int) -> set[int]:
+        return {position for position, code in enumerate(codes) if code in wanted}
+
+    def has_lower_constant(step: Step) -> bool:
+        rank = np.size(main.tensors[step.outputs[0]].shape)
+        constants = (each for each in map(values, step.inputs) if each is not None)
+        return any(each.dtype.kind == "f" and 0 < each.ndim < rank for each in constants)
+
+    steps = [*map(step, main.operators, codes)]
+    divisions = {n for n in having(BuiltinOperator.DIV) if values(steps[n].inputs[1]) is None}
+    positions = {
+        *find_fragile(
+            steps, having(BuiltinOperator.SOFTMAX), divisions | having(BuiltinOperator.RSQRT)
+        ),
+        *_downstream(steps, having(*SELECTIONS)),
+        *(n for n in having(*ONE_SCALE) if has_lower_constant(steps[n])),
+        *(find_head(steps, main.inputs) if float_head else []),
+    }
+    return [get_op_scope(main.operators[position], main.tensors) for position in sorted(positions)]
+
+
+def _downstream(steps: list[Step], starts: set[int]) -> Iterator[int]:
+    reached: set[Hashable] = set()
+    for position, step in enumerate(steps):
+        if position in starts or not reached.isdisjoint(step.inputs):
+            reached.update(step.outputs)
+            yield position
