@@ -10,8 +10,8 @@ import pytest
 
 from edgebench.backends.onnxruntime import readback, runtime
 from edgebench.errors import ConfigError
-from edgebench.graph.interface import describe_interface
 from edgebench.graph.session import open_plain
+from edgebench.graph.simplify import simplify
 from edgebench.sources.registry import identify
 from edgebench.stage import environments
 
@@ -34,14 +34,17 @@ class Outcome:
     def onnx_outputs(self):
         return open_plain(self.graph())(self.tensors("inputs"))
 
+    def interface(self):
+        files = ["exported.onnx", "model.onnx", "ops.csv", "interface.json"]
+        shape = {"batch": None, "shapes": {}, "size": None, "layout": None}
+        simplify(*(self.folder / name for name in files), shape)
+        return json.loads((self.folder / "interface.json").read_text())
+
     def assert_expected(self, actual, tolerance=2e-5):
         expected = self.tensors("expected")
         assert actual.keys() == expected.keys()
         for name, values in expected.items():
-            assert actual[name].dtype == values.dtype
-            wanted = values.astype(float)
-            np.testing.assert_allclose(actual[name] * 1.0, wanted, atol=tolerance, strict=False)
-            assert actual[name].shape == values.shape
+            np.testing.assert_allclose(actual[name], values, atol=tolerance, strict=True)
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +65,9 @@ def outcomes(tmp_path_factory):
         ("h5_of_keras_3_with_a_custom_layer", ["tensorflow"]),
         ("keras_with_named_tensors", ["tensorflow", "litert"]),
         ("keras_with_dictionaries", ["tensorflow"]),
+        ("keras_as_trained", ["tensorflow", "litert"]),
+        ("keras_with_an_unused_input", ["tensorflow", "litert"]),
+        ("saved_model_of_tensorflow_1", ["tensorflow"]),
         ("saved_model_of_keras_2", ["tensorflow", "litert"]),
         ("saved_model_of_keras_3", ["tensorflow"]),
         ("saved_module", ["tensorflow", "litert"]),
@@ -122,18 +128,17 @@ def test_what_becomes_of_a_tflite_file(outcomes, case, untouched, quantized, not
     outcome = outcomes(case)
     given, kept = (outcome.folder / name for name in ("net.tflite", "source/model.tflite"))
     assert (given.read_bytes() == kept.read_bytes()) == untouched
-    assert describe_interface(outcome.graph(), outcome.onnx_outputs())["quantized"] == quantized
+    assert outcome.interface()["quantized"] == quantized
     assert [note in each for each in outcome.about["notes"]] == ([True] if note else [])
 
 
 def test_an_int8_file_keeps_its_integer_ends_and_runs_in_integers(outcomes, tmp_path):
     outcome = outcomes("tflite_in_int8")
-    described = describe_interface(outcome.graph(), outcome.onnx_outputs())
+    described = outcome.interface()
     ends = described["inputs"] | described["outputs"]
     encodings = {name: [end["dtype"], *end["quantization"].values()] for name, end in ends.items()}
     assert encodings == json.loads((outcome.folder / "encodings.json").read_text())
-    onnx.save(outcome.graph(), tmp_path / "model.onnx")
-    session = runtime.Session(tmp_path, threads=1)
+    session = runtime.Session(outcome.folder, threads=1)
     outcome.assert_expected(outcome.onnx_outputs(), tolerance=3)
     session.write_evidence(tmp_path, outcome.tensors("inputs"))
     assert list(readback.macs_by_precision(tmp_path, tmp_path)) == ["int8"]

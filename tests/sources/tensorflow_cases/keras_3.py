@@ -71,6 +71,33 @@ def keras_with_dictionaries(case):
 
 
 @case_of
+def keras_as_trained(case):
+    """With augmentation, captured statistics, a function for XLA and mixed precision."""
+    model = keras.Sequential(
+        [
+            keras.Input((6, 6, 2)),
+            layers.RandomRotation(0.2),
+            layers.Normalization(mean=[1, 2], variance=[3, 4]),
+            layers.Conv2D(4, 3, groups=2),
+            layers.Dense(2, dtype="mixed_float16"),
+        ]
+    )
+    export_keras(case, model)
+    x = case.floats(1, 6, 6, 2)
+    *_, normalize, convolve, last = model.layers
+    case.expect({"input": x}, {"output": convolve(normalize(x)) @ last.kernel.numpy()})
+
+
+@case_of
+def keras_with_an_unused_input(case):
+    used, unused = keras.Input((3,), name="used"), keras.Input((2,), name="unused")
+    doubled = layers.Lambda(lambda pair: pair[0] * 2, (3,))([used, unused])
+    export_keras(case, keras.Model([used, unused], doubled))
+    given = {"used": case.floats(1, 3), "unused": case.floats(1, 2)}
+    case.expect(given, {"output": given["used"] * 2})
+
+
+@case_of
 def h5_of_keras_3_with_a_custom_layer(case):
     model, x, code = dense(Doubling()), case.floats(1, 4), case.folder / "mine.py"
     code.write_text(USER_LAYERS)
@@ -145,6 +172,19 @@ def saved_module(case):
     case.export(saved_model, {"shapes": {"Signal": [2, 3]}}, folder=folder)
     x, w = case.floats(2, 3), np.arange(3, dtype="float32")
     case.expect({"Signal": x}, {"Scaled/x": x * w, "sum": x + w})
+
+
+@case_of
+def saved_model_of_tensorflow_1(case):
+    v1, weights = tf.compat.v1, case.floats(3, 2)
+    with tf.Graph().as_default(), v1.Session() as session:
+        x, variable = v1.placeholder("float32", [None, 3]), v1.Variable(weights, use_resource=False)
+        session.run(variable.initializer)
+        ends = {"In": x}, {"Out": x @ variable}
+        v1.saved_model.simple_save(session, str(case.folder / "saved"), *ends)
+    case.export(saved_model, folder=case.folder / "saved")
+    x = case.floats(1, 3)
+    case.expect({"In": x}, {"Out": x @ weights}, litert=False)
 
 
 @case_of

@@ -16,6 +16,7 @@ AUTOMATIC_INPUT = r"input_\d+|(input_layer|keras_tensor)(_\d+)?"
 
 
 def export_keras(model: Any, exported: Path, source: Path, shape: ShapeSettings) -> None:
+    _compute_in_float32(model)
     if getattr(model, "inputs", None):
         structure = _input_structure(model)
         tensors = tf.nest.flatten(structure)
@@ -38,6 +39,16 @@ def export_keras(model: Any, exported: Path, source: Path, shape: ShapeSettings)
         return dict(zip(_names("output", results, given), flat, strict=True))
 
     export_serving(call, dict(zip(names, specs, strict=True)), exported, source, shape)
+
+
+def _compute_in_float32(model: Any) -> None:
+    """Mixed precision is a setting for training: the weights are FP32 all the same."""
+    for layer in model._flatten_layers():
+        if layer.dtype_policy.name.startswith("mixed_"):
+            if hasattr(layer, "_set_dtype_policy"):  # Keras 2
+                layer._set_dtype_policy("float32")
+            else:
+                layer.dtype_policy = "float32"
 
 
 def _input_structure(model: Any) -> Any:

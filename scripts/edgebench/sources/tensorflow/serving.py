@@ -40,13 +40,12 @@ def export_serving(
         names.update(zip(plain, distinct(outputs, taken=inputs), strict=True))
         return dict(zip(plain, outputs.values(), strict=True))
 
-    function = tf.function(serve, input_signature=signature, autograph=False)
-    traced = function.get_concrete_function()
+    traced = tf.function(serve, input_signature=signature).get_concrete_function()
     holder = tf.Module()
     holder.weights = _variables(traced)
     tf.saved_model.save(holder, str(source / "saved_model"), signatures=traced)
     write_json(source / "names.json", names)
-    onnx.save(function_to_onnx(function, signature, names), exported)
+    onnx.save(function_to_onnx(traced, list(names.values())), exported)
 
 
 def distinct(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
@@ -62,7 +61,8 @@ def distinct(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
 
 
 def _plain(word: str, names: Iterable[str]) -> dict[str, str]:
-    return {f"edgebench_{word}_{number}": name for number, name in enumerate(names)}
+    """TensorFlow sorts these as text, so the numbers are padded."""
+    return {f"edgebench_{word}_{number:04}": name for number, name in enumerate(names)}
 
 
 def _axes(name: str, spec: tf.TensorSpec, shape: ShapeSettings) -> list[int | None]:

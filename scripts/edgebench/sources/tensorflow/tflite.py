@@ -60,6 +60,10 @@ def _refuse_what_cannot_run(model: Any) -> None:
         keys = ", ".join(each.signatureKey.decode() for each in model.signatureDefs)
         raise Unsupported(f"it has several signatures ({keys}); convert it with the one to measure")
     for tensor in model.subgraphs[0].tensors:
+        if tensor.isVariable:
+            raise Unsupported(
+                "it keeps a state, as a fused LSTM does, which tf2onnx cannot convert"
+            )
         if tensor.type in UNUSUAL_TYPES:
             raise Unsupported(f"it has {UNUSUAL_TYPES[tensor.type]}, which tf2onnx cannot convert")
 

@@ -1,12 +1,12 @@
 """tf2onnx, with its faults mended and its failures made plain."""
 
 import logging
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import onnx
 import tf2onnx
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 from tf2onnx.optimizer.transpose_optimizer import TransposeOptimizer
 
 from edgebench.errors import Unsupported
@@ -16,18 +16,27 @@ from edgebench.sources.tensorflow.operators import register_operators
 OPSET = 17
 
 
-def function_to_onnx(function: Any, signature: list[Any], names: dict[str, str]) -> onnx.ModelProto:
-    """`names` has the final name of each input and output, in their final order."""
-    model, _ = tf2onnx.convert.from_function(function, signature, opset=OPSET)
+def function_to_onnx(traced: Any, names: list[str]) -> onnx.ModelProto:
+    """`names` are for the concrete function's inputs, then for its outputs.
+
+    tf2onnx's own from_function takes a captured tensor, such as a Normalization's mean, for an input.
+    """
+    frozen = convert_variables_to_constants_v2(
+        traced, lower_control_flow=False, aggressive_inlining=True
+    )
+    sources, results = (
+        [tensor.name for tensor in side] for side in (frozen.inputs, frozen.outputs)
+    )
+    graph = frozen.graph.as_graph_def(add_shapes=True)
+    _allow_inlining(graph)
+    model, _ = tf2onnx.convert.from_graph_def(
+        graph,
+        input_names=sources,
+        output_names=results,
+        opset=OPSET,
+        tensors_to_rename=dict(zip(sources + results, names, strict=True)),
+    )
     _refuse_unconverted(model)
-    outputs = {value.name: value for value in model.graph.output}
-    del model.graph.output[:]
-    model.graph.output.extend(outputs[name] for name in names if name in outputs)
-    for value in [*model.graph.input, *model.graph.output]:
-        value.name = names[value.name]
-    for node in _all_nodes(model.graph):
-        node.input[:] = [names.get(name, name) for name in node.input]
-        node.output[:] = [names.get(name, name) for name in node.output]
     return model
 
 
@@ -39,16 +48,20 @@ def tflite_to_onnx(file: Path) -> onnx.ModelProto:
     return model
 
 
+def _allow_inlining(graph: Any) -> None:
+    """Keras puts a grouped convolution in a function for XLA, which tf2onnx would leave as a call."""
+    functions = graph.library.function
+    for each in [*graph.node, *functions, *(node for f in functions for node in f.node_def)]:
+        for attribute in {"_XlaMustCompile", "_noinline"}.intersection(each.attr):
+            del each.attr[attribute]
+
+
 def _refuse_unconverted(model: onnx.ModelProto) -> None:
     """tf2onnx only logs these, and writes them into the graph as they were."""
-    nodes = _all_nodes(model.graph)
+    nodes = [node for scope in scopes(model.graph) for node in scope.node]
     if left := {node.op_type for node in nodes if not onnx.defs.has(node.op_type, node.domain)}:
         listed = ", ".join(sorted(name.removeprefix("TFL_") for name in left))
         raise Unsupported(f"tf2onnx cannot express this in ONNX: {listed}")
-
-
-def _all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
-    return (node for scope in scopes(graph) for node in scope.node)
 
 
 def _mend_transpose_optimizer() -> None:
