@@ -19,7 +19,7 @@ OPSET = 17
 def function_to_onnx(traced: Any, names: list[str]) -> onnx.ModelProto:
     """`names` are for the concrete function's inputs, then for its outputs.
 
-    tf2onnx's own from_function takes a captured tensor, such as a Normalization's mean, for an input.
+    tf2onnx's from_function takes a captured tensor, such as a Normalization's mean, for an input.
     """
     frozen = convert_variables_to_constants_v2(
         traced, lower_control_flow=False, aggressive_inlining=True
@@ -49,7 +49,7 @@ def tflite_to_onnx(file: Path) -> onnx.ModelProto:
 
 
 def _allow_inlining(graph: Any) -> None:
-    """Keras puts a grouped convolution in a function for XLA, which tf2onnx would leave as a call."""
+    """Keras puts a grouped convolution in a function for XLA, which tf2onnx leaves as a call."""
     functions = graph.library.function
     for each in [*graph.node, *functions, *(node for f in functions for node in f.node_def)]:
         for attribute in {"_XlaMustCompile", "_noinline"}.intersection(each.attr):
