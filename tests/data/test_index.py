@@ -1,12 +1,11 @@
 import shutil
-from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
-from edgebench.data.index import index_dataset
 from edgebench.errors import Failed
-from edgebench.files import read_json
+from support.datasets import all_tested, indexed, labels_by_name, names_of, truth_of, write_images
 from support.networks import write_colour_folders
 
 
@@ -15,31 +14,19 @@ def images(tmp_path):
     return write_colour_folders(tmp_path / "images", per_class=10)
 
 
-def indexed(images, limit=None, **others):
-    locations = {key: str(path) for key, path in {"images": images, **others}.items()}
-    index_dataset(images.parent / "index.json", "classification", locations, None, limit)
-    return read_json(images.parent / "index.json")
-
-
-def names(entries):
-    return [Path(entry["file"]).name for entry in entries]
-
-
-def test_folders_give_the_labels_and_a_slice_is_set_aside(images):
-    (images / ".DS_Store").touch()
-    (images / "0-red/notes.txt").touch()
-    listing = indexed(images)
-    assert listing["labels"] == [int(name[0]) for name in names(listing["test"])]
-    assert (len(listing["test"]), len(listing["calibration"])) == (24, 6)
-    assert len({*names(listing["test"]), *names(listing["calibration"])}) == 30
-    assert "such as 0-red/notes.txt" in listing["notes"][0]
+def test_folders_give_the_labels_and_a_slice_is_set_aside(images, tmp_path):
+    listed = indexed(tmp_path, images=images)
+    assert all(label == int(name[0]) for name, label in labels_by_name(listed, 3).items())
+    assert (len(listed["test"]), len(listed["calibration"])) == (24, 6)
+    assert len({*names_of(listed["test"]), *names_of(listed["calibration"])}) == 30
+    assert listed["notes"] == ["6 of the 30 images were set aside for calibration."]
 
 
 def test_a_limit_takes_a_mixed_sample_that_does_not_depend_on_the_folders_place(images, tmp_path):
-    limited = indexed(images, limit=12)
-    assert set(limited["labels"]) == {0, 1, 2}
+    limited = indexed(tmp_path, images=images, limit=12)
+    assert set(truth_of(limited, 3).labels) == {0, 1, 2}
     moved = shutil.copytree(images, tmp_path / "elsewhere")
-    assert names(limited["test"]) == names(indexed(moved)["test"])[:12]
+    assert names_of(limited["test"]) == names_of(indexed(tmp_path, images=moved)["test"])[:12]
 
 
 def test_a_test_image_never_calibrates_whatever_its_name_or_format(images, tmp_path):
@@ -47,40 +34,64 @@ def test_a_test_image_never_calibrates_whatever_its_name_or_format(images, tmp_p
     calibration.mkdir()
     Image.open(images / "2-blue/2-blue-3.png").save(calibration / "copy.bmp")
     with pytest.raises(Failed, match=r"copy\.bmp, is also a test image"):
-        indexed(images, calibration=calibration)
+        indexed(tmp_path, images=images, calibration=calibration)
     Image.new("RGB", (9, 9)).save(calibration / "own.png")
-    listing = indexed(images, calibration=calibration)
-    assert (len(listing["test"]), names(listing["calibration"])) == (30, ["own.png"])
-    assert "copy.bmp" in listing["notes"][0]
+    listed = indexed(tmp_path, images=images, calibration=calibration)
+    assert (len(listed["test"]), names_of(listed["calibration"])) == (30, ["own.png"])
+    assert "copy.bmp" in listed["notes"][0]
 
 
-def test_a_table_names_files_by_path_or_by_unique_name(images, tmp_path):
-    table = tmp_path / "labels.csv"
-    table.write_bytes(b"\xef\xbb\xbffile,label\r\n0-red/0-red-1.png,7\r\n\r\n2-blue-0.png, 3\r\n")
-    listing = indexed(images, labels=table, calibration=images / "1-green")
-    assert dict(zip(names(listing["test"]), listing["labels"], strict=True)) == {
-        "0-red-1.png": 7,
-        "2-blue-0.png": 3,
-    }
-    assert listing["notes"][0].startswith("Files left out as not in the label table: 28")
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("file,label\ngone.png,1", "line 2: no images under .* are named 'gone.png'"),
-        ("0-red-1.png,1\n0-red-1.png,2", "line 2: '0-red-1.png' already has the label 1"),
-        ("file,label", "has no rows"),
-    ],
-)
-def test_a_wrong_table_is_refused_with_its_line(images, tmp_path, text, message):
-    (tmp_path / "labels.csv").write_text(text)
-    with pytest.raises(Failed, match=message):
-        indexed(images, labels=tmp_path / "labels.csv")
-
-
-def test_a_flat_folder_has_no_labels_and_a_stray_image_is_refused(images):
-    assert indexed(images / "0-red")["labels"] is None
-    Image.new("RGB", (9, 9)).save(images / "stray.png")
+def test_a_flat_folder_has_no_labels_and_a_stray_image_is_refused(images, tmp_path):
+    assert truth_of(indexed(tmp_path, images=images / "0-red"), 3).labels is None
+    write_images(images, ["stray.png"])
     with pytest.raises(Failed, match=r"stray\.png is in no class folder"):
-        indexed(images)
+        indexed(tmp_path, images=images)
+
+
+def test_litter_is_ignored_and_every_other_file_is_accounted_for(tmp_path):
+    images = write_images(tmp_path / "images", ["Äpfel/a b.JPG", "pears/é.Png"])
+    for name in (".DS_Store", "pears/._é.Png", "pears/Thumbs.db", "__MACOSX/pears/é.Png"):
+        (images / name).parent.mkdir(parents=True, exist_ok=True)
+        (images / name).write_bytes(b"litter")
+    listed = all_tested(images)
+    assert (labels_by_name(listed, 2), listed["notes"]) == ({"é.Png": 0, "a b.JPG": 1}, [])
+    (images / "pears/notes.txt").touch()
+    (images / "pears/IMG_1.HEIC").touch()
+    assert all_tested(images)["notes"] == [
+        "Files left out as HEIC, which cannot be read: 1, such as pears/IMG_1.HEIC.",
+        "Files left out as not images by name: 1, such as pears/notes.txt.",
+    ]
+
+
+def test_a_folder_of_an_unreadable_format_is_refused_by_its_name(tmp_path):
+    (tmp_path / "a.heic").touch()
+    with pytest.raises(Failed, match="holds no images, but HEIC files"):
+        indexed(tmp_path, images=tmp_path)
+
+
+def test_links_are_followed_but_not_in_a_circle(tmp_path):
+    images = write_images(tmp_path / "images", ["a/1.png"])
+    (images / "b").symlink_to(write_images(tmp_path / "elsewhere", ["2.png"]))
+    (images / "a/up").symlink_to(images)
+    (images / "a/loop").symlink_to(images / "a/loop")
+    assert labels_by_name(all_tested(images), 2) == {"1.png": 0, "2.png": 1}
+
+
+def test_all_bad_images_are_named_in_one_run(images, capsys):
+    for name in ("0-red/x.png", "1-green/y.png", "1-green/z.png"):
+        (images / name).touch()
+    with pytest.raises(Failed, match=r"cannot be read: it is empty; the log names 2 more"):
+        all_tested(images)
+    assert capsys.readouterr().out.count("it is empty") == 3
+
+
+def test_images_that_lose_what_they_show_are_noted(tmp_path):
+    images = write_images(tmp_path / "images", ["plain.png"])
+    Image.new("RGBA", (2, 2), (1, 2, 3, 255)).save(images / "opaque.png")
+    Image.fromarray(np.full((2, 2), 60000, np.uint16)).save(images / "deep.png")
+    assert all_tested(images)["notes"] == []
+    Image.new("RGBA", (2, 2), (1, 2, 3, 0)).save(images / "clear.png")
+    Image.fromarray(np.full((2, 2), 4095, np.uint16)).save(images / "deep.png")
+    transparent, dark = all_tested(images)["notes"]
+    assert "transparency" in transparent and "1, such as" in transparent and "clear" in transparent
+    assert "nearly black" in dark and "deep.png" in dark

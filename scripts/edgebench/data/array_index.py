@@ -24,15 +24,16 @@ def index_arrays(file: Path, pool_file: Path | None, limit: int | None) -> dict[
         lambda row: f"row {row} of {pool_file or file}",
         "sample",
     )
+    notes += shared_notes
     if LABELS not in arrays:
         notes.append(f"{file.name} has no array named `{LABELS}`, only {', '.join(arrays)}.")
     return {
         "kind": "arrays",
-        "notes": notes + shared_notes,
+        "notes": notes,
         "files": {"test": str(file), "calibration": str(pool_file or file)},
         "test": test,
         "calibration": pool,
-        "truth": asdict(_labels(arrays[LABELS], test)) if LABELS in arrays else None,
+        "labels": asdict(_labels(arrays[LABELS], test)) if LABELS in arrays else None,
     }
 
 

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from edgebench.data.text import folded
 from edgebench.errors import Failed
 
+MOST_CLASSES = 1_000_000
 SYNSET = re.compile(r"n\d{8}(?!\d)")
 BACKGROUND_NAMES = {"background", "bg", "dummy", "unlabeled", "???"}
 # Darknet's coco.names and Pascal VOC against COCO itself.
@@ -17,8 +18,10 @@ Names = list[str]  # of one class; the report shows the first
 
 
 class ClassList:
-    def __init__(self, source: str, classes: list[Names]) -> None:
+    def __init__(self, source: str, classes: list[Names], numbers: list[int] | None = None) -> None:
         self.source, self.classes = source, classes
+        # Those that a file gives its classes, if they are not 0, 1, 2 and so on.
+        self.numbers = None if numbers == list(range(len(classes))) else numbers
         self._by_spelling: dict[tuple[int, str], set[int]] = defaultdict(set)
         for position, names in enumerate(classes):
             for spelling in _spellings(names):
@@ -26,6 +29,17 @@ class ClassList:
 
     def __len__(self) -> int:
         return len(self.classes)
+
+    def shown(self) -> list[str]:
+        return [names[0] for names in self.classes]
+
+    def at_numbers(self) -> "ClassList":
+        """With the gaps filled, so that each class's position is its number."""
+        named = dict(zip(self.numbers or range(len(self)), self.classes, strict=True))
+        if max(named) >= MOST_CLASSES:
+            raise Failed(f"{self.source} numbers a class {max(named):,}, too high for an index")
+        classes = [named.get(number, [f"class {number}"]) for number in range(max(named) + 1)]
+        return ClassList(self.source, classes)
 
     def is_background(self, position: int) -> bool:
         return _plain(self.classes[position][0]) in BACKGROUND_NAMES
@@ -64,12 +78,9 @@ def _spellings(names: Names) -> Iterable[tuple[int, str]]:
     """Each with how loose it is."""
     for name in names:
         yield from ((0, synset) for synset in SYNSET.findall(name))
-        yield 1, name
-        yield 2, _plain(name)
         # ImageNet's classes are lists, such as "tench, Tinca tinca", that most cut short.
         first, *others = name.split(",")
-        yield 3, first
-        yield 4, _plain(first)
+        yield from enumerate((name, first, _plain(name), _plain(first)), start=1)
         yield from ((5, _plain(each)) for each in (first, *others))
 
 

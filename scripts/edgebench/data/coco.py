@@ -98,8 +98,10 @@ class CocoFile:
 
     def _image(self, item: dict[str, Any], where: str) -> None:
         identifier = _identifier(item["id"])
-        # LVIS has only the address.
-        written = str(item.get("file_name") or item.get("coco_url") or item["file_name"])
+        # LVIS gives only an address.
+        written = str(item.get("file_name") or item.get("coco_url") or "")
+        if not written:
+            raise KeyError("file_name")
         if identifier in self._ids:
             raise Failed(f"{where}: another image has the id {identifier} too")
         self._ids.add(identifier)

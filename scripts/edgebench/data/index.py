@@ -1,6 +1,5 @@
 """The `index` stage: which samples test, which calibrate, and what their labels say."""
 
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,6 @@ from edgebench.data.split import split, without_tested
 from edgebench.data.survey import Surveyed, notes_on, survey
 from edgebench.data.table import from_table
 from edgebench.data.text import count_note
-from edgebench.data.truth import match_truth
 from edgebench.data.yolo import YoloFolder, labels_nearby
 from edgebench.errors import Failed
 from edgebench.files import write_json
@@ -29,12 +27,7 @@ def index_dataset(
         listed = index_arrays(given["arrays"], given.get("calibration"), limit)
     else:
         listed = _index_images(task, given, limit)
-    listed["task"] = task
-    if task == "classification" and listed["kind"] == "images":
-        plain: Any = dict.fromkeys(("of_dataset", "of_model", "background", "category_ids"))
-        with suppress(Failed):
-            listed["labels"] = match_truth(listed, plain, None).labels
-    write_json(listing, {"labels": None} | listed)
+    write_json(listing, {"task": task, **listed})
 
 
 def _index_images(task: str, given: dict[str, Path], limit: int | None) -> dict[str, Any]:
@@ -62,7 +55,7 @@ def _index_images(task: str, given: dict[str, Path], limit: int | None) -> dict[
         "notes": notes + reader.notes + split_notes + shared_notes + label_notes + notes_on(test),
         "test": _entries(test),
         "calibration": _entries(pool),
-        "truth": labels and asdict(labels),
+        "labels": labels and asdict(labels),
     }
 
 

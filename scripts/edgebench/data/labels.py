@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from edgebench.data.listing import is_litter
+from edgebench.data.text import whole_number
 from edgebench.errors import Failed
 
 OBJECT = np.dtype([("image", "<i4"), ("box", "<f8", (4,)), ("label", "<i4"), ("crowd", "?")])
@@ -39,6 +40,20 @@ class Labels:
         position = self._positions[text]
         self.places[position] = self.places[position] or place
         return position
+
+    def used(self) -> dict[int, str]:
+        return {position: place for position, place in enumerate(self.places) if place}
+
+    def numbers(self) -> dict[int, int] | None:
+        """Each used label as a number, if all are numbers."""
+        parsed = {position: whole_number(self.texts[position]) for position in self.used()}
+        numbers = {position: each for position, each in parsed.items() if each is not None}
+        return numbers if len(numbers) == len(parsed) and self.ids is None else None
+
+    def span(self) -> int:
+        """How many classes the labels need: from the lowest number to the highest, or the names."""
+        numbers = (self.numbers() or {}).values()
+        return max(numbers) - min(numbers) + 1 if numbers else len(self.texts)
 
     def pack(self, objects: Any) -> None:
         self.objects = base64.b64encode(np.ascontiguousarray(objects, OBJECT).data).decode()

@@ -25,7 +25,7 @@ def files_under(folder: Path) -> list[str]:
             return
         try:
             with os.scandir(path) as entries:
-                is_folder = {entry.name: entry.is_dir() for entry in entries}
+                is_folder = {entry.name: _is_folder(entry) for entry in entries}
         except OSError:
             found.append(prefix or ".")
             return
@@ -37,6 +37,10 @@ def files_under(folder: Path) -> list[str]:
 
     visit(folder, "", set())
     return found
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    return Path(entry).is_dir() if entry.is_symlink() else entry.is_dir()  # which a loop trips
 
 
 def is_litter(name: str) -> bool:

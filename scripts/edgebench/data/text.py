@@ -5,12 +5,14 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from pathlib import Path
 from typing import TextIO
 
 from edgebench.errors import Failed
 
-WHOLE_NUMBER = re.compile(r"\+?(\d{1,18})(?:[.,]0+)?")
+# Not 1,000 or 1.000, which may be one or a thousand.
+NUMBER = re.compile(r"(?!\d+[.,]\d{3}$)\+?\d{1,18}([.,]\d+)?([eE][+-]\d\d)?")
 WORKBOOKS = (".xls", ".xlsx", ".ods", ".numbers")
 
 
@@ -31,14 +33,19 @@ def open_text(file: Path) -> Iterator[TextIO]:
 
 
 def whole_number(text: str) -> int | None:
-    """Also as spreadsheets and pandas write one: 3.0."""
-    match = WHOLE_NUMBER.fullmatch(text)
-    return int(match[1]) if match else None
+    """Also as spreadsheets, pandas and numpy.savetxt write one: 3,0, 3.0 and 3.00e+00."""
+    value = Decimal(text.replace(",", ".")) if NUMBER.fullmatch(text) else None
+    return int(value) if value is not None and value == int(value) else None
 
 
 def folded(text: str) -> str:
-    """The same for any case, and for an accent as macOS or as Windows stores it."""
-    return unicodedata.normalize("NFC", text).casefold()
+    """The same for any case or kind of space, and for an accent as macOS or Windows stores it."""
+    return unicodedata.normalize("NFKC", text).casefold().strip()
+
+
+def heading(text: str) -> str:
+    """The same for Class ID, class_id and "# classId"."""
+    return re.sub(r"[\W_]", "", folded(text))
 
 
 def count_note(what: str, names: Collection[str]) -> list[str]:

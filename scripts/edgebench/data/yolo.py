@@ -21,8 +21,8 @@ class YoloFolder:
         texts = {folded(name): name for name in files_under(folder) if is_text(name)}
         self.images = {image: _label_file(image, texts) for image in images}
         used = set(self.images.values())
-        spare = {key: name for key, name in texts.items() if name not in used}
-        lists = [spare.pop(name) for name in CLASS_LISTS if name in spare]
+        spare = [name for name in texts.values() if name not in used]
+        lists = [name for name in spare if folded(name).rpartition("/")[2] in CLASS_LISTS]
         self._classes_file = str(folder / lists[0]) if lists else None
         if not any(used):
             raise Failed(
@@ -32,7 +32,9 @@ class YoloFolder:
         bare = [image for image, file in self.images.items() if file is None]
         self.notes = [
             *count_note("Images without a label file, taken to show no object", bare),
-            *count_note("Label files without an image", spare.values()),
+            *count_note(
+                "Label files without an image", [name for name in spare if name not in lists]
+            ),
         ]
 
     def labels(self, names: list[str], test: list[Surveyed]) -> tuple[Labels, list[str]]:
