@@ -15,6 +15,7 @@ from edgebench.graph import storage
 from edgebench.graph.fragile import find_fragile
 from edgebench.graph.head import Step, find_head
 from edgebench.graph.macs import multiplies
+from edgebench.graph.qdq import store_weights_as_integers
 from edgebench.graph.structure import PER_CHANNEL_OPSET, opset_of, sort_nodes
 from edgebench.graph.tensors import infer_types
 
@@ -52,6 +53,9 @@ def to_qdq(
             nodes_to_exclude=_left_in_float(model.graph, graph.parent, float_head),
             use_external_data_format=storage.is_large(model),
         )
+    model = storage.load_structure(quantized)
+    store_weights_as_integers(model, quantized.parent)  # it leaves a Pad's fill value in float
+    storage.save(model, quantized)
 
 
 @contextmanager

@@ -49,12 +49,14 @@ def simplify(
 
 def _forget_output_lengths(graph: onnx.GraphProto) -> dict[str, DynamicShape]:
     """Returns them. Exporters often declare the lengths that they saw while tracing."""
-    declared = {}
+    declared, inputs = {}, {value.name: value for value in graph.input}
     for value in graph.output:
         axes = value.type.tensor_type.shape.dim
         declared[value.name] = [axis.dim_value or None for axis in axes]
         for axis in axes:
             axis.Clear()
+        if value.name in inputs:
+            value.CopyFrom(inputs[value.name])
     return declared
 
 

@@ -42,6 +42,7 @@ def save(model: onnx.ModelProto, file: Path, weights_in: Path | None = None) -> 
         _move_weights_out(model, folder, weights_file(file))
     else:
         _embed_all(model, folder)
+        weights_file(file).unlink(missing_ok=True)
     file.write_bytes(model.SerializeToString())
 
 

@@ -11,39 +11,62 @@ import onnx
 from ai_edge_litert.tools import flatbuffer_utils
 from onnx import helper, numpy_helper
 
+from edgebench.backends.litert.integers import encodings_of, fuse_integer_operators
+from edgebench.backends.litert.signed import use_signed_activations
 from edgebench.errors import Unsupported
+from edgebench.graph import storage
+from edgebench.graph.interface import is_quantized
+from edgebench.graph.qoperator import spell_as_qdq
+from edgebench.graph.tensors import describe
 from edgebench.stage import environments
 
 
 def convert(source: Path, simplified: Path, converted: Path) -> None:
-    sys.path.append(str(environments.ensure("unpacked/onnx2tf")))
-    import onnx2tf
-
-    model = onnx.load(simplified)
+    model = storage.load_structure(simplified)
+    if storage.is_large(model):
+        raise Unsupported(
+            "the weights take over 2 GB, and onnx2tf writes no LiteRT file that large"
+        )
+    quantized = is_quantized(model.graph)
+    spell_as_qdq(model, weights_in=simplified.parent)
+    use_signed_activations(model)
     names = _use_plain_names(model.graph)
     _pin_output_layouts(model.graph)
     with tempfile.TemporaryDirectory(dir=converted.parent) as scratch:
-        onnx.save(model, Path(scratch, "model.onnx"))
-        try:
-            onnx2tf.convert(
-                input_onnx_file_path=str(Path(scratch, "model.onnx")),
-                output_folder_path=scratch,
-                # Else it takes every 4-D input for NCHW, and transposes it.
-                keep_shape_absolutely_input_names=[tensor.name for tensor in model.graph.input],
-                copy_onnx_input_output_names_to_tflite=True,
-                not_use_onnxsim=True,
-                verbosity="error",
-            )
-        except Exception as error:
-            if refusal := _refusal(error):
-                raise Unsupported(f"onnx2tf cannot express this in LiteRT: {refusal}") from error
-            raise
-        flatbuffer = flatbuffer_utils.read_model(str(Path(scratch, "model_float32.tflite")))
+        flatbuffer = flatbuffer_utils.read_model(str(_run_onnx2tf(model, Path(scratch))))
         _refuse_custom_operators(flatbuffer)
+        _refuse_changed_inputs(flatbuffer, model.graph, names)
+        if quantized and not fuse_integer_operators(flatbuffer, encodings_of(model.graph)):
+            raise Unsupported(
+                "LiteRT would compute all of this quantized graph in float: its integer kernels "
+                "need fixed 8-bit scales on both sides of a layer, and weights that fit int8"
+            )
         for signature in flatbuffer.signatureDefs:
             for tensor in [*signature.inputs, *signature.outputs]:
                 tensor.name = names[tensor.name.decode()].encode()
         flatbuffer_utils.write_model(flatbuffer, str(converted))
+
+
+def _run_onnx2tf(model: onnx.ModelProto, folder: Path) -> Path:
+    sys.path.append(str(environments.ensure("unpacked/onnx2tf")))
+    import onnx2tf
+
+    onnx.save(model, folder / "model.onnx")
+    try:
+        onnx2tf.convert(
+            input_onnx_file_path=str(folder / "model.onnx"),
+            output_folder_path=str(folder),
+            # Else it takes every input of three axes or more for channels-first, and transposes it.
+            keep_shape_absolutely_input_names=[tensor.name for tensor in model.graph.input],
+            copy_onnx_input_output_names_to_tflite=True,
+            not_use_onnxsim=True,
+            verbosity="error",
+        )
+    except Exception as error:
+        if refusal := _refusal(error):
+            raise Unsupported(f"onnx2tf cannot express this in LiteRT: {refusal}") from error
+        raise
+    return folder / "model_float32.tflite"
 
 
 def _use_plain_names(graph: onnx.GraphProto) -> dict[str, str]:
@@ -90,6 +113,18 @@ def _refuse_custom_operators(flatbuffer: Any) -> None:
     custom = [code.customCode.decode() for code in flatbuffer.operatorCodes if code.customCode]
     if lacking := [name.removeprefix("ONNX_") for name in custom if name.startswith("ONNX_")]:
         raise Unsupported(f"LiteRT has no built-in operator for {', '.join(lacking)}")
+
+
+def _refuse_changed_inputs(flatbuffer: Any, graph: onnx.GraphProto, names: dict[str, str]) -> None:
+    wanted = {value.name: describe(value) for value in graph.input}
+    for entry in flatbuffer.signatureDefs[0].inputs:
+        name, tensor = entry.name.decode(), flatbuffer.subgraphs[0].tensors[entry.tensorIndex]
+        dtype, shape = flatbuffer_utils.type_to_name(tensor.type).lower(), wanted[name].shape
+        if dtype != wanted[name].dtype or (shape and list(tensor.shape) != shape):
+            raise Unsupported(
+                f"onnx2tf turns input {names[name]!r} from {wanted[name].dtype} {shape} into "
+                f"{dtype} {list(map(int, tensor.shape))}"
+            )
 
 
 def _refusal(error: BaseException | None) -> str | None:

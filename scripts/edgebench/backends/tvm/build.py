@@ -21,12 +21,15 @@ from edgebench.backends.tvm.passes.layout import sink_transposes
 from edgebench.backends.tvm.passes.padding import arrange_padding
 from edgebench.backends.tvm.passes.quantized import delay_dequantization
 from edgebench.backends.tvm.passes.selection import select_kernels
+from edgebench.backends.tvm.passes.suppression import mend_suppression
 from edgebench.backends.tvm.runtime import DESCRIPTION, LIBRARY
 from edgebench.graph import storage
 from edgebench.graph.float16 import widen_float16
+from edgebench.graph.qoperator import spell_as_qdq
 from edgebench.graph.structure import sort_nodes
 
 PASSES = (
+    mend_suppression,
     widen_small_constants,
     delay_dequantization,
     select_kernels,
@@ -72,6 +75,7 @@ def compile_graph(path: Path, cpu: Cpu) -> Compiled:
 
 def _load(path: Path) -> Graph:
     model = storage.load_structure(path)
+    spell_as_qdq(model, weights_in=path.parent)
     check_operators(model.graph)
     sort_nodes(model.graph)
     widen_float16(model.graph)
