@@ -65,6 +65,8 @@ def test_a_devices_lists_replace_the_top_level_ones_and_exclude_filters():
         ({"timeouts": {"compiel": 5}}, "did you mean 'compile'?"),
         ({"timeouts": {"compile": "soon"}}, "timeouts.compile: 'soon' is not a duration"),
         ({"max_drop": 1}, "max_drop: 1 is greater than or equal to the maximum of 1."),
+        ({"max_drop": "0,01"}, "max_drop: '0,01' is text; write 0.01, without quotes."),
+        ({"max_drop": None}, "max_drop: it has no value; give one, or remove the key."),
         ({"max_drop": "1e-2"}, "max_drop: YAML takes 1e-2 for text; write 0.01."),
         ({"exclude": [{"model": "n"}]}, "exclude.0.model: 'n' is not known; choose from m."),
         ({"exclude": [{"model": "m"}]}, "exclude: no variant is left."),
@@ -123,6 +125,28 @@ def test_without_a_configfile_the_folders_config_applies_or_else_the_default_stu
     (folder / "config.yaml").write_text("models: {here")
     with pytest.raises(ConfigError, match="is not valid YAML"):
         config.load(None, {})
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"models:\n  a: {source: m.onnx}\n  a: {source: n.onnx}", "line 3, .* 'a' is there twice"),
+        (b"models:\n\ta: {source: m.onnx}", "line 2, column 1: a tab"),
+        (b'models: {a: {source: "C:\\models\\m.onnx"}}', "line 1, .* a backslash needs single"),
+        (b"models: {caf\xe9: {source: m.onnx}}", "is not UTF-8 text"),
+        (b"", "must hold keys and values"),
+    ],
+)
+def test_a_mistake_in_the_file_is_named_with_its_line(folder, content, message):
+    (folder / "config.yaml").write_bytes(content)
+    with pytest.raises(ConfigError, match=message):
+        config.load(None, {})
+
+
+def test_a_bom_crlf_and_merged_keys_are_fine(folder):
+    text = "\ufeffmodels:\r\n  a: &a {source: m.onnx, batch: 1}\r\n  b: {<<: *a, batch: 2}\r\n"
+    (folder / "config.yaml").write_text(text)
+    assert config.load(None, {})[0]["models"]["b"] == {"source": "m.onnx", "batch": 2}
 
 
 def test_every_stage_can_be_given_a_time_limit():

@@ -133,6 +133,16 @@ def test_a_missing_linker_is_named_before_any_job(study):
     assert "no-such-linker" in study.rows()["net/tvm/fp32"]["reason"]
 
 
+def test_a_config_file_with_one_name_twice_is_refused_before_snakemake_reads_it(tmp_path):
+    (tmp_path / "my.yaml").write_text("models:\n  a: {source: a.onnx}\n  a: {source: b.onnx}\n")
+    command = [PROJECT / "run", "-n", "--configfile", "my.yaml"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert result.returncode == 2
+    assert result.stderr.endswith(
+        "my.yaml is not valid YAML: line 3, column 3: 'a' is there twice.\n"
+    )
+
+
 def test_a_missing_config_file_gives_one_sentence(tmp_path):
     command = [PROJECT / "run", "--configfile", "gone.yaml"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from support import networks
+from support.datasets import truth_of
 from support.studies import PROJECT
 
 CSV = "results/summary.csv"
@@ -78,7 +79,8 @@ def test_a_replaced_model_or_image_is_noticed_even_with_its_old_date(study):
     assert "index/colours" not in rebuilt
 
     listing = study.json("_work/datasets/colours/index.json")
-    wrong_colour = networks.colour_image(np.random.default_rng(9), (listing["labels"][0] + 1) % 3)
+    label = truth_of(listing, 3).labels[0]
+    wrong_colour = networks.colour_image(np.random.default_rng(9), (label + 1) % 3)
     replace(study.folder / listing["test"][0]["file"], wrong_colour.save)
     assert not study.rebuilt_by(CSV) & {"export/net", *jobs_of("onnxruntime/fp32", "compile")}
     assert float(study.rows()["net/onnxruntime/fp32"]["quality"]) == 23 / 24

@@ -11,6 +11,7 @@ from snakemake.utils import update_config
 from edgebench.errors import ConfigError
 from edgebench.paths import RESERVED_MODELS
 from edgebench.sources.registry import BY_SUFFIX
+from edgebench.study.config_file import read_config
 from edgebench.study.validation import validate
 
 PROJECT = Path(__file__).parents[3]
@@ -37,7 +38,7 @@ def load(
         config = {}
     else:
         folders = [next(each for each in [*folders, PROJECT] if (each / "config.yaml").exists())]
-        config = _read(folders[0] / "config.yaml")
+        config = read_config(folders[0] / "config.yaml")
     update_config(config, {key: _typed(value, key) for key, value in overrides.items()})
     if isinstance(config.get("model"), str):
         if "models" in config:
@@ -61,16 +62,6 @@ def existing_path(
     if unset := re.search(r"\$\{?(\w+)", expanded):
         raise ConfigError(f"{where}: {text!r} was not found, and ${unset[1]} is not set.")
     raise ConfigError(f"{where}: there is no {kind} {str(path)!r}.")
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        config = yaml.safe_load(path.read_bytes())
-    except yaml.YAMLError as error:
-        raise ConfigError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(config, dict):
-        raise ConfigError(f"{path} must hold keys and values, `models` among them.")
-    return config
 
 
 def _typed(value: Any, key: str = "") -> Any:

@@ -42,10 +42,22 @@ def _describe(error: ValidationError) -> Iterable[str]:
         yield f"{where}: {error.instance!r} is not known; {hint}"
     elif error.validator == "type" and re.fullmatch(r"\d+e-?\d+", str(error.instance)):
         yield f"{where}: YAML takes {error.instance} for text; write {float(str(error.instance))}."
+    elif error.validator == "type" and error.instance is None:
+        yield f"{where}: it has no value; give one, or remove the key."
+    elif error.validator == "type" and (number := _number_in_text(error)):
+        yield f"{where}: {error.instance!r} is text; write {number}, without quotes."
     elif "title" in schema and schema is not SCHEMA:
         yield f"{where}: {error.instance!r} is not {schema['title']}."
     else:
         yield f"{where}: {error.message}."
+
+
+def _number_in_text(error: ValidationError) -> str | None:
+    wants_number = re.search("number|integer", str(error.validator_value))
+    # A comma before three digits may be for thousands.
+    is_number = re.fullmatch(r"\d+(\.\d+|,\d\d?)?|0,\d+", str(error.instance))
+    is_text = isinstance(error.instance, str)
+    return str(error.instance).replace(",", ".") if wants_number and is_number and is_text else None
 
 
 def _suggest(name: object, known: Collection[str]) -> str:
