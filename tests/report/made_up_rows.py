@@ -81,6 +81,7 @@ def measured(backend="onnxruntime", precision="fp32", *, speedup=1.0, delta=0.0,
         "macs_by_precision": {"fp32": 18_000_000, precision[:4]: 1_796_000_000},
         "classes": 1000,
         "random_weights": False,
+        "quantized_source": False,
         **dict.fromkeys(["class_names", "confusion", "detection", "decoding", "export_check"]),
         "notes": ["3 calibration images also in the test set were left out."],
     }
@@ -148,14 +149,21 @@ def awkward_study():
 
 def quantized_source(model="resnet8"):
     """Only INT8 can exist, so neither can the baseline."""
-    cause = "The source is already quantized to INT8, so it has no other precision."
-    alone = {"speedup": None, "reason": f"Timed alone, without the baseline: {cause}"}
-    return [
-        measured(backend, precision, latency_ms=2 + len(backend) / 4, model=model, **alone)
-        if precision == "int8"
-        else failed(backend, precision, model, status="unsupported", reason=cause)
-        for backend, precision in itertools.product(BACKENDS, PRECISIONS)
-    ]
+    cause = "compile is not possible: the source is already quantized (log: {}/{}.log)."
+    alone = {
+        "model": model,
+        "quantized_source": True,
+        "speedup": None,
+        "reason": f"Timed alone, without the baseline: {cause.format('onnxruntime', 'fp32')}",
+    }
+    rows = []
+    for names in itertools.product(BACKENDS, PRECISIONS):
+        if names[1] == "int8":
+            rows.append(measured(*names, latency_ms=2 + len(names[0]) / 4, **alone))
+        else:
+            rows.append(failed(*names, model, status="unsupported", reason=cause.format(*names)))
+            rows[-1]["detail"]["precision_kind"] = names[1]
+    return rows
 
 
 def random_weights(*names, **changes):

@@ -97,6 +97,18 @@ def test_a_quantized_source_is_explained_once():
         assert "baseline onnxruntime" not in text
 
 
+def test_a_quantized_source_misses_only_a_baseline_that_could_exist():
+    rows = [row for row in quantized_source() if row["status"] == "ok"]
+    assert "No speedup" not in to_terminal(rows)
+    for row in rows:
+        row["detail"]["baseline"] = "other/int8"
+    assert "No speedup" in to_terminal(rows)
+
+
+def test_a_quantized_source_keeps_the_failure_of_an_int8_variant():
+    assert "other/int8: The compiler crashed" in to_terminal([*quantized_source(), failed("other")])
+
+
 def test_a_precision_is_not_named_whole_when_one_of_its_variants_is_spared():
     rows = [failed("a"), failed("b"), measured("c", "int8")]
     assert "a/int8, b/int8: The compiler crashed" in to_terminal(rows)

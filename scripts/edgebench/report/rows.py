@@ -36,6 +36,11 @@ class Group:
         return any(row["metric"] == "map" or row["detail"].get("decoding") for row in self.measured)
 
     @property
+    def is_quantized(self) -> bool:
+        """Whether the model came quantized, and so has no float variant."""
+        return any(row["detail"].get("quantized_source") for row in self.measured)
+
+    @property
     def has_random_weights(self) -> bool:
         return any(map(has_random_weights, self.measured))
 

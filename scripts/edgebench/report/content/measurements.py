@@ -168,6 +168,8 @@ def _conditions(group: Group) -> str:
     if group.has_quality:
         quality = f"{metric_name(row['metric'])} on {counted(row['samples'], 'sample')}"
     conditions = [group.title, f"batch {row['batch']}", quality]
+    if group.is_quantized:
+        conditions.append("quantized source")
     if any(row["speedup"] is not None for row in group.measured):
         conditions.append(f"baseline {row['detail']['baseline']}")
     return " · ".join(conditions)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from edgebench.report.document import Block, Facts, Heading, Paragraph
 from edgebench.report.quantities import counted
 from edgebench.report.rows import (
+    Group,
     Row,
     distinct,
     finding_codes,
@@ -16,6 +17,7 @@ from edgebench.report.rows import (
 
 # These say that a result is wrong, not merely slow or uncertain.
 GRAVE_FINDINGS = ("output_mismatch", "suspect_reference", "quality_drop")
+QUANTIZED_SOURCE = "The source is already quantized, so it has only INT8 variants."
 
 
 def rows_by_finding(rows: list[Row]) -> dict[str, list[Row]]:
@@ -56,17 +58,11 @@ def gaps(rows: list[Row]) -> Iterator[Block]:
 
 def reasons(rows: list[Row]) -> list[tuple[str, str]]:
     """Which variants lack a measurement, and why; those with one cause are named together."""
-    # A baseline that cannot exist, as for a quantized source, is explained by its own row.
-    impossible = {_place(row, variant_name(row)) for row in rows if row["status"] == "unsupported"}
-    lacking = [
-        row
-        for row in rows
-        if not is_ok(row)
-        or (row["reason"] and _place(row, row["detail"]["baseline"]) not in impossible)
-    ]
+    lacking = [(row, _cause(row, group)) for group in group_rows(rows) for row in group.rows]
     return [
-        (name_variants(members, among=rows), cause)
-        for cause, members in gather(lacking, _cause).items()
+        (name_variants([row for row, _ in cases], among=rows), cause)
+        for cause, cases in gather(lacking, lambda case: case[1]).items()
+        if cause
     ]
 
 
@@ -93,9 +89,12 @@ def _within_group(rows: list[Row], whole: list[Row]) -> str:
     return ", ".join(map(variant_name, rows))
 
 
-def _place(row: Row, variant: str) -> tuple[str, str, str]:
-    return row["model"], row["device"], variant
-
-
-def _cause(row: Row) -> str:
-    return f"No speedup measured. {row['reason']}" if is_ok(row) else row["reason"] or row["status"]
+def _cause(row: Row, group: Group) -> str | None:
+    if not is_ok(row):
+        if group.is_quantized and row["detail"]["precision_kind"] != "int8":
+            return QUANTIZED_SOURCE
+        return row["reason"] or row["status"]
+    # A quantized source has no float baseline, and nothing can be done about that.
+    precision = row["detail"]["baseline"].rpartition("/")[2]
+    can_exist = not group.is_quantized or any(r["precision"] == precision for r in group.measured)
+    return f"No speedup measured. {row['reason']}" if row["reason"] and can_exist else None
