@@ -72,6 +72,7 @@ def _provenance(
     return {
         "source": about["origin"],
         "random_weights": about["random_weights"],
+        "quantized_source": bool(model["quantized"]),
         "export_check": reference["export_check"],
         "preprocess": prepared.preprocess,
         "decoding": decoding,
