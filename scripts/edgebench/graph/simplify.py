@@ -16,6 +16,7 @@ from edgebench.graph.qdq import store_weights_as_integers
 from edgebench.graph.rewrites import Trials, simplest_equivalent
 from edgebench.graph.session import open_plain
 from edgebench.graph.shapes import DynamicShape, ShapeSettings
+from edgebench.graph.structure import turn_constants_into_weights
 from edgebench.graph.tensors import describe, random_tensor
 from edgebench.graph.tidy import tidy
 from edgebench.runner.feeds import Tensors
@@ -34,6 +35,7 @@ def simplify(
         trials = _run_on_random_inputs(scratch / "tidy.onnx", model.graph)
         best, faults = simplest_equivalent(scratch / "tidy.onnx", trials, is_quantized(model.graph))
         model = storage.load_structure(best)
+        turn_constants_into_weights(model.graph)  # both rewrites may add some
         store_weights_as_integers(model, weights_in=scratch)
         _name_nodes(model.graph)
         described = describe_interface(model, [outputs for _, outputs in trials], declared)
@@ -49,14 +51,12 @@ def simplify(
 
 def _forget_output_lengths(graph: onnx.GraphProto) -> dict[str, DynamicShape]:
     """Returns them. Exporters often declare the lengths that they saw while tracing."""
-    declared, inputs = {}, {value.name: value for value in graph.input}
+    declared = {}
     for value in graph.output:
         axes = value.type.tensor_type.shape.dim
         declared[value.name] = [axis.dim_value or None for axis in axes]
         for axis in axes:
             axis.Clear()
-        if value.name in inputs:
-            value.CopyFrom(inputs[value.name])
     return declared
 
 

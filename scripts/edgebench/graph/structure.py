@@ -34,6 +34,17 @@ def sort_nodes(body: onnx.GraphProto) -> None:
         body.node.extend(nodes[index] for index in TopologicalSorter(needs).static_order())
 
 
+def turn_constants_into_weights(graph: onnx.GraphProto) -> None:
+    """Quantizers look for weights only among the initializers."""
+    outputs = {value.name for value in graph.output}
+    for position, node in reversed(list(enumerate(graph.node))):
+        is_tensor = node.op_type == "Constant" and node.attribute[0].name == "value"
+        if is_tensor and node.output[0] not in outputs:
+            graph.initializer.append(node.attribute[0].t)
+            graph.initializer[-1].name = node.output[0]
+            del graph.node[position]
+
+
 def opset_of(model: onnx.ModelProto) -> int | None:
     """The version of the standard operators; a graph of only ai.onnx.ml's may import none."""
     standard = (each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))

@@ -10,7 +10,7 @@ from edgebench.errors import Failed, Unsupported
 from edgebench.graph.float16 import holds_float16, widen_float16
 from edgebench.graph.interface import is_quantized
 from edgebench.graph.shapes import DynamicShape, ShapeSettings, fix_shapes
-from edgebench.graph.structure import opset_of, sort_nodes
+from edgebench.graph.structure import opset_of, sort_nodes, turn_constants_into_weights
 from edgebench.graph.tensors import describe
 
 # The last for which ONNX Runtime has INT8 kernels. onnx writes a newer one unless told otherwise.
@@ -27,18 +27,19 @@ def tidy(model: onnx.ModelProto, shape: ShapeSettings) -> tuple[onnx.ModelProto,
     _drop_weights_from_inputs(model)
     _require_numeric_tensors(model.graph)
     _fix_inputs(model.graph, shape)
+    notes = _drop_echoed_inputs(model.graph)
     if model.functions:
         model = onnx.inliner.inline_local_functions(model, convert_version=True)
     sort_nodes(model.graph)
     model = _with_readable_opset(model)
-    _turn_constants_into_weights(model.graph)
+    turn_constants_into_weights(model.graph)
     if holds_float16(model.graph) and not is_quantized(model.graph):
         for value in [*model.graph.input, *model.graph.output]:
             if value.type.tensor_type.elem_type == TensorProto.FLOAT16:
                 value.type.tensor_type.elem_type = TensorProto.FLOAT
         widen_float16(model.graph)
-        return model, ["The source's FP16 weights, inputs and outputs were widened to FP32."]
-    return model, []
+        notes.append("The source's FP16 weights, inputs and outputs were widened to FP32.")
+    return model, notes
 
 
 def _drop_weights_from_inputs(model: onnx.ModelProto) -> None:
@@ -47,6 +48,17 @@ def _drop_weights_from_inputs(model: onnx.ModelProto) -> None:
     for value in [value for value in model.graph.input if value.name in weights]:
         model.graph.input.remove(value)
     model.ir_version = max(model.ir_version, 4)
+
+
+def _drop_echoed_inputs(graph: onnx.GraphProto) -> list[str]:
+    """No quantizer can convert a tensor that is both an input and an output."""
+    inputs = {value.name for value in graph.input}
+    echoed = [value for value in graph.output if value.name in inputs]
+    if len(echoed) == len(graph.output):
+        raise Failed("the model computes nothing: its outputs are its inputs")
+    for value in echoed:
+        graph.output.remove(value)
+    return [f"Output {value.name!r} is left out, as it is an input." for value in echoed]
 
 
 def _require_numeric_tensors(graph: onnx.GraphProto) -> None:
@@ -100,14 +112,3 @@ def _with_readable_opset(model: onnx.ModelProto) -> onnx.ModelProto:
         with suppress(RuntimeError):  # then ONNX Runtime runs it, or says what it lacks
             return onnx.version_converter.convert_version(model, NEWEST_OPSET)
     return model
-
-
-def _turn_constants_into_weights(graph: onnx.GraphProto) -> None:
-    """Quantizers look for weights only among the initializers."""
-    outputs = {value.name for value in graph.output}
-    for position, node in reversed(list(enumerate(graph.node))):
-        is_tensor = node.op_type == "Constant" and node.attribute[0].name == "value"
-        if is_tensor and node.output[0] not in outputs:
-            graph.initializer.append(node.attribute[0].t)
-            graph.initializer[-1].name = node.output[0]
-            del graph.node[position]

@@ -69,6 +69,12 @@ class Flatbuffer:
             tensor.buffer = self.add_buffer(values)
         return append(self.main.tensors, tensor)
 
+    def add_scalar_like(self, index: int) -> int:
+        tensor = copy.copy(self.main.tensors[index])
+        tensor.name += b"_scalar"
+        tensor.shape, tensor.shapeSignature, tensor.buffer = [], None, 0
+        return append(self.main.tensors, tensor)
+
     def add_buffer(self, values: Array) -> int:
         return append(self.model.buffers, schema.BufferT(data=values.ravel().view(np.uint8)))
 
@@ -79,6 +85,13 @@ class Flatbuffer:
         if (position := known.index(code)) == len(codes):
             codes.append(schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code))
         return schema.OperatorT(opcodeIndex=position, inputs=inputs, outputs=outputs)
+
+    def reshape(self, source: int, result: int) -> Any:
+        operator = self.operator(schema.BuiltinOperator.RESHAPE, [source], [result])
+        shape = self.main.tensors[result].shape
+        operator.builtinOptionsType = schema.BuiltinOptions.ReshapeOptions
+        operator.builtinOptions = schema.ReshapeOptionsT([] if shape is None else list(shape))
+        return operator
 
     def prune(self) -> None:
         """Drops the operators that no output depends on, and empties the tensors left unused."""

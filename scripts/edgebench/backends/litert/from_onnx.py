@@ -11,6 +11,7 @@ import onnx
 from ai_edge_litert.tools import flatbuffer_utils
 from onnx import helper, numpy_helper
 
+from edgebench.backends.litert.flatbuffer import Flatbuffer
 from edgebench.backends.litert.integers import encodings_of, fuse_integer_operators
 from edgebench.backends.litert.signed import use_signed_activations
 from edgebench.errors import Unsupported
@@ -35,6 +36,7 @@ def convert(source: Path, simplified: Path, converted: Path) -> None:
     with tempfile.TemporaryDirectory(dir=converted.parent) as scratch:
         flatbuffer = flatbuffer_utils.read_model(str(_run_onnx2tf(model, Path(scratch))))
         _refuse_custom_operators(flatbuffer)
+        _restore_scalars(Flatbuffer(flatbuffer), model.graph)
         _refuse_changed_inputs(flatbuffer, model.graph, names)
         if quantized and not fuse_integer_operators(flatbuffer, encodings_of(model.graph)):
             raise Unsupported(
@@ -115,12 +117,26 @@ def _refuse_custom_operators(flatbuffer: Any) -> None:
         raise Unsupported(f"LiteRT has no built-in operator for {', '.join(lacking)}")
 
 
+def _restore_scalars(flat: Flatbuffer, graph: onnx.GraphProto) -> None:
+    """onnx2tf gives a scalar input or output one axis."""
+    scalars = {value.name for value in [*graph.input, *graph.output] if not describe(value).shape}
+    signature, main = flat.model.signatureDefs[0], flat.main
+    for entry in (each for each in signature.inputs if each.name.decode() in scalars):
+        inner, entry.tensorIndex = entry.tensorIndex, flat.add_scalar_like(entry.tensorIndex)
+        main.inputs = [entry.tensorIndex if index == inner else index for index in main.inputs]
+        main.operators.insert(0, flat.reshape(entry.tensorIndex, inner))
+    for entry in (each for each in signature.outputs if each.name.decode() in scalars):
+        inner, entry.tensorIndex = entry.tensorIndex, flat.add_scalar_like(entry.tensorIndex)
+        main.outputs = [entry.tensorIndex if index == inner else index for index in main.outputs]
+        main.operators.append(flat.reshape(inner, entry.tensorIndex))
+
+
 def _refuse_changed_inputs(flatbuffer: Any, graph: onnx.GraphProto, names: dict[str, str]) -> None:
     wanted = {value.name: describe(value) for value in graph.input}
     for entry in flatbuffer.signatureDefs[0].inputs:
         name, tensor = entry.name.decode(), flatbuffer.subgraphs[0].tensors[entry.tensorIndex]
         dtype, shape = flatbuffer_utils.type_to_name(tensor.type).lower(), wanted[name].shape
-        if dtype != wanted[name].dtype or (shape and list(tensor.shape) != shape):
+        if dtype != wanted[name].dtype or list(tensor.shape) != shape:
             raise Unsupported(
                 f"onnx2tf turns input {names[name]!r} from {wanted[name].dtype} {shape} into "
                 f"{dtype} {list(map(int, tensor.shape))}"
