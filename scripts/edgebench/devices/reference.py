@@ -18,8 +18,8 @@ from edgebench.runner.feeds import Feeds, Tensors
 from edgebench.runner.system import usable_cores
 
 CHECKED_SAMPLES = 8
-# A wrong layer or weight leaves under 30 dB. Integer kernels round differently in every layer.
-EXPORT_DB = {"float": 50.0, "quantized": 12.0}
+FLOAT_EXPORT_DB = 50.0  # allows for layers in FP16
+QUANTIZED_EXPORT_DB = 12.0  # integer kernels round differently in every layer
 
 
 def run_reference(
@@ -63,10 +63,8 @@ def _check_export(
         expected, actual = (as_real_numbers(each, interface) for each in pair)
         comparison.add(actual, expected)
     name = " ".join(next(iter(framework.versions.items())))
-    sqnr, least = (
-        comparison.sqnr_db(),
-        EXPORT_DB["quantized" if interface["quantized"] else "float"],
-    )
+    sqnr = comparison.sqnr_db()
+    least = QUANTIZED_EXPORT_DB if interface["quantized"] else FLOAT_EXPORT_DB
     wrong = f"the exported graph does not compute what {name} does"
     for output, fault in comparison.misshapen.items():
         raise Failed(f"{wrong}: output {output!r} {fault}")

@@ -1,0 +1,57 @@
+"""Models from every kind of file reach, on all three backends, what other tools measured for them.
+
+EDGEBENCH_DATA=/data python benchmarks/known_results.py FOLDER [coco] [tiny] [speed]
+"""
+
+import sys
+from pathlib import Path
+
+from common import PROJECT, Targets, read_rows, run_study
+
+# For a model at a precision: each column's known value, and the tolerance.
+Known = dict[tuple[str, str], dict[str, tuple[float, float]]]
+
+YOLOX: Known = {("yolox-nano", "fp32"): {"quality": (0.287, 0.005), "ap50": (0.450, 0.005)}}
+# These were measured with OpenCV, whose yolo layer drops scores under 0.2 whatever is asked for.
+YOLO_FASTEST: Known = {
+    ("yolo-fastest", "fp32"): {"quality": (0.122, 0.005), "ap50": (0.240, 0.005)}
+}
+AS_OPENCV = "models={yolo-fastest: {confidence: 0.2}}"
+TINY: Known = {
+    ("resnet8-h5", "fp32"): {"quality": (0.751, 0.01)},
+    ("resnet8-tflite", "fp32"): {"quality": (0.751, 0.01)},
+    ("resnet8-quantized", "int8"): {"quality": (0.751, 0.01)},
+    ("mobilenet-v3-small", "int8"): {"quality": (0.76, 0.015)},
+}
+# Each run's known results, and what it overrides in the study.
+RUNS: dict[str, list[tuple[Known, list[str]]]] = {
+    "coco": [(YOLOX, []), (YOLO_FASTEST, [AS_OPENCV])],
+    "tiny": [(TINY, [])],
+    "speed": [({}, [])],
+}
+
+
+def check_rows(folder: Path, known: Known, targets: Targets) -> None:
+    rows = read_rows(folder)
+    sound = sum(row["status"] == "ok" and "output_mismatch" not in row["findings"] for row in rows)
+    targets.check(f"{folder.name}, sound rows", str(sound), str(len(rows)), sound == len(rows))
+    for row in rows:
+        name = "/".join(row[key] for key in ("model", "backend", "precision"))
+        for column, (value, tolerance) in known.get((row["model"], row["precision"]), {}).items():
+            found = float(row[column] or "nan")
+            is_near = abs(found - value) <= tolerance
+            targets.check(f"{name} {column}", f"{found:.4f}", f"{value} ± {tolerance}", is_near)
+
+
+def main(folder: Path, studies: list[str]) -> None:
+    targets = Targets()
+    for study in studies:
+        for known, overrides in RUNS[study]:
+            config = PROJECT / f"studies/{study}.yaml"
+            run_study(folder / study, config, "--config", "strict=false", *overrides)
+            check_rows(folder / study, known, targets)
+    targets.exit()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).absolute(), sys.argv[2:] or list(RUNS))

@@ -1,0 +1,115 @@
+"""Detection, and a classifier of arrays, from the files to the report."""
+
+import numpy as np
+import pytest
+from onnx import helper
+from PIL import Image
+
+from support import networks, squares
+from support.studies import StudyFolder
+
+LETTERBOX = {"resize": "letterbox", "scale": 255}
+
+
+def write_sensor_model_and_data(folder):
+    """The class is whether the first channel's sum exceeds the offset. A fifth is mislabelled."""
+    generator = np.random.default_rng(0)
+    signal, offset = generator.normal(size=(50, 2, 6)), generator.normal(size=(50, 1))
+    labels = (signal[:, 0].sum(axis=1) > offset[:, 0]) ^ (np.arange(50) < 10)
+    np.savez(folder / "test.npz", offset=offset, signal=signal, labels=labels.astype(int))
+    np.savez(folder / "pool.npz", offset=offset + 1, signal=signal)
+    nodes = [
+        helper.make_node("Conv", ["signal", "w"], ["sum"]),
+        helper.make_node("Flatten", ["sum"], ["flat"]),
+        helper.make_node("Sub", ["flat", "offset"], ["logit"]),
+        helper.make_node("Sigmoid", ["logit"], ["p"]),
+    ]
+    weights = {"w": np.float32([[[1] * 6, [0] * 6]])}
+    shapes = {"signal": ["N", 2, 6], "offset": ["N", 1]}, {"p": ["N", 1]}
+    networks.save(networks.model(nodes, *shapes, weights), folder / "sensor.onnx")
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    study = StudyFolder(tmp_path_factory.mktemp("tasks"))
+    squares.write_pictures(study.folder, 20)
+    write_sensor_model_and_data(study.folder)
+    networks.save(squares.table_detector(), study.folder / "table.onnx")
+    networks.save(squares.detector_with_nms(), study.folder / "nms.onnx")
+    pictures = {"task": "detection", "images": "pictures"}
+    table = {"source": "table.onnx", "dataset": "coco", "decode": "yolov5", "preprocess": LETTERBOX}
+    study.config |= {
+        "datasets": {
+            "coco": pictures | {"labels": "instances.json"},
+            "yolo": pictures | {"labels": "labels", "classes": squares.NAMES},
+            "sensor": {"arrays": "test.npz", "calibration": "pool.npz"},
+        },
+        "models": {
+            "table": table | {"batch": 3},
+            "nms": table | {"source": "nms.onnx", "dataset": "yolo", "decode": "boxes"},
+            "misordered": table | {"classes": squares.NAMES[1:] + squares.NAMES[:1]},
+            "misread": table | {"decode": "yolox"},
+            "sensor": {"source": "sensor.onnx", "dataset": "sensor", "batch": 4},
+        },
+        "precisions": ["fp32", "int8"],
+        "exclude": [
+            {"model": name, "precision": "int8"} for name in ("misordered", "misread", "sensor")
+        ],
+    }
+    study.before_compiling = study.rebuilt_by("results/table/preview.png")
+    study.run()
+    return study
+
+
+def row_of(study, model, precision="fp32"):
+    return study.json(f"{model}/onnxruntime/{precision}/local/metrics.json")
+
+
+@pytest.mark.parametrize("model", ["table", "nms"])
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+def test_letterboxed_squares_are_all_found_where_they_are(finished, model, precision):
+    row = row_of(finished, model, precision)
+    assert (row["status"], row["metric"], row["samples"]) == ("ok", "map", 16), row["reason"]
+    assert [row[key] for key in ("quality", "ap50", "ap75")] == pytest.approx([1, 1, 1])
+    assert row["quality_delta"] == pytest.approx(0)
+    assert (row["verdict"], row["agreement"]) == ("shown", 1) or precision == "int8"
+    assert row["detail"]["class_names"] == squares.NAMES
+    assert not {"output_mismatch", "suspect_reference"} & set(row["findings"].split(";"))
+
+
+def test_the_drawn_boxes_lie_on_the_labelled_ones(finished):
+    examples = row_of(finished, "table")["detail"]["detection"]["examples"]
+    assert sum(len(example["truth"]) for example in examples) > 3
+    for example in examples:
+        assert sorted(box[:5] for box in example["variant"]) == sorted(example["truth"])
+        assert (finished.folder / example["picture"]).exists()
+
+
+def test_a_wrong_order_of_classes_makes_the_reference_suspect(finished):
+    assert "suspect_reference" in row_of(finished, "misordered")["findings"]
+
+
+def test_a_wrong_decoder_costs_the_models_rows_and_is_named(finished):
+    row = row_of(finished, "misread")
+    assert row["status"] == "failed"
+    assert "`decode: yolox` reads" in row["reason"]
+    assert "'table' [1, 64, 8]" in row["reason"]
+
+
+def test_arrays_feed_inputs_by_name_and_a_sigmoid_is_two_classes(finished):
+    row = row_of(finished, "sensor")
+    assert (row["samples"], row["quality"], row["top5"]) == (50, 0.8, None), row["reason"]
+
+
+def test_the_preview_needs_nothing_compiled(finished):
+    stages = {job.partition("/")[0] for job in finished.before_compiling}
+    assert stages == {"index", "export", "simplify", "prepare", "reference", "preview"}
+    for model in ("table", "sensor"):
+        assert np.asarray(Image.open(finished.results / model / "preview.png")).std() > 10
+
+
+def test_a_new_confidence_repeats_no_build_and_no_timing(finished):
+    finished.config["models"]["table"]["confidence"] = 0.9999
+    jobs = finished.rebuilt_by("results/table/onnxruntime/fp32/local/metrics.json")
+    assert {job.partition("/")[0] for job in jobs} == {"reference", "run", "evaluate"}
+    assert row_of(finished, "table")["quality"] == 0
