@@ -1,16 +1,19 @@
 import csv
+import os
+from functools import partial
 
 import numpy as np
 import onnx
 import onnxsim
 import pytest
-from onnx import helper
+from onnx import TensorProto, helper
 
-from edgebench.errors import Failed
+from edgebench.backends.registry import BACKENDS
+from edgebench.errors import Failed, Unsupported
 from edgebench.files import read_json
 from edgebench.graph.simplify import simplify
 from edgebench.sources.onnx_file import export
-from support import networks
+from support import chain, networks, onnx_cases, onnx_files
 
 
 @pytest.fixture
@@ -110,3 +113,125 @@ def test_a_sequence_axis_is_no_batch_and_an_uncounted_layer_leaves_no_total(simp
     node = helper.make_node("RNN", ["x", "w", "r"], ["", "y"], hidden_size=3)
     interface = simplified(networks.model([node], {"x": [20, 1, 6]}, {"y": [1, 1, 3]}, weights))[2]
     assert (interface["batch"], interface["macs"]) == (1, None)
+
+
+def test_a_simplifier_that_crashes_still_leaves_an_opset_that_quantizes(simplified, monkeypatch):
+    monkeypatch.setattr(onnxsim, "simplify", lambda *_, **__: os._exit(139))
+    model, _, interface = simplified(networks.colour_net(opset=11))
+    assert model.opset_import[0].version == 13
+    assert [axis.dim_value for axis in model.graph.output[0].type.tensor_type.shape.dim] == [1, 3]
+    assert interface["notes"] == [
+        "The graph is not simplified, as onnxsim did not succeed: it crashed or ran out of memory."
+    ]
+
+
+def test_fusions_that_change_the_outputs_cost_only_the_fusions(simplified, monkeypatch):
+    real = onnxsim.simplify
+
+    def wrong_when_fusing(graph, output_path, skipped_optimizers, **options):
+        real(graph, output_path=output_path, skipped_optimizers=skipped_optimizers, **options)
+        if "fuse_bn_into_conv" not in skipped_optimizers:
+            onnx.save(onnx_files.sensor_net(), output_path)
+
+    monkeypatch.setattr(onnxsim, "simplify", wrong_when_fusing)
+    _, rows, interface = simplified(onnx_files.opset_7_net())
+    assert "BatchNormalization" in [row["op"] for row in rows]
+    assert "layers are not fused" in interface["notes"][0]
+
+
+@pytest.mark.parametrize(("opset", "has_int8"), [(11, True), (9, False)])
+def test_an_opset_that_cannot_be_raised_keeps_what_precisions_it_can(
+    tmp_path, monkeypatch, opset, has_int8
+):
+    def refuse(*_):
+        raise RuntimeError("no adapter")
+
+    monkeypatch.setattr(onnx.version_converter, "convert_version", refuse)
+    network, folder = onnx_files.residual_net(), tmp_path / "work"
+    network.opset_import[0].version = opset
+    onnx_cases.run_shared_stages(networks.save(network, tmp_path / "in.onnx"), folder)
+    (note,) = read_json(folder / "interface.json")["notes"]
+    assert f"stays at opset {opset}" in note and "no adapter" in note
+    run = partial(chain.run_variant, BACKENDS["onnxruntime"], folder=folder)
+    assert run("fp16")["status"] == "ok"
+    if has_int8:
+        assert set(run("int8")["macs"]) == {"int8"}
+    else:
+        with pytest.raises(Unsupported, match="opset, 9, has no INT8"):
+            run("int8")
+
+
+def test_axes_of_one_name_share_a_length_and_a_state_needs_no_batch_in_front(simplified):
+    shapes = {"x": ["batch", "time"], "mask": ["batch", "time"], "state": [2, "batch", 1]}
+    node = helper.make_node("Sum", list(shapes), ["y"])
+    network = networks.model([node], shapes, {"y": [2, 1, 1]})  # as it was traced
+    interface = simplified(network, batch=3, shapes={"x": [3, 5]})[2]
+    assert [each["shape"] for each in interface["inputs"].values()] == [[3, 5], [3, 5], [2, 3, 1]]
+    assert interface["outputs"]["y"]["shape"] == [2, 3, 5]
+
+
+def test_an_input_without_a_shape_needs_one(simplified):
+    with pytest.raises(Failed, match="input 'x' has no shape"):
+        simplified(relu(None))
+    assert simplified(relu(None), shapes={"x": [2, 3]})[2]["outputs"]["y"]["shape"] == [2, 3]
+
+
+def test_a_length_that_the_graph_cannot_take_is_named(simplified):
+    node = helper.make_node("Reshape", ["x", "to"], ["y"])
+    network = networks.model([node], {"x": ["N", 4]}, {"y": [1, 4]}, {"to": np.array([1, 4])})
+    with pytest.raises(Failed, match=r"does not run with 'x' as \[2, 4\]"):
+        simplified(network, batch=2)
+
+
+def test_what_is_not_a_tensor_of_numbers_is_refused(simplified):
+    network = relu([1, 2])
+    network.graph.node[0].CopyFrom(
+        helper.make_node("ZipMap", ["x"], ["y"], domain="ai.onnx.ml", classlabels_int64s=[0, 1])
+    )
+    scores = helper.make_tensor_type_proto(TensorProto.FLOAT, [])
+    by_class = helper.make_map_type_proto(TensorProto.INT64, scores)
+    network.graph.output[0].type.CopyFrom(helper.make_sequence_type_proto(by_class))
+    with pytest.raises(Unsupported, match=r"output 'y' is of sequence type.*without ZipMap"):
+        simplified(network)
+    with pytest.raises(Unsupported, match="input 'x' is of type STRING"):
+        simplified(onnx_files.typed(relu([1]), x=TensorProto.STRING))
+
+
+def test_functions_are_inlined(simplified):
+    rows = simplified(onnx_files.with_function())[1]
+    assert [row["op"] for row in rows][-2:] == ["Sigmoid", "Mul"]
+
+
+@pytest.mark.parametrize(
+    ("build", "shape"), [(onnx_files.nms_net, [1, None, 4]), (onnx_files.nonzero_net, [2, None])]
+)
+def test_a_length_that_depends_on_the_data_is_none(simplified, build, shape):
+    interface = simplified(build())[2]
+    assert [output["shape"] for output in interface["outputs"].values()] == [shape]
+    assert interface["notes"] == []
+
+
+def test_integer_inputs_and_outputs_tell_what_they_stand_for(simplified):
+    network = onnx_files.qdq_net_on_integers()
+    stored = {each.name: onnx.numpy_helper.to_array(each) for each in network.graph.initializer}
+    interface = simplified(network)[2]
+    assert interface["quantized"]
+    for side, name in (("inputs", "x"), ("outputs", "y")):
+        (tensor,) = interface[side].values()
+        expected = {key: stored[f"{name}_{key}"].item() for key in ("scale", "zero_point")}
+        assert (tensor["dtype"], tensor["quantization"]) == ("uint8", expected)
+
+
+def test_a_float_graph_with_a_quantized_input_is_not_quantized(simplified):
+    nodes = [
+        helper.make_node("DequantizeLinear", ["x", "scale"], ["real"]),
+        helper.make_node("MatMul", ["real", "w"], ["logit"]),
+        helper.make_node("Sigmoid", ["logit"], ["score"]),
+        helper.make_node("Flatten", ["score"], ["y"], axis=0),
+    ]
+    weights = {"scale": np.float32(0.5), "w": onnx_files.noise(4, 1)}
+    network = networks.model(nodes, {"x": [2, 4]}, {"y": [1, 2], "logit": [2, 1]}, weights)
+    interface = simplified(onnx_files.typed(network, x=TensorProto.UINT8))[2]
+    assert not interface["quantized"]
+    assert interface["inputs"]["x"]["quantization"] == {"scale": 0.5, "zero_point": 0}
+    assert [output["sigmoid"] for output in interface["outputs"].values()] == [True, False]

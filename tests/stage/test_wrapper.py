@@ -24,3 +24,23 @@ def test_any_fault_on_a_full_disk_is_a_passing_one(tmp_path, monkeypatch, full_b
     assert (record.status, record.retry) == ("failed", retry)
     assert cause in record.reason
     assert Path("out.onnx").read_bytes() == b""
+
+
+def test_weights_beside_a_graph_are_published_and_removed_with_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("EDGEBENCH_LOCK_DIR", str(tmp_path))
+    job = Job("export", "net", "unused:unused", [], fingerprint="")
+    call = Call({}, {"graph": "out/net.onnx"}, "record.json", [], [], time_limit_s=600, timeouts="")
+
+    def published_after_writing(*names):
+        def write(self, settings):
+            for name in names:
+                self.staged["graph"].with_name(name).touch()
+
+        monkeypatch.setattr(wrapper.Wrapper, "_call_function", write)
+        with Path("job.log").open("wb", buffering=0) as log:
+            wrapper.Wrapper(job, call, log).run()
+        return sorted(each.name for each in Path("out").iterdir())
+
+    assert published_after_writing("net.onnx", "net.onnx.data") == ["net.onnx", "net.onnx.data"]
+    assert published_after_writing("net.onnx", "scratch") == ["net.onnx"]

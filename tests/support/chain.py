@@ -1,0 +1,74 @@
+"""The stages from a simplified graph to a variant's outputs, for many models in one process.
+
+python -m support.chain BACKEND FOLDER... runs in that backend's environment. Each folder has
+simplified.onnx, interface.json, ranges.json and inputs/, and gets BACKEND.json.
+"""
+
+import importlib
+import pkgutil
+import platform
+import sys
+import traceback
+from pathlib import Path
+
+import numpy as np
+
+from edgebench.backends.artifact import compile_artifact
+from edgebench.backends.precision import apply_recipe
+from edgebench.backends.registry import BACKENDS
+from edgebench.errors import Unsupported
+from edgebench.files import write_json
+from edgebench.runner.feeds import Feeds
+
+FACTS = {"arch": platform.machine(), "cpu": "", "isa": Path("/proc/cpuinfo").read_text().split()}
+
+
+def run_variant(backend, precision, folder):
+    work = folder / f"{backend.environment}-{precision}"
+    artifact, interface = work / "artifact", folder / "interface.json"
+    artifact.mkdir(parents=True)
+    graph, recipe = _float_graph(backend, folder), backend.recipe(precision, FACTS)
+    if recipe.function:
+        calibration = {
+            None: {},
+            "ranges": {"ranges": folder / "ranges.json", "float_head": False},
+            "inputs": {"inputs": folder / "inputs", "size": 100, "float_head": False},
+        }[recipe.calibrates_on]
+        settings = recipe.settings | calibration
+        apply_recipe(
+            graph, interface, graph := work / graph.name, precision, recipe.function, settings
+        )
+    compile_artifact(graph, interface, artifact, precision, backend.module("build"), FACTS, {})
+    session = importlib.import_module(backend.module("runtime")).Session(artifact, 1)
+    batches = list(Feeds(folder / "inputs/calibration").batches())
+    outputs = [session.run(batch) for batch in batches]
+    session.write_evidence(work, batches[0])
+    np.save(work / "outputs.npy", outputs)
+    macs = importlib.import_module(backend.module("readback")).macs_by_precision(work, artifact)
+    return {"status": "ok", "macs": macs, "outputs": str(work / "outputs.npy")}
+
+
+def _float_graph(backend, folder):
+    graph = folder / f"simplified.{backend.format}"
+    if not graph.exists():
+        converter = next(each for each in backend.converters if each.accepts == "onnx")
+        pkgutil.resolve_name(converter.function)(folder, folder / "simplified.onnx", graph)
+    return graph
+
+
+def _outcome(*variant):
+    try:
+        return run_variant(*variant)
+    except Unsupported as error:
+        return {"status": "unsupported", "reason": str(error)}
+    except Exception:
+        return {"status": "failed", "reason": traceback.format_exc()}
+
+
+if __name__ == "__main__":
+    name, *folders = sys.argv[1:]
+    for folder in map(Path, folders):
+        outcomes = {
+            each: _outcome(BACKENDS[name], each, folder) for each in ("fp32", "fp16", "int8")
+        }
+        write_json(folder / f"{name}.json", outcomes)
