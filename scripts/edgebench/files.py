@@ -15,7 +15,9 @@ def write_json(path: Path, content: Any) -> None:
     """Write the file whole or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}")
-    partial.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+    with partial.open("w", encoding="utf-8") as text:
+        json.dump(content, text, indent=1, allow_nan=False)  # dumps would hold it several times
+        text.write("\n")
     partial.replace(path)
 
 

@@ -48,7 +48,7 @@ def _index_images(task: str, given: dict[str, Path], limit: int | None) -> dict[
         "image",
     )
     labels, label_notes = reader.labels(names, test)
-    if labels and labels.objects == "":
+    if labels and labels.objects and not any(labels.objects):
         raise Failed(f"{labels.source} has no object in any of the {len(test)} test images")
     return {
         "kind": "images",

@@ -27,7 +27,7 @@ class Labels:
     class_count: int | None = None  # the width of one-hot labels
     classes_file: str | None = None  # one that lies among YOLO labels
     of_samples: list[int] | None = None
-    objects: str | None = None  # packed: as JSON lists they take ten times the memory
+    objects: list[str] | None = None  # `packed`, for each test image
 
     def __post_init__(self) -> None:
         self._positions = {text: position for position, text in enumerate(self.texts)}
@@ -55,11 +55,16 @@ class Labels:
         numbers = (self.numbers() or {}).values()
         return max(numbers) - min(numbers) + 1 if numbers else len(self.texts)
 
-    def pack(self, objects: Any) -> None:
-        self.objects = base64.b64encode(np.ascontiguousarray(objects, OBJECT).data).decode()
+    def unpacked(self) -> Any:
+        content = bytearray()
+        for of_image in self.objects or []:
+            content += base64.b64decode(of_image)
+        return np.frombuffer(content, OBJECT)
 
-    def unpack(self) -> Any:
-        return np.frombuffer(base64.b64decode(self.objects or ""), OBJECT).copy()
+
+def packed(objects: Any) -> str:
+    """As JSON lists they would take five times the memory."""
+    return base64.b64encode(np.array(objects, OBJECT).tobytes()).decode()
 
 
 def from_folders(root: Path, images: list[str]) -> tuple[Labels, dict[str, int]] | None:

@@ -53,7 +53,7 @@ def match_truth(
     if labels.of_samples is not None:
         truth.labels = indices[labels.of_samples].tolist()
     if labels.objects is not None:
-        truth.objects = labels.unpack()
+        truth.objects = labels.unpacked()
         truth.objects["label"] = indices[truth.objects["label"]]
     return truth
 

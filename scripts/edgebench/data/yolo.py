@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
-from edgebench.data.labels import OBJECT, Labels
+from edgebench.data.labels import Labels, packed
 from edgebench.data.listing import files_under, is_text, stem_of
 from edgebench.data.survey import Surveyed
 from edgebench.data.text import count_note, folded, open_text
@@ -39,19 +37,17 @@ class YoloFolder:
 
     def labels(self, names: list[str], test: list[Surveyed]) -> tuple[Labels, list[str]]:
         labels = Labels("yolo", str(self._folder), classes_file=self._classes_file)
-        outlined: dict[str, None] = {}
-
-        def objects() -> Iterator[tuple[object, ...]]:
-            for number, (name, image) in enumerate(zip(names, test, strict=True)):
-                if (file := self.images[name]) is None:
-                    continue
-                for where, label, values in _entries(self._folder / file):
-                    if len(values) > 4:
-                        outlined[file] = None
-                    box = np.multiply(_corners(values), image.size * 2)
-                    yield number, box, labels.position(str(label), where), False
-
-        labels.pack(np.fromiter(objects(), OBJECT))
+        labels.objects, outlined = [], []
+        for number, (name, image) in enumerate(zip(names, test, strict=True)):
+            file = self.images[name]
+            entries = list(_entries(self._folder / file)) if file else []
+            if file and any(len(values) > 4 for *_, values in entries):
+                outlined.append(file)
+            objects = [
+                (number, _corners(values, image.size), labels.position(str(label), where), False)
+                for where, label, values in entries
+            ]
+            labels.objects.append(packed(objects))
         return labels, count_note("Label files whose polygons became boxes", outlined)
 
 
@@ -108,8 +104,10 @@ def _parsed(line: str, where: str) -> tuple[int, list[float]]:
     return int(label), values
 
 
-def _corners(values: list[float]) -> list[float]:
+def _corners(values: list[float], size: tuple[int, int]) -> list[float]:
     if len(values) > 4:
-        return [min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])]
-    x, y, width, height = values
-    return [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+        corners = [min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])]
+    else:
+        x, y, width, height = values
+        corners = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+    return [fraction * side for fraction, side in zip(corners, size * 2, strict=True)]
