@@ -41,7 +41,13 @@ def row_of(tmp_path):
                 "random_weights": random_weights,
                 "notes": [],
             },
-            "interface": {"outputs": outputs, "batch": 1, "macs": 10**9, "notes": []},
+            "interface": {
+                "outputs": outputs,
+                "batch": 1,
+                "macs": 10**9,
+                "notes": [],
+                "quantized": False,
+            },
             "inputs/data.json": {"scores": "y", "classes": classes, "notes": [], "names": []}
             | dict.fromkeys(["preprocess", "class_names"]),
             "reference/reference.json": {"export_check": None},
