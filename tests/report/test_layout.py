@@ -3,7 +3,7 @@
 import pytest
 
 from edgebench.report.content.outline import compose
-from edgebench.report.document import Chart
+from edgebench.report.document import Chart, Heading, Paragraph
 from edgebench.report.pdf.pages import draw_pages
 from edgebench.report.theme import house_style
 from report.made_up_rows import PRECISIONS, awkward_study, study
@@ -51,3 +51,10 @@ def test_charts_of_mistakes_fit_long_names(task, classes, samples, tmp_path, leg
     with house_style():
         texts = [text for page in draw_pages(charts) for text in legible_texts(page, MARGIN)]
     assert any(text.startswith("$x^$ ") for text in texts)
+
+
+def test_a_chart_takes_its_heading_and_captions_to_the_next_page():
+    half_page = Chart("a", "Chart", 400, lambda canvas: None)
+    document = [half_page, Heading("Heading"), Paragraph("One"), Paragraph("Two"), half_page]
+    _, second = draw_pages(document)
+    assert {"Heading", "One", "Two", "Chart"} <= {text.get_text() for text in second.texts}

@@ -16,7 +16,7 @@ from edgebench.report.rows import (
 )
 
 # These say that a result is wrong, not merely slow or uncertain.
-GRAVE_FINDINGS = ("output_mismatch", "suspect_reference", "quality_drop")
+GRAVE_FINDINGS = ("output_mismatch", "suspect_reference", "random_weights", "quality_drop")
 QUANTIZED_SOURCE = "The source is already quantized, so it has only INT8 variants."
 
 

@@ -7,7 +7,7 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from edgebench.report.canvas import Canvas
-from edgebench.report.document import Block, Chart, Document, Paragraph
+from edgebench.report.document import Chart, Document, Paragraph
 from edgebench.report.font import Font
 from edgebench.report.pdf.blocks import to_strips
 from edgebench.report.pdf.strip import Strip, draw_stack, height_of, kept_with_next
@@ -37,8 +37,8 @@ def draw_pages(document: Document) -> Iterator[Figure]:
 
 
 def _strips(document: Document) -> Iterator[Strip]:
-    following: list[Block | None] = [*document[1:], None]
-    for block, after in zip(document, following, strict=True):
+    for place, block in enumerate(document):
+        after = next((b for b in document[place:] if not isinstance(b, Paragraph)), None)
         is_caption = isinstance(block, Paragraph) and isinstance(after, Chart)
         yield from kept_with_next(to_strips(block)) if is_caption else to_strips(block)
 
