@@ -12,13 +12,14 @@ import io
 import json
 import os
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 from support.servers import serving
 
 ROOT = Path(sys.argv[1])
-SERVER = serving({})
-SITE = SERVER.__enter__()
+CLEANUP = ExitStack()
+SITE = CLEANUP.enter_context(serving({}))
 # The libraries read these as they are imported.
 os.environ |= {"HF_ENDPOINT": SITE.url, "HF_HOME": f"{ROOT}/hub", "TORCH_HOME": f"{ROOT}/torch"}
 for variable in ("HF_HUB_CACHE", "HF_HUB_OFFLINE", "HF_TOKEN"):
@@ -333,3 +334,4 @@ for name in sys.argv[2:] or CASES:
             "message": str(error) if isinstance(error, Failed) else repr(error),
         }
     write_json(Path("outcome.json"), outcome)
+CLEANUP.close()

@@ -28,6 +28,7 @@ def export_pytorch(
     model: Any, exported: Path, source: Path, shape: ShapeSettings, examples: Any = None
 ) -> list[str]:
     """Of a module, TorchScript or an exported program. Returns notes for the report."""
+    torch.backends.mha.set_fastpath_enabled(False)  # ONNX has none of its fused kernels
     module, call = _module_and_arguments(model, shape, examples)
     inputs, outputs = call.tensors, _try_out(module, call)
     weight_bytes = sum(each.nbytes for each in module.parameters())
