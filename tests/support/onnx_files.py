@@ -145,6 +145,21 @@ def nonzero_net():
     return typed(model, places=TensorProto.INT64)
 
 
+def padded_pools_net():
+    """Pools as PyTorch's ResNets do: once after a ReLU, and once where values may be negative."""
+    window = {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1] * 4}
+    nodes = [
+        make_node("Conv", ["x", "w"], ["c"], pads=[1] * 4),
+        make_node("Relu", ["c"], ["r"]),
+        make_node("MaxPool", ["r"], ["m"], **window),
+        make_node("Conv", ["m", "p"], ["q"]),
+        make_node("MaxPool", ["q"], ["n"], **window),
+        make_node("Conv", ["n", "p"], ["y"]),
+    ]
+    weights = {"w": noise(8, 3, 3, 3), "p": noise(8, 8, 1, 1)}
+    return networks.model(nodes, {"x": [1, 3, 16, 16]}, {"y": [1, 8, 4, 4]}, weights)
+
+
 def residual_net():
     nodes = [
         make_node("Conv", ["x", "w", "b"], ["c"], pads=[1] * 4),

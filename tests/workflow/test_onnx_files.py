@@ -16,6 +16,7 @@ FLOAT = {
     "opset-7": onnx_files.opset_7_net,
     "newest-opset": onnx_files.newest_net,
     "fp16": onnx_files.half_net,
+    "padded-pools": onnx_files.padded_pools_net,
     "nms": onnx_files.nms_net,
     "nonzero": onnx_files.nonzero_net,
 }

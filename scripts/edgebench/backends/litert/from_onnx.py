@@ -13,6 +13,7 @@ from onnx import helper, numpy_helper
 
 from edgebench.backends.litert.flatbuffer import Flatbuffer
 from edgebench.backends.litert.integers import encodings_of, fuse_integer_operators
+from edgebench.backends.litert.pooling import pad_rectified_with_zeros
 from edgebench.backends.litert.signed import use_signed_activations
 from edgebench.errors import Unsupported
 from edgebench.graph import storage
@@ -38,6 +39,7 @@ def convert(source: Path, simplified: Path, converted: Path) -> None:
         _refuse_custom_operators(flatbuffer)
         _restore_scalars(Flatbuffer(flatbuffer), model.graph)
         _refuse_changed_inputs(flatbuffer, model.graph, names)
+        pad_rectified_with_zeros(Flatbuffer(flatbuffer))
         if quantized and not fuse_integer_operators(flatbuffer, encodings_of(model.graph)):
             raise Unsupported(
                 "LiteRT would compute all of this quantized graph in float: its integer kernels "
