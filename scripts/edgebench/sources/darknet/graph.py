@@ -34,7 +34,7 @@ def to_onnx(network: Network, weights: Weights, batch: int, size: list[int]) -> 
     for layer in network.layers[1:]:
         if layer not in network.heads:
             nodes = _Nodes(model.graph, layer.name)
-            _activate(nodes, _compute(nodes, layer, weights), layer.activation)
+            _activate(nodes, _compute(nodes, layer, weights, sizes[layer.inputs[0]]), layer.activation)
             model.graph.node[-1].output[0] = layer.name
     return model
 
@@ -65,14 +65,14 @@ class _Nodes:
         return name
 
 
-def _compute(nodes: _Nodes, layer: layers.Layer, weights: Weights) -> str:
+def _compute(nodes: _Nodes, layer: layers.Layer, weights: Weights, input_size: list[int]) -> str:
     given = layer.inputs[0].name
     match layer:
         case layers.Convolutional():
             kernel, bias = weights.parameters[layer].folded()
-            return nodes.add("Conv", given, kernel, bias, group=layer.groups, **_window(layer))
+            return nodes.add("Conv", given, kernel, bias, group=layer.groups, **_window(layer, input_size))
         case layers.Maxpool():
-            return nodes.add("MaxPool", given, **_window(layer))
+            return nodes.add("MaxPool", given, **_window(layer, input_size))
         case layers.Upsample():
             scales = np.array([1, 1, layer.factor, layer.factor], np.float32)
             repeating = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
@@ -84,12 +84,16 @@ def _compute(nodes: _Nodes, layer: layers.Layer, weights: Weights) -> str:
     return nodes.add("Identity", given)
 
 
-def _window(layer: layers.Window) -> dict[str, Any]:
-    before, after = layer.padding
+def _window(layer: layers.Window, input_size: list[int]) -> dict[str, Any]:
+    before, after = [layer.padding[0]] * 2, [layer.padding[1]] * 2
+    if isinstance(layer, layers.Maxpool):
+        # Darknet pads where no window reaches, which converters would turn into a copy.
+        reaches = [(layer.side(side) - 1) * layer.stride + layer.size - side for side in input_size]
+        after = [max(reach - layer.padding[0], 0) for reach in reaches]
     return {
         "kernel_shape": [layer.size] * 2,
         "strides": [layer.stride] * 2,
-        "pads": [before, before, after, after],
+        "pads": before + after,
     }
 
 
