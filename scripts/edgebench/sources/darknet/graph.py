@@ -34,7 +34,9 @@ def to_onnx(network: Network, weights: Weights, batch: int, size: list[int]) -> 
     for layer in network.layers[1:]:
         if layer not in network.heads:
             nodes = _Nodes(model.graph, layer.name)
-            _activate(nodes, _compute(nodes, layer, weights, sizes[layer.inputs[0]]), layer.activation)
+            _activate(
+                nodes, _compute(nodes, layer, weights, sizes[layer.inputs[0]]), layer.activation
+            )
             model.graph.node[-1].output[0] = layer.name
     return model
 
@@ -70,7 +72,9 @@ def _compute(nodes: _Nodes, layer: layers.Layer, weights: Weights, input_size: l
     match layer:
         case layers.Convolutional():
             kernel, bias = weights.parameters[layer].folded()
-            return nodes.add("Conv", given, kernel, bias, group=layer.groups, **_window(layer, input_size))
+            return nodes.add(
+                "Conv", given, kernel, bias, group=layer.groups, **_window(layer, input_size)
+            )
         case layers.Maxpool():
             return nodes.add("MaxPool", given, **_window(layer, input_size))
         case layers.Upsample():

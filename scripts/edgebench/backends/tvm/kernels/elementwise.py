@@ -5,9 +5,8 @@ from math import factorial, log
 
 import numpy as np
 from tvm import tirx
-from tvm.tirx.script import builder as T
 
-from edgebench.backends.tvm.kernels.tir import Expr, cast, element_type, vector_type
+from edgebench.backends.tvm.kernels.tir import Expr, cast, element_type, held, vector_type
 
 
 def _clip(x: Expr, low: Expr = None, high: Expr = None, **bounds: float) -> Expr:
@@ -18,17 +17,39 @@ def _clip(x: Expr, low: Expr = None, high: Expr = None, **bounds: float) -> Expr
     return x if high is None else tirx.min(x, high)
 
 
-def _exp(x: Expr) -> Expr:
-    """As 2^n e^r with a small r. LLVM's own would call the C library once for each lane."""
-    x = T.bind(_clip(x, -87.0, 87.0))
-    n = T.bind(tirx.nearbyint(x * (1 / log(2))))
+def _exp_parts(x: Expr) -> tuple[Expr, Expr]:
+    """2^n and e^r - 1, where e^x = 2^n e^r. LLVM's exp would call the C library for each lane."""
+    x = held(_clip(x, -87.0, 87.0))
+    n = held(tirx.nearbyint(x * (1 / log(2))))
     log2_head = 355 / 512  # Short enough for its product with n to be exact.
-    r = T.bind(x - n * log2_head - n * (log(2) - log2_head))
-    series = 1 / factorial(7)
-    for degree in reversed(range(7)):
-        series = r * series + 1 / factorial(degree)
+    r = held(x - n * log2_head - n * (log(2) - log2_head))
     exponent_bits = (cast(n, "int32") + 127) * (1 << 23)
-    return series * tirx.reinterpret(vector_type("float32", x.ty.dtype.lanes), exponent_bits)
+    power = held(tirx.reinterpret(vector_type("float32", x.ty.dtype.lanes), exponent_bits))
+    return power, r * _polynomial(r, [1 / factorial(degree) for degree in range(1, 8)])
+
+
+def _polynomial(x: Expr, coefficients: list[float]) -> Expr:
+    constant, *higher = coefficients
+    return x * _polynomial(x, higher) + constant if higher else constant
+
+
+def _exp(x: Expr) -> Expr:
+    power, excess = _exp_parts(x)
+    return (excess + 1.0) * power
+
+
+def _tanh(x: Expr) -> Expr:
+    power, excess = _exp_parts(x * 2.0)
+    less_one = held(power * excess + (power - 1.0))  # Precise near 0, unlike _exp less one.
+    return less_one / (less_one + 2.0)
+
+
+def _softplus(x: Expr) -> Expr:
+    """As max(x, 0) + log(1 + u), with u = e^-|x|. That logarithm is 2 artanh(u / (u + 2))."""
+    u = held(_exp(tirx.min(x, x * -1.0)))
+    z = held(u / (u + 2.0))
+    series = _polynomial(held(z * z), [2 / degree for degree in range(1, 14, 2)])
+    return tirx.max(x, 0.0) + z * series
 
 
 def _hard_sigmoid(x: Expr, alpha: float = 0.2, beta: float = 0.5) -> Expr:
@@ -63,6 +84,9 @@ OPERATORS: dict[str, Callable[..., Expr]] = {
     "PRelu": _leaky_relu,
     "Clip": _clip,
     "Sigmoid": lambda x: 1.0 / (_exp(x * -1.0) + 1.0),
+    "Tanh": _tanh,
+    "Softplus": _softplus,
+    "Mish": lambda x: x * _tanh(held(_softplus(x))),
     "HardSigmoid": _hard_sigmoid,
     "HardSwish": lambda x: x * _hard_sigmoid(x, alpha=1 / 6),
     "QuantizeLinear": _quantize,

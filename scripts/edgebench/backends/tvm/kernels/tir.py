@@ -61,6 +61,14 @@ def local(size: int, dtype: str) -> Buffer:
     return T.alloc_buffer((size,), dtype, scope="local")
 
 
+def held(value: Expr) -> Expr:
+    """A value computed once. TVM's analyses expand T.bind's, which in a chain takes them hours."""
+    lanes = value.ty.dtype.lanes
+    register = local(lanes, element_type(value))
+    store(register, 0, value)
+    return load(register, 0, lanes)
+
+
 def own_function() -> Any:
     """Keeps code out of line, so that the code around it cannot compete for its registers."""
     return T.attr(0, "compute_scope", "outlined")

@@ -9,7 +9,7 @@ from edgebench.backends.tvm.graph import Graph, Node, Shape
 from edgebench.backends.tvm.kernels.elementwise import OPERATORS
 from edgebench.backends.tvm.passes.quantized import encoding_of
 
-ELEMENTWISE = {*OPERATORS, "Abs", "Cast", "Elu", "Erf", "Exp", "Gelu", "Mish", "Softplus", "Tanh"}
+ELEMENTWISE = {*OPERATORS, "Abs", "Cast", "Elu", "Erf", "Exp", "Gelu"}
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,8 @@ def _data_inputs(graph: Graph, node: Node) -> int:
         return 1 if encoding_of(graph, node) else 0
     if node.op == "Pad":
         return 1 if node.input(1) in graph.constants and not node.input(3) else 0
+    if node.op == "Slice":
+        return 1 if node.input(3) in graph.constants else 0
     if node.op == "Clip":
         return 1
     return len(node.inputs) if node.op in ELEMENTWISE or node.op == "Concat" else 0
@@ -94,6 +96,8 @@ def _append_transposed(graph: Graph, views: dict[str, View], node: Node, order: 
     if node.op == "Pad":
         pads = graph.constants[inputs[1]].reshape(2, -1)
         inputs[1] = graph.new_constant(pads[:, inverse].ravel())
+    if node.op == "Slice":
+        inputs[3] = graph.new_constant(np.array(order, "int64")[graph.constants[inputs[3]]])
     shape = [graph.shapes[node.output][axis] for axis in inverse]
     stored = graph.append(node.op, inputs, shape, graph.dtypes[node.output], **attributes)
     _define(graph, views, node.output, stored, list(order))
