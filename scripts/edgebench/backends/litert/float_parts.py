@@ -64,7 +64,10 @@ def float_scopes(graph: Path, float_head: bool) -> list[str]:
 
     steps = [*map(step, main.operators, codes)]
     divisions = {n for n in having(BuiltinOperator.DIV) if values(steps[n].inputs[1]) is None}
+    # Converters write Softplus as log(1 + e^x), where one large e^x would round the rest to 0.
+    powers = {steps[n].outputs[0] for n in having(BuiltinOperator.EXP)}
     positions = {
+        *(n for n, each in enumerate(steps) if not powers.isdisjoint(each.inputs)),
         *find_fragile(
             steps, having(BuiltinOperator.SOFTMAX), divisions | having(BuiltinOperator.RSQRT)
         ),

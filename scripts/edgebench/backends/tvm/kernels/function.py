@@ -12,7 +12,7 @@ from edgebench.backends.tvm.cpu import Cpu
 from edgebench.backends.tvm.graph import Array, Graph, Node
 from edgebench.backends.tvm.kernels.elementwise import OPERATORS
 from edgebench.backends.tvm.kernels.kernel import Kernel, Operands
-from edgebench.backends.tvm.kernels.tir import Buffer, Expr, cast, function_body, held, load, store
+from edgebench.backends.tvm.kernels.tir import Buffer, Expr, cast, function_body, load, store
 
 MACS_ATTRIBUTE = "edgebench.macs"
 
@@ -63,10 +63,10 @@ class Epilogue:
     def finish(self, pixel: Expr, channel: Expr, results: Expr) -> None:
         raw, lanes = self.node.attributes["raw"], results.ty.dtype.lanes
         values = {name: self._read(name, pixel, channel, lanes) for name in self.node.inputs[1:]}
-        values[raw] = held(cast(results, self.graph.dtypes[raw]))
+        values[raw] = T.bind(cast(results, self.graph.dtypes[raw]))
         for step in self.node.attributes["epilogue"]:
             inputs = [values.get(name) for name in step.inputs]
-            values[step.output] = held(OPERATORS[step.op](*inputs, **step.attributes))
+            values[step.output] = T.bind(OPERATORS[step.op](*inputs, **step.attributes))
         store(self.output, pixel * self.channels + channel, values[self.node.output])
 
     def _read(self, name: str, pixel: Expr, channel: Expr, lanes: int) -> Expr:
