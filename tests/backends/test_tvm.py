@@ -251,6 +251,33 @@ def test_epilogues_and_pool_borders(tmp_path):
     )
 
 
+def test_smooth_activations_are_precise_at_every_magnitude(tmp_path):
+    net = Net()
+    x = net.input(1, 1, 2, 400)
+    net.feeds[x][:] = np.outer([1, -1], np.geomspace(1e-6, 200, 400))
+    exact = net.feeds[x].astype(float)
+    expected = {
+        net.op(op, net.op("Conv", x, net.constant(np.ones((1, 1, 1, 1))))): values
+        for op, values in [
+            ("Tanh", np.tanh(exact)),
+            ("Softplus", np.logaddexp(exact, 0)),
+            ("Sigmoid", 1 / (1 + np.exp(-exact))),
+        ]
+    }
+    actual = Built.of(net.save(tmp_path, *expected)).session.run(net.feeds)
+    for name, values in expected.items():
+        np.testing.assert_allclose(actual[name], values, rtol=1e-6, atol=1e-37)
+
+
+def test_slices_follow_the_layout(tmp_path):
+    net = Net()
+    x = net.conv(net.input(2, 3, 6, 8), 10, 3, 1, 1)
+    starts, ends, axes, steps = (
+        net.constant(v, "int64") for v in ([1, 4], [8, 9], [-1, 1], [2, 1])
+    )
+    check(net, tmp_path, net.conv(net.op("Slice", x, starts, ends, axes, steps), 4, 5, 1, 1))
+
+
 def test_shapes_that_depend_on_the_data(tmp_path):
     net = Net()
     corners = net.op("Sigmoid", net.input(1, 12, 2))
