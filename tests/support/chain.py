@@ -1,7 +1,8 @@
 """The stages from a simplified graph to a variant's outputs, for many models in one process.
 
 python -m support.chain BACKEND FOLDER... runs in that backend's environment. Each folder has
-simplified.onnx, interface.json, ranges.json and inputs/, and gets BACKEND.json.
+simplified.onnx, interface.json, ranges.json and inputs/, and gets BACKEND.json. A file named
+`detector` marks a model whose head is to stay in float.
 """
 
 import importlib
@@ -31,10 +32,12 @@ def run_variant(backend, precision, folder):
     if recipe.function:
         calibration = {
             None: {},
-            "ranges": {"ranges": folder / "ranges.json", "float_head": False},
-            "inputs": {"inputs": folder / "inputs", "size": 100, "float_head": False},
+            "ranges": {"ranges": folder / "ranges.json"},
+            "inputs": {"inputs": folder / "inputs", "size": 100},
         }[recipe.calibrates_on]
         settings = recipe.settings | calibration
+        if calibration:
+            settings["float_head"] = (folder / "detector").exists()
         apply_recipe(
             graph, interface, graph := work / graph.name, precision, recipe.function, settings
         )
