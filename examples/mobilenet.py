@@ -7,6 +7,7 @@ import numpy as np
 
 SIZE = 224
 SAMPLES = 16
+LOGIT_SPREAD = 3.0
 
 
 def large() -> Any:
@@ -17,7 +18,12 @@ def large() -> Any:
     for layer in model.layers:
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.momentum = 0.0
-    model(_patterns(), training=True)
+            # An untrained network amplifies every rounding error, unless it is close to linear.
+            layer.beta.assign(np.full(layer.beta.shape, 1.0))
+    logits = model.get_layer("logits")
+    spread = np.std(keras.Model(model.input, logits.output)(_patterns(), training=True))
+    # A softmax that is nearly even has no score above INT8's first step.
+    logits.kernel.assign(logits.kernel * (LOGIT_SPREAD / spread))
     return model
 
 
