@@ -58,7 +58,7 @@ class _Nodes:
         self._graph.node.append(helper.make_node(op, names, [f"{name}_out"], name, **attributes))
         return f"{name}_out"
 
-    def channels(self, tensor: str, start: int, count: int, suffix: str) -> str:
+    def channels(self, tensor: str, start: int, count: int, suffix: str = "") -> str:
         bounds = (np.array([each], np.int64) for each in (start, start + count, 1))
         return self.add("Slice", tensor, *bounds, suffix=suffix)
 
@@ -81,8 +81,10 @@ def _compute(nodes: _Nodes, layer: layers.Layer, weights: Weights, input_size: l
             scales = np.array([1, 1, layer.factor, layer.factor], np.float32)
             repeating = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
             return nodes.add("Resize", given, "", scales, mode="nearest", **repeating)
-        case layers.Route():
-            return _route(nodes, layer)
+        case layers.Route() if layer.groups > 1:
+            return nodes.channels(given, layer.group * layer.channels, layer.channels)
+        case layers.Route() if len(layer.inputs) > 1:
+            return nodes.add("Concat", *(each.name for each in layer.inputs), axis=1)
         case layers.Shortcut():
             return _shortcut(nodes, layer)
     return nodes.add("Identity", given)
@@ -99,18 +101,6 @@ def _window(layer: layers.Window, input_size: list[int]) -> dict[str, Any]:
         "strides": [layer.stride] * 2,
         "pads": before + after,
     }
-
-
-def _route(nodes: _Nodes, layer: layers.Route) -> str:
-    parts = [each.name for each in layer.inputs]
-    if layer.groups > 1:
-        for position, each in enumerate(layer.inputs):
-            count = each.channels // layer.groups
-            suffix = f"group{position}" if len(parts) > 1 else ""
-            parts[position] = nodes.channels(each.name, layer.group * count, count, suffix)
-    if len(parts) > 1:
-        return nodes.add("Concat", *parts, axis=1)
-    return parts[0] if layer.groups > 1 else nodes.add("Identity", *parts)
 
 
 def _shortcut(nodes: _Nodes, layer: layers.Shortcut) -> str:

@@ -103,7 +103,7 @@ class Upsample(Layer):
 
 
 class Route(Layer):
-    """Joins one group of the channels of each of its inputs."""
+    """Joins earlier layers, or takes one group of a layer's channels."""
 
     def __init__(self, section: Section, earlier: list[Layer]) -> None:
         super().__init__(section, earlier)
@@ -112,13 +112,12 @@ class Route(Layer):
         self.group = section.integer("group_id", 0, least=0)
         if self.group >= self.groups:
             raise Failed(f"{section.where('group_id')} must be less than groups={self.groups}")
-        for each in self.inputs:
-            if each.channels % self.groups:
-                raise Failed(
-                    f"{section.where('groups')} must divide the {each.channels} channels "
-                    f"of {each.name}"
-                )
-        self.channels = sum(each.channels for each in self.inputs) // self.groups
+        if self.groups > 1 and len(self.inputs) > 1:  # OpenCV could not check it
+            raise Unsupported(f"{section.where('groups')} is not supported with several layers")
+        depth = sum(each.channels for each in self.inputs)
+        if depth % self.groups:
+            raise Failed(f"{section.where('groups')} must divide the {depth} channels")
+        self.channels = depth // self.groups
         self.reduction = self.inputs[0].reduction
 
 
