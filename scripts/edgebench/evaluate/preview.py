@@ -11,6 +11,7 @@ from edgebench.evaluate.detection.boxes import Array, in_input
 from edgebench.evaluate.prepared import SHOWN_SAMPLES, Prepared
 from edgebench.files import read_json
 from edgebench.report.preview import Box, Sample, save_preview
+from edgebench.report.quantities import percent
 from edgebench.runner.feeds import Feeds, Tensors
 
 
@@ -54,10 +55,12 @@ def _input(name: str, batches: list[Tensors]) -> str:
 
 def _score(prepared: Prepared, reference: Path) -> str | None:
     if prepared.labels is not None:
-        return f"{(read_answers(reference)['best'][:, 0] == prepared.labels).mean():.1%} top-1"
+        return (
+            f"{percent((read_answers(reference)['best'][:, 0] == prepared.labels).mean())} % top-1"
+        )
     if (objects := prepared.counted_objects) is not None:
         curves = quality.curves(stored.read_matches(reference), objects, prepared.classes or 0)
-        return f"{quality.average_precision(curves):.1%} AP"
+        return f"{percent(quality.average_precision(curves))} % AP"
     return None
 
 
