@@ -34,7 +34,7 @@ def _index_images(task: str, given: dict[str, Path], limit: int | None) -> dict[
     root, pool_root = given["images"], given.get("calibration")
     images, notes = _images(root, given.get("labels"), task)
     pool_images, pool_notes = _images(pool_root, None, task) if pool_root else (None, [])
-    reader = (_detection if task == "detection" else _Classes)(root, images, given.get("labels"))
+    reader = _reader(task, root, images, given.get("labels"))
     unlabelled = [image for image in images if image not in reader.images]
     why = "annotation file" if task == "detection" else "label table"
     notes += pool_notes + count_note(f"Files left out as not in the {why}", unlabelled)
@@ -112,9 +112,12 @@ class _NoObjects:
         return None, []
 
 
-def _detection(
-    root: Path, images: list[str], labels: Path | None
-) -> CocoFile | YoloFolder | _NoObjects:
+def _reader(
+    task: str, root: Path, images: list[str], labels: Path | None
+) -> _Classes | CocoFile | YoloFolder | _NoObjects:
+    """Each has the `images` that it covers, its `notes`, and the `labels` of any among them."""
+    if task != "detection":
+        return _Classes(root, images, labels)
     if labels is None:
         return _NoObjects(root, images)
     if labels.is_dir():

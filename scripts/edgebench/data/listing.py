@@ -40,7 +40,8 @@ def files_under(folder: Path) -> list[str]:
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
-    return Path(entry).is_dir() if entry.is_symlink() else entry.is_dir()  # which a loop trips
+    # DirEntry.is_dir is quicker, but raises on a link to itself.
+    return Path(entry).is_dir() if entry.is_symlink() else entry.is_dir()
 
 
 def is_litter(name: str) -> bool:
