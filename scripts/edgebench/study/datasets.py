@@ -20,8 +20,10 @@ def build_dataset(where: str, entry: dict[str, Any], folders: list[Path]) -> Dat
     detects = task_of(entry) == "detection"
     if detects and "images" not in entry:
         raise ConfigError(f"{where}: detection needs `images`.")
-    if "example" in entry and "calibration" in entry:
-        raise ConfigError(f"{where}.calibration: an example brings its own.")
+    for key in entry.keys() & {"labels", "calibration"} if "example" in entry else ():
+        raise ConfigError(f"{where}.{key}: an example brings its own.")
+    if "arrays" in entry and "labels" in entry:
+        raise ConfigError(f"{where}.labels: save them in the .npz file, as an array `labels`.")
     is_folder = {
         "images": True,
         "arrays": False,
