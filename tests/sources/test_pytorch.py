@@ -62,6 +62,7 @@ def floats(name, *shape):
             floats("x", 4, 3) | floats("extras_offset", 4, 3) | floats("unused", 5),
             ["output_0_scores", "output_0_x", "output_2_0", "output_2_1"],
         ),
+        ("function_around_torchscript", floats("input", 1, 3, 8, 8), ["output"]),
         ("timm_pretrained", floats("x", 1, 3, 160, 160), ["output"]),
         ("timm_checkpoint", floats("x", 1, 3, 32, 32), ["output"]),
         ("torchvision_pretrained", floats("x", 1, 3, 224, 224), ["output"]),
@@ -77,7 +78,7 @@ def test_the_graph_and_the_runtime_give_the_models_outputs(cases, case, inputs, 
         assert list(actual) == outputs
         for name, expected in zip(outputs, np.load(folder / "original.npz").values(), strict=True):
             np.testing.assert_allclose(actual[name], expected, rtol=1e-4, atol=1e-5, strict=True)
-    assert about(folder)["notes"] == []
+    assert len(about(folder)["notes"]) == (case == "function_around_torchscript")
     assert not about(folder)["random_weights"]
 
 

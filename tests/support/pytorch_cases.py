@@ -176,6 +176,12 @@ def function_with_examples():
 
 
 @case
+def function_around_torchscript():
+    config = function("around_torchscript", preprocess={"size": 8})
+    return config, models.around_torchscript().eval()
+
+
+@case
 def function_with_a_branch():
     return function("branching"), models.Branching()
 

@@ -46,6 +46,10 @@ def grey():
     return nn.DataParallel(classifier(depth=1).half())
 
 
+def around_torchscript():
+    return nn.Sequential(nn.ReLU(), torch.jit.script(classifier()))
+
+
 def text():
     return Text()
 

@@ -3,6 +3,7 @@
 import ast
 import tempfile
 import traceback
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -121,13 +122,16 @@ def _name_after_module(node: Any) -> None:
 
 def _by_tracing(network: Network, inputs: Tensors, outputs: Tensors, source: Path) -> Any:
     """The older exporter: it alone reads TorchScript, and copes with torchvision's detectors."""
+    tensors = tuple(inputs.values())
+    trace = cache(lambda: torch.jit.trace(network, tensors, check_trace=False))
+    # The exporter's own tracing cannot call into TorchScript.
+    has_torchscript = any(isinstance(each, torch.jit.ScriptModule) for each in network.modules())
     with tempfile.TemporaryDirectory(dir=source) as folder:
         file = Path(folder) / "traced.onnx"
         try:
-            trace = torch.jit.trace(network, tuple(inputs.values()), check_trace=False)
             torch.onnx.export(
-                trace if isinstance(network.model, torch.jit.ScriptModule) else network,
-                tuple(inputs.values()),
+                trace() if has_torchscript else network,
+                tensors,
                 str(file),
                 input_names=list(inputs),
                 output_names=list(outputs),

@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +26,12 @@ def save_program(folder: Path, program: Any) -> None:
     torch.export.save(program, folder / PROGRAM)
 
 
-def save_traced(folder: Path, module: Any, trace: Any) -> None:
+def save_traced(folder: Path, module: Any, trace: Callable[[], Any]) -> None:
     """The module itself if it can be pickled: only it shows a branch that the trace has lost."""
     try:
         content = cloudpickle.dumps(module)
     except (pickle.PickleError, RuntimeError, TypeError):
-        trace.save(str(folder / TRACE))
+        trace().save(str(folder / TRACE))
     else:
         # Classes from the modules beside the user's file are pickled by name.
         (folder / MODULE).write_bytes(pickle.dumps(sys.path) + content)
