@@ -34,24 +34,15 @@ def export_pytorch(
     inputs, outputs = call.tensors, _try_out(module, call)
     weight_bytes = sum(each.nbytes for each in module.parameters())
     require_free_space(source, COPIES * weight_bytes, "the exported model")
-    network, notes = Network(module, call), []
-    if isinstance(module, torch.jit.ScriptModule):
-        graph = _by_tracing(network, inputs, outputs, source)
-    else:
-        try:
-            graph = _by_program(network, inputs, outputs, source)
-        except (MemoryError, OSError):
-            raise
-        except Exception as error:
-            traceback.print_exc()
-            graph = _by_tracing(network, inputs, outputs, source)
-            notes.append(
-                "The model was traced, which keeps only the branches that one input took, as "
-                f"torch.export did not succeed: {cause_of(error).rstrip('.')}."
-            )
+    graph, obstacle = _convert(Network(module, call), inputs, outputs, source)
     stored.save_names(source, list(inputs), list(outputs))
     _save(graph, exported)
-    return notes
+    if obstacle is None or isinstance(module, torch.jit.ScriptModule):
+        return []
+    return [
+        "The model was traced, which keeps only the branches that one input took, as "
+        f"torch.export did not succeed: {obstacle.rstrip('.')}."
+    ]
 
 
 def _module_and_arguments(model: Any, shape: ShapeSettings, examples: Any) -> tuple[Any, Arguments]:
@@ -98,6 +89,26 @@ def _try_out(module: Any, call: Arguments) -> Tensors:
     return first
 
 
+def _convert(
+    network: Network, inputs: Tensors, outputs: Tensors, source: Path
+) -> tuple[Any, str | None]:
+    """The graph, and why it had to be traced."""
+    obstacle = "it holds TorchScript"
+    if not _holds_torchscript(network):
+        try:
+            return _by_program(network, inputs, outputs, source), None
+        except (MemoryError, OSError):
+            raise
+        except Exception as error:
+            traceback.print_exc()
+            obstacle = cause_of(error)
+    return _by_tracing(network, inputs, outputs, source), obstacle
+
+
+def _holds_torchscript(network: Network) -> bool:
+    return any(isinstance(each, torch.jit.ScriptModule) for each in network.modules())
+
+
 def _by_program(network: Network, inputs: Tensors, outputs: Tensors, source: Path) -> Any:
     program = torch.export.export(network, tuple(inputs.values()))
     converted = torch.onnx.export(
@@ -124,13 +135,12 @@ def _by_tracing(network: Network, inputs: Tensors, outputs: Tensors, source: Pat
     """The older exporter: it alone reads TorchScript, and copes with torchvision's detectors."""
     tensors = tuple(inputs.values())
     trace = cache(lambda: torch.jit.trace(network, tensors, check_trace=False))
-    # The exporter's own tracing cannot call into TorchScript.
-    has_torchscript = any(isinstance(each, torch.jit.ScriptModule) for each in network.modules())
     with tempfile.TemporaryDirectory(dir=source) as folder:
         file = Path(folder) / "traced.onnx"
         try:
             torch.onnx.export(
-                trace() if has_torchscript else network,
+                # Its own tracing cannot call into TorchScript.
+                trace() if _holds_torchscript(network) else network,
                 tensors,
                 str(file),
                 input_names=list(inputs),
