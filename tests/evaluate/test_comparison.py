@@ -46,6 +46,20 @@ def test_a_selection_may_differ_in_one_batch_of_ten_but_not_in_three():
     assert rarely.faults() == often.faults() == []
 
 
+@pytest.mark.parametrize("lead", [(), (1,)])
+def test_a_selection_may_swap_whole_rows_but_not_their_parts(lead):
+    def sqnr_db(order_of_boxes, order_of_labels):
+        boxes, labels = np.arange(24.0).reshape(*lead, 6, 4), np.arange(6).reshape(*lead, 6)
+        actual = {"boxes": boxes[..., order_of_boxes, :], "labels": labels[..., order_of_labels]}
+        comparison = SelectionComparison()
+        comparison.add(actual, {"boxes": boxes, "labels": labels})
+        return comparison.sqnr_db()
+
+    same, turned = [0, 1, 2, 3, 4, 5], [0, 2, 3, 1, 4, 5]
+    assert sqnr_db(turned, turned) == 150
+    assert sqnr_db(turned, same) < 20
+
+
 def test_only_the_first_outputs_are_kept_and_nan_is_still_seen_after_them(tmp_path, monkeypatch):
     monkeypatch.setattr(stored_outputs, "KEPT_BYTES", 20_000)
     for value in range(10):

@@ -12,6 +12,7 @@ from edgebench.runner.feeds import Tensors
 MATCH_DB = 80.0
 # Identical outputs have no finite ratio, and float32 resolves no more than this.
 LIMIT_DB = 150.0
+MOST_SWAPPED_ROWS = 64  # more differences than these are not a matter of ties
 
 
 class Comparison:
@@ -74,7 +75,8 @@ class Comparison:
 
 class SelectionComparison(Comparison):
     """For outputs that a graph has sorted and cut, as NMS does. There a rounding error can swap
-    two rows or drop one, so each batch is judged alone and the worst tenth is passed over."""
+    two rows or drop one, so swaps are undone, each batch is judged alone, and the worst tenth is
+    passed over."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -84,7 +86,7 @@ class SelectionComparison(Comparison):
         super().add(actual, None)
         if expected is not None:
             batch = Comparison()
-            batch.add(actual, expected)
+            batch.add(_in_order_of(expected, actual), expected)
             self.misshapen |= {
                 name: fault
                 for name, fault in batch.misshapen.items()
@@ -96,6 +98,37 @@ class SelectionComparison(Comparison):
         """None where the lengths differ too often."""
         ratio = sorted(self._batches)[math.ceil((len(self._batches) - 1) / 10)]
         return ratio if math.isfinite(ratio) else None
+
+
+def _in_order_of(expected: Tensors, actual: Tensors) -> Tensors:
+    """`actual`, with the rows that only changed places put back. Rows lie on the longest axis."""
+    if any(
+        name not in actual or actual[name].shape != each.shape for name, each in expected.items()
+    ):
+        return actual
+    rows = max((length for each in expected.values() for length in each.shape), default=0)
+    axes = {name: each.shape.index(rows) for name, each in expected.items() if rows in each.shape}
+    if rows < 2:
+        return actual
+
+    def table(tensors: Tensors) -> Any:
+        parts = [
+            np.moveaxis(tensors[name], axis, 0).reshape(rows, -1) for name, axis in axes.items()
+        ]
+        return np.hstack(parts, dtype=np.float64)
+
+    def alike(first: Any, second: Any) -> Any:
+        return np.isclose(first, second, rtol=1e-3, atol=1e-3).all(axis=-1)
+
+    found, wanted = table(actual), table(expected)
+    (moved,) = np.nonzero(~alike(found, wanted))
+    if not 0 < len(moved) <= MOST_SWAPPED_ROWS:
+        return actual
+    order = np.arange(rows)
+    order[moved] = moved[alike(found[moved], wanted[moved, None]).argmax(axis=1)]
+    if len(set(order)) < rows or not alike(found[order], wanted).all():
+        return actual
+    return actual | {name: actual[name].take(order, axis) for name, axis in axes.items()}
 
 
 def matches(sqnr_db: float | None) -> bool:
