@@ -43,7 +43,14 @@ def to_relax(graph: Graph, cpu: Cpu) -> tvm.IRModule:
     outputs = [helper.make_empty_tensor_value_info(name) for name in graph.outputs]
     nodes = [_to_onnx(node, position) for position, node in enumerate(graph.nodes)]
     body = helper.make_graph(nodes, "main", inputs, outputs)
-    return _Importer(graph, cpu).from_onnx(body, graph.opset)
+    try:
+        return _Importer(graph, cpu).from_onnx(body, graph.opset)
+    except ValueError as error:
+        if "cannot handle ShapeExpr inputs" not in str(error):
+            raise
+        raise Unsupported(
+            "TVM's ONNX importer cannot compute with lengths that depend on the data."
+        ) from error
 
 
 def _to_onnx(node: Node, position: int) -> onnx.NodeProto:
