@@ -167,12 +167,14 @@ def residual_net():
         make_node("MaxPool", ["r"], ["m"], kernel_shape=[2, 2], strides=[2, 2]),
         make_node("Conv", ["m", "d"], ["e"], group=8, pads=[1] * 4),
         make_node("Add", ["m", "e"], ["a"]),
-        make_node("Conv", ["a", "p"], ["q"]),
+        make_node("Sigmoid", ["a"], ["s"]),
+        make_node("Concat", ["a", "s"], ["j"], axis=1),
+        make_node("Conv", ["j", "p"], ["q"]),
         make_node("GlobalAveragePool", ["q"], ["g"]),
         make_node("Flatten", ["g"], ["v"]),
         make_node("Gemm", ["v", "f", "k"], ["y"], transB=1),
     ]
-    shapes = {"w": (8, 3, 3, 3), "b": (8,), "d": (8, 1, 3, 3), "p": (8, 8, 1, 1)}
+    shapes = {"w": (8, 3, 3, 3), "b": (8,), "d": (8, 1, 3, 3), "p": (8, 16, 1, 1)}
     weights = {name: noise(*shape) for name, shape in (shapes | {"f": (5, 8), "k": (5,)}).items()}
     return networks.model(nodes, {"x": [1, 3, 8, 8]}, {"y": [1, 5]}, weights)
 

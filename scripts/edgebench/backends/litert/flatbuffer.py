@@ -75,6 +75,14 @@ class Flatbuffer:
         tensor.shape, tensor.shapeSignature, tensor.buffer = [], None, 0
         return append(self.main.tensors, tensor)
 
+    def add_transposed(self, index: int, order: Array) -> int:
+        tensor = copy.copy(self.main.tensors[index])
+        tensor.name += b"_transposed"
+        tensor.shape = np.take(tensor.shape, order).tolist()
+        if tensor.shapeSignature is not None:
+            tensor.shapeSignature = np.take(tensor.shapeSignature, order).tolist()
+        return append(self.main.tensors, tensor)
+
     def add_buffer(self, values: Array) -> int:
         return append(self.model.buffers, schema.BufferT(data=values.ravel().view(np.uint8)))
 

@@ -16,6 +16,7 @@ from ai_edge_litert.schema_py_generated import BuiltinOperator as Op
 from onnx import numpy_helper
 
 from edgebench.backends.litert.flatbuffer import Encoding, Flatbuffer
+from edgebench.backends.litert.transposes import sink_transposes
 from edgebench.runner.feeds import Array
 
 # Rounding the input or the result comes to the same. Only the first input holds values.
@@ -50,8 +51,10 @@ def encodings_of(graph: onnx.GraphProto) -> Encodings:
 
 def fuse_integer_operators(model: Any, encodings: Encodings) -> int:
     """Returns how many products now work on integers."""
-    fusion = _Fusion(Flatbuffer(model), encodings)
+    graph = Flatbuffer(model)
+    fusion = _Fusion(graph, encodings)
     fusion.run()
+    sink_transposes(graph)
     return fusion.products
 
 
@@ -61,7 +64,6 @@ class _Fusion:
         self._graph, self._encodings = graph, encodings
         self._twins: dict[int, int] = {}  # of a float tensor: the integers that it stands for
         self._aliases: dict[int, int] = {}
-        self._writers: dict[int, Any] = {}
         self._readers = defaultdict(list)
         for operator in graph.main.operators:
             for index in operator.inputs:
@@ -84,20 +86,10 @@ class _Fusion:
             if graph.encoding(self._twins[source]) == graph.encoding(result):
                 self._aliases[result] = self._twins[source]
         elif fused := self._on_integers(operator):
-            self._twins[result] = self._emit(fused)
+            graph.main.operators.append(fused)
+            self._twins[result] = fused.outputs[0]
             operator = graph.operator(Op.DEQUANTIZE, [self._twins[result]], [result])
-        self._emit(operator)
-
-    def _emit(self, operator: Any) -> int:
-        """Returns the tensor that holds the result, which for a transpose undone is an old one."""
-        before = self._writers.get(operator.inputs[0])
-        self._graph.main.operators.append(operator)
-        self._writers[operator.outputs[0]] = operator
-        if before and self._graph.code(before) == self._graph.code(operator) == Op.TRANSPOSE:
-            first, second = (self._graph.values(each.inputs[1]) for each in (before, operator))
-            if first is not None and second is not None and (np.diff(first[second]) == 1).all():
-                return before.inputs[0]
-        return operator.outputs[0]
+        graph.main.operators.append(operator)
 
     def _on_integers(self, operator: Any) -> Any:
         graph, code = self._graph, self._graph.code(operator)
