@@ -1,6 +1,7 @@
 """ONNX files as people have them, on every backend and at every precision."""
 
 from functools import cache, partial
+from pathlib import Path
 
 import onnx
 import pytest
@@ -76,6 +77,9 @@ def check_quantized(outcome_at, name, backend):
         return
     assert found["status"] == "ok", found["reason"]
     assert found["sqnr_db"] > 25  # a step here and there
+    if backend == "litert":  # into channels-last, and back before the mean
+        operators = read_json(Path(found["outputs"]).with_name("operators.json"))
+        assert [each["op"] for each in operators].count("TRANSPOSE") <= 2
     # ONNX Runtime decides for itself which layers of a Q/DQ graph it fuses.
     assert set(found["macs"]) == {"int8"} or (backend == "onnxruntime" and found["macs"]["int8"])
 
