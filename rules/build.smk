@@ -11,7 +11,7 @@ rule calibrate:
         paths.log("calibrate"),
     threads: workflow.cores
     params:
-        job=jobs.calibrate,
+        job=jobs.shared.calibrate,
         call=jobs.call,
     shell:
         STAGE
@@ -29,7 +29,7 @@ rule convert:
     log:
         paths.log("convert"),
     params:
-        job=jobs.convert,
+        job=jobs.shared.convert,
         call=jobs.call,
     shell:
         STAGE
@@ -45,7 +45,7 @@ rule quantize:
     log:
         paths.log("quantize"),
     params:
-        job=jobs.quantize,
+        job=jobs.shared.quantize,
         call=jobs.call,
     shell:
         STAGE
@@ -62,7 +62,7 @@ rule compile:
     log:
         paths.log("compile"),
     params:
-        job=jobs.compile,
+        job=jobs.variant.compile,
         call=jobs.call,
     shell:
         STAGE

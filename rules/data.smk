@@ -7,7 +7,7 @@ rule index:
         paths.log("index"),
     priority: TOWARDS_PREVIEW
     params:
-        job=jobs.index,
+        job=jobs.shared.index,
         call=jobs.call,
     shell:
         STAGE
@@ -27,7 +27,7 @@ rule prepare:
     threads: workflow.cores
     priority: TOWARDS_PREVIEW
     params:
-        job=jobs.prepare,
+        job=jobs.shared.prepare,
         call=jobs.call,
     shell:
         STAGE

@@ -4,7 +4,7 @@ rule device:
     output:
         paths.DEVICE,
     params:
-        facts=jobs.facts,
+        facts=jobs.variant.facts,
     shell:
         "printf '%s\\n' {params.facts:q} > {output:q}"
 
@@ -25,7 +25,7 @@ rule reference:
     threads: workflow.cores
     priority: TOWARDS_PREVIEW
     params:
-        job=jobs.reference,
+        job=jobs.shared.reference,
         call=jobs.call,
     shell:
         STAGE
@@ -46,7 +46,7 @@ rule preview:
     threads: workflow.cores
     priority: TOWARDS_PREVIEW
     params:
-        job=jobs.preview,
+        job=jobs.shared.preview,
         call=jobs.call,
     shell:
         STAGE
@@ -65,9 +65,9 @@ rule run_test_set:
         record=paths.record("run"),
     log:
         paths.log("run"),
-    threads: jobs.threads
+    threads: jobs.variant.threads
     params:
-        job=jobs.run,
+        job=jobs.variant.run,
         call=jobs.call,
     shell:
         STAGE
@@ -87,7 +87,7 @@ rule time:
         paths.log("time"),
     threads: workflow.cores
     params:
-        job=jobs.time,
+        job=jobs.variant.time,
         call=jobs.call,
     shell:
         STAGE
@@ -110,7 +110,7 @@ rule evaluate:
     log:
         paths.log("evaluate"),
     params:
-        job=jobs.evaluate,
+        job=jobs.variant.evaluate,
         call=jobs.call,
     shell:
         STAGE

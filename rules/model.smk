@@ -8,7 +8,7 @@ rule export:
         paths.log("export"),
     priority: TOWARDS_PREVIEW
     params:
-        job=jobs.export,
+        job=jobs.shared.export,
         call=jobs.call,
     shell:
         STAGE
@@ -28,7 +28,7 @@ rule simplify:
         paths.log("simplify"),
     priority: TOWARDS_PREVIEW
     params:
-        job=jobs.simplify,
+        job=jobs.shared.simplify,
         call=jobs.call,
     shell:
         STAGE

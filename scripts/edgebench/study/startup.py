@@ -17,7 +17,7 @@ from edgebench.stage.records import due_for_retry, remove
 from edgebench.study import config, terminal
 from edgebench.study.build import build_study
 from edgebench.study.entities import Study
-from edgebench.study.jobs import Jobs, timeouts_fingerprint
+from edgebench.study.jobs.every import Jobs, timeouts_fingerprint
 from edgebench.study.routes import Routes
 
 

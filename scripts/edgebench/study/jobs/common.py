@@ -1,0 +1,29 @@
+"""A job with its fingerprint."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from edgebench.stage.job import Job
+from edgebench.study import fingerprints
+
+RUNNER = "edgebench.runner.__main__"
+
+
+def job(
+    stage: str,
+    wildcards: Any,
+    function: str,
+    environments: Sequence[str],
+    settings: dict[str, Any] | None = None,
+    user_paths: Iterable[Path] = (),
+    modules: Sequence[str] = (),  # those that the function loads by name
+    salt: object = None,
+    **flags: Any,
+) -> str:
+    loaded = tuple(name.partition(":")[0] for name in (function, *modules))
+    code = fingerprints.of_code(loaded, tuple(environments))
+    fingerprint = fingerprints.digest([code, salt, *map(fingerprints.of_user_path, user_paths)])
+    subject = "/".join(wildcards)
+    made = Job(stage, subject, function, list(environments), fingerprint, settings or {}, **flags)
+    return made.to_json()

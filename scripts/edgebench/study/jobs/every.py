@@ -1,0 +1,54 @@
+"""All of a study's jobs, and how the wrapper is called for one."""
+
+from pathlib import Path
+from typing import Any
+
+from edgebench.stage.job import Call
+from edgebench.study import fingerprints
+from edgebench.study.entities import Study
+from edgebench.study.jobs.common import job
+from edgebench.study.jobs.shared import SharedJobs
+from edgebench.study.jobs.variants import VariantJobs
+from edgebench.study.routes import Routes
+
+DEFAULT_TIME_LIMIT_S = 3600.0
+
+
+class Jobs:
+    def __init__(self, study: Study, facts: dict[str, dict[str, Any]], routes: Routes) -> None:
+        self.shared = SharedJobs(study, routes)
+        self.variant = VariantJobs(study, facts, routes)
+        self._study = study
+        self._timeouts = timeouts_fingerprint(study)
+
+    def collect(self, wildcards: Any) -> str:
+        function = "edgebench.evaluate.summary:collect"
+        order = self._study.variants  # Snakemake compares inputs as a set
+        return job("collect", wildcards, function, ["report"], salt=order, essential=True)
+
+    def report(self, wildcards: Any) -> str:
+        return job(
+            "report", wildcards, "edgebench.report.render:render", ["report"], essential=True
+        )
+
+    def call(self, wildcards: Any, input: Any, output: Any) -> str:
+        """Snakemake does not track a parameter that depends on `input` or `output`."""
+        inputs, outputs = dict(input.items()), dict(output.items())
+        record = outputs.pop("record")
+        stage = Path(record).parts[2]
+        device = self._study.devices.get(wildcards.get("device"))
+        limits = self._study.timeouts | (device.timeouts if device else {})
+        return Call(
+            upstream=list(inputs.pop("upstream", [])),
+            optional=list(inputs.pop("optional", [])),
+            inputs=inputs,
+            outputs=outputs,
+            record=record,
+            time_limit_s=limits.get(stage, DEFAULT_TIME_LIMIT_S),
+            timeouts=self._timeouts,
+        ).to_json()
+
+
+def timeouts_fingerprint(study: Study) -> str:
+    of_devices = {name: each.timeouts for name, each in study.devices.items() if each.timeouts}
+    return fingerprints.digest([study.timeouts, of_devices])

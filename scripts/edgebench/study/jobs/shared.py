@@ -1,0 +1,110 @@
+"""The jobs that a model's variants share."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from edgebench.study.entities import Study
+from edgebench.study.jobs.common import RUNNER, job
+from edgebench.study.routes import Routes
+
+
+class SharedJobs:
+    def __init__(self, study: Study, routes: Routes) -> None:
+        self._study = study
+        self._routes = routes
+
+    def index(self, wildcards: Any) -> str:
+        dataset = self._study.datasets[wildcards.dataset]
+        return job(
+            "index",
+            wildcards,
+            "edgebench.data.index:index_dataset",
+            ["onnx", *([f"unpacked/{dataset.example}"] if dataset.example else [])],
+            {
+                "task": dataset.task,
+                "locations": {key: str(path) for key, path in dataset.files.items()},
+                "example": dataset.example,
+                "limit": dataset.limit,
+            },
+            user_paths=dataset.files.values(),
+        )
+
+    def export(self, wildcards: Any) -> str:
+        model = self._study.models[wildcards.model]
+        source = model.source
+        settings = {
+            "origin": source.origin,
+            "function": source.function,
+            "files": {
+                name: str(file) if isinstance(file, Path) else asdict(file)
+                for name, file in source.files.items()
+            },
+            "checksums": source.checksums,
+            "stated": source.stated,
+            "settings": source.settings | ({"shape": model.shape} if source.needs_shape else {}),
+        }
+        return job(
+            "export",
+            wildcards,
+            "edgebench.sources.export:export",
+            [source.environment],
+            settings,
+            source.watched,
+            modules=[source.function],
+        )
+
+    def simplify(self, wildcards: Any) -> str:
+        settings = {"shape": self._study.models[wildcards.model].shape}
+        return job("simplify", wildcards, "edgebench.graph.simplify:simplify", ["onnx"], settings)
+
+    def prepare(self, wildcards: Any) -> str:
+        model = self._study.models[wildcards.model]
+        settings = {
+            key: getattr(model, key) for key in ("preprocess", "classes", "scores", "detector")
+        }
+        function = "edgebench.data.prepare:prepare"
+        return job("prepare", wildcards, function, ["onnx"], settings, model.watched)
+
+    def reference(self, wildcards: Any) -> str:
+        model = self._study.models[wildcards.model]
+        runtime, environment = model.source.runtime, model.source.environment
+        original = {"runtime": runtime, "environment": environment} if runtime else None
+        return job(
+            "reference",
+            wildcards,
+            "edgebench.devices.reference:run_reference",
+            ["onnx", environment],
+            {"original": original, "selection": model.selection},
+            modules=[RUNNER, runtime] if runtime else [],
+        )
+
+    def preview(self, wildcards: Any) -> str:
+        function = "edgebench.evaluate.preview:draw_preview"
+        return job("preview", wildcards, function, ["report"], {"model": wildcards.model})
+
+    def calibrate(self, wildcards: Any) -> str:
+        function = "edgebench.graph.calibrate:calibrate"
+        return job("calibrate", wildcards, function, ["onnx"], {"size": int(wildcards.size)})
+
+    def convert(self, wildcards: Any) -> str:
+        converter = self._routes.converter(wildcards.model, wildcards.format)
+        return job("convert", wildcards, converter.function, converter.environments)
+
+    def quantize(self, wildcards: Any) -> str:
+        graph = self._routes.graphs[wildcards.graph]
+        recipe = graph.recipe
+        assert recipe.function, "no rule asks for the file of a recipe that changes nothing"
+        settings = dict(recipe.settings)
+        if recipe.calibrates_on:
+            settings["float_head"] = self._study.models[wildcards.model].detector is not None
+        if recipe.calibrates_on == "inputs":
+            settings["size"] = graph.calibration_size
+        return job(
+            "quantize",
+            wildcards,
+            "edgebench.backends.precision:apply_recipe",
+            [recipe.environment],
+            {"precision": graph.precision, "function": recipe.function, "settings": settings},
+            modules=[recipe.function],
+        )
