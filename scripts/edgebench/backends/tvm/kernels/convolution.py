@@ -89,8 +89,6 @@ class Convolution(Kernel):
         pixels, outputs = self.window.pixels, self._group_outputs
         width = tile.vectors * dot.lanes
         stored, blocks = min(width, outputs), ceil_div(outputs, width)
-        # An epilogue takes a power of two, since LLVM splits any other vector into scalars.
-        lanes = min(dot.lanes, 1 << stored.bit_length() - 1)
         tiles, chunks = ceil_div(pixels, tile.pixels), ceil_div(pixels, CHUNK_PIXELS)
         tasks = (chunks, self.groups, blocks)
         with tir.outer_loop(prod(tasks), self.macs // dot.lanes) as task:
@@ -105,10 +103,8 @@ class Convolution(Kernel):
                     totals = self._sum_tile(operands, dot, tile, first, group, panel)
                     for (row, at), total in totals.items():
                         tir.store(sums, row * width + at, tir.load(total, 0, dot.lanes))
-                with tir.loops((tile.pixels, ceil_div(stored, lanes))) as (row, vector):
-                    at = T.bind(tirx.min(vector * lanes, stored - lanes))
-                    results = tir.load(sums, row * width + at, lanes)
-                    operands.finish(first + row, channel + at, results)
+                with T.serial(tile.pixels) as row:
+                    operands.finish(first + row, channel, tir.load(sums, row * width, stored))
 
     def _sum_tile(
         self, operands: Operands, dot: Dot, tile: Tile, first: Expr, group: Expr, panel: Expr
