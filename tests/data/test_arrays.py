@@ -114,6 +114,8 @@ def test_real_values_are_quantized_for_a_quantized_input(index, fed):
         ({"x": np.int64(X) * 99 + 2**24}, tensor(1, 2, 3), "the input's float32 cannot hold"),
         ({"x": X * 1e4}, tensor(1, 2, 3, dtype="float16"), "the input's float16 cannot hold"),
         ({"x": np.where(X % 2, X, np.nan)}, tensor(1, 2, 3), "NaN or infinite"),
+        ({"x": X * 40}, tensor(1, 2, 3, dtype="int8") | QUANTIZED, "quantized for -62.5 to 65;"),
+        ({"x": X / 50}, tensor(1, 2, 3, dtype="int8") | QUANTIZED, "quantized for -62.5 to 65;"),
         ({"x": np.uint8(X)}, tensor(1, 2, 3, dtype="int8") | QUANTIZED, "the input is quantized"),
     ],
 )

@@ -174,9 +174,8 @@ def test_class_folders_are_matched_through_classes(folders, tmp_path):
 def test_class_folders_are_counted_against_the_model(folders):
     listed = folders(*PETS)
     assert truth_of(listed, 3).notes == []
-    fewer = truth_of(listed, 4)
-    assert fewer.class_names == [*PETS, "class 3"]
-    assert "3 class folders are taken as the first classes, but the model has 4" in fewer.notes[0]
+    with pytest.raises(Failed, match=r"has 3 class folders, but the model has 4 .* empty folder"):
+        truth_of(listed, 4)
     with pytest.raises(Failed, match="has 3 class folders, but the model has 2 classes"):
         truth_of(listed, 2)
 

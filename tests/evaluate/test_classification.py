@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from edgebench.data.targets import classifier_targets
 from edgebench.evaluate.classification.answers import Answers, class_count, read_answers
 
 
@@ -45,3 +46,9 @@ def test_a_lone_score_divides_at_a_half_and_a_lone_logit_at_zero(best, sigmoid, 
 )
 def test_which_outputs_are_class_scores(shape, batch, classes):
     assert class_count(shape, batch) == classes
+
+
+def test_scores_are_read_from_a_row_and_not_from_the_label_beside_it(tmp_path):
+    outputs = {"label": {"shape": [2]}, "probabilities": {"shape": [2, 3]}}
+    found = classifier_targets({"outputs": outputs, "batch": 2}, None, None, {}, tmp_path)
+    assert (found["scores"], found["classes"]) == ("probabilities", 3)

@@ -69,3 +69,9 @@ def test_only_the_first_outputs_are_kept_and_nan_is_still_seen_after_them(tmp_pa
     comparison = compared(([1, 2], [1, 2]))
     comparison.add({"y": np.array([np.nan, 1])}, None)
     assert comparison.faults() == ["output 'y' holds NaN or infinity"]
+
+
+def test_empty_batches_do_not_hide_a_variant_that_finds_nothing():
+    empty, padded, missed = ([], []), ([0, -1], [0, -1]), ([], [3, 4])
+    assert compared(*[empty, padded] * 50, missed, kind=SelectionComparison).sqnr_db() is None
+    assert compared(empty, kind=SelectionComparison).sqnr_db() == 150

@@ -116,6 +116,7 @@ def test_a_graph_may_find_nothing():
         ("darknet", {"head": DARKNET}, {}, "`heads` is not given"),
         ("darknet", {"other": DARKNET}, {"heads": HEADS}, "gives 'other'"),
         ("darknet", {"head": DARKNET[:, :15]}, {"heads": HEADS}, r"\[1, 15, 4, 6\]"),
+        ("darknet", {"head": DARKNET, "b": DARKNET}, {"heads": HEADS}, "leaves out the output 'b'"),
         ("boxes", {"y": YOLOV5}, {}, "outputs named boxes, scores and labels"),
         ("boxes", {"y": [[*BOX, 1, 0.4]]}, {}, "classes are not whole numbers"),
         ("boxes", {"a": [BOX], "b": [0.4], "c": [1.0]}, {}, "gives 'a'"),
@@ -133,12 +134,17 @@ def test_a_users_function_gets_one_sample_and_its_result_is_checked(tmp_path):
         "def table(outputs, height, width): return outputs['y'][0, :, :4], outputs['y'][0, :, 4:]\n"
         "def listed(outputs, height, width): return [[0, 0, width, height]], [0.5], [2]\n"
         "def wrong(outputs, height, width): return [[0, 0, 1]], [0.5]\n"
+        "def empty(outputs, height, width): return [], [], []\n"
+        "def broken(outputs, height, width): return outputs['z']\n"
     )
     outputs = {"y": [[[0, 0, 0, 0, 0, 0]], [[*BOX, 0, 0.4]]]}
     assert decoded("table", outputs, 2, 1, file=str(file)).corners.tolist() == [BOX]
     assert decoded("listed", outputs, file=str(file)).corners.tolist() == [[0, 0, WIDTH, HEIGHT]]
     with pytest.raises(Failed, match=r"it returned \[\[1, 3\], \[1\]\]"):
         decoded("wrong", outputs, file=str(file))
+    assert len(decoded("empty", outputs, file=str(file))) == 0
+    with pytest.raises(Failed, match=r"mine.py:broken raised KeyError: 'z' on the outputs y"):
+        decoded("broken", outputs, file=str(file))
 
 
 def test_nms_is_within_each_class_and_sees_only_the_best_candidates(monkeypatch):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from edgebench.evaluate.classification.answers import ANSWER
+from edgebench.evaluate.findings import suspect_reference
 from edgebench.evaluate.metrics import evaluate
 from edgebench.evaluate.summary import with_comparisons
 from edgebench.files import read_json, write_json
@@ -171,3 +172,10 @@ def test_matching_outputs_settle_the_verdict_but_not_for_int8_on_random_inputs(r
 def test_a_tail_needs_enough_samples(row_of, samples, tails):
     row = row_of(rounds=[one_round(5.0, samples=samples - 1), one_round(5.0, samples=1)])
     assert [row["latency_p90_ms"], row["latency_p99_ms"]] == [5.0] * tails + [None] * (2 - tails)
+
+
+def test_one_answer_for_all_is_suspect_however_well_it_scores(row_of):
+    row = row_of(classes=2, right=0.8)
+    assert suspect_reference(row) is None
+    row["detail"]["confusion"]["reference"] = [[0, 1, 200], [1, 1, 800]]
+    assert "same answer for every sample" in suspect_reference(row)

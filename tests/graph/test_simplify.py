@@ -235,3 +235,22 @@ def test_a_float_graph_with_a_quantized_input_is_not_quantized(simplified):
     assert not interface["quantized"]
     assert interface["inputs"]["x"]["quantization"] == {"scale": 0.5, "zero_point": 0}
     assert [output["sigmoid"] for output in interface["outputs"].values()] == [True, False]
+
+
+def test_a_batch_of_images_is_one_whatever_the_output(simplified):
+    nodes = [helper.make_node("Flatten", ["x"], ["y"], axis=3)]
+    assert simplified(networks.model(nodes, {"x": [4, 3, 2, 7]}, {"y": [24, 7]}))[2]["batch"] == 4
+
+
+@pytest.mark.parametrize(
+    ("op", "expected"), [("Sigmoid", True), ("Softmax", True), ("Tanh", False)]
+)
+def test_a_probability_is_known_through_what_keeps_it_one(simplified, op, expected):
+    nodes = [
+        helper.make_node(op, ["x"], ["p"]),
+        helper.make_node("Clip", ["p", "least"], ["clipped"]),
+        helper.make_node("Gather", ["clipped", "second"], ["y"], axis=1),
+    ]
+    weights = {"least": np.float32(1e-6), "second": np.array([1])}
+    interface = simplified(networks.model(nodes, {"x": [1, 2]}, {"y": [1, 1]}, weights))[2]
+    assert interface["outputs"]["y"]["sigmoid"] == expected

@@ -4,6 +4,7 @@ import onnx
 
 from edgebench.sources.registry import identify
 from edgebench.study import fingerprints
+from edgebench.study.imports import with_imports
 from support import networks
 
 
@@ -23,3 +24,25 @@ def test_a_functions_fingerprint_follows_the_modules_beside_it(tmp_path):
         return fingerprints.of_user_path(tmp_path / name / "mine.py")
 
     assert fingerprint("a", "1", "1") == fingerprint("b", "1", "2") != fingerprint("c", "2", "1")
+
+
+def test_relative_imports_packages_and_lists_of_modules_are_followed(tmp_path):
+    files = {
+        "mine.py": "import first, second as other\nfrom pkg.net import (  # the model\n    Net,\n)",
+        "pkg/net.py": "from .blocks.conv import Conv\nfrom . import head",
+        "pkg/blocks/conv.py": "from ..util import pad",
+        **dict.fromkeys(["first.py", "second.py", "pkg/__init__.py", "pkg/head.py"], ""),
+        **dict.fromkeys(["pkg/util.py", "pkg/unused.py", "head.py"], ""),
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    found = {str(f.relative_to(tmp_path)) for f in with_imports([tmp_path / "mine.py"], tmp_path)}
+    assert files.keys() - found == {"pkg/unused.py", "head.py"}
+
+
+def test_an_empty_class_folder_changes_a_data_sets_fingerprint(tmp_path):
+    before = fingerprints.of_user_path(tmp_path)
+    (tmp_path / "cat").mkdir()
+    fingerprints.of_user_path.cache_clear()
+    assert fingerprints.of_user_path(tmp_path) != before

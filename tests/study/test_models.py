@@ -91,3 +91,8 @@ def test_the_number_of_variants_is_limited():
     assert len(study(200).variants) == 2000
     with pytest.raises(ConfigError, match="may have 2,000 variants"):
         study(201)
+
+
+def test_one_file_on_the_command_line_may_have_its_weights():
+    study = build_study(*config.load(None, {"model": "m.cfg", "weights": "random"}))
+    assert study.models["m"].source.settings == {"random": True}

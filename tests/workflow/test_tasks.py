@@ -36,6 +36,7 @@ def finished(tmp_path_factory):
     write_sensor_model_and_data(study.folder)
     networks.save(squares.table_detector(), study.folder / "table.onnx")
     networks.save(squares.detector_with_nms(), study.folder / "nms.onnx")
+    (study.folder / "two.py").write_text("def decode(*_): return [[0, 0, 9, 9]], [[0.5, 0.5]]")
     pictures = {"task": "detection", "images": "pictures"}
     table = {"source": "table.onnx", "dataset": "coco", "decode": "yolov5", "preprocess": LETTERBOX}
     study.config |= {
@@ -49,11 +50,13 @@ def finished(tmp_path_factory):
             "nms": table | {"source": "nms.onnx", "dataset": "yolo", "decode": "boxes"},
             "misordered": table | {"classes": squares.NAMES[1:] + squares.NAMES[:1]},
             "misread": table | {"decode": "yolox"},
+            "miscounted": table | {"decode": "two.py:decode"},
             "sensor": {"source": "sensor.onnx", "dataset": "sensor", "batch": 4},
         },
         "precisions": ["fp32", "int8"],
         "exclude": [
-            {"model": name, "precision": "int8"} for name in ("misordered", "misread", "sensor")
+            {"model": name, "precision": "int8"}
+            for name in ("misordered", "misread", "miscounted", "sensor")
         ],
     }
     study.before_compiling = study.rebuilt_by("results/table/preview.png")
@@ -94,6 +97,7 @@ def test_a_wrong_decoder_costs_the_models_rows_and_is_named(finished):
     assert row["status"] == "failed"
     assert "`decode: yolox` reads" in row["reason"]
     assert "'table' [1, 64, 8]" in row["reason"]
+    assert "scores for 2 classes, but there are 3" in row_of(finished, "miscounted")["reason"]
 
 
 def test_arrays_feed_inputs_by_name_and_a_sigmoid_is_two_classes(finished):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from edgebench.data.npz import StoredArray, arrays_of, feedable
+from edgebench.data.preprocess import FEWEST_LEVELS, MOST_CLIPPED, real_range
 from edgebench.disk import require_free_space
 from edgebench.errors import Failed
 
@@ -28,10 +29,13 @@ def write_arrays(
         places: dict[int, list[int]] = {row: [] for row in sorted(rows)}
         for place, row in enumerate(padded):
             places[row].append(place)
+        span = _Span(tensor)
         for row, sample in zip(places, arrays[name].samples(places), strict=True):
             values = _converted(sample, tensor, f"row {row} of {arrays[name]}")
+            span.add(sample)
             for place in places[row]:
                 shards.put(place, values)
+        span.check(str(arrays[name]))
         stored[name] = {"shards": [shard.name for shard in shards.files]}
     return len(rows), stored
 
@@ -87,6 +91,33 @@ def _converted(sample: Any, tensor: dict[str, Any], what: str) -> Any:
             f"{what} has the value {sample[lost][0]}, which the input's {dtype} cannot hold"
         )
     return values
+
+
+class _Span:
+    """Whether real values are on the scale that a quantized input was calibrated for."""
+
+    def __init__(self, tensor: dict[str, Any]) -> None:
+        self._tensor = tensor
+        self._low, self._high, self._clipped, self._count = math.inf, -math.inf, 0, 0
+
+    def add(self, sample: Any) -> None:
+        if "quantization" in self._tensor and sample.dtype.kind == "f":
+            least, most = real_range(self._tensor)
+            step = self._tensor["quantization"]["scale"]
+            self._low, self._high = min(self._low, sample.min()), max(self._high, sample.max())
+            self._clipped += int(((sample < least - step) | (sample > most + step)).sum())
+            self._count += sample.size
+
+    def check(self, what: str) -> None:
+        if not self._count:
+            return
+        levels = (self._high - self._low) / self._tensor["quantization"]["scale"]
+        if self._clipped > MOST_CLIPPED * self._count or levels < FEWEST_LEVELS:
+            least, most = real_range(self._tensor)
+            raise Failed(
+                f"{what} runs from {self._low:.3g} to {self._high:.3g}, but the input is "
+                f"quantized for {least:.3g} to {most:.3g}; scale it as for training"
+            )
 
 
 class _Shards:

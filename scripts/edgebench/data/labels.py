@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from edgebench.data.listing import is_litter
+from edgebench.data.listing import folders_in
 from edgebench.data.text import whole_number
 from edgebench.errors import Failed
 
@@ -75,8 +75,6 @@ def from_folders(root: Path, images: list[str]) -> tuple[Labels, dict[str, int]]
     if loose:
         raise Failed(f"{root / loose[0]} is in no class folder; move it, or give a `labels` table")
     # An empty folder still takes its index, so that a subset keeps the model's class order.
-    names = sorted(
-        each.name for each in root.iterdir() if each.is_dir() and not is_litter(each.name)
-    )
+    names = folders_in(root)
     labels = Labels("folders", str(root), names, [None] * len(names))
     return labels, {image: labels.position(image.partition("/")[0], str(root)) for image in images}

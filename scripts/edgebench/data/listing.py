@@ -39,6 +39,12 @@ def files_under(folder: Path) -> list[str]:
     return found
 
 
+def folders_in(folder: Path) -> list[str]:
+    return sorted(
+        each.name for each in folder.glob("*") if each.is_dir() and not is_litter(each.name)
+    )
+
+
 def _is_folder(entry: os.DirEntry[str]) -> bool:
     # DirEntry.is_dir is quicker, but raises on a link to itself.
     return Path(entry).is_dir() if entry.is_symlink() else entry.is_dir()

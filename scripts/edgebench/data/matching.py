@@ -131,7 +131,7 @@ class Matching:
         else:
             self._check_names(count)
         ranked = sorted(texts, key=_natural if as_numbers else None)
-        self.names = ranked + [f"class {index}" for index in range(len(texts), count)]
+        self.names = ranked
         ranks = {text: rank for rank, text in enumerate(ranked)}
         indices = {n: ranks[text] for n, text in enumerate(texts)}
         self._note_folder_order(indices)
@@ -144,12 +144,12 @@ class Matching:
                 f"{source} has only one class folder; give `classes`, a `labels` table, or that "
                 "folder"
             )
-        if found > count:
-            raise Failed(f"{source} has {found:,} class folders, but {self._model}; {BY_NAME}")
-        if found < count:
-            self.notes.append(
-                f"The {found:,} class folders are taken as the first classes, but {self._model}; "
-                f"{BY_NAME}."
+        if found != count:
+            hint = (
+                ", or add an empty folder for each class that is missing" if found < count else ""
+            )
+            raise Failed(
+                f"{source} has {found:,} class folders, but {self._model}; {BY_NAME}{hint}"
             )
 
     def _check_names(self, count: int) -> None:

@@ -56,8 +56,8 @@ def prepare(
             count, stored = _write_images(listed[split], preprocessing, folder)
         else:
             count, stored = write_arrays(listed, split, model["inputs"], model["batch"], folder)
-        batch = preprocessing.batch if preprocessing else model["batch"]
-        write_json(folder / "samples.json", {"count": count, "batch": batch, "inputs": stored})
+        described = {"count": count, "batch": model["batch"], "inputs": stored}
+        write_json(folder / "samples.json", described)
 
     applied = preprocessing if has_images else None
     shown = listed["test"][:SHOWN_SAMPLES] if listed and has_images else []

@@ -21,7 +21,8 @@ DEFAULTS: dict[str, Any] = {
 }
 ONLY_FOR = {"crop": "center_crop", "pad": "letterbox", "anchor": "letterbox"}
 VALUE_KEYS = {"scale", "mean", "std"}
-# Past these, the pixels are not on the scale that a quantized input was calibrated for.
+UNSCALED = {"scale": 1, "zero_point": 0}
+# Past these, values are not on the scale that a quantized input was calibrated for.
 FEWEST_LEVELS, MOST_CLIPPED = 16, 0.4
 
 
@@ -30,7 +31,10 @@ class Preprocessing:
         self, inputs: dict[str, Any], configured: dict[str, Any], of_source: dict[str, Any]
     ) -> None:
         if len(inputs) != 1:
-            raise Failed(f"an image data set feeds one input, but the model has {len(inputs)}")
+            raise Failed(
+                f"images feed one input, but the model has {', '.join(inputs)}; make the others "
+                "constants, give it `arrays`, or leave out `dataset` and `decode` for speed alone"
+            )
         ((self.input_name, tensor),) = inputs.items()
         shape = tensor["shape"]
         layout = image_layout(shape, configured.get("layout"))
@@ -43,7 +47,6 @@ class Preprocessing:
         depth = shape[layout.index("C")]
         merged = DEFAULTS | of_source | configured | {"size": [height, width], "layout": layout}
         _check(configured, merged, depth)
-        self.batch: int = shape[0]
         self.notes: list[str] = []
         if "quantization" in tensor and not VALUE_KEYS & (of_source | configured).keys():
             merged |= _spanning(tensor)
@@ -74,6 +77,13 @@ def _check(configured: dict[str, Any], merged: dict[str, Any], depth: int) -> No
             raise Failed(f"preprocess.{key} has {len(merged[key])} values for {depth} channels")
 
 
+def real_range(tensor: dict[str, Any]) -> tuple[float, float]:
+    """What the ends of an integer tensor's range stand for."""
+    limits, steps = np.iinfo(tensor["dtype"]), tensor.get("quantization", UNSCALED)
+    low, high = ((end - steps["zero_point"]) * steps["scale"] for end in (limits.min, limits.max))
+    return low, high
+
+
 def _spanning(tensor: dict[str, Any]) -> dict[str, float]:
     """What a calibration on whole-range pixels implies: black is the lowest integer."""
     limits, steps = np.iinfo(tensor["dtype"]), tensor["quantization"]
@@ -84,7 +94,7 @@ def _spanning(tensor: dict[str, Any]) -> dict[str, float]:
 
 def _as_stored(merged: dict[str, Any], tensor: dict[str, Any]) -> dict[str, Any]:
     """The scale, mean and std that give the input's own numbers, with its quantization in them."""
-    dtype, steps = tensor["dtype"], tensor.get("quantization", {"scale": 1, "zero_point": 0})
+    dtype, steps = tensor["dtype"], tensor.get("quantization", UNSCALED)
     std = np.multiply(merged["std"], steps["scale"])
     mean = merged["mean"] - std * steps["zero_point"]
     if np.issubdtype(dtype, np.integer):
@@ -99,7 +109,7 @@ def _as_stored(merged: dict[str, Any], tensor: dict[str, Any]) -> dict[str, Any]
             )
         if not fits:
             real = (pixels - merged["mean"]) / merged["std"]
-            low, high = (np.array([limits.min, limits.max]) - steps["zero_point"]) * steps["scale"]
+            low, high = real_range(tensor)
             raise Failed(
                 f"the model takes {dtype} for {low:.3g} to {high:.3g}, but preprocess.scale, mean "
                 f"and std give values from {real.min():.3g} to {real.max():.3g} that it cannot hold"

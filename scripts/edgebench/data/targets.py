@@ -54,6 +54,9 @@ def _scores_output(model: Json, asked: str | None) -> tuple[str | None, list[str
     if asked and asked not in possible:
         choice = f"these are: {', '.join(possible)}" if possible else "the model has none"
         raise Failed(f"`scores` names {asked!r}, which is no output of class scores; {choice}")
+    # A lone number beside a row of scores is their best class, as scikit-learn gives it.
+    rows = [name for name in possible if np.prod(outputs[name]["shape"]) > model["batch"]]
+    possible = rows or possible
     if asked or len(possible) < 2:
         return asked or next(iter(possible), None), []
     return possible[0], [

@@ -84,7 +84,10 @@ class SelectionComparison(Comparison):
 
     def add(self, actual: Tensors, expected: Tensors | None) -> None:
         super().add(actual, None)
-        if expected is not None:
+        # Where objects are rare, empty batches would outvote a variant that finds none.
+        if expected is not None and (
+            actual.keys() != expected.keys() or _holds_any(actual) or _holds_any(expected)
+        ):
             batch = Comparison()
             batch.add(_in_order_of(expected, actual), expected)
             self.misshapen |= {
@@ -96,8 +99,15 @@ class SelectionComparison(Comparison):
 
     def sqnr_db(self) -> float | None:
         """None where the lengths differ too often."""
+        if not self._batches:
+            return LIMIT_DB
         ratio = sorted(self._batches)[math.ceil((len(self._batches) - 1) / 10)]
         return ratio if math.isfinite(ratio) else None
+
+
+def _holds_any(outputs: Tensors) -> bool:
+    """An exporter that pads does so with 0 or -1."""
+    return any(not np.isin(array, (0, -1)).all() for array in outputs.values())
 
 
 def _in_order_of(expected: Tensors, actual: Tensors) -> Tensors:

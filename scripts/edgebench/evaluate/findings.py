@@ -69,11 +69,19 @@ def suspect_reference(row: Row) -> str | None:
             return f"The reference has an AP of {score:.1%}: it finds next to nothing."
     elif _is_near_chance(score, detail["reference_quality_low"], chance := 1 / detail["classes"]):
         return f"The reference scores {score:.1%}, and guessing would score {chance:.1%}."
+    elif _gives_one_answer(detail["confusion"]["reference"]):
+        return "The reference gives the same answer for every sample, whatever its label."
     if detail["expected_quality"] and detail["reference_quality_high"] < detail["expected_quality"]:
         return (
             f"The reference scores {score:.1%}, where {detail['expected_quality']:.1%} is expected."
         )
     return None
+
+
+def _gives_one_answer(cells: list[list[int]]) -> bool:
+    """Where one class is common, that scores well above guessing."""
+    labels, answers, _ = map(set, zip(*cells, strict=True))
+    return len(answers) == 1 < len(labels)
 
 
 def _is_near_chance(score: float, lowest: float, chance: float) -> bool:

@@ -1,7 +1,8 @@
 """interface.json: what goes into a graph and comes out of it, for the stages that never load it.
 
 A tensor has a `dtype` and a `shape`, in which None is a length that depends on the data. An
-integer one that stands for real numbers has a `quantization`: its `scale` and `zero_point`.
+integer one that stands for real numbers has a `quantization`: its `scale` and `zero_point`. An
+output has `sigmoid` if it holds probabilities.
 """
 
 import math
@@ -18,6 +19,11 @@ from edgebench.runner.feeds import Tensors
 
 # These move values and change none.
 REARRANGING = {"Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze"}
+PROBABILITIES = {"Sigmoid", "QLinearSigmoid", "HardSigmoid", "Softmax", "QLinearSoftmax"}
+KEEPING_PROBABILITIES = {
+    *("QuantizeLinear", "DequantizeLinear", "Cast", "Clip", "Max", "Min"),
+    *("Gather", "Slice", "Split", "ReduceMax", "ReduceMean"),
+}
 DATA_DEPENDENT = {"Compress", "If", "Loop", "NonMaxSuppression", "NonZero", "Unique"}
 INTEGER_KERNELS = {
     *("ConvInteger", "MatMulInteger", "QLinearConv", "QLinearMatMul"),
@@ -38,7 +44,7 @@ def describe_interface(
         return {
             "dtype": results[name].dtype.name,
             "shape": shapes[name],
-            "sigmoid": links.origin(name, {"QuantizeLinear", "DequantizeLinear"}) == "Sigmoid",
+            "sigmoid": links.origin(name, KEEPING_PROBABILITIES) in PROBABILITIES,
             **links.quantization(links.writer(name), "QuantizeLinear"),
         }
 

@@ -15,7 +15,7 @@ from edgebench.graph.operations import write_operations
 from edgebench.graph.qdq import store_weights_as_integers
 from edgebench.graph.rewrites import Trials, simplest_equivalent
 from edgebench.graph.session import open_plain
-from edgebench.graph.shapes import DynamicShape, ShapeSettings
+from edgebench.graph.shapes import SPATIAL_AXES, DynamicShape, ShapeSettings, image_layout
 from edgebench.graph.structure import turn_constants_into_weights
 from edgebench.graph.tensors import describe, random_tensor
 from edgebench.graph.tidy import tidy
@@ -82,9 +82,11 @@ def _run_on_random_inputs(file: Path, graph: onnx.GraphProto) -> Trials:
 
 
 def _batch_size(inputs: Tensors, outputs: Tensors) -> int:
-    """The first axis, if input and first output agree on it; else it may be time, or features."""
+    """The first axis, of images or if the first output has it too; else it may be time."""
     given, result = next(iter(inputs.values())), next(iter(outputs.values()))
-    return len(given) if given.ndim > 1 and given.shape[:1] == result.shape[:1] else 1
+    are_images = any(image_layout(list(given.shape), layout) for layout in SPATIAL_AXES)
+    is_shared = given.ndim > 1 and given.shape[:1] == result.shape[:1]
+    return len(given) if are_images or is_shared else 1
 
 
 def _name_nodes(graph: onnx.GraphProto) -> None:

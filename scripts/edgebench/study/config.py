@@ -10,7 +10,7 @@ from snakemake.utils import update_config
 
 from edgebench.errors import ConfigError
 from edgebench.paths import RESERVED_MODELS
-from edgebench.sources.registry import BY_SUFFIX
+from edgebench.sources.registry import BY_SUFFIX, OPTIONAL_KEYS
 from edgebench.study.config_file import read_config
 from edgebench.study.validation import validate
 
@@ -44,7 +44,8 @@ def load(
         if "models" in config:
             raise ConfigError("model: this is a whole study, so `models` cannot be given too.")
         config.setdefault("timing", FIRST_ANSWER_TIMING)
-        config["models"] = {_name_of(config["model"]): {"source": config["model"]}}
+        of_source = {key: config.pop(key) for key in OPTIONAL_KEYS if key in config}
+        config["models"] = {_name_of(config["model"]): {"source": config["model"], **of_source}}
     validate(config)
     return config, folders
 

@@ -61,6 +61,11 @@ class Answers:
         classes = self._prepared.classes
         if classes is None:
             return found
+        if self._decoder.classes not in (None, classes):
+            raise Failed(
+                f"the decoder gives scores for {self._decoder.classes} classes, but there are "
+                f"{classes}; list the model's in its `classes`, to match them by name"
+            )
         if self._is_reference and len(found) and found.labels.max() >= classes:
             raise Failed(
                 f"the model answers with class {found.labels.max()}, but there are {classes} "

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edgebench.errors import Failed
 from edgebench.evaluate.detection.boxes import Detections
 from edgebench.evaluate.detection.decoder import Decoder, Detector
 from edgebench.runner.feeds import Tensors
@@ -16,6 +17,7 @@ class UsersDecoder(Decoder):
     def __init__(self, detector: Detector, file: Path) -> None:
         super().__init__(detector)
         self._function = load_function(file, detector.layout["decode"])
+        self._name = f"{file}:{detector.layout['decode']}"
 
     def decode(self, outputs: Tensors, sample: int, confidence: float) -> Detections:
         batch = self.detector.batch
@@ -23,10 +25,19 @@ class UsersDecoder(Decoder):
             name: array[sample : sample + 1] if array.shape[:1] == (batch,) else array
             for name, array in outputs.items()
         }
-        result = self._function(own, self.detector.height, self.detector.width)
+        try:
+            result = self._function(own, self.detector.height, self.detector.width)
+        except Exception as error:
+            raise Failed(
+                f"{self._name} raised {type(error).__name__}: {error} "
+                f"on the outputs {', '.join(own)}"
+            ) from error
         arrays = list(map(np.asarray, result)) if isinstance(result, tuple | list) else []
+        if arrays and not any(array.size for array in arrays):
+            return Detections(np.empty((0, 4)), np.empty(0), np.empty(0, int))
         match [array.shape for array in arrays]:
-            case [(boxes, 4), (rows, _)] if boxes == rows:
+            case [(boxes, 4), (rows, classes)] if boxes == rows:
+                self.classes = classes
                 return Detections.of_table(arrays[0], arrays[1], confidence)
             case [(boxes, 4), (scores,), (labels,)] if boxes == scores == labels:
                 found = Detections(arrays[0], arrays[1], arrays[2].astype(int))

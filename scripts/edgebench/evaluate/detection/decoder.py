@@ -27,7 +27,7 @@ class Detector:
 
 class Decoder(ABC):
     reads: str  # its layout in words, for errors
-    classes: int | None = None  # where the shapes tell
+    classes: int | None = None  # where the outputs tell
     needs_nms = True
 
     def __init__(self, detector: Detector) -> None:
@@ -54,7 +54,7 @@ class Decoder(ABC):
             f"{name!r} {tensor['shape']}".replace("None", "?")
             for name, tensor in self.detector.outputs.items()
         )
-        raise Failed(
-            f"`decode: {self.detector.layout['decode']}` reads {self.reads}, but "
-            f"{cause or f'the model gives {shapes}'}"
+        cause = (
+            cause or f"the model gives {shapes}; another layout needs `decode: file.py:function`"
         )
+        raise Failed(f"`decode: {self.detector.layout['decode']}` reads {self.reads}, but {cause}")

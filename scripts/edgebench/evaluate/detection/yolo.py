@@ -104,24 +104,28 @@ class Darknet(Decoder):
     def __init__(self, detector: Detector) -> None:
         super().__init__(detector)
         self._heads = detector.layout["heads"] or self.refuse("`heads` is not given")
-        found = {
-            self._arrangement(name, len(head["anchors"])) for name, head in self._heads.items()
-        }
-        if len(found) != 1:
+        anchors = {name: len(head["anchors"]) for name, head in self._heads.items()}
+        common = set.intersection(*(self._readings(name, each) for name, each in anchors.items()))
+        if not common:
             self.refuse()
-        ((self.classes, self._channels_last),) = found
+        self._channels_last, self.classes = min(common)
+        for name in detector.outputs.keys() - anchors.keys():
+            if any(self._readings(name, each) & common for each in anchors.values()):
+                self.refuse(f"`heads` leaves out the output {name!r}")
 
-    def _arrangement(self, name: str, anchors: int) -> tuple[int, bool]:
+    def _readings(self, name: str, anchors: int) -> set[tuple[bool, int]]:
+        """Whether the channels are last, and the classes, for each way that the shape allows."""
         shape = self.detector.outputs.get(name, {}).get("shape", [])
-        if len(shape) == 4 and None not in shape:
-            for channels, rows, columns, last in (
-                (*shape[1:], False),
-                (shape[3], *shape[1:3], True),
-            ):
-                is_grid = rows * self.detector.width == columns * self.detector.height
-                if is_grid and channels % anchors == 0 and channels // anchors > 5:
-                    return channels // anchors - 5, last
-        return self.refuse()
+        if len(shape) != 4 or None in shape:
+            return set()
+        orders = {False: shape[1:], True: [shape[3], *shape[1:3]]}
+        return {
+            (is_last, channels // anchors - 5)
+            for is_last, (channels, rows, columns) in orders.items()
+            if rows * self.detector.width == columns * self.detector.height
+            and channels % anchors == 0
+            and channels // anchors > 5
+        }
 
     def decode(self, outputs: Tensors, sample: int, confidence: float) -> Detections:
         heads = [self._head(outputs[name][sample], **head) for name, head in self._heads.items()]
