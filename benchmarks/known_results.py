@@ -12,7 +12,7 @@ from common import PROJECT, Targets, read_rows, run_study
 Known = dict[tuple[str, str], dict[str, tuple[float, float]]]
 
 YOLOX: Known = {("yolox-nano", "fp32"): {"quality": (0.287, 0.005), "ap50": (0.450, 0.005)}}
-# These were measured with OpenCV, whose yolo layer drops scores under 0.2 whatever is asked for.
+# These are what OpenCV gives, whose yolo layer drops scores under 0.2 whatever is asked for.
 YOLO_FASTEST: Known = {
     ("yolo-fastest", "fp32"): {"quality": (0.122, 0.005), "ap50": (0.240, 0.005)}
 }
@@ -25,7 +25,7 @@ TINY: Known = {
 }
 # Each run's known results, and what it overrides in the study.
 RUNS: dict[str, list[tuple[Known, list[str]]]] = {
-    "coco": [(YOLOX, []), (YOLO_FASTEST, [AS_OPENCV])],
+    "coco": [(YOLOX, []), (YOLO_FASTEST, ["--config", AS_OPENCV])],
     "tiny": [(TINY, [])],
     "speed": [({}, [])],
 }
@@ -47,8 +47,7 @@ def main(folder: Path, studies: list[str]) -> None:
     targets = Targets()
     for study in studies:
         for known, overrides in RUNS[study]:
-            config = PROJECT / f"studies/{study}.yaml"
-            run_study(folder / study, config, "--config", "strict=false", *overrides)
+            run_study(folder / study, PROJECT / f"studies/{study}.yaml", *overrides)
             check_rows(folder / study, known, targets)
     targets.exit()
 

@@ -11,7 +11,7 @@ from edgebench.evaluate.detection.boxes import Array, in_input
 from edgebench.evaluate.prepared import SHOWN_SAMPLES, Prepared
 from edgebench.files import read_json
 from edgebench.report.preview import Box, Sample, save_preview
-from edgebench.report.quantities import percent
+from edgebench.report.quantities import percent, settings_text
 from edgebench.runner.feeds import Feeds, Tensors
 
 
@@ -30,8 +30,7 @@ def draw_preview(interface: Path, inputs: Path, reference: Path, preview: Path, 
     ]
     facts = [("Input", _input(name, batches)) for name in read_json(interface)["inputs"]]
     if prepared.preprocess:
-        steps = (f"{key} {value}" for key, value in prepared.preprocess.items())
-        facts.append(("Preprocessing", "; ".join(steps)))
+        facts.append(("Preprocessing", settings_text(prepared.preprocess)))
     if score := _score(prepared, reference):
         facts.append(("Reference", f"{score} on {feeds.count:,} samples"))
     facts += [("Note", note) for note in prepared.notes]
@@ -81,7 +80,9 @@ def _detections(prepared: Prepared, reference: Path, number: int) -> dict[str, A
         pairs = zip(corners, texts, strict=True)
         return [Box(x1, y1, x2, y2, text) for (x1, y1, x2, y2), text in pairs]
 
-    found = quality.drawn(stored.read_boxes(reference), number)
+    if prepared.preprocess is None:  # random inputs are not drawn as pictures
+        return {}
+    found = quality.confident(stored.read_boxes(reference), number)
     texts = [f"{prepared.class_name(row['label'])} {row['score']:.2f}" for row in found]
     shown = {"found": boxes(found, texts)}
     if prepared.objects is not None:

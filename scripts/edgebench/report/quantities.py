@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 Format = Callable[[float | None], str]
 
@@ -59,3 +60,14 @@ def counted(count: int, noun: str) -> str:
 
 def metric_name(metric: str) -> str:
     return METRIC_NAMES.get(metric, metric)
+
+
+def settings_text(settings: dict[str, Any] | None) -> str:
+    given = (settings or {}).items()
+    return "; ".join(f"{key} {_setting(value)}" for key, value in given if value is not None)
+
+
+def _setting(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_setting, value))}]"
+    return f"{value:g}" if isinstance(value, float) else str(value)

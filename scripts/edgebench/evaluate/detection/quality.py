@@ -76,8 +76,8 @@ def average_precision(of_curves: dict[str, Any]) -> float:
     return float(np.mean(of_curves["ap_by_iou"]))
 
 
-def drawn(boxes: Array, image: int) -> Array:
-    return boxes[(boxes["image"] == image) & (boxes["score"] >= DRAWN_FROM_SCORE)][:MOST_DRAWN]
+def confident(boxes: Array, image: int) -> Array:
+    return boxes[(boxes["image"] == image) & (boxes["score"] >= DRAWN_FROM_SCORE)]
 
 
 def _agreement(own: Array, other: Array, images: int) -> float:
@@ -110,7 +110,7 @@ def _examples(boxes: dict[str, Array], prepared: Prepared) -> list[dict[str, Any
             "name": prepared.names[image],
             "truth": truth(image),
             **{
-                side: listed(drawn(each, image), image, "label", "score")
+                side: listed(confident(each, image)[:MOST_DRAWN], image, "label", "score")
                 for side, each in boxes.items()
             },
         }

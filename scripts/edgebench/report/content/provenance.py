@@ -7,7 +7,15 @@ from edgebench.report.answer import Answer
 from edgebench.report.content.measurements import Field, variant_table
 from edgebench.report.content.problems import name_variants
 from edgebench.report.document import Block, Column, Facts, Heading
-from edgebench.report.quantities import counted, metric_name, millions, percent, share, whole
+from edgebench.report.quantities import (
+    counted,
+    metric_name,
+    millions,
+    percent,
+    settings_text,
+    share,
+    whole,
+)
 from edgebench.report.rows import Row, distinct, gather, has_random_weights, is_ok
 from edgebench.report.theme import Symbols
 
@@ -65,8 +73,8 @@ def _model(row: Row) -> Pairs:
         ("Export check", _export_check(detail.get("export_check"))),
         ("Work", f"{millions(row['macs'])} million MACs a sample" if row["macs"] else ""),
         ("Data", f"{data['name'] or 'random inputs'}, {counted(data['samples'], 'sample')}"),
-        ("Preprocessing", _settings(detail["preprocess"])),
-        ("Decoding", _settings(detail.get("decoding"))),
+        ("Preprocessing", settings_text(detail["preprocess"])),
+        ("Decoding", settings_text(detail.get("decoding"))),
         ("Reference quality", score),
         ("Allowed loss", "" if has_random_weights(row) else allowed),
     ]
@@ -86,17 +94,6 @@ def _export_check(check: dict[str, Any] | None) -> str:
         return ""
     text = f"compared with {check['framework']} on {counted(check['samples'], 'sample')}"
     return text if check["sqnr_db"] is None else f"{text}: {whole(check['sqnr_db'])} dB SQNR"
-
-
-def _settings(settings: dict[str, Any] | None) -> str:
-    given = (settings or {}).items()
-    return "; ".join(f"{key} {_setting(value)}" for key, value in given if value is not None)
-
-
-def _setting(value: Any) -> str:
-    if isinstance(value, list):
-        return f"[{', '.join(map(_setting, value))}]"
-    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def _listed(*parts: str | None) -> str:
