@@ -34,7 +34,6 @@ rule reference:
 rule preview:
     """Show a few inputs as the network receives them."""
     input:
-        interface=paths.INTERFACE,
         inputs=paths.INPUTS,
         reference=paths.REFERENCE,
         upstream=paths.records("reference"),

@@ -47,6 +47,10 @@ class Prepared:
         first, end = np.searchsorted(self.objects["image"], [image, image + 1])
         return self.objects[first:end]
 
+    def counted_objects_in(self, image: int) -> NDArray[Any]:
+        objects = self.objects_in(image)
+        return objects[~objects["crowd"]]
+
     def class_name(self, label: int) -> str:
         return self.class_names[label] if self.class_names else f"class {label}"
 

@@ -9,13 +9,12 @@ from edgebench.evaluate.classification.answers import NO_ANSWER, read_answers
 from edgebench.evaluate.detection import quality, stored
 from edgebench.evaluate.detection.boxes import Array, in_input
 from edgebench.evaluate.prepared import SHOWN_SAMPLES, Prepared
-from edgebench.files import read_json
 from edgebench.report.preview import Box, Sample, save_preview
 from edgebench.report.quantities import percent, settings_text
 from edgebench.runner.feeds import Feeds, Tensors
 
 
-def draw_preview(interface: Path, inputs: Path, reference: Path, preview: Path, model: str) -> None:
+def draw_preview(inputs: Path, reference: Path, preview: Path, model: str) -> None:
     prepared, feeds = Prepared(inputs), Feeds(inputs / "test")
     batches = list(feeds.batches(SHOWN_SAMPLES))
     about = _detections if prepared.is_detection else _classes
@@ -28,7 +27,7 @@ def draw_preview(interface: Path, inputs: Path, reference: Path, preview: Path, 
         )
         for number in range(min(SHOWN_SAMPLES, feeds.count))
     ]
-    facts = [("Input", _input(name, batches)) for name in read_json(interface)["inputs"]]
+    facts = [("Input", _input(name, batches)) for name in batches[0]]
     if prepared.preprocess:
         facts.append(("Preprocessing", settings_text(prepared.preprocess)))
     if score := _score(prepared, reference):
@@ -86,7 +85,6 @@ def _detections(prepared: Prepared, reference: Path, number: int) -> dict[str, A
     texts = [f"{prepared.class_name(row['label'])} {row['score']:.2f}" for row in found]
     shown = {"found": boxes(found, texts)}
     if prepared.objects is not None:
-        objects = prepared.objects_in(number)
-        objects = objects[~objects["crowd"]]
+        objects = prepared.counted_objects_in(number)
         shown["truth"] = boxes(objects, [prepared.class_name(each) for each in objects["label"]])
     return shown

@@ -101,8 +101,7 @@ def _examples(boxes: dict[str, Array], prepared: Prepared) -> list[dict[str, Any
     def truth(image: int) -> list[list[Any]] | None:
         if prepared.objects is None:
             return None
-        objects = prepared.objects_in(image)
-        return listed(objects[~objects["crowd"]], image, "label")
+        return listed(prepared.counted_objects_in(image), image, "label")
 
     return [
         {
