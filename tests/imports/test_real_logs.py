@@ -1,6 +1,7 @@
 """trtexec's files from real boards."""
 
 import codecs
+import json
 import re
 
 import pytest
@@ -19,6 +20,7 @@ EVERY_FILE = {
     "10.16-h100-dumpprofile.log": ("log", 0.0833),
     "10.16-h100-fp32.log": ("log", 0.0440674),
     "10.16-h100-layerinfo.json": ("layer_info", NO_LATENCY),
+    "10.16-verbose-no-transfers.log": ("log", 0.0388184),
     "10.3-orin-build-failed.log": ("log", "a run that failed: "),
     "10.3-resnet50-fp16-summary.log": ("log", 3.14062),
     "7.1-nano-fp16-not-applied.log": ("log", 0.319336),
@@ -213,3 +215,27 @@ def test_the_wait_for_the_dla_counts_in_its_subgraph(real, imported):
 def test_a_log_reads_the_same_however_it_was_saved(real, imported, tmp_path, saved):
     (tmp_path / "saved.log").write_bytes(saved(real(YOLO).read_text()))
     assert imported(log=tmp_path / "saved.log")["table"] == imported(log=real(YOLO))["table"]
+
+
+def test_a_run_without_copies_has_no_time_for_them_and_says_so(real, imported):
+    row = imported(log=real("10.16-verbose-no-transfers.log"))
+    assert (row["copy_ms"], set(row["detail"]["parts"])) == (None, {"compute_ms", "enqueue_ms"})
+    assert "leaves out the copies" in row["detail"]["notes"][0]
+    assert row["throughput"] == pytest.approx(4 * 24896.9)
+
+
+def test_the_throughput_is_the_one_that_trtexec_measured(real, imported):
+    assert imported(log=real("10.16-h100-fp32.log"))["throughput"] == pytest.approx(15374.3)
+    of_times = imported(times=real("7.1-resnet50-int8-times.json"), batch=1)
+    assert of_times["throughput"] == pytest.approx(318.785, rel=2e-3)  # as in that run's log
+
+
+def test_a_subgraph_is_on_the_gpu_where_that_has_no_dla(real, imported, tmp_path):
+    layers = [{"count": 1}, {"name": "{ForeignNode[a...b]}", "timeMs": 1, "averageMs": 1}]
+    (profile := tmp_path / "profile.json").write_text(json.dumps(layers))
+    on_h100 = real("10.16-verbose-no-transfers.log")
+    (on_orin := tmp_path / "log").write_text(
+        on_h100.read_text().replace("NVIDIA H100 PCIe", "Orin")
+    )
+    rows = [imported(log=log, profile=profile) for log in (on_h100, on_orin)]
+    assert [row["table"][0]["placement"] for row in rows] == ["GPU", ""]

@@ -1,5 +1,6 @@
 """An entry's files, read."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from edgebench.backends.tensorrt.logs.placement import Placement, read_placement
 from edgebench.backends.tensorrt.logs.timings import Profile
 from edgebench.errors import Failed
 from edgebench.imports.settings import Settings, settings_of
+
+# Not every path: a node's name, such as /layer1/conv/Conv, looks like one.
+FOLDERS = re.compile(r"(?<![\w/.])(?:/(?:home|root|Users)|[A-Z]:\\Users)(?:[/\\][^\s/\\]+)*[/\\]")
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,20 @@ class Evidence:
 
 
 def read_evidence(files: dict[str, Path]) -> Evidence:
+    """What goes into a report names no folder, of this host or of the one that wrote the log."""
+    try:
+        return _read(files)
+    except Failed as error:
+        raise Failed(_without_folders(str(error), files)) from None
+
+
+def _without_folders(text: str, files: dict[str, Path]) -> str:
+    for file in files.values():
+        text = text.replace(str(file), file.name)
+    return FOLDERS.sub("", text)
+
+
+def _read(files: dict[str, Path]) -> Evidence:
     console, settings, placement, notes = None, Settings(), None, []
     if log := files.get("log"):
         console = read_console(log, excerpt=True)
@@ -35,7 +53,8 @@ def read_evidence(files: dict[str, Path]) -> Evidence:
         try:
             placement = read_placement(log, excerpt=True)
         except Failed as error:  # the times are good without it
-            notes.append(f"The log does not tell where layers ran: {error}.")
+            cause = _without_folders(str(error), files)
+            notes.append(f"The log does not tell where layers ran: {cause}.")
     profile = console.profile if console else None
     if "profile" in files:
         profile = exports.read_profile(files["profile"])

@@ -85,7 +85,7 @@ def _are_alike(*pair: Row) -> bool:
 
 
 def _words(row: Row) -> set[str]:
-    return set((row["detail"]["imported"]["command"] or "").split())
+    return set(row["detail"]["imported"]["flags"] or ())
 
 
 def _finding(code: str, evidence: str | None, advice: str | None = None) -> dict[str, str]:

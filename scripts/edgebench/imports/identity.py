@@ -1,11 +1,12 @@
 """What an import's row has even if it fails. The Snakefile loads this."""
 
+from pathlib import Path
 from typing import Any
 
 from edgebench.evaluate.columns import Row, as_row
 
 UNNAMED_DEVICE = "imported"
-TOLD_BY_THE_LOG = ("version", "gpu", "command", "network", "allowed", "timed_by")
+TOLD_BY_THE_LOG = ("version", "gpu", "flags", "network", "allowed", "timed_by")
 
 
 def identity(name: str, entry: dict[str, Any]) -> dict[str, Any]:
@@ -21,7 +22,7 @@ def identity(name: str, entry: dict[str, Any]) -> dict[str, Any]:
         "notes": [],
         "imported": {
             "name": name,
-            "files": entry["files"],
+            "files": {key: Path(file).name for key, file in entry["files"].items()},
             "declared": {key: entry.get(key) for key in ("model", "device")},
             **dict.fromkeys(TOLD_BY_THE_LOG),
         },

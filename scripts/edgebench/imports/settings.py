@@ -1,16 +1,19 @@
 """How trtexec was run, as far as its log tells."""
 
+import hashlib
 import re
 from dataclasses import dataclass
 
 from edgebench.backends.tensorrt.logs.console import Console
 
 DEFAULT_WARM_UP_MS = 200.0
+WITH_DLA = re.compile(r"xavier|orin|tegra|drive|thor", re.I)  # the GPUs that may have one
+PLAIN_FLAG = re.compile(r"--\w+(=[\d.]+$)?")
 # Each gives the shapes that were run. The later ones are only what was asked for.
 SHAPES = (
     r"[Ii]nput binding for \S+ with dimensions (\d+(?:x\d+)+)",
     r"(?:Set shape of input tensor \S+|Automatically \w+ shape) to: (\d+(?:x\d+)+)",
-    r"Input inference shape: \S+=(\d+(?:x\d+)+)",
+    r"Input inference shape ?: \S+=(\d+(?:x\d+)+)",
 )
 
 
@@ -18,7 +21,9 @@ SHAPES = (
 class Settings:
     """None stands for what is not told."""
 
-    network: str | None = None  # the file that the engine was built from
+    # Reports are passed on, so neither holds a path or any other text of the user's.
+    network: str | None = None  # a digest of the path that the engine was built from
+    flags: tuple[str, ...] = ()  # with their values only where those are numbers
     allowed: frozenset[str] | None = None  # the precisions that the builder could choose from
     may_use_dla: bool = True
     shapes: tuple[tuple[int, ...], ...] = ()  # of the inputs, with their batch
@@ -26,6 +31,9 @@ class Settings:
     ignored_batch: int | None = None  # a --batch that had no effect
     warm_up_ms: float = DEFAULT_WARM_UP_MS
     timed_while_profiling: bool = False
+    copies: bool = True
+    streams: int = 1
+    queries_per_run: int = 1  # trtexec multiplies its counts by --batch, whatever the model is
 
 
 def settings_of(console: Console, text: str) -> Settings:
@@ -43,16 +51,36 @@ def settings_of(console: Console, text: str) -> Settings:
     profiles = not flags.keys().isdisjoint(["dumpProfile", "exportProfile"])
     warm_up = re.fullmatch(r"\d+(\.\d*)?", flags.get("warmUp", ""))
     uses_dla = console.dla_core is not None or "useDLACore" in flags
+    # A loaded engine may be for the DLA without --useDLACore.
+    is_unknown = not flags or "loadEngine" in flags
+    network = flags.get("onnx") or flags.get("deploy") or flags.get("uff")
+    streams = flags.get("infStreams") or flags.get("streams", "")
     return Settings(
-        network=flags.get("onnx") or flags.get("deploy") or flags.get("uff"),
+        network=network and hashlib.sha256(network.encode()).hexdigest()[:12],
+        flags=tuple(
+            found[0] for found in map(PLAIN_FLAG.match, (console.command or "").split()) if found
+        ),
         allowed=None if major >= 11 else _allowed(console, flags, uses_dla),
-        may_use_dla=uses_dla or not flags or "loadEngine" in flags,
+        may_use_dla=uses_dla or (is_unknown and _may_have_dla(console.device)),
         shapes=shapes,
         batch=batch,
         ignored_batch=stated if "onnx" in flags and stated != 1 else None,
         warm_up_ms=float(warm_up[0]) if warm_up else DEFAULT_WARM_UP_MS,
         timed_while_profiling=profiles and "separateProfileRun" not in flags and major < 11,
+        copies=_copies(console, flags, major),
+        streams=console.streams or (int(streams) if streams.isdigit() else 1),
+        queries_per_run=stated or 1,
     )
+
+
+def _may_have_dla(gpu: str | None) -> bool:
+    return gpu is None or bool(WITH_DLA.search(gpu))
+
+
+def _copies(console: Console, flags: dict[str, str], major: int) -> bool:
+    if console.copies is not None:
+        return console.copies
+    return "includeDataTransfers" in flags if major >= 11 else "noDataTransfers" not in flags
 
 
 def _shapes(flags: dict[str, str], text: str) -> tuple[tuple[int, ...], ...]:

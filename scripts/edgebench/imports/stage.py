@@ -52,7 +52,8 @@ def import_logs(
     allowed = evidence.settings.allowed or frozenset()
     kind = entry.get("precision") or next((each for each in LOWEST_FIRST if each in allowed), None)
     macs, placement = model and model["macs"], engine.placement()
-    throughput = batch and batch * 1000 / speed["latency_ms"]
+    runs_per_s = speed.pop("runs_per_s")
+    throughput = batch and runs_per_s and batch * runs_per_s
     executed = engine.macs_by("precision")
     values |= speed | {
         "status": "ok",
@@ -84,7 +85,7 @@ def _told(evidence: Evidence) -> dict[str, Any]:
     return {
         "version": console.version,
         "gpu": console.device,
-        "command": console.command,
+        "flags": list(settings.flags),
         "network": settings.network,
         "allowed": sorted(settings.allowed) if settings.allowed else None,
     }

@@ -55,6 +55,7 @@ FIELDS = {
         "error_lines": lambda f: len(console(f).errors),
         "first_error_code": lambda f: console(f).errors[0].code,
         "engine_build_s": lambda f: console(f).build_s,
+        "data_transfers": lambda f: {True: "enabled", False: "disabled"}[console(f).copies],
         "warmup_queries": lambda f: console(f).warmup_queries,
         "timed_queries": lambda f: console(f).timed_queries,
         "has_performance_summary": lambda f: json.dumps(console(f).summary is not None),

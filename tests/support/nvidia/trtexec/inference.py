@@ -87,6 +87,8 @@ def _summarise(records, warm_up_ms):
     metrics = {"Latency": latency, "Enqueue Time": [ENQUEUE_MS], "H2D Latency": [COPY_MS]}
     for label, times in (metrics | {"GPU Compute Time": compute, "D2H Latency": [COPY_MS]}).items():
         say("I", f"{label}: {', '.join(_figures(times))}, percentile(99%) = {max(times):g} ms")
+    say("V", "=== Explanations of the performance metrics ===")
+    say("V", *(f"{label}: what it means." for label in ["GPU Compute Time", *metrics]))
 
 
 def _figures(times, names=("min", "max", "mean", "median")):

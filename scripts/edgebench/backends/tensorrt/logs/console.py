@@ -41,6 +41,8 @@ class Console:
     dla_core: int | None
     gpu_fallback: bool | None
     build_s: float | None
+    copies: bool | None  # whether inputs and outputs went to and from the GPU
+    streams: int | None
     warmup_queries: int | None
     timed_queries: int | None
     summary: Summary | None
@@ -95,9 +97,12 @@ def _console(run: list[Line], file: Path, excerpt: bool) -> Console:
         dla_core=dla_core,
         gpu_fallback=None if dla_core is None or loaded else bool(fallback),
         build_s=find(rf"Engine built in ({NUMBER}) sec", float),
+        copies=find(r"Data transfers: (Enabled|Disabled)", "Enabled".__eq__),
+        streams=find(r"(?:Inference )?Streams: (\d+)", int),
         warmup_queries=find(r"Warmup completed (\d+) queries", int),
         timed_queries=find(r"Timing trace has (\d+) queries", int),
-        summary=summary_in(lines, file, excerpt),
+        # The verbose level explains each metric, under the label that its figures have.
+        summary=summary_in([line.text for line in run if line.level != "V"], file, excerpt),
         profile=profile_in(lines, file),
     )
 
