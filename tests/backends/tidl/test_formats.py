@@ -8,7 +8,8 @@ import struct
 import pytest
 
 from edgebench.backends.tidl import console, formats
-from edgebench.backends.tidl.device.benchmark import parse_benchmark
+from edgebench.backends.tidl.device.benchmark import parse_benchmark, progress
+from edgebench.backends.tidl.device.session import FAILURE
 from edgebench.errors import Failed
 from edgebench.runner.channel import RunnerError
 
@@ -22,6 +23,7 @@ def of_benchmark(text):
 def of_log(text):
     summary = console.parse_summary(text)
     fields = {"subgraphs_printed": summary.subgraphs, "runs_on_cpu": summary.runs_on_cpu}
+    fields["ran_on_c7x"] = "no" if FAILURE.search(text) else "yes"
     for check in console.parse_model_checks(text)[:1]:
         fields |= {"first_check_warnings": check.warnings, "first_check_errors": check.errors}
     return summary._asdict() | fields
@@ -132,3 +134,11 @@ def test_the_parts_of_a_run_add_up_over_subgraphs_whatever_their_names():
     del data["ts:subgraph_subgraph_0_copy_in_end"]
     with pytest.raises(RunnerError, match="unknown format"):
         parse_benchmark(data)
+
+
+def test_a_boards_own_output_tells_a_good_run_from_a_failed_one(shared_data):
+    logs = shared_data / "vendor-logs"
+    good = ast.literal_eval((logs / "tidl-am62a-benchmark-data.txt").read_text())
+    earlier = {key: stamp - 12_000_000 for key, stamp in good.items() if "copy_out" in key}
+    assert (progress(good), progress(good | earlier)) == ((1, 1), (0, 1))
+    assert not FAILURE.search((logs / "tidl-yolox-compile.log").read_text())

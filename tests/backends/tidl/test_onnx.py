@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from onnx.helper import make_node
 
+from edgebench.backends.tidl.options import SCALE_TYPE
 from edgebench.errors import Failed, Unsupported
 from edgebench.files import read_json
 from support import networks, onnx_files
@@ -148,6 +149,27 @@ def test_a_compilation_that_goes_wrong_fails(model, tools, board, fault, message
         model.compile(tools.options, board.facts)
 
 
+def test_a_crash_after_the_last_file_costs_nothing(model, tools, board):
+    tools.misbehave("crash at exit")
+    assert model.run(model.compile(tools.options, board.facts), board.python).error < 0.1
+
+
+@pytest.mark.parametrize(
+    ("soc", "precision", "stated", "expected"),
+    [
+        ("AM62A", "int8", {}, "4"),
+        ("AM62A", "int8", {SCALE_TYPE: 0}, "0"),
+        ("AM62A", "int16", {}, None),
+        ("AM68PA", "int8", {}, None),
+    ],
+)
+def test_int8_is_asymmetric_where_the_soc_can(tmp_path, model, soc, precision, stated, expected):
+    options = TiTools(tmp_path, soc).options | {"extra_options": stated}
+    artifact = model.compile(options, {"accelerator": f"C7x ({soc})", "sdk": "10.1"}, precision)
+    given = read_json(artifact / "records/request.json")["options"]
+    assert (given.get(SCALE_TYPE), given["max_num_subgraphs"]) == (expected, "16")
+
+
 def test_a_python_without_tis_build_fails(model, tools, board):
     with pytest.raises(Failed, match="has no TIDLCompilationProvider, so it is not TI's build"):
         model.compile(tools.options | {"python": sys.executable}, board.facts)
@@ -173,7 +195,12 @@ def test_what_tools_of_another_sdk_compile_is_refused(tmp_path, model, board):
 
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [("no library", "TIDLExecutionProvider did not load"), ("off", "the C7x ran 0 of the 1")],
+    [
+        ("no library", "TIDLExecutionProvider did not load"),
+        ("off", "the C7x ran 0 of the 1"),
+        ("hiccup", "the C7x ran 0 of the 1"),
+        ("not verified", "printed 'TIDL_RT_OVX: ERROR: Verify OpenVX graph failed'"),
+    ],
 )
 def test_a_board_that_does_not_use_its_c7x_fails(built, board, fault, message):
     model, artifact = built

@@ -81,8 +81,12 @@ def test_a_whole_number_reaches_the_tools_without_a_fraction():
     assert (told["core_number"], told["accuracy_level"]) == ("1", "0")
 
 
-def test_the_tools_are_watched_file_by_file(tools):
-    assert set(configured(**tools.options).watched) == {tools.python, *tools.path.iterdir()}
+def test_the_tools_and_tis_runtimes_are_watched_file_by_file(tools):
+    (package,) = tools.folder.glob("lib/*/site-packages/onnxruntime")
+    (library := package / "onnxruntime_pybind11_state.so").touch()
+    (tools.path / "libvx_tidl_rt.so.1.0").touch()
+    watched = set(configured(**tools.options).watched)
+    assert watched == {tools.python, library, *tools.path.iterdir()}
 
 
 @pytest.mark.parametrize(

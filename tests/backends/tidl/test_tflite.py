@@ -72,6 +72,13 @@ def test_a_missing_delegate_fails(built, tmp_path):
         model.run(artifact, board.python)
 
 
+def test_the_tda4vm_is_not_given_a_quantized_file(built, tmp_path, monkeypatch):
+    model, *_ = built
+    monkeypatch.setitem(model.interface, "quantized", True)
+    with pytest.raises(Unsupported, match=r"no quantized \.tflite file for the AM68PA"):
+        model.compile(TiTools(tmp_path, "AM68PA").options, {"accelerator": "C7x (J721E)"})
+
+
 def test_a_compiled_folder_must_be_of_this_very_file(built, tmp_path, images):
     model, artifact, board = built
     given = {"artifacts": str(folder := shutil.copytree(artifact, tmp_path / "given"))}

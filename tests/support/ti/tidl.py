@@ -3,6 +3,7 @@
 It is stricter than TIDL in one way: an option that TI's documents do not list is an error.
 """
 
+import atexit
 import json
 import os
 import re
@@ -63,6 +64,13 @@ class Compiler:
         self.bits = int(options.get("tensor_bits", 8))
         self._version = int((tools / importer).read_text())
         self._device = int((tools / "device_config.cfg").read_text().split("=")[1])
+        if self._device == 0 and options.get("advanced_options:quantization_scale_type") in (
+            "3",
+            "4",
+        ):
+            die("the TDA4VM has no asymmetric quantization")
+        if STATE["fault"] == "crash at exit":
+            atexit.register(os.kill, os.getpid(), 11)
         (self.folder / "tempDir").mkdir()
         say(" 0.3s:  VX_ZONE_ERROR:Enabled")
 
@@ -100,7 +108,7 @@ class C7x:
             Path(options["artifacts_folder"]),
             options.get("debug_level", "0") != "0",
         )
-        self._names, self._is_up, self._traffic, self.data = [], STATE["fault"] != "off", 0, {}
+        self._names, self._traffic, self._runs, self.data = [], 0, 0, {}
         self.groups = []
         file = self._folder / "allowedNode.txt"
         if not file.exists():
@@ -115,6 +123,8 @@ class C7x:
         version, device, *_ = HEADER.unpack_from(content)
         if (version, device & 0xFF) != (STATE["version"], 4):
             os.kill(os.getpid(), 11)
+        if STATE["fault"] == "not verified":
+            say("TIDL_RT_OVX: ERROR: Verify OpenVX graph failed")
         self._names.append(name)
         return content[HEADER.size :]
 
@@ -123,17 +133,22 @@ class C7x:
         result = compute()
         end, before = time.monotonic_ns(), self._traffic
         self._traffic += 0 if STATE["fault"] == "no DDR counters" else 1_000_000
-        self.data = {"ts:run_start": start, "ts:run_end": end}
+        self._runs += 1
+        fails = STATE["fault"] == "off" or (STATE["fault"] == "hiccup" and self._runs == 3)
+        time.sleep(0.06 * fails)  # it waits for the C7x in vain
+        self.data |= {"ts:run_start": start, "ts:run_end": end}
         for way, factor in {"read": 3, "write": 1}.items():
             self.data |= {f"ddr:{way}_start": before * factor}
             self.data |= {f"ddr:{way}_end": self._traffic * factor}
         step = (end - start) // (8 * len(self._names) or 1)
         for name in self._names if os.environ.get("TIDL_RT_PERFSTATS") == "1" else ():
             for part, length in {"copy_in": step, "proc": 5 * step, "copy_out": step}.items():
-                self.data[f"ts:subgraph_{name}_{part}_start"] = start * self._is_up
-                self.data[f"ts:subgraph_{name}_{part}_end"] = (
-                    start := start + length
-                ) * self._is_up
+                stem = f"ts:subgraph_{name}_{part}"
+                stamps = {f"{stem}_start": start, f"{stem}_end": (start := start + length)}
+                # A graph that fails is stamped all the same, but its outputs are not copied.
+                if fails and part == "copy_out":
+                    stamps = {key: self.data.get(key, 0) for key in stamps}
+                self.data |= stamps
             if self._is_verbose:
                 say("Network Cycles 700 \n Layer,   Layer Cycles,kernelOnlyCycles,\n 1, 600, 500,")
         return result

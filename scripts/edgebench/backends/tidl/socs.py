@@ -10,6 +10,7 @@ class Soc(NamedTuple):
     other_names: tuple[str, ...]
     cores: int
     device_ids: tuple[int, ...]  # that its networks may carry; related SoCs share them
+    is_asymmetric: bool = True  # whether its tensors can have zero points
 
     def __str__(self) -> str:
         return self.name.upper()
@@ -17,10 +18,10 @@ class Soc(NamedTuple):
 
 SOCS = (
     Soc("am62a", ("am62ax",), 1, (4,)),
-    Soc("am67a", ("j722s",), 2, (4,)),
-    Soc("am68pa", ("j721e", "tda4vm"), 1, (0,)),
-    Soc("am68a", ("j721s2",), 1, (1, 2, 3)),  # its second C7x has no matrix unit
-    Soc("am69a", ("j784s4",), 4, (1, 2, 3)),
+    Soc("am67a", ("j722s", "tda4aen"), 2, (4,)),
+    Soc("am68pa", ("j721e", "tda4vm"), 1, (0,), is_asymmetric=False),
+    Soc("am68a", ("j721s2", "tda4vl"), 1, (1, 2, 3)),  # its second C7x has no matrix unit
+    Soc("am69a", ("j784s4", "tda4vh"), 4, (1, 2, 3)),
 )
 
 

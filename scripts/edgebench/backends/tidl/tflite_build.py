@@ -5,15 +5,23 @@ import shutil
 
 from edgebench.backends.order import Built, Order
 from edgebench.backends.tidl import precompiled
+from edgebench.backends.tidl.compiled import board_soc
+from edgebench.backends.tidl.options import SCALE_TYPE
 from edgebench.backends.tidl.toolchain import compile_model
+from edgebench.errors import Unsupported
 
-KEEP_OWN_SCALES = {"advanced_options:quantization_scale_type": "3"}
+KEEP_OWN_SCALES = {SCALE_TYPE: "3"}
 
 
 def build(order: Order) -> Built:
     model = shutil.copyfile(order.graph, order.folder / "model.tflite")
     if "artifacts" not in order.options:
         options = KEEP_OWN_SCALES if order.interface["quantized"] else {}
+        if options and not board_soc(order).is_asymmetric:
+            raise Unsupported(
+                f"TIDL imports no quantized .tflite file for the {board_soc(order)} (TDA4VM); "
+                "give it the float model"
+            )
         with compile_model(order, model, options) as compiled:
             return compiled.install(order)
     compiled, own = precompiled.find(order, ".tflite")

@@ -14,7 +14,14 @@ from edgebench.backends.tidl import compatibility, console
 from edgebench.backends.tidl.compiled import RECORDS, Compiled, board_soc, read_text
 from edgebench.backends.tidl.device import calibration
 from edgebench.backends.tidl.mixing import WIDE_LAYERS
-from edgebench.backends.tidl.options import BITS, FRAMES, META_FILE, META_TYPE, in_ti_terms
+from edgebench.backends.tidl.options import (
+    BITS,
+    FRAMES,
+    META_FILE,
+    META_TYPE,
+    SCALE_TYPE,
+    in_ti_terms,
+)
 from edgebench.backends.tidl.package import SUBFOLDER, Package
 from edgebench.errors import Failed, Transient
 from edgebench.files import write_json
@@ -24,6 +31,8 @@ from edgebench.stage.environments import SCRIPTS
 
 IMPORTERS = {".onnx": "tidl_model_import_onnx.so", ".tflite": "tidl_model_import_tflite.so"}
 KILLED = -9
+ASYMMETRIC = "4"  # and with a scale for each channel
+MOST_SUBGRAPHS = 16
 
 
 @contextmanager
@@ -41,6 +50,7 @@ def compile_model(order: Order, model: Path, options: dict[str, str]) -> Iterato
         (scratch / "tidl_tools").symlink_to(tools)
         (scratch / SUBFOLDER).mkdir()
         options = {
+            **_defaults(order),
             **options,
             **in_ti_terms(order.options),
             **_wide_layers(options, in_ti_terms(order.options)),
@@ -51,9 +61,10 @@ def compile_model(order: Order, model: Path, options: dict[str, str]) -> Iterato
             # The networks are written at this frame, and not before.
             FRAMES: str(-(-size // feeds.batch)),
         }
-        request = (order.folder / RECORDS / "request.json").absolute()
+        request = scratch / "request.json"
         files = {"model": str(model.absolute()), "samples": str(samples)}
         write_json(request, {**files, "size": size, "options": options})
+        write_json(order.folder / RECORDS / request.name, {"size": size, "options": options})
         _run(order, request, scratch)
         yield Compiled.read(Package.find(scratch), options, "what TI's tools wrote")
 
@@ -61,7 +72,7 @@ def compile_model(order: Order, model: Path, options: dict[str, str]) -> Iterato
 def _require_fitting_tools(tools: Path, suffix: str, order: Order) -> None:
     """Before the calibration, which may take hours."""
     if not any(tools.glob(f"*{IMPORTERS[suffix]}")):
-        raise Failed(f"{tools} has no {IMPORTERS[suffix]}; `tools_path` is TI's tidl_tools folder")
+        raise Failed(f"`tools_path` has no {IMPORTERS[suffix]}; name TI's tidl_tools folder")
     soc, what = board_soc(order), "the tools in `tools_path`"
     compatibility.require_soc_name(tools.parent.name, soc, what)  # as TI's setup script files them
     config = tools / "device_config.cfg"
@@ -69,6 +80,13 @@ def _require_fitting_tools(tools: Path, suffix: str, order: Order) -> None:
         found := re.search(r"^DEVICE_NAME *= *(\d+)", read_text(config), re.M)
     ):
         compatibility.require_device_id(int(found[1]) & 0xFF, soc, what)
+
+
+def _defaults(order: Order) -> dict[str, str]:
+    """TI's own differ from its advice, or between its releases' documents."""
+    calibrates_bytes = order.precision == "int8" and not order.interface["quantized"]
+    scales = {SCALE_TYPE: ASYMMETRIC} if calibrates_bytes and board_soc(order).is_asymmetric else {}
+    return {"max_num_subgraphs": str(MOST_SUBGRAPHS), **scales}
 
 
 def _wide_layers(*sides: dict[str, str]) -> dict[str, str]:
@@ -107,9 +125,11 @@ def _run(order: Order, request: Path, scratch: Path) -> None:
         for line in process.stdout or ():  # as it comes, for the log of a job that hangs
             print(line, end="", flush=True)
             printed += line
-    request.with_name("compile.log").write_text(printed, encoding="utf-8")
+    (order.folder / RECORDS / "compile.log").write_text(printed, encoding="utf-8")
     status, complaint = process.returncode, console.last_complaint(printed)
-    if status or any(check.errors for check in console.parse_model_checks(printed)):
-        outcome = describe_exit(status) if status else "found errors in the model"
+    # Its libraries can crash as they unload, with every file written.
+    crashed = status and not (scratch / calibration.FINISHED).exists()
+    if crashed or any(check.errors for check in console.parse_model_checks(printed)):
+        outcome = describe_exit(status) if crashed else "found errors in the model"
         cause = ": ".join(filter(None, [f"TI's compiler {outcome}", complaint]))
-        raise (Transient if status == KILLED else Failed)(cause)
+        raise (Transient if crashed and status == KILLED else Failed)(cause)

@@ -1,11 +1,12 @@
 """What `get_TI_benchmark_data` tells of the last run."""
 
 import re
-from typing import Dict, List, NamedTuple
+from typing import Dict, List, NamedTuple, Tuple
 
 from edgebench.runner.channel import RunnerError
 
 SUBGRAPH = re.compile(r"ts:subgraph_(.+)_proc_start")
+STARTED = "proc_start"
 
 
 class Benchmark(NamedTuple):
@@ -39,3 +40,19 @@ def parse_benchmark(data: Dict[str, int]) -> Benchmark:
     traffic = {way: span(f"ddr:{way}") for way in ("read", "write") if f"ddr:{way}_end" in data}
     moved = {way: size for way, size in traffic.items() if size > 0}
     return Benchmark(span("ts:run"), copy_in, proc, copy_out, moved)
+
+
+def progress(data: Dict[str, int]) -> Tuple[int, int]:
+    """How many subgraphs gave an answer, and how many are loaded. Cheap enough for every run.
+
+    The time on the C7x is stamped even if the graph fails. Only the copy out is then skipped, and
+    keeps the stamps of an earlier run.
+    """
+    stems = [key[: -len(STARTED)] for key in data if key.endswith(STARTED)]
+    answered = sum(
+        data[stem + STARTED]
+        < data.get(stem + "proc_end", 0)
+        <= data.get(stem + "copy_out_start", 0)
+        for stem in stems
+    )
+    return answered, len(stems)

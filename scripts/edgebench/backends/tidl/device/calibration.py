@@ -1,5 +1,6 @@
 """Run on the host, in TI's Python. Its tools compile a model while it runs the samples."""
 
+import ctypes
 import json
 import os
 import sys
@@ -9,12 +10,16 @@ from typing import Any, Dict
 from edgebench.backends.tidl.device.session import VARIABLES
 from edgebench.runner.feeds import Feeds
 
+FINISHED = "finished"  # a file, in the working folder
+
 
 def calibrate(model: str, samples: str, size: int, options: Dict[str, str]) -> None:
     os.environ.update(VARIABLES)
     engine = _open(Path(model), options)
     for inputs in Feeds(Path(samples)).batches(size):
         engine.run(inputs)
+    ctypes.CDLL(None).fflush(None)  # what the tools wrote must not depend on a clean exit
+    Path(FINISHED).touch()
 
 
 def _open(model: Path, options: Dict[str, str]) -> Any:

@@ -3,13 +3,16 @@
 import ctypes
 import json
 import os
+import re
 import sys
+import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from time import monotonic
 from typing import Any, Dict, Iterator, List, Optional
 
 from edgebench.backends.tidl.device import subgraph_times
-from edgebench.backends.tidl.device.benchmark import Benchmark, parse_benchmark
+from edgebench.backends.tidl.device.benchmark import Benchmark, parse_benchmark, progress
 from edgebench.runner.channel import RunnerError
 from edgebench.runner.feeds import Array, Tensors
 
@@ -17,6 +20,10 @@ SETTINGS = "tidl.json"
 CONSOLE = "console.txt"
 # Read as TI's libraries load. They turn on the subgraphs' time stamps, and ONNX's own ranks.
 VARIABLES = {"TIDL_RT_PERFSTATS": "1", "TIDL_RT_ONNX_VARDIM": "1"}
+CHECK_EVERY_S = 0.05
+# Not VX_ZONE_ERROR, which healthy runs print too.
+FAILURE = re.compile(r"TIDL_RT_OVX: ERROR.*|ERROR: Running TIDL graph.*")
+ADVICE = "see that the C7x's firmware is running, and is of the SDK that the artifacts are for"
 
 
 class AcceleratedSession:
@@ -25,15 +32,22 @@ class AcceleratedSession:
         self._folder, self._threads = folder, threads
         self._settings = json.loads((folder / SETTINGS).read_text(encoding="utf-8"))
         self._options = dict(self._settings["options"], artifacts_folder=str(folder / "artifacts"))
-        self._engine = self._open(dict(self._options, debug_level="0"), None)
-        self._is_proven = False
+        with _watched_console():
+            self._engine = self._open(dict(self._options, debug_level="0"), None)
+        self._is_proven, self._next_check = False, 0.0
         self._parts: Dict[str, float] = {}
 
     def run(self, inputs: Tensors) -> Tensors:
-        outputs = self._engine.run(inputs)
-        if not self._is_proven:
-            self._benchmark()
+        if self._is_proven:
+            outputs = self._engine.run(inputs)
+        else:
+            with _watched_console():
+                outputs = self._engine.run(inputs)
             self._is_proven = True
+        # A C7x may also fail later. Asking takes time, so a fast network is not asked every run.
+        if monotonic() >= self._next_check:
+            self._require_answers(*progress(self._engine.benchmark_data()))
+            self._next_check = monotonic() + CHECK_EVERY_S
         shapes = self._settings["outputs"]
         return {name: _in_shape(outputs[name], shape) for name, shape in shapes.items()}
 
@@ -46,7 +60,7 @@ class AcceleratedSession:
     def write_evidence(self, folder: Path, inputs: Tensors) -> None:
         """Of one run, which alone has the user's `debug_level`. It ends the session."""
         del self._engine  # the C7x's memory may not hold the network twice
-        with _console_in(folder / CONSOLE):
+        with _watched_console(folder / CONSOLE):
             self._engine = self._open(self._options, folder)
             self._engine.run(inputs)
         self._benchmark()
@@ -57,7 +71,8 @@ class AcceleratedSession:
         if self._options.get("debug_level", "0") != "0":
             self.write_evidence(folder, inputs)
         del self._engine
-        self._engine = self._open(dict(self._options, debug_level="0"), folder)
+        with _watched_console():
+            self._engine = self._open(dict(self._options, debug_level="0"), folder)
         subgraph_times.write(self._engine, self._benchmark, folder, inputs, runs)
         self._engine.write_evidence(folder)
 
@@ -66,15 +81,17 @@ class AcceleratedSession:
         raise NotImplementedError
 
     def _benchmark(self) -> Benchmark:
-        """TI's runtimes go on without the C7x, or without an answer, and raise nothing."""
-        benchmark = parse_benchmark(self._engine.benchmark_data())
-        ran, compiled = sum(ns > 0 for ns in benchmark.proc_ns), len(self._settings["subgraphs"])
-        if not ran or ran < len(benchmark.proc_ns):
-            raise RunnerError(
-                f"the C7x ran {ran} of the {compiled} compiled subgraphs; see that its firmware "
-                "is running, and is of the SDK that the artifacts are for"
-            )
+        data = self._engine.benchmark_data()
+        benchmark = parse_benchmark(data)
+        self._require_answers(*progress(data))
         return benchmark
+
+    def _require_answers(self, ran: int, loaded: int) -> None:
+        """TI's runtimes go on without the C7x, or without an answer, and raise nothing."""
+        if not ran or ran < loaded:
+            compiled = len(self._settings["subgraphs"])
+            cause = f"the C7x ran {ran} of the {compiled} compiled subgraphs"
+            raise RunnerError(f"{cause}; {ADVICE}", passing=True)
 
 
 def _in_shape(output: Array, shape: List[Optional[int]]) -> Array:
@@ -87,18 +104,25 @@ def _in_shape(output: Array, shape: List[Optional[int]]) -> Array:
 
 
 @contextmanager
-def _console_in(file: Path) -> Iterator[None]:
-    """Takes what C code prints, too."""
+def _watched_console(copy: Optional[Path] = None) -> Iterator[None]:
+    """Fails if TI's C code prints a failure, which it may tell in no other way."""
 
     def redirect(descriptor: int) -> None:
         sys.stdout.flush()
         ctypes.CDLL(None).fflush(None)
         os.dup2(descriptor, 1)
 
-    with os.fdopen(os.dup(1), "wb") as before, file.open("wb") as console:
+    with os.fdopen(os.dup(1), "wb") as before, tempfile.TemporaryFile() as console:
         redirect(console.fileno())
         try:
             yield
         finally:
             redirect(before.fileno())
-            before.write(file.read_bytes())
+            console.seek(0)
+            printed = console.read()
+            before.write(printed)
+    if copy:
+        copy.write_bytes(printed)
+    failure = FAILURE.search(printed.decode(errors="replace"))
+    if failure:
+        raise RunnerError(f"TI's runtime printed {failure.group().strip()!r}; {ADVICE}", True)
