@@ -322,3 +322,12 @@ def test_after_a_power_cut_only_our_own_mode_is_undone(board, folder, mode_at_bo
     assert (board.read(MODE), board.read(GOVERNOR)) == (restored, "ondemand")
     assert all("nvpmodel" in call for call in board.sudo_calls()[calls:])
     assert not tuning.pending(folder)
+
+
+def test_a_thor_is_pinned_and_an_unknown_format_is_found_beforehand(board, folder):
+    board.as_jetson()
+    board.fault("jetson_clocks", "gpu_name=gpu-gpc-0")
+    assert read_back(JETSON, folder)["gpu_mhz"] == 640
+    assert tuning.problems(JETSON) == []
+    board.fault("jetson_clocks", "gpu_name=graphics")
+    assert "`jetson_clocks --show` is in an unknown format" in tuning.problems(JETSON)[0]

@@ -69,6 +69,8 @@ def problems(settings: Message) -> List[str]:
                 setting.commands()
                 possible.append(setting)
         _check_rights(possible)
+        for setting in possible:
+            setting.state()  # its tool may print a format that is unknown
     return [each + "." for number, each in enumerate(found) if each not in found[:number]]
 
 

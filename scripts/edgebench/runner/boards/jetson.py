@@ -108,7 +108,9 @@ class Clocks(Setting):
             stored.unlink()  # or jetson_clocks asks whether to overwrite it
         output = self._run("--store", STORED_CLOCKS)
         if not stored.exists() or not stored.stat().st_size:
-            raise RunnerError(f"jetson_clocks stored nothing in {stored}: {excerpt(output)}", True)
+            raise RunnerError(
+                f"jetson_clocks stored nothing in the workdir: {excerpt(output)}", True
+            )
         self.restore(before)
         self._run()
 

@@ -5,6 +5,8 @@ from typing import Dict, List, NamedTuple
 
 from edgebench.runner.boards.programs import unknown_format
 
+ALIASES = {"gpu-gpc-0": "GPU"}  # Thor's. Its gpu-nvd-0 is the clock of the video engines.
+
 
 class Mode(NamedTuple):
     id: int
@@ -49,11 +51,11 @@ def parse_modes(text: str) -> Dict[Mode, List[str]]:
 def parse_clocks(output: str) -> Dict[str, Clock]:
     """From `jetson_clocks --show`: cpu0 and so on (those online), GPU, EMC, DLA0_CORE and more."""
     clocks = {}
-    pattern = r"^(\w+):?(.*) MinFreq=(\d+) MaxFreq=(\d+) CurrentFreq=(\d+)\b"
+    pattern = r"^([\w-]+):?(.*) MinFreq=(\d+) MaxFreq=(\d+) CurrentFreq=(\d+)\b"
     for name, status, *rates in re.findall(pattern, output, re.MULTILINE):
         if "Online=0" not in status:
             unit_hz = 1000 if name.startswith("cpu") else 1
-            clocks[name] = Clock(*(int(rate) * unit_hz for rate in rates))
+            clocks[ALIASES.get(name, name)] = Clock(*(int(rate) * unit_hz for rate in rates))
     if "cpu0" not in clocks or not any(name.startswith("GPU") for name in clocks):
         raise unknown_format("the output of `jetson_clocks --show`", output)
     return clocks

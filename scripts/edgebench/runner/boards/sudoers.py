@@ -1,7 +1,6 @@
 """What sudo lets this user run without a password, and the line that would allow more."""
 
 import os
-import pwd
 import re
 from fnmatch import fnmatchcase
 from typing import Iterable, List, Tuple
@@ -10,11 +9,8 @@ from edgebench.runner.boards.programs import Command, Refused, is_root, locate, 
 
 
 def advice(rules: Iterable[str]) -> str:
-    try:
-        user = pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:
-        user = f"#{os.getuid()}"
-    line = f"{user} ALL=(root) NOPASSWD: {', '.join(sorted(set(rules)))}"
+    """It names the user by number, which is no comment to sudo: a row's reason is passed on."""
+    line = f"#{os.getuid()} ALL=(root) NOPASSWD: {', '.join(sorted(set(rules)))}"
     return f"with `sudo visudo -f /etc/sudoers.d/edgebench` on the device, add `{line}`"
 
 
