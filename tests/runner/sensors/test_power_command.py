@@ -38,8 +38,8 @@ def test_a_command_may_exit_or_keep_printing(device, command):
         ("no-such-meter", "exited with status 127"),
         ("echo refused >&2", "exited after printing 0 lines ('refused')"),
         ("printf '1.5\\n2.5\\n'", "exited after printing 2 lines"),
-        ("echo 4500 mW", "printed '4500 mW'"),
-        ("printf '\\377\\n'", "printed '�'"),
+        ("echo 4500 mW", "other than watts ('4500 mW')"),
+        ("printf '\\377\\n'", "other than watts ('�')"),
         ("while printf 4.5; do :; done", "without ending the line"),
         ("echo 4.5; kill -TERM $$", "SIGTERM"),
     ],
@@ -58,6 +58,15 @@ def test_a_command_that_hangs_gives_no_power(device, monkeypatch, command):
     found = survey({"power_command": command})
     assert found["power_source"] is None
     assert "printed no line for 0.1 s" in found["problems"][0]
+
+
+@pytest.mark.parametrize(
+    "command", ["/no/meter-s3cret", "echo s3cret", "echo s3cret >&2", "echo \0s3cret"]
+)
+def test_nothing_of_a_faulty_command_reaches_a_note_or_a_log(device, capfd, command):
+    with Sampler({"power_command": command}) as sampler:
+        wait_until(lambda: sampler.problems)
+    assert "s3cret" not in f"{sampler.state()} {capfd.readouterr()}"
 
 
 def test_a_late_fault_takes_back_the_earlier_readings(device):

@@ -23,4 +23,5 @@ def survey(sensing: Optional[Sensing]) -> Dict[str, Any]:
     found, nvmap = sampler.found(), sampler.equipment.nvmap
     if nvmap and nvmap.source:
         found.append(f"accelerator memory ({nvmap.source})")
-    return {"found": found, "power_source": sampler.power_source(), "problems": sampler.problems}
+    problems = sampler.private_problems  # this goes to the terminal alone
+    return {"found": found, "power_source": sampler.power_source(), "problems": problems}

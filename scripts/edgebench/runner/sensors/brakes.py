@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Dict, Iterator, List, NamedTuple, Set
 
 from edgebench.runner.sensors import files
+from edgebench.runner.sensors.raspberry_pi import FirmwareHeat, is_raspberry_pi
 from edgebench.runner.sensors.sensor import Sensor, Values
 
 # Fans and alerts are cooling devices too, but slow nothing down.
@@ -24,10 +25,14 @@ class Brakes(Sensor):
         self._switches = [*_cooling_devices(), *_voltage_alarms()]
         self._counts = {brake: files.number(brake.file) for brake in _event_counters()}
         self._applied: Set[Brake] = set()
-        self.description = "throttling events" if self._switches or self._counts else ""
+        self._firmware = FirmwareHeat() if is_raspberry_pi() else None
+        if self._switches or self._counts or self._firmware:
+            self.description = "throttling events"
 
     def read(self) -> Values:
         self._applied.update(each for each in self._switches if (files.number(each.file) or 0) > 0)
+        if self._firmware:
+            self._firmware.read()
         return {}
 
     def applied(self) -> List[Dict[str, str]]:
@@ -37,6 +42,7 @@ class Brakes(Sensor):
             if before is not None and (files.number(brake.file) or 0) > before
         ]
         causes = sorted({(brake.part, brake.cause) for brake in [*self._applied, *counted]})
+        causes += [("cpu", cause) for cause in self._firmware.causes()] if self._firmware else []
         return [{"part": part, "cause": cause} for part, cause in causes]
 
 

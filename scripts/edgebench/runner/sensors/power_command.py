@@ -5,7 +5,7 @@ import re
 from time import monotonic
 from typing import List, Optional
 
-from edgebench.runner.sensors.program import Program, ProgramError, quoted
+from edgebench.runner.sensors.program import Program, ProgramError
 from edgebench.runner.sensors.sensor import Sensor, SensorError, Values
 
 WATTS = re.compile(r"(\+?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?) ?W?")
@@ -36,7 +36,11 @@ class PowerCommand(Sensor):
         try:
             watts = self._new_watts()
         except ProgramError as error:
-            raise SensorError(f"Power is unknown: power_command {error}. {ADVICE}") from None
+            # What it printed may repeat its text, with a login or a token.
+            raise SensorError(
+                f"Power is unknown: power_command {error.deed}; `doctor` tells more. {ADVICE}",
+                in_private=f"Power is unknown: power_command {error}. {ADVICE}",
+            ) from None
         return {"power_w": sum(watts) / len(watts)} if watts else {}
 
     def cpu_seconds(self) -> float:
@@ -58,7 +62,7 @@ class PowerCommand(Sensor):
         self._held += map(parse_watts, lines[:: 1 + len(lines) // MOST_LINES])
         if program.ended and self._lines != 1:
             # Several may be a meter that gave up, or a number for each of several rails.
-            raise ProgramError(f"exited after printing {self._lines} lines{program.complaint()}")
+            raise ProgramError(f"exited after printing {self._lines} lines", program.complaint())
         if not program.ended and self._lines < 2:
             return []  # it may yet fail, or hang
         watts, self._held = self._held, []
@@ -79,5 +83,5 @@ def parse_watts(line: str) -> float:
     match = WATTS.fullmatch(line)
     # A running device draws something: 0 is what a script prints when its meter did not answer.
     if not match or not 0 < float(match.group(1)) < math.inf:
-        raise ProgramError(f"printed {quoted(line)}")
+        raise ProgramError("printed something other than watts", line)
     return float(match.group(1))

@@ -18,6 +18,11 @@ QUOTED_CHARACTERS = 160
 class ProgramError(Exception):
     """What the program did, to follow its name in a sentence."""
 
+    def __init__(self, deed: str, words: str = "") -> None:
+        """`words` are the program's own."""
+        super().__init__(f"{deed} ({quoted(words)})" if words else deed)
+        self.deed = deed
+
 
 class Program:
     def __init__(self, command: List[str]) -> None:
@@ -45,22 +50,21 @@ class Program:
         self._reap()
         self._complaint = (self._complaint + _waiting(self._errors))[-LONGEST_LINE:]
         if self._process.returncode:
-            raise ProgramError(describe_exit(self._process.returncode) + self.complaint())
+            raise ProgramError(describe_exit(self._process.returncode), self.complaint())
         printed = self._unfinished + _waiting(self._output) + ("\n" if self.ended else "")
         *finished, self._unfinished = printed.split("\n")
         if len(self._unfinished) > LONGEST_LINE:
-            raise ProgramError(f"printed {quoted(self._unfinished)} without ending the line")
+            raise ProgramError("printed on without ending the line", self._unfinished)
         lines = list(filter(None, map(str.strip, finished)))
         if lines:
             self._heard = time.monotonic()
         elif not self.ended and time.monotonic() - self._heard > SILENCE_S:
-            raise ProgramError(f"printed no line for {SILENCE_S:g} s{self.complaint()}")
+            raise ProgramError(f"printed no line for {SILENCE_S:g} s", self.complaint())
         return lines
 
     def complaint(self) -> str:
-        """Its last words on standard error, in brackets."""
-        last = self._complaint.strip().rpartition("\n")[2]
-        return f" ({quoted(last)})" if last else ""
+        """Its last words on standard error."""
+        return self._complaint.strip().rpartition("\n")[2]
 
     def cpu_seconds(self) -> float:
         return self._final_cpu_s if self.ended else processes.family_cpu_seconds(self._process.pid)

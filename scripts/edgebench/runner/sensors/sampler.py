@@ -23,6 +23,7 @@ class Sampler:
     def __init__(self, sensing: Optional[Sensing] = None) -> None:
         self.equipment = Equipment(sensing or {})
         self.problems: List[str] = []
+        self.private_problems: List[str] = []  # the same, with what no file may hold
         for problem in self.equipment.problems:
             self._report(problem)
         self._readings: Dict[Sensor, Dict[str, Series]] = {s: {} for s in self.equipment.sensors}
@@ -106,8 +107,9 @@ class Sampler:
     def _working(self) -> List[Sensor]:
         return [sensor for sensor in self._readings if sensor not in self._failed]
 
-    def _report(self, problem: str) -> None:
+    def _report(self, problem: str, in_private: str = "") -> None:
         print(problem, file=sys.stderr, flush=True)
+        self.private_problems.append(in_private or problem)
         self.problems.append(problem)
 
     def _sample(self) -> None:
@@ -122,8 +124,11 @@ class Sampler:
         try:
             values = sensor.read()
         except Exception as error:  # a sensor must never cost the timing
-            unforeseen = f"Reading {sensor.description} failed: {error!r}."
-            self._report(str(error) if isinstance(error, SensorError) else unforeseen)
+            if isinstance(error, SensorError):
+                self._report(str(error), error.in_private)
+            else:
+                failed = f"Reading {sensor.description} failed"
+                self._report(f"{failed}: {type(error).__name__}.", f"{failed}: {error!r}.")
             self._failed.add(sensor)
             sensor.close()
             return

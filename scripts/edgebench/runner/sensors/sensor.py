@@ -9,6 +9,10 @@ Series = List[List[float]]  # [seconds, value]
 class SensorError(Exception):
     """A sentence that says what is wrong with a sensor, and how to fix it."""
 
+    def __init__(self, sentence: str, in_private: str = "") -> None:
+        super().__init__(sentence)
+        self.in_private = in_private or sentence  # for the user's terminal, and for no file
+
 
 class Sensor:
     description = ""
