@@ -224,7 +224,7 @@ def test_a_failed_build_tells_its_cause(residual, host, tmp_path):
     it.trtexec.write_text("#!/bin/sh\nkill -9 $$")
     with pytest.raises(Transient, match="lack of memory; lower `workspace_mb`"):
         residual.build(facts, "fp32")
-    with pytest.raises(Transient, match="which is no program"):
+    with pytest.raises(Transient, match="names no program"):
         residual.build(facts, "fp32", trtexec=str(tmp_path / "absent"))
 
 

@@ -10,7 +10,9 @@ from edgebench.backends.tensorrt.recipes import CALIBRATION_CACHE, FP16_ALLOWED,
 from edgebench.backends.tensorrt.target import Target
 from edgebench.errors import ConfigError
 
-RUNTIME = Runtime("tensorrt", "", install="install JetPack's python3-libnvinfer")
+RUNTIME = Runtime(
+    "tensorrt", "", install="install python3-libnvinfer, from JetPack or NVIDIA's repository"
+)
 
 
 def _target(options: Options, facts: Facts) -> Target:

@@ -116,4 +116,5 @@ def _load() -> Any:
         except OSError:
             continue
     cause = f"the device has no libcudart.so on its library path or in {TOOLKIT}"
-    raise RunnerError(cause, passing=True)
+    remedy = "install CUDA, or its runtime alone with pip: nvidia-cuda-runtime (-cu12 for CUDA 12)"
+    raise RunnerError(f"{cause}; {remedy}", passing=True)

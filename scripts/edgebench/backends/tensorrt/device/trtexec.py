@@ -41,14 +41,14 @@ def libraries(plugins: List[str]) -> List[str]:
     paths = [Path(plugin).expanduser() for plugin in plugins]
     for path in paths:
         if not path.is_file():
-            raise RunnerError(f"the plugin {path} is not on the device", passing=True)
+            raise RunnerError(f"the plugin {path.name} is not on the device", passing=True)
     return [str(path) for path in paths]
 
 
 def _locate(program: Optional[str]) -> str:
     if program:
         found = shutil.which(str(Path(program).expanduser()))
-        cause = f"`trtexec` names {program}, which is no program on the device"
+        cause = "the option `trtexec` names no program on the device"
     else:
         found = shutil.which("trtexec") or shutil.which("trtexec", path=JETPACK_FOLDER)
         cause = (
