@@ -38,11 +38,37 @@ def test_an_output_that_the_reference_holds_constant_too_is_no_fault_beside_a_li
     assert comparison.faults() == ["output 'stuck' is the same for every input"]
 
 
+def beside_boxes(*pairs):
+    comparison = Comparison()
+    for number, (actual, expected) in enumerate(pairs):
+        boxes = {"boxes": np.array([3.0, number])}
+        comparison.add(boxes | {"y": np.array(actual)}, boxes | {"y": np.array(expected)})
+    return comparison
+
+
+def test_an_output_that_is_all_but_zero_may_differ_by_rounding_and_no_more():
+    rounded = ([1.012e-5, 1.2e-7], [1e-5, 0])
+    assert beside_boxes(rounded).sqnr_db() > 120
+    wrong = beside_boxes(([1e-3, 0], [1e-5, 0]))
+    assert (wrong.worst_output(), round(wrong.sqnr_db())) == ("y", -40)
+    # Alone, it may be a quantity in small units, unless the graph says that it is a probability.
+    assert compared(rounded).sqnr_db() < 40
+    assert compared(rounded, kind=lambda: Comparison(["y"])).sqnr_db() > 120
+    assert compared(([1e-8], [0])).sqnr_db() > 120
+
+
+def test_an_output_that_is_all_but_zero_may_be_quantized_to_zero():
+    pairs = ([0.0], [1e-5]), ([0.0], [2e-4])
+    assert beside_boxes(*pairs).faults() == []
+    assert compared(*pairs).faults() == ["output 'y' is the same for every input"]
+
+
 def test_a_selection_may_differ_in_one_batch_of_ten_but_not_in_three():
     same, shorter = ([1, 2], [1, 2]), ([1], [1, 2])
     rarely = compared(*[same] * 9, shorter, kind=SelectionComparison)
     often = compared(*[same] * 7, *[shorter] * 3, kind=SelectionComparison)
     assert (rarely.sqnr_db(), often.sqnr_db()) == (150, None)
+    assert often.worst_output() == "y"
     assert rarely.faults() == often.faults() == []
 
 

@@ -7,7 +7,7 @@ from edgebench.evaluate.classification.answers import ANSWER
 from edgebench.evaluate.findings import suspect_reference
 from edgebench.evaluate.metrics import evaluate
 from edgebench.files import read_json, write_json
-from edgebench.summary.collect import with_comparisons
+from edgebench.summary.rivals import with_comparisons
 
 LOADGEN = {"scenario": "offline", "valid": True, "version": "6", "p90_ms": None, "batches_per_s": 9}
 
@@ -50,10 +50,12 @@ def row_of(tmp_path):
         parts=(),
         built=(),
         application=(),
+        labels=None,
+        quantized=False,
         **context,
     ):
         """The reference gets the share `right`; the variant spoils `lost` more answers."""
-        labels = np.arange(samples) % classes
+        labels = np.arange(samples) % classes if labels is None else labels
         reference = np.where(np.arange(samples) < right * samples, labels, (labels + 1) % classes)
         answers = np.where(np.arange(samples) < lost, (labels + 1) % classes, reference)
         context = {"precision_kind": "int8", "max_drop": 0.01, "dataset": "d"} | context
@@ -72,7 +74,7 @@ def row_of(tmp_path):
                 "batch": 1,
                 "macs": 10**9,
                 "notes": [],
-                "quantized": False,
+                "quantized": quantized,
                 "sha256": "of the graph",
             },
             "inputs/data.json": {"scores": "y", "classes": classes, "notes": [], "names": []}
@@ -93,6 +95,8 @@ def row_of(tmp_path):
             },
             "answers/run.json": {
                 "sqnr_db": 30,
+                "worst_output": "y",
+                "compared_samples": samples,
                 "faults": [],
                 "macs_by_precision": {kind: 10**9},
                 "placement": None,
@@ -118,6 +122,8 @@ def row_of(tmp_path):
             stored["best"] = (best[:, None] - np.arange(5)) % classes
             stored.tofile(tmp_path / name / "answers.bin")
         np.save(tmp_path / "inputs/labels.npy", labels)
+        if not context.pop("labelled", True):
+            (tmp_path / "inputs/labels.npy").unlink()
         names = {name.split("/")[0] for name in files} | {"metrics"}
         variant = {"model": "m", "backend": "b", "precision": kind, "device": "d"}
         context.setdefault("expected_quality", None)
@@ -171,6 +177,7 @@ def test_throttled_gives_the_deepest_fall_its_cause_and_the_governor(row_of):
 
 
 FP32 = {"precision_kind": "fp32"}
+HARD = {"right": 0.57, "classes": 2}
 FALLING = [1800] * 5 + [1000] * 5
 
 
@@ -190,7 +197,12 @@ FALLING = [1800] * 5 + [1000] * 5
         ("suspect_reference", {"right": 0.004, "classes": 1000}, {"right": 0.1, "classes": 1000}),
         ("suspect_reference", {"expected_quality": 0.85}, {"expected_quality": 0.805}),
         ("few_samples", {"samples": 200}, {"samples": 1000}),
-        ("noisy", {"rounds": [one_round(5, steady=False)] * 2}, {}),
+        ("suspect_reference", HARD, {**HARD, "expected_quality": 0.57}),
+        (
+            "noisy",
+            {"rounds": [one_round(5), one_round(5), one_round(10)]},
+            {"rounds": [one_round(5, steady=False)] * 5 + [one_round(7)]},
+        ),
         ("throttled", clocked(FALLING), clocked([1800] * 5 + [1700] * 5)),
         ("throttled", clocked(FALLING), clocked(FALLING, cpus=[0] * 5 + [None] * 5)),  # idle
         ("throttled", clocked(FALLING), clocked(FALLING, cpus=[0] * 5 + [1] * 5)),  # moved
@@ -247,12 +259,66 @@ def test_no_speedup_compares_with_the_same_backends_fp32(row_of, rounds, raised)
     assert rest == [fp32, other_backend]
 
 
-def test_matching_outputs_settle_the_verdict_but_not_for_int8_on_random_inputs(row_of):
-    matching = {"samples": 20, "run": {"sqnr_db": 110}}
-    assert row_of(**matching)["verdict"] == "shown"
-    assert row_of(**matching, lost=2)["verdict"] == "unclear"
-    assert row_of(**matching, dataset=None)["verdict"] == "unclear"
-    assert row_of(**matching, random_weights=True)["verdict"] == "unclear"
+@pytest.mark.parametrize(
+    ("case", "verdict"),
+    [
+        (FP32, "shown"),
+        ({**FP32, "dataset": None, "labelled": False}, "shown"),
+        ({**FP32, "lost": 2}, "unclear"),
+        ({"quantized": True}, "shown"),
+        ({}, "unclear"),
+        ({"precision_kind": "fp16"}, "unclear"),
+        ({"labelled": False}, "unclear"),
+        ({"labelled": False, "samples": 300}, "shown"),
+        ({"labelled": False, "samples": 300, "lost": 2}, "unclear"),
+        ({"labelled": False, "samples": 300, "dataset": None}, "unclear"),
+        ({"labelled": False, "samples": 300, "random_weights": True}, "unclear"),
+        (
+            {"labelled": False, "samples": 300, "run": {"sqnr_db": 110, "compared_samples": 20}},
+            "unclear",
+        ),
+    ],
+)
+def test_matching_outputs_show_a_lower_precision_only_on_enough_samples(row_of, case, verdict):
+    assert row_of(**{"samples": 20, "run": {"sqnr_db": 110}} | case)["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("lost", "verdict"), [(32, "drop"), (20, "likely"), (3, "shown")])
+def test_a_rare_class_overrules_a_mean_that_is_within_the_allowed_loss(row_of, lost, verdict):
+    row = row_of(labels=(np.arange(5000) < 32).astype(int), classes=2, right=1, lost=lost)
+    assert row["detail"]["worst_loss"] < 0.01
+    assert row["verdict"] == verdict
+    told = f"It finds class 1 in {32 - lost} of 32 samples (the reference: 32)."
+    found = [(each["code"], each["evidence"]) for each in row["detail"]["findings"]]
+    assert found == [("class_lost", told)] * (verdict != "shown")
+
+
+@pytest.mark.parametrize(
+    ("case", "is_usable"),
+    [
+        ({"right": 0.1}, False),
+        ({"expected_quality": 0.9}, False),
+        ({"expected_quality": 0.82}, True),
+    ],
+)
+def test_a_reference_at_chance_or_far_under_its_expected_quality_is_unusable(
+    row_of, case, is_usable
+):
+    row = row_of(**case)
+    assert (row["findings"], row["detail"]["reference_is_usable"]) == (
+        "suspect_reference",
+        is_usable,
+    )
+
+
+def test_a_wrong_conversion_marks_every_precision_that_is_built_from_it(row_of):
+    wrong = row_of(**FP32, run={"sqnr_db": 8, "worst_output": "nearest"})
+    fast = {"rounds": [one_round(1.0)] * 3}
+    others = [row_of(**fast) | {"backend": "other"}, row_of(**fast, built={"route": ["onnx"]})]
+    lower = [row_of(**fast, precision_kind=kind) for kind in ("fp16", "int8")]
+    rows = with_comparisons([wrong, *lower, *others])
+    assert [row["findings"] for row in rows] == ["output_mismatch"] * 3 + [""] * 2
+    assert all("'nearest'" in row["detail"]["findings"][0]["evidence"] for row in rows[:3])
 
 
 @pytest.mark.parametrize(("samples", "tails"), [(63, 0), (64, 1), (661, 1), (662, 2)])
@@ -266,6 +332,8 @@ def test_one_answer_for_all_is_suspect_however_well_it_scores(row_of):
     assert suspect_reference(row) is None
     row["detail"]["confusion"]["reference"] = [[0, 1, 200], [1, 1, 800]]
     assert "same answer for every sample" in suspect_reference(row)
+    row["detail"]["confusion"]["reference"] = [[0, 0, 4], [0, 1, 196], [1, 0, 12], [1, 1, 788]]
+    assert "finds 50.2% of the average class" in suspect_reference(row)
 
 
 def test_fallback_names_the_layers_that_left_the_accelerator(row_of):

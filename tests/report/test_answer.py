@@ -90,10 +90,27 @@ def test_without_labels_matching_outputs_still_win():
         assert "Quality is unknown" in text
 
 
-def test_a_suspect_reference_qualifies_the_answer():
+def test_a_suspect_reference_leaves_no_winner_and_says_what_to_check():
     answer = answer_for(measured(codes=["suspect_reference"]))
-    assert "check labels and preprocessing" in words(answer)
-    assert "check labels and preprocessing" in brief(answer)
+    assert answer.winner is None
+    assert answer.standing(answer.group.rows[0]) == "suspect reference"
+    for text in (words(answer), brief(answer)):
+        assert "Nothing is recommended" in text
+        assert "Try the usual remedy for suspect_reference" in text
+
+
+def test_a_reference_a_little_under_its_expected_quality_hedges_the_answer():
+    row = measured(codes=["suspect_reference"])
+    row["detail"]["reference_is_usable"] = True
+    assert words(answer_for(row)).startswith("Probably ship onnxruntime/fp32 The measurement")
+
+
+def test_a_variant_that_loses_a_class_is_passed_over_with_the_classs_name():
+    row = measured("a", "int8", speedup=3, verdict="drop", class_names=["good", "defect"])
+    row["detail"]["class_losses"] = [{"label": 1, "is_lost": True}]
+    answer = answer_for(measured(), row)
+    assert answer.standing(row) == "loses a class"
+    assert "a/int8 is faster (10.0 ms, 3.00×), but it loses class defect" in words(answer)
 
 
 def test_no_winner_is_said_plainly():

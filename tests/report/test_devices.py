@@ -37,7 +37,7 @@ def test_an_emulated_device_tells_quality_but_recommends_nothing():
     assert callout.sentences[1:5] == [
         "Shown to lose no more than the allowed 1 %: onnxruntime/fp32 (70.0 %).",
         "Likely to lose no more than the allowed 1 %: a/int8 (69.5 %).",
-        "Losing more than the allowed 1 %: b/int8 (60.0 %).",
+        "Losing a class, or more than the allowed 1 %: b/int8 (60.0 %).",
         "Wrong outputs: c/fp32 (70.0 %).",
     ]
     assert decide(*group_rows(rows)).winner is None

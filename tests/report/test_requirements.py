@@ -38,6 +38,10 @@ def words(answer):
         (measured(), "max_size_mb", 46.7, "missed", None),
         (measured(peak_memory_mb=100), "max_memory_mb", 102, "likely", "read once"),
         (measured(accelerator_memory_mb=900), "max_memory_mb", 500, "missed", None),
+        (measured(offload_share=1), "max_memory_mb", 500, "unknown", "on the accelerator"),
+        (measured(placement={"accelerator": "C7x"}), "max_memory_mb", 500, "unknown", "be read"),
+        (measured(offload_share=1), "max_memory_mb", 100, "missed", None),
+        (measured(offload_share=1, accelerator_memory_mb=9), "max_memory_mb", 500, "met", None),
         (measured(power_w=4), "max_power_w", 5, "met", None),
         (measured(), "max_power_w", 5, "unknown", "`power_command`"),
         (emulated([measured()])[0], "max_latency_ms", 1e9, "unknown", "real board"),
@@ -101,6 +105,18 @@ def test_a_large_network_at_int8_beats_a_small_one_at_fp16():
     (unsure,) = conclusions(answers_for(*two_models(0.01)))
     assert "their quality intervals overlap; more labelled samples may settle it" in unsure
     assert not list(conclusions(answers_for(*two_models(-0.01))))
+
+
+def test_a_model_is_not_called_faster_than_one_within_its_interval():
+    small, *large = two_models()
+    small |= {"latency_ms": 5.1, "latency_low_ms": 4.9}
+    (told,) = conclusions(answers_for(small, *large))
+    assert "is tied on speed with small" in told
+
+
+def test_a_model_with_a_suspect_reference_is_not_ranked():
+    small = measured(model="small", latency_ms=1, codes=["suspect_reference"])
+    assert not contests(answers_for(small, *two_models()[1:]))
 
 
 def test_the_ranking_heeds_requirements_batches_data_sets_and_devices():

@@ -42,7 +42,8 @@ def test_the_terminal_ends_with_the_table_and_the_reports_path(finished):
 
 
 def test_the_report_gives_an_answer(finished):
-    assert "Ship" in pypdf.PdfReader(finished.results / "summary.pdf").pages[0].extract_text()
+    first_page = pypdf.PdfReader(finished.results / "summary.pdf").pages[0].extract_text()
+    assert any(f"ship {backend}/fp32" in first_page.lower() for backend in BACKENDS)
     assert "few_samples" in (finished.results / "summary.md").read_text().replace("\\", "")
     assert {file.suffix for file in (finished.results / "figures").glob("[!.]*")} == {
         ".png",

@@ -75,7 +75,7 @@ def test_the_wheel_needs_what_the_checkout_installs():
 
 
 def test_the_module_builds_the_reports_and_ends_with_the_answer(team):
-    assert "net on local: Ship onnxruntime/" in team.output
+    assert re.search("net on local: (Ship|Probably ship) onnxruntime/", team.output)
     assert "Nothing to be done" in team.call("snakemake", "results/summary.pdf")
     page = (team.results / "summary.html").read_text()
     assert re.findall(r"<summary>(\w+) ", page)[:3] == ["export", "simplify", "compile"]

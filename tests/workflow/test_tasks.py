@@ -109,6 +109,8 @@ def test_a_model_of_arrays_is_deployed_for_arrays(finished, tmp_path):
 
 def test_a_wrong_order_of_classes_makes_the_reference_suspect(finished):
     assert "suspect_reference" in row_of(finished, "misordered")["findings"]
+    (readme,) = (finished.results / "misordered/deploy/local").glob("[!.]*")
+    assert "the order of the classes" in readme.read_text()
 
 
 def test_a_wrong_decoder_costs_the_models_rows_and_is_named(finished):

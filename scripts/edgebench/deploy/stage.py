@@ -8,13 +8,12 @@ from edgebench.data.pipeline_folder import write_pipeline
 from edgebench.deploy.library import write_library
 from edgebench.deploy.readme import readme
 from edgebench.disk import require_free_space
-from edgebench.evaluate.requirements import with_requirements
 from edgebench.evaluate.settings import Decoding
 from edgebench.files import read_json, write_json
 from edgebench.report.answer import decide
 from edgebench.report.content.recommendation import explain, headline
 from edgebench.report.rows import Row, group_rows, variant_name
-from edgebench.summary.collect import with_comparisons
+from edgebench.summary.rivals import judged
 
 SCRIPTS = Path(__file__).with_name("scripts")
 PIPELINE = "edgebench.pipeline.steps", "edgebench.pipeline.images"
@@ -29,7 +28,8 @@ def deploy(
     decoding: Decoding,
 ) -> None:
     """Without a variant to recommend, the folder holds only the reasons."""
-    rows = with_comparisons([with_requirements(read_json(file), requirements) for file in metrics])
+    rows = [read_json(file) for file in metrics]
+    rows = judged(rows, {row["model"]: requirements for row in rows})
     answer = decide(*group_rows(rows))
     takes_images = False
     if winner := answer.winner:

@@ -25,4 +25,5 @@ def open_answers(
 def comparison_for(interface: dict[str, Any], prepared: Prepared) -> Comparison:
     varies = any(None in output["shape"] for output in interface["outputs"].values())
     selects = varies or (prepared.layout is not None and prepared.layout["decode"] == "boxes")
-    return SelectionComparison() if selects else Comparison()
+    probabilities = [name for name, each in interface["outputs"].items() if each["sigmoid"]]
+    return (SelectionComparison if selects else Comparison)(probabilities)

@@ -44,6 +44,8 @@ def run_variant(
         answers / "run.json",
         {
             "sqnr_db": comparison.sqnr_db(),
+            "worst_output": comparison.worst_output(),
+            "compared_samples": min(prepared.count, comparison.batches * described["batch"]),
             "faults": comparison.faults(),
             "macs_by_precision": macs,
             "placement": placed,

@@ -77,6 +77,7 @@ def _check_export(
     # bound tells a wrong export. There the framework is the reference, and the rows show the loss.
     if sqnr < EXPORT_DB and not interface["quantized"]:
         raise Failed(
-            f"{wrong}: the signal-to-noise ratio is {sqnr:.0f} dB, under {EXPORT_DB:.0f} dB"
+            f"{wrong}: the signal-to-noise ratio is {sqnr:.0f} dB, under {EXPORT_DB:.0f} dB, "
+            f"in output {comparison.worst_output()!r}"
         )
     return {"framework": name, "sqnr_db": sqnr, "samples": min(CHECKED_SAMPLES, prepared.count)}

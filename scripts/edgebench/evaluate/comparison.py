@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,20 @@ MATCH_DB = 80.0
 # Identical outputs have no finite ratio, and float32 resolves no more than this.
 LIMIT_DB = 150.0
 MOST_SWAPPED_ROWS = 64  # more differences than these are not a matter of ties
+# As shares of an output's scale. Runtimes' sigmoids differ by some 1e-7, however small the result.
+ROUNDING = 1e-6
+ALL_BUT_ZERO = 1 / 256  # eight bits may hold nothing of it
 
 
 class Comparison:
-    def __init__(self) -> None:
+    def __init__(self, probabilities: Collection[str] = ()) -> None:
+        """`probabilities` names the outputs that are known to range from 0 to 1."""
         self.misshapen: dict[str, str] = {}
+        self.batches = 0  # that were held against the reference's
+        self._probabilities = probabilities
+        self._values: dict[str, int] = defaultdict(int)
+        self._peak: dict[str, float] = defaultdict(float)  # of the reference
+        self._largest_error: dict[str, float] = defaultdict(float)
         self._signal: dict[str, float] = defaultdict(float)
         self._noise: dict[str, float] = defaultdict(float)
         self._not_finite: set[str] = set()
@@ -31,6 +41,7 @@ class Comparison:
         if expected is None:
             self._not_finite |= {name for name, array in actual.items() if np.isnan(array).any()}
             return
+        self.batches += 1
         for name, wanted in expected.items():
             if name not in actual:
                 self.misshapen[name] = "is missing"
@@ -41,12 +52,18 @@ class Comparison:
 
     def sqnr_db(self) -> float | None:
         """Of the worst output."""
-        ratios = (_decibels(self._signal[name], self._noise[name]) for name in self._signal)
-        return min(ratios, default=-LIMIT_DB)
+        return min(map(self._sqnr_db, self._signal), default=-LIMIT_DB)
+
+    def worst_output(self) -> str | None:
+        return min(self._signal, key=self._sqnr_db, default=None)
 
     def faults(self) -> list[str]:
         """What is wrong with the outputs at any precision."""
-        constant = self._repeated - self._varying
+        constant = {
+            name
+            for name in self._repeated - self._varying
+            if self._peak[name] >= ALL_BUT_ZERO * self._scale(name)
+        }
         if self._varying:  # then one that is constant in the reference too, like anchors, is fine
             constant &= self._varying_in_reference
         faults = (
@@ -56,14 +73,29 @@ class Comparison:
         )
         return [f"output {name!r} {fault}" for name, fault in faults.items()]
 
+    def _sqnr_db(self, name: str) -> float:
+        """An output that is all but zero has no signal to speak of, so its scale stands in."""
+        ratio, scale = _decibels(self._signal[name], self._noise[name]), self._scale(name)
+        if ratio < MATCH_DB and self._largest_error[name] <= ROUNDING * scale:
+            return _decibels(self._values[name] * scale**2, self._noise[name])
+        return ratio
+
+    def _scale(self, name: str) -> float:
+        """At most 1. A model whose outputs are all tiny has small units, and gets no allowance."""
+        return 1.0 if name in self._probabilities else min(1.0, max(self._peak.values())) or 1.0
+
     def _add(self, name: str, actual: Any, wanted: Any) -> None:
         # Minus infinity is a fair log-probability or mask, where the reference has it too.
         if (~np.isfinite(actual) & (actual != wanted)).any():
             self._not_finite.add(name)
         finite = np.isfinite(wanted)
         found = np.where(np.isfinite(actual), actual, 0)[finite]
-        self._signal[name] += float(np.square(wanted[finite]).sum())
-        self._noise[name] += float(np.square(found - wanted[finite]).sum())
+        sizes, errors = np.abs(wanted[finite]), np.abs(found - wanted[finite])
+        self._values[name] += sizes.size
+        self._signal[name] += float(np.square(sizes).sum())
+        self._noise[name] += float(np.square(errors).sum())
+        self._peak[name] = float(sizes.max(initial=self._peak[name]))
+        self._largest_error[name] = float(errors.max(initial=self._largest_error[name]))
         if name in self._first:
             self._repeated.add(name)
         first_actual, first_wanted = self._first.setdefault(name, (actual, wanted))
@@ -78,9 +110,9 @@ class SelectionComparison(Comparison):
     two rows or drop one, so swaps are undone, each batch is judged alone, and the worst tenth is
     passed over."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._batches: list[float] = []
+    def __init__(self, probabilities: Collection[str] = ()) -> None:
+        super().__init__(probabilities)
+        self._worst: list[tuple[float, str | None]] = []  # each batch's worst output
 
     def add(self, actual: Tensors, expected: Tensors | None) -> None:
         super().add(actual, None)
@@ -88,21 +120,31 @@ class SelectionComparison(Comparison):
         if expected is not None and (
             actual.keys() != expected.keys() or _holds_any(actual) or _holds_any(expected)
         ):
-            batch = Comparison()
+            self.batches += 1
+            batch = Comparison(self._probabilities)
             batch.add(_in_order_of(expected, actual), expected)
             self.misshapen |= {
                 name: fault
                 for name, fault in batch.misshapen.items()
                 if name not in actual or actual[name].ndim != expected[name].ndim
             }
-            self._batches.append(-math.inf if batch.misshapen else batch.sqnr_db() or 0.0)
+            if batch.misshapen:
+                self._worst.append((-math.inf, next(iter(batch.misshapen))))
+            else:
+                self._worst.append((batch.sqnr_db() or 0.0, batch.worst_output()))
 
     def sqnr_db(self) -> float | None:
         """None where the lengths differ too often."""
-        if not self._batches:
-            return LIMIT_DB
-        ratio = sorted(self._batches)[math.ceil((len(self._batches) - 1) / 10)]
+        ratio, _ = self._judged()
         return ratio if math.isfinite(ratio) else None
+
+    def worst_output(self) -> str | None:
+        return self._judged()[1]
+
+    def _judged(self) -> tuple[float, str | None]:
+        if not self._worst:
+            return LIMIT_DB, None
+        return sorted(self._worst, key=lambda each: each[0])[math.ceil((len(self._worst) - 1) / 10)]
 
 
 def _holds_any(outputs: Tensors) -> bool:

@@ -1,21 +1,25 @@
 """Findings: each is a code, one sentence of evidence, and what to try."""
 
-import math
 from collections.abc import Callable
 
 from edgebench.evaluate.columns import Row
 from edgebench.evaluate.comparison import MATCH_DB
-from edgebench.runner.rounds import DISTURBING_LOAD
+from edgebench.evaluate.lost_classes import ClassLoss
+from edgebench.evaluate.suspicion import suspicion
 
 ADVICE = {
     "precision_not_applied": "Expect a smaller file but no gain in speed, or try another backend.",
     "fallback": "Replace these layers with ones that the accelerator takes, or put them last.",
     "launch_bound": "A lower precision cannot help; try a larger batch, or a CUDA graph.",
     "quality_drop": "Try the precision auto, calibrate on images like the real ones, or use FP16.",
+    "class_lost": "Calibrate on samples that include these classes, or use a wider precision.",
     "over_budget": "Allow a larger `max_drop`, pin less of the choice, or stay with FP16.",
     "float_not_kept": "Expect a larger loss than the estimate; go by the verdict.",
     "output_mismatch": "Do not ship this variant; check its logs and the model's inputs.",
-    "suspect_reference": "Check the preprocessing and the classes in the model's preview.png.",
+    "suspect_reference": (
+        "Open the model's preview.png. Check `preprocess` (scale, mean, std, channels), the order "
+        "of the classes and, for a detector, `decode`."
+    ),
     "no_speedup": "Choose this precision only if the smaller file matters.",
     "few_samples": "Test on more labelled images, or allow a larger loss.",
     "synthetic_inputs": "Give the model a `dataset` to learn its quality.",
@@ -32,13 +36,11 @@ CHOICE_ADVICE = {
     "precision_not_applied": "Allow a larger `max_drop`, or keep fewer nodes in float.",
     "quality_drop": "Calibrate on more images like the real ones, or give auto a lower `max_drop`.",
 }
-NEAR_CHANCE = 1.5  # times the score of guessing
-NOISY_SPREAD = 0.20  # between the slowest round and the fastest
+USELESS = 0.25  # a time that may be off by more than this tells little
 ENQUEUE_BOUND = 0.8  # of the time for computing; trtexec warns from the same share
 TF32_MATCH_DB = 40.0  # TensorFloat-32 keeps 10 bits of each factor
-LAYERS_NAMED = 5
+LAYERS_NAMED, CLASSES_NAMED = 5, 3
 NOTABLY_SLOWER = 1.1
-BLIND_AP = 0.02  # guessing finds nothing, and even the smallest detectors reach five times this
 
 
 def precision_not_applied(row: Row) -> str | None:
@@ -101,7 +103,7 @@ def launch_bound(row: Row) -> str | None:
 
 
 def quality_drop(row: Row) -> str | None:
-    if row["verdict"] != "drop":
+    if row["verdict"] != "drop" or row["delta_high"] >= -row["detail"]["allowed_loss"]:
         return None
     return (
         f"It loses {-100 * row['quality_delta']:.1f} points (at least "
@@ -110,53 +112,42 @@ def quality_drop(row: Row) -> str | None:
     )
 
 
+def class_lost(row: Row) -> str | None:
+    losses, names = row["detail"]["class_losses"], row["detail"]["class_names"]
+    unit = "image" if row["metric"] == "map" else "sample"
+
+    def told(loss: ClassLoss) -> str:
+        name = repr(names[loss["label"]]) if names else loss["label"]
+        return (
+            f"class {name} in {loss['variant']:,} of {loss['samples']:,} {unit}"
+            f"{'s' * (loss['samples'] > 1)} (the reference: {loss['reference']:,})"
+        )
+
+    more = len(losses) - CLASSES_NAMED
+    rest = f"; {more} more fare{'s' * (more == 1)} likewise" if more > 0 else ""
+    return f"It finds {', '.join(map(told, losses[:CLASSES_NAMED]))}{rest}." if losses else None
+
+
 def output_mismatch(row: Row) -> str | None:
     if faults := row["detail"]["faults"]:
         return f"The {' and the '.join(faults)}."
     if row["detail"]["precision_kind"] != "fp32":
         return None
+    output = f"The FP32 output {row['detail']['worst_output']!r}"
     if row["sqnr_db"] is None:
-        return (
-            "The FP32 outputs differ in length from the reference's in over a tenth of the batches."
-        )
+        return f"{output} differs in length from the reference's in over a tenth of the batches."
     least_db = TF32_MATCH_DB if row["detail"]["tf32"] else MATCH_DB
     if row["sqnr_db"] < least_db:
         return (
-            f"The FP32 outputs have a signal-to-noise ratio of {row['sqnr_db']:.0f} dB against "
-            f"the reference's; rounding alone leaves over {least_db:.0f} dB."
+            f"{output} has a signal-to-noise ratio of {row['sqnr_db']:.0f} dB against the "
+            f"reference's; rounding alone leaves over {least_db:.0f} dB."
         )
     return None
 
 
 def suspect_reference(row: Row) -> str | None:
-    detail = row["detail"]
-    if detail["reference_quality"] is None:
-        return None
-    score = detail["reference_quality"]
-    if row["metric"] == "map":
-        if score <= BLIND_AP:
-            return f"The reference has an AP of {score:.1%}: it finds next to nothing."
-    elif _is_near_chance(score, detail["reference_quality_low"], chance := 1 / detail["classes"]):
-        return f"The reference scores {score:.1%}, and guessing would score {chance:.1%}."
-    elif _gives_one_answer(detail["confusion"]["reference"]):
-        return "The reference gives the same answer for every sample, whatever its label."
-    if detail["expected_quality"] and detail["reference_quality_high"] < detail["expected_quality"]:
-        return (
-            f"The reference scores {score:.1%}, where {detail['expected_quality']:.1%} is expected."
-        )
-    return None
-
-
-def _gives_one_answer(cells: list[list[int]]) -> bool:
-    """Where one class is common, that scores well above guessing."""
-    labels, answers, _ = map(set, zip(*cells, strict=True))
-    return len(answers) == 1 < len(labels)
-
-
-def _is_near_chance(score: float, lowest: float, chance: float) -> bool:
-    # With two classes, 1.5 times chance is already a working model; with 1,000, 1 % is not.
-    near = min(NEAR_CHANCE * chance + 0.02, chance + 0.1)
-    return score <= near or (lowest <= chance and score < 0.5)
+    found = suspicion(row["metric"], row["detail"])
+    return found.evidence if found else None
 
 
 def few_samples(row: Row) -> str | None:
@@ -190,13 +181,19 @@ def emulated(row: Row) -> str | None:
 
 
 def noisy(row: Row) -> str | None:
-    load, rounds = row["detail"]["other_load"], row["detail"]["round_latencies_ms"]
-    if load > DISTURBING_LOAD:
-        return f"Other work took {load:.0%} of the CPUs during the timing."
-    if max(rounds) / min(rounds) - 1 > NOISY_SPREAD:
-        return f"The rounds' median latencies range from {min(rounds):.3g} to {max(rounds):.3g} ms."
-    if not row["detail"]["steady"]:
-        return "In most rounds the latency did not settle during the warm-up."
+    """Noise that leaves a figure useless. The summary adds the noise that could change a choice."""
+    detail = row["detail"]
+    if detail["other_load"] > USELESS:
+        return f"Other work took {detail['other_load']:.0%} of the CPUs during the timing."
+    figures = {
+        "median latencies": ("latency_ms", "latency_high_ms", "round_latencies_ms", " ms"),
+        "speedups": ("speedup", "speedup_high", "round_speedups", "×"),
+    }
+    for name, (value, high, of_rounds, unit) in figures.items():
+        rounds = detail.get(of_rounds) or [1]
+        # Two rounds give a wide interval however well they agree, and that is no noise.
+        if row[value] and min(row[high] / row[value], max(rounds) / min(rounds)) > 1 + USELESS:
+            return f"The rounds' {name} range from {min(rounds):.3g} to {max(rounds):.3g}{unit}."
     return None
 
 
@@ -244,23 +241,11 @@ def not_measured(row: Row) -> str | None:
     return f"There is no sound result for {causes}." if causes else None
 
 
-def no_speedup(row: Row, fp32: Row, named: str = "the same backend's FP32") -> str | None:
-    """Through the baseline where both were paired with it, which cancels drift between them."""
-    if row["speedup"] and fp32["speedup"]:
-        ratio = row["speedup"] / fp32["speedup"]
-        margin = math.hypot(*(math.log(r["speedup"] / r["speedup_low"]) for r in (row, fp32)))
-    else:
-        ratio, margin = fp32["latency_ms"] / row["latency_ms"], 0.0
-    if math.log(ratio) > margin:
-        return None
-    within = f" (±{math.expm1(margin):.0%})" if margin else ""
-    return f"It runs at {ratio:.2f}×{within} the speed of {named}."
-
-
 CHECKS: list[Callable[[Row], str | None]] = [
     output_mismatch,
     suspect_reference,
     quality_drop,
+    class_lost,
     over_budget,
     float_not_kept,
     precision_not_applied,
@@ -279,22 +264,11 @@ CHECKS: list[Callable[[Row], str | None]] = [
 
 
 def of_row(row: Row) -> list[dict[str, str]]:
-    return _findings(row, {check.__name__: check(row) for check in CHECKS})
+    return with_advice(row, {check.__name__: check(row) for check in CHECKS})
 
 
-def against_fp32(row: Row, fp32: Row) -> list[dict[str, str]]:
-    return _findings(row, {"no_speedup": no_speedup(row, fp32)})
-
-
-def against_baseline(row: Row) -> list[dict[str, str]]:
-    """Where the same backend's FP32 has no row, an FP32 baseline stands in for it."""
-    if not row["speedup"] or not (baseline := row["detail"]["baseline"]).endswith("/fp32"):
-        return []
-    evidence = no_speedup(row, {"speedup": 1.0, "speedup_low": 1.0}, f"the baseline, {baseline}")
-    return _findings(row, {"no_speedup": evidence})
-
-
-def _findings(row: Row, evidence: dict[str, str | None]) -> list[dict[str, str]]:
+def with_advice(row: Row, evidence: dict[str, str | None]) -> list[dict[str, str]]:
+    """A finding for each code that has evidence."""
     advice = ADVICE | (CHOICE_ADVICE if row["detail"].get("choice") else {})
     return [
         {"code": code, "evidence": sentence, "advice": advice[code]}

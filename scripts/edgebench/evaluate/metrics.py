@@ -7,8 +7,9 @@ from edgebench.evaluate import findings, provenance
 from edgebench.evaluate.columns import as_row, with_findings
 from edgebench.evaluate.comparison import matches
 from edgebench.evaluate.prepared import Prepared
-from edgebench.evaluate.quality import quality_values
+from edgebench.evaluate.quality import Match, quality_values
 from edgebench.evaluate.speed import sensor_notes, speed_values
+from edgebench.evaluate.suspicion import suspicion
 from edgebench.files import read_json, write_json
 
 
@@ -31,8 +32,10 @@ def evaluate(
     about, prepared = read_json(source / "source.json"), Prepared(inputs)
     # Agreement on random inputs or weights says nothing of how a lower precision treats real ones.
     can_match = kind == "fp32" or (context["dataset"] is not None and not about["random_weights"])
-    outputs_match = can_match and matches(run["sqnr_db"]) and not run["faults"]
-    quality = quality_values(answers, reference, prepared, context["max_drop"], outputs_match)
+    match = None
+    if can_match and matches(run["sqnr_db"]) and not run["faults"]:
+        match = Match(run["compared_samples"], kind != ("int8" if model["quantized"] else "fp32"))
+    quality = quality_values(answers, reference, prepared, context["max_drop"], match)
     notes = about["notes"] + model["notes"] + prepared.notes
     row = as_row(
         {
@@ -57,6 +60,8 @@ def evaluate(
             "offload_share": run["placement"] and run["placement"]["offload_share"],
         }
     )
+    doubt = suspicion(row["metric"], row["detail"])
+    row["detail"]["reference_is_usable"] = not (doubt and doubt.is_grave)
     write_json(metrics, with_findings(row, findings.of_row(row)))
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from edgebench.evaluate.columns import Row
 from edgebench.evaluate.verdict import MOST_SAMPLES
+from edgebench.report.pace import disturbance
 
 ACCEPTED = ("met", "likely")
 CLOSE = 0.05  # to its limit, for what is read once and so has no interval
@@ -16,6 +17,7 @@ MOST_ROUNDS = 200
 ON_AN_EMULATOR = "Measure on the real board."
 SOURCES = {
     "min_quality": "Give the model trained weights and a labelled data set.",
+    "max_memory_mb": "What it holds on the accelerator could not be read on this device.",
     "max_power_w": "The device has no power sensor; give it a `power_command`.",
 }
 
@@ -40,6 +42,8 @@ def _check(row: Row, key: str, limit: float) -> dict[str, Any]:
         return check | {"remedy": ON_AN_EMULATOR}
     if (reading := _read(row, key)) is None:
         return check | {"remedy": SOURCES[key]}
+    if math.isinf(reading.high) and reading.low <= limit:  # only a part of it is known
+        return check | {"remedy": SOURCES[key]}
     value, *ends = (each >= limit if key.startswith("min") else each <= limit for each in reading)
     if all(ends) or not any(ends):
         return check | {"value": reading.value, "state": "met" if value else "missed"}
@@ -53,13 +57,19 @@ def _read(row: Row, key: str) -> Reading | None:
 
     match key:
         case "max_latency_ms":
-            return Reading(row["latency_ms"], row["latency_low_ms"], row["latency_high_ms"])
+            low = row["latency_low_ms"] * (1 - disturbance(row))
+            return Reading(row["latency_ms"], low, row["latency_high_ms"])
         case "min_quality" if row["quality"] is not None:
             return Reading(row["quality"], row["quality_low"], row["quality_high"])
         case "max_size_mb":
             return Reading(*[row["size_bytes"] / 1e6] * 3)
         case "max_memory_mb":
-            return once(row["peak_memory_mb"] + (row["accelerator_memory_mb"] or 0))
+            on_accelerator = row["accelerator_memory_mb"] or 0
+            reading = once(row["peak_memory_mb"] and row["peak_memory_mb"] + on_accelerator)
+            is_offloaded = row["detail"]["placement"] or row["offload_share"]
+            if reading and is_offloaded and not on_accelerator:
+                return reading._replace(high=math.inf)
+            return reading
         case "max_power_w":
             return once(row["power_w"])
     return None
@@ -68,6 +78,8 @@ def _read(row: Row, key: str) -> Reading | None:
 def _remedy(row: Row, key: str, limit: float) -> str:
     if key not in ("max_latency_ms", "min_quality"):
         return f"It was read once, and is within {100 * CLOSE:g} % of the limit; leave more room."
+    if key == "max_latency_ms" and disturbance(row):
+        return "Other work ran beside the timing; stop it, and measure again."
     reading = _read(row, key)
     assert reading, "a doubt is about a value"
     count, most, noun = row["rounds"], MOST_ROUNDS, "`timing.rounds`"

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from dataclasses import dataclass
 
 from edgebench.evaluate.intervals import CONFIDENCE, Interval, around, paired_difference
+from edgebench.evaluate.lost_classes import ClassLoss
 
 SETTLED = ("shown", "drop")
 LIKELY_FROM_SAMPLES = 200
@@ -69,6 +70,7 @@ class Score:
     variant: Interval
     reference: Interval
     paired: Paired
+    class_losses: list[ClassLoss]
 
 
 def verdict(paired: Paired, allowed_loss: float) -> str:

@@ -1,35 +1,65 @@
 """Decides which variant of a group to ship."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from edgebench.report.rows import Group, Row, checks_of, has_random_weights, is_broken, is_ok
+from edgebench.report.pace import disturbance, pace
+from edgebench.report.rows import (
+    Group,
+    Row,
+    checks_of,
+    has_random_weights,
+    has_suspect_reference,
+    has_unusable_reference,
+    is_broken,
+    is_ok,
+    loses_only_a_class,
+)
 
 RECOMMENDED_VERDICTS = ("shown", "likely")
 SHORTFALLS = {"missed": "misses", "unclear": "probably misses", "unknown": "unmeasured for"}
+WORTH_CHOOSING = 1.1  # times the speed; for less, nobody would regret the choice
 
 
 @dataclass(frozen=True)
 class Answer:
     group: Group
-    winner: Row | None
-    """The fastest variant within the allowed loss that meets the requirements."""
-    runners_up: list[Row]
-    """The others that do, fastest first."""
-    unsettled: Row | None
-    """The fastest variant that would win if more evidence showed that it qualifies."""
-    rejected: Row | None
-    """The fastest variant that outruns the winner, but surely does not qualify."""
+    winner: Row | None = None
+    """Of the variants that qualify, the surest of those that are tied for the fastest."""
+    runners_up: list[Row] = field(default_factory=list)
+    """The others that qualify, fastest first."""
+    unsettled: Row | None = None
+    """The fastest variant that could win if more evidence showed that it qualifies."""
+    rejected: Row | None = None
+    """The fastest variant that surely outruns the winner, but does not qualify."""
 
     @property
     def ties(self) -> list[Row]:
         """The runners-up whose speed cannot be told from the winner's."""
-        return [row for row in self.runners_up if self.winner and _overlap(self.winner, row)]
+        return [row for row in self.runners_up if self.winner and not _outruns(self.winner, row)]
+
+    @property
+    def challengers(self) -> list[Row]:
+        """The runners-up that a better timing could show to be the better choice."""
+        return [row for row in self.runners_up if self.best_case(row) > WORTH_CHOOSING]
+
+    @property
+    def level_with_unsettled(self) -> list[Row]:
+        """Where nothing wins: the other candidates that are not known to be slower."""
+        lead = self.unsettled
+        others = [row for row in self.group.measured if row is not lead and not _is_ruled_out(row)]
+        return [row for row in fastest_first(others) if lead and not _outruns(lead, row)]
 
     @property
     def is_sure(self) -> bool:
-        winner = self.winner
-        return bool(winner and winner["verdict"] == "shown" and not checks_of(winner, "likely"))
+        if self.winner is None or has_suspect_reference(self.winner):
+            return False
+        return _surely_qualifies(self.winner) and not self.challengers
+
+    def best_case(self, row: Row) -> float:
+        """The most that a variant's speed may be, over the winner's."""
+        assert self.winner
+        return pace(row, self.winner).high / (1 - max(map(disturbance, (row, self.winner))))
 
     def standing(self, row: Row) -> str:
         """In a few words: why a variant is, or is not, the one to ship."""
@@ -41,26 +71,44 @@ class Answer:
             return ", ".join(faults)
         if self.winner is None:
             return "emulated"
-        return "tied" if _overlap(self.winner, row) else "slower"
+        return "slower" if _outruns(self.winner, row) else "tied"
 
 
 def decide(group: Group) -> Answer:
-    if group.is_emulated:  # every place in an answer is won by speed
-        return Answer(group, winner=None, runners_up=[], unsettled=None, rejected=None)
+    # Every place in an answer is won by speed, and by a loss against the reference.
+    if group.is_emulated or group.has_unusable_reference:
+        return Answer(group)
     qualified = fastest_first([row for row in group.measured if qualifies(row)])
-    winner = _first(qualified)
-    faster = [
-        row
-        for row in fastest_first([row for row in group.measured if not qualifies(row)])
-        if winner is None or fastest_first([winner, row])[0] is row
-    ]
+    winner = _surest_of_the_fastest(qualified)
+    others = fastest_first([row for row in group.measured if not qualifies(row)])
+    ahead = [row for row in others if winner is None or pace(row, winner).value > 1]
+    faster = [row for row in ahead if winner is None or _outruns(row, winner)]
     return Answer(
         group,
         winner,
-        runners_up=qualified[1:],
-        unsettled=_first([row for row in faster if not _is_ruled_out(row)]),
+        runners_up=[row for row in qualified if row is not winner],
+        unsettled=_first([row for row in [*faster, *ahead] if not _is_ruled_out(row)]),
         rejected=_first([row for row in faster if _is_ruled_out(row)]),
     )
+
+
+def _surest_of_the_fastest(qualified: list[Row]) -> Row | None:
+    """`qualified` has the fastest first."""
+    tied = [row for row in qualified if not any(_outruns(each, row) for each in qualified)]
+    if sure := list(filter(_surely_qualifies, tied)):
+        # Equal outputs are surer still, but are not worth a speedup that is probably there.
+        level = [row for row in sure if pace(sure[0], row).value <= WORTH_CHOOSING]
+        return max(level, key=lambda row: row["detail"]["outputs_match"])
+    return min(tied or qualified, key=_doubts, default=None)
+
+
+def _surely_qualifies(row: Row) -> bool:
+    return row["verdict"] == "shown" and not checks_of(row, "likely")
+
+
+def _doubts(row: Row) -> tuple[int, bool, float]:
+    count = len(checks_of(row, "likely")) + (row["verdict"] != "shown")
+    return count, bool(row["detail"].get("class_losses")), row["detail"]["worst_loss"] or 0
 
 
 def fastest_first(rows: list[Row]) -> list[Row]:
@@ -79,6 +127,10 @@ def _faults(row: Row) -> Iterator[str]:
         yield "wrong outputs"
     elif has_random_weights(row):
         yield "speed only"
+    elif has_unusable_reference(row):
+        yield "suspect reference"
+    elif loses_only_a_class(row):
+        yield "loses a class"
     elif row["verdict"] not in RECOMMENDED_VERDICTS:
         yield "loses too much" if row["verdict"] == "drop" else "loss unclear"
     for state, verb in SHORTFALLS.items():
@@ -89,13 +141,8 @@ def _is_ruled_out(row: Row) -> bool:
     return row["verdict"] == "drop" or is_broken(row) or bool(checks_of(row, "missed"))
 
 
-def _overlap(one: Row, other: Row) -> bool:
-    """Their intervals: of the speedup where both have one."""
-    ends = ("latency_low_ms", "latency_high_ms")
-    if one["speedup"] and other["speedup"]:
-        ends = ("speedup_low", "speedup_high")
-    lows, highs = ([one[end], other[end]] for end in ends)
-    return max(lows) <= min(highs)
+def _outruns(row: Row, other: Row) -> bool:
+    return row is not other and pace(row, other).is_faster
 
 
 def _first(rows: list[Row]) -> Row | None:

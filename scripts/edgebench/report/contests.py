@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from edgebench.report.answer import Answer
-from edgebench.report.rows import Row, gather, is_broken, misses_a_requirement
+from edgebench.report.rows import Row, gather, is_broken, loses_a_class, misses_a_requirement
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,14 @@ class Contest:
         return [answer.winner for answer in self.answers if answer.winner]
 
     @property
+    def candidates(self) -> list[Row]:
+        unfit = (misses_a_requirement, is_broken, loses_a_class)
+        return [row for row in self.rows if not any(fault(row) for fault in unfit)]
+
+    @property
     def front(self) -> list[Row]:
         """`max_drop` has no say: it compares a variant with its own model, and not with others."""
-        return pareto_front([row for row in self.rows if not misses_a_requirement(row)])
+        return pareto_front(self.candidates)
 
     def ranked(self) -> list[Row]:
         """The front and each model's own choice, fastest first."""
@@ -47,6 +52,7 @@ class Contest:
 
 def contests(answers: list[Answer]) -> list[Contest]:
     scored = [a for a in answers if a.group.has_quality and not a.group.is_emulated]
+    scored = [answer for answer in scored if not answer.group.has_unusable_reference]
     places = gather(scored, lambda answer: _place(answer.group.measured[0]))
     return [Contest(*place, members) for place, members in places.items() if len(members) > 1]
 
@@ -69,10 +75,14 @@ def pareto_front(rows: list[Row]) -> list[Row]:
     return front
 
 
+def is_faster(row: Row, other: Row) -> bool:
+    return sample_ms(row, "latency_high_ms") < sample_ms(other, "latency_low_ms")
+
+
 def doubts(better: Row, worse: Row) -> list[str]:
     """The counts on which their intervals overlap."""
     overlaps = {
-        "latency": sample_ms(better, "latency_high_ms") >= sample_ms(worse, "latency_low_ms"),
+        "latency": not is_faster(better, worse),
         "quality": better["quality_low"] <= worse["quality_high"],
     }
     return [count for count, overlap in overlaps.items() if overlap]

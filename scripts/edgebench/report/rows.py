@@ -52,6 +52,10 @@ class Group:
     def has_random_weights(self) -> bool:
         return any(map(has_random_weights, self.measured))
 
+    @property
+    def has_unusable_reference(self) -> bool:
+        return any(map(has_unusable_reference, self.measured))
+
     def has(self, column: str) -> bool:
         return any(row[column] is not None for row in self.measured)
 
@@ -91,6 +95,10 @@ def finding_codes(row: Row) -> list[str]:
     return [finding["code"] for finding in row["detail"]["findings"]]
 
 
+def finding_of(row: Row, code: str) -> dict[str, str] | None:
+    return next((each for each in row["detail"]["findings"] if each["code"] == code), None)
+
+
 def checks_of(row: Row, *states: str) -> list[dict[str, Any]]:
     """Of the user's requirements: all, or those in one of these states."""
     checks = row["detail"].get("requirements", [])
@@ -118,12 +126,32 @@ def is_broken(row: Row) -> bool:
     return "output_mismatch" in finding_codes(row)
 
 
+def has_suspect_reference(row: Row) -> bool:
+    return "suspect_reference" in finding_codes(row)
+
+
+def has_unusable_reference(row: Row) -> bool:
+    """Whether the reference scores so badly that a loss against it means nothing."""
+    return has_suspect_reference(row) and not row["detail"].get("reference_is_usable")
+
+
+def loses_a_class(row: Row) -> bool:
+    return any(loss["is_lost"] for loss in row["detail"].get("class_losses", []))
+
+
+def loses_only_a_class(row: Row) -> bool:
+    """Its mean loss does not show it."""
+    return loses_a_class(row) and "quality_drop" not in finding_codes(row)
+
+
 def verdict_of(row: Row) -> str:
     """The verdict, or what overrules it."""
     if not is_ok(row):
         return row["status"]
     if is_broken(row):
         return "mismatch"
+    if has_unusable_reference(row):
+        return "suspect"
     return "speed only" if has_random_weights(row) else row["verdict"] or ""
 
 

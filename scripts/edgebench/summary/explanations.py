@@ -8,6 +8,7 @@ from edgebench.sensitivity.table import worst_nodes
 from edgebench.stage.records import Record
 
 NODES_NAMED = 3
+LOSSES = ("quality_drop", "class_lost")
 
 
 def add_layers(row: Row, profile: Path, record: Path) -> None:
@@ -19,6 +20,6 @@ def add_layers(row: Row, profile: Path, record: Path) -> None:
 
 def name_worst_nodes(row: Row, errors: Path) -> None:
     for finding in row["detail"]["findings"]:
-        if finding["code"] == "quality_drop" and (worst := worst_nodes(errors, NODES_NAMED)):
+        if finding["code"] in LOSSES and (worst := worst_nodes(errors, NODES_NAMED)):
             named = ", ".join(f"{node} ({sqnr_db:.0f} dB)" for node, sqnr_db in worst)
             finding["evidence"] += f" Quantized alone, these nodes harm the outputs most: {named}."

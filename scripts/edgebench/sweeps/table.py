@@ -9,7 +9,7 @@ from edgebench.evaluate.columns import Row
 from edgebench.files import read_json, write_json
 from edgebench.layers.roof import Peak
 from edgebench.spreadsheet import as_text
-from edgebench.summary.collect import with_comparisons
+from edgebench.summary.rivals import with_comparisons
 from edgebench.sweeps.work import numbers_moved, work_values
 
 COLUMNS = [

@@ -15,6 +15,7 @@ from edgebench.backends.tensorrt.readback import dla_placement, macs_by_precisio
 from edgebench.backends.tensorrt.target import Target
 from edgebench.errors import Failed, Unsupported
 from edgebench.evaluate import findings
+from edgebench.summary.rivals import no_speedup
 from support.engines import made_up_facts
 
 PASSED = "&&&& PASSED TensorRT.trtexec # trtexec\n"
@@ -195,6 +196,5 @@ def test_a_real_tiny_network_is_launch_bound_and_gains_nothing_from_fp16(logs):
         }
 
     assert "Enqueueing takes" in findings.launch_bound(row("7.1-nano-fp16"))
-    (finding,) = findings.against_fp32(row("7.1-nano-fp16"), row("7.1-nano-fp32-b"))
-    assert finding["code"] == "no_speedup"
+    assert "It runs at" in no_speedup(row("7.1-nano-fp16"), [row("7.1-nano-fp32-b")])
     assert findings.launch_bound(row("8.2-nano-fp32")) is None

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from edgebench.evaluate.classification.answers import read_answers
 from edgebench.evaluate.intervals import Interval, proportion
+from edgebench.evaluate.lost_classes import class_losses
 from edgebench.evaluate.prepared import Prepared
 from edgebench.evaluate.verdict import PairedCounts, Score
 from edgebench.pipeline.outputs import TOP
@@ -32,7 +33,8 @@ def measure(
         lost=int((~right & reference_right).sum()),
         samples=len(labels),
     )
-    return values, Score("top1", _share(right), _share(reference_right), counts)
+    losses = class_losses(labels, reference_right, right)
+    return values, Score("top1", _share(right), _share(reference_right), counts, losses)
 
 
 def _share(right: NDArray[Any]) -> Interval:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from edgebench.evaluate.detection import stored
-from edgebench.evaluate.detection.coco import class_precision
+from edgebench.evaluate.detection.coco import BITS, class_precision
 from edgebench.evaluate.detection.resampling import resampled_ap
 from edgebench.evaluate.intervals import around
+from edgebench.evaluate.lost_classes import ClassLoss, class_losses
 from edgebench.evaluate.prepared import Prepared
 from edgebench.evaluate.verdict import PairedSpread, Score
 from edgebench.pipeline.detection.boxes import overlap
@@ -33,9 +34,8 @@ def measure(
     objects = prepared.counted_objects
     if objects is None:
         return values, None
-    draws = {}
-    for side, folder in folders.items():
-        matches = stored.read_matches(folder)
+    draws, matched = {}, {side: stored.read_matches(folder) for side, folder in folders.items()}
+    for side, matches in matched.items():
         detail[side] = curves(matches, objects, prepared.classes or 0)
         draws[side] = resampled_ap(matches, objects, prepared.count)
     detail["objects_by_class"] = np.bincount(
@@ -49,10 +49,32 @@ def measure(
     )
     error = float((draws["variant"] - draws["reference"]).std(ddof=1))
     by_iou = detail["variant"]["ap_by_iou"]
+    paired = PairedSpread(own.value - other.value, error, prepared.count)
     return (
         values | {"ap50": by_iou[AT_50], "ap75": by_iou[AT_75]},
-        Score("map", own, other, PairedSpread(own.value - other.value, error, prepared.count)),
+        Score("map", own, other, paired, lost_classes(objects, **matched)),
     )
+
+
+def lost_classes(objects: Array, reference: Array, variant: Array) -> list[ClassLoss]:
+    """Counted in images, since one image's objects are lost together."""
+
+    def pairs(rows: Array) -> Array:
+        return rows["label"].astype(np.int64) << 32 | rows["image"]
+
+    def found(matches: Array, least_score: float) -> Array:
+        is_hit = matches["matched"] & ~matches["ignored"] & BITS[AT_50] > 0
+        return np.isin(present, pairs(matches[is_hit & (matches["score"] >= least_score)]))
+
+    present = np.unique(pairs(objects))
+    by_reference = found(reference, DRAWN_FROM_SCORE)
+    # A score that slips just under the threshold is no loss.
+    by_variant = np.where(
+        by_reference,
+        found(variant, DRAWN_FROM_SCORE / 2),
+        found(variant, DRAWN_FROM_SCORE),
+    )
+    return class_losses(present >> 32, by_reference, by_variant)
 
 
 def curves(matches: Array, objects: Array, classes: int) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from edgebench.report.answer import Answer
-from edgebench.report.contests import Contest, contests, doubts, sample_ms
+from edgebench.report.contests import Contest, contests, doubts, is_faster, sample_ms
 from edgebench.report.document import (
     Block,
     Column,
@@ -49,15 +49,19 @@ def conclusions(answers: list[Answer]) -> Iterator[str]:
         floored = [row for row in contest.front if "min_quality" in _keys(row)]
         for row in floored[:1]:
             meets = "probably meets" if checks_of(row, "likely") else "meets"
-            yield f"{contest.title}: the fastest that {meets} its requirements is {_measured(row)}."
+            is_alone = all(is_faster(row, each) for each in contest.candidates if each is not row)
+            rank = "the fastest" if is_alone else "one of the fastest"
+            yield f"{contest.title}: {rank} that {meets} its requirements is {_measured(row)}."
         beaten = [(b, winner) for winner in contest.winners if (b := contest.better_than(winner))]
         if len(beaten) > MOST_TOLD:
             count = f"{len(beaten)} of the {len(contest.winners)} models' own choices"
-            yield f"{contest.title}: {count} are beaten on both latency and quality."
+            verb = "beaten" if all(is_faster(*each) for each in beaten) else "matched or beaten"
+            yield f"{contest.title}: {count} are {verb} on both latency and quality."
             continue
         for better, winner in beaten:
+            rank = "faster than" if is_faster(better, winner) else "tied on speed with"
             yield (
-                f"{contest.title}: {_measured(better)} is faster than {_measured(winner)}, "
+                f"{contest.title}: {_measured(better)} is {rank} {_measured(winner)}, "
                 f"and at least as good. {_how_sure(better, winner)}"
             )
 

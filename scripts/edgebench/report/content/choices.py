@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from edgebench.report.content.measurements import speedup_text
 from edgebench.report.document import Block, Facts, Heading, Paragraph
-from edgebench.report.quantities import counted, enumerated, listed, percent, ratio, share
+from edgebench.report.quantities import counted, enumerated, listed, percent, share
 from edgebench.report.rows import Row, finding_codes, gather, is_ok, variant_name
 
 Choice = dict[str, Any]
@@ -86,6 +87,6 @@ def _outcome(row: Row) -> str:
     return listed(
         None if in_int8 is None else f"{percent(in_int8)} % of MACs in INT8",
         loss,
-        f"{ratio(row['speedup'])}× the speed of {detail['baseline']}" if row["speedup"] else None,
+        speedup_text(row) if row["speedup"] else None,
         "no faster than FP32" if "no_speedup" in finding_codes(row) else None,
     )

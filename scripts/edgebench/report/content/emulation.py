@@ -13,7 +13,7 @@ STANDINGS = {
     "shown": "Shown to lose no more than the allowed {}",
     "likely": "Likely to lose no more than the allowed {}",
     "unclear": "Too little evidence to tell",
-    "drop": "Losing more than the allowed {}",
+    "drop": "Losing a class, or more than the allowed {}",
     "mismatch": "Wrong outputs",
 }
 MOST_NAMED = 6

@@ -14,6 +14,7 @@ from edgebench.report.document import (
     TableRow,
     TableSection,
 )
+from edgebench.report.pace import is_level_with_baseline
 from edgebench.report.quantities import (
     Format,
     counted,
@@ -63,7 +64,7 @@ POWER = _number("Power", "W", "power_w")
 ENERGY = _number("Energy", "mJ", "energy_mj")
 VERDICT = Field(Column("Verdict"), verdict_of)
 
-OVERVIEW = [LATENCY, SPEEDUP[0], QUALITY, POWER, ENERGY]
+OVERVIEW = [LATENCY, *SPEEDUP, QUALITY, POWER, ENERGY]
 BRIEF = [LATENCY, *SPEEDUP, QUALITY, CHANGE, SIZE, POWER, ENERGY, VERDICT]
 COMPARISON = [LATENCY, *SPEEDUP, QUALITY, CHANGE, _interval("delta", points), SIZE, VERDICT]
 QUALITY_DETAILS = [
@@ -112,8 +113,9 @@ HOW_TO_READ = (
     "variant. Change is the paired difference in quality to the reference, which is the model as "
     "it was given. The verdict says "
     "whether the loss is within the allowed one: shown (its 95 % bound is, or the outputs match), "
-    "likely (only its estimate is), unclear (too little evidence), drop (it is not) or mismatch "
-    "(the outputs are wrong). The recommended variant is highlighted; unknown values are empty."
+    "likely (only its estimate is), unclear (too little evidence), drop (it is not, or a class "
+    "is lost), mismatch (the outputs are wrong) or suspect (the reference scores too low). The "
+    "recommended variant is highlighted; unknown values are empty."
 )
 EMULATED = (
     "On an emulated device, times, speedups, load and memory are the emulator's and say nothing "
@@ -126,6 +128,12 @@ DETECTOR_TERMS = (
     "Quality is COCO's AP, the mean over IoU thresholds from 0.5 to 0.95; AP50 and AP75 are at one "
     "threshold. Agreement is the share of images whose best box matches the reference's."
 )
+
+
+def speedup_text(row: Row) -> str:
+    if is_level_with_baseline(row):
+        return f"no measurable difference to {row['detail']['baseline']}"
+    return f"{ratio(row['speedup'])}× the speed of {row['detail']['baseline']}"
 
 
 def comparison(answers: list[Answer], symbols: Symbols) -> Iterator[Block]:

@@ -19,7 +19,10 @@ from edgebench.report.rows import (
 )
 
 # These say that a result is wrong, not merely slow or uncertain.
-GRAVE_FINDINGS = ("output_mismatch", "suspect_reference", "random_weights", "quality_drop")
+GRAVE_FINDINGS = (
+    *("output_mismatch", "suspect_reference", "random_weights"),
+    *("quality_drop", "class_lost"),
+)
 # These rest on measured times.
 TIMING_FINDINGS = ("throttled", "noisy", "no_speedup", "launch_bound", "drift", "contention")
 STAGE = re.compile(r"^\w+ failed: ")

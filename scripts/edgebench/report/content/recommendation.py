@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from edgebench.report.answer import Answer
+from edgebench.report.classes import class_name
 from edgebench.report.content import emulation, requirements
-from edgebench.report.content.measurements import OVERVIEW
+from edgebench.report.content.measurements import OVERVIEW, speedup_text
 from edgebench.report.content.problems import why_unreached
 from edgebench.report.document import Block, Callout, Column, Table, TableRow, TableSection, Tone
+from edgebench.report.pace import disturbance, is_level_with_baseline, pace
 from edgebench.report.quantities import (
     counted,
     enumerated,
@@ -20,14 +22,16 @@ from edgebench.report.rows import (
     Row,
     checks_of,
     finding_codes,
+    finding_of,
     is_broken,
+    loses_only_a_class,
     misses_a_requirement,
     unreached_devices,
     variant_name,
 )
 
 CALLOUTS_ON_A_PAGE = 4
-DOUBTFUL_REFERENCE = "The reference scores suspiciously low: check labels and preprocessing first."
+UNUSABLE_REFERENCE = "Nothing is recommended: the reference itself scores too low"
 UNREACHED = "The board could not be measured"
 SPEED_ONLY = "The weights are random, so these results are good for speed only."
 
@@ -66,27 +70,40 @@ def headline(answer: Answer) -> str:
         return f"{hedge} {variant_name(answer.winner)}"
     if not answer.group.measured:
         return "No variant could be measured"
+    if answer.group.has_unusable_reference:
+        return UNUSABLE_REFERENCE
     if answer.group.is_emulated:
         return emulation.headline(answer.group)
     if answer.group.has_random_weights:
-        fastest = answer.unsettled and f"{variant_name(answer.unsettled)} is fastest"
+        fastest = answer.unsettled and _lead(answer)
         if not fastest and not all(map(is_broken, answer.group.measured)):
             return "Speed only: no variant meets the requirements"
         return f"Speed only: {fastest or 'every variant has wrong outputs'}"
     if all(map(misses_a_requirement, answer.group.measured)):
         return "No variant is known to meet the requirements"
     if answer.unsettled and not answer.group.has_quality:
-        return f"{variant_name(answer.unsettled)} is fastest; its quality is unknown"
+        whose = "their" if answer.level_with_unsettled else "its"
+        return f"{_lead(answer)}; {whose} quality is unknown"
     subject = "that meets the requirements " * any(map(checks_of, answer.group.measured))
     return f"No variant {subject}is known to be within the allowed loss"
+
+
+def _lead(answer: Answer) -> str:
+    assert answer.unsettled
+    first, level = variant_name(answer.unsettled), answer.level_with_unsettled
+    if not level:
+        return f"{first} is fastest"
+    others = variant_name(level[0]) if len(level) == 1 else f"{len(level)} others"
+    return f"{first} and {others} are tied on speed"
 
 
 def explain(answer: Answer) -> Iterator[str]:
     if not answer.group.measured:
         yield "The reasons are under “Not measured”."
         return
-    if _reference_is_suspect(answer):
-        yield DOUBTFUL_REFERENCE
+    yield from _suspicion(answer)
+    if answer.group.has_unusable_reference:
+        return
     if answer.group.is_emulated:
         yield from emulation.explain(answer.group)
     elif answer.group.has_random_weights:
@@ -99,21 +116,24 @@ def _ranking(answer: Answer) -> Iterator[str]:
     if winner := answer.winner:
         yield f"It takes {_speed(winner)}.{_power(winner)}"
         yield _confidence(winner)
+        yield from _class_losses(winner)
         yield from requirements.of_the_winner(winner)
     if tied := [f"{variant_name(each)} ({_short_speed(each)})" for each in answer.ties]:
-        yield (
-            f"{enumerated(['It', *tied])} cannot be told apart: their intervals of speed overlap. "
-            "More `timing.rounds` may settle it."
-        )
+        surest = ", so the surest is chosen" * _wins_by_being_surer(answer)
+        yield f"{enumerated(['It', *tied])} cannot be told apart in speed{surest}."
     elif winner and winner["speedup"] is None and answer.runners_up:
         second = answer.runners_up[0]
         yield f"The next that qualifies, {variant_name(second)}, takes {_short_speed(second)}."
-    rank = "faster" if winner else "the fastest candidate"
+    yield from _noise(answer)
     if row := answer.unsettled:
+        if winner:
+            rank = "faster" if pace(row, winner).is_faster else "tied with it on speed"
+        else:
+            rank = "tied for the lead" if answer.level_with_unsettled else "the fastest candidate"
         yield f"{variant_name(row)} is {rank} ({_short_speed(row)}), but {_doubt(row)}"
     if row := answer.rejected:
-        pace = f"is faster ({_short_speed(row)})" if winner else f"takes {_short_speed(row)}"
-        yield f"{variant_name(row)} {pace}, but {_fault(row)}."
+        speed = f"is faster ({_short_speed(row)})" if winner else f"takes {_short_speed(row)}"
+        yield f"{variant_name(row)} {speed}, but {_fault(row)}."
     yield from requirements.of_the_others(answer)
     if not answer.group.has_quality:
         yield "Quality is unknown: give the model a labelled data set to measure it."
@@ -124,9 +144,10 @@ def _ranking(answer: Answer) -> Iterator[str]:
 def brief(answer: Answer) -> str:
     """The answer in a line or two."""
     text = f"{answer.group.title}: {headline(answer)}"
+    if answer.group.has_unusable_reference:
+        return " ".join([f"{text}.", *_suspicion(answer)])
     if answer.group.is_emulated and answer.group.measured:
-        doubt = f" {DOUBTFUL_REFERENCE}" if _reference_is_suspect(answer) else ""
-        return f"{text}. {emulation.NO_RANKING}{doubt}"
+        return " ".join([f"{text}.", emulation.NO_RANKING, *_suspicion(answer)])
     if answer.group.has_random_weights:
         speed = f" ({_short_speed(answer.unsettled)})" if answer.unsettled else ""
         return f"{text}{speed}. {SPEED_ONLY}"
@@ -139,12 +160,35 @@ def brief(answer: Answer) -> str:
     text += "."
     if tied := [f"{variant_name(each)}'s" for each in answer.ties]:
         text += f" Its speed cannot be told from {enumerated(tied)}."
+    text = " ".join([text, *_noise(answer), *(_class_losses(winner) if winner else ())])
     if (row := answer.unsettled) and (winner or answer.group.has_quality):
-        rank = "Faster" if winner else "Fastest"
+        if winner:
+            rank = "Faster" if pace(row, winner).is_faster else "Tied on speed"
+        else:
+            rank = "Tied for the lead" if answer.level_with_unsettled else "Fastest"
         text += f" {rank}, but unclear: {variant_name(row)} ({_short_speed(row)})."
     if winner and not answer.group.has_quality:
         text += " Quality is unknown."
-    return f"{text} {DOUBTFUL_REFERENCE}" if _reference_is_suspect(answer) else text
+    return " ".join([text, *_suspicion(answer)])
+
+
+def _wins_by_being_surer(answer: Answer) -> bool:
+    return any(answer.winner and pace(row, answer.winner).value > 1 for row in answer.ties)
+
+
+def _noise(answer: Answer) -> Iterator[str]:
+    if answer.winner and (row := max(answer.challengers, key=answer.best_case, default=None)):
+        is_disturbed = disturbance(row) or disturbance(answer.winner)
+        remedy = "A timing with no other work beside it" if is_disturbed else "More `timing.rounds`"
+        yield (
+            f"The timing is too noisy to be sure: {variant_name(row)} may have up to "
+            f"{ratio(answer.best_case(row))}× its speed. {remedy} may settle it."
+        )
+
+
+def _class_losses(row: Row) -> Iterator[str]:
+    if finding := finding_of(row, "class_lost"):
+        yield finding["evidence"]
 
 
 def _speed_only(answer: Answer) -> Iterator[str]:
@@ -165,8 +209,7 @@ def _speed(row: Row) -> str:
     if row["speedup"] is None:
         return latency
     bounds = interval(row["speedup_low"], row["speedup_high"], ratio)
-    speedup = f"{latency}: {ratio(row['speedup'])}× the speed of {baseline}"
-    return f"{speedup} (95 % interval {bounds})" if bounds else speedup
+    return f"{latency}: {speedup_text(row)} (95 % interval {bounds})"
 
 
 def _power(row: Row) -> str:
@@ -177,7 +220,11 @@ def _power(row: Row) -> str:
 
 def _short_speed(row: Row) -> str:
     latency = f"{significant(row['latency_ms'])} ms"
-    return latency if row["speedup"] is None else f"{latency}, {ratio(row['speedup'])}×"
+    if row["speedup"] is None:
+        return latency
+    if is_level_with_baseline(row):
+        return f"{latency}, {interval(row['speedup_low'], row['speedup_high'], ratio)}×"
+    return f"{latency}, {ratio(row['speedup'])}×"
 
 
 def _confidence(row: Row) -> str:
@@ -204,6 +251,12 @@ def _doubt(row: Row) -> str:
 def _fault(row: Row) -> str:
     if is_broken(row):
         return "its outputs are wrong"
+    if loses_only_a_class(row):
+        lost = [loss for loss in row["detail"]["class_losses"] if loss["is_lost"]]
+        more = f" and {len(lost) - 1} more" if len(lost) > 1 else ""
+        return (
+            f"it loses class {class_name(row, lost[0]['label'])}{more}, which the reference finds"
+        )
     if row["verdict"] != "drop":
         return f"it {enumerated(list(map(requirements.told, checks_of(row, 'missed'))))}"
     return f"it loses more than the allowed {share(row['detail']['max_drop'])}"
@@ -224,17 +277,20 @@ def _remedy(row: Row) -> str:
     return f" About {counted(needed, 'sample')} would settle it."
 
 
-def _reference_is_suspect(answer: Answer) -> bool:
-    return any("suspect_reference" in finding_codes(row) for row in answer.group.measured)
+def _suspicion(answer: Answer) -> list[str]:
+    """What is wrong with the reference, and what to check. Every row says the same."""
+    found = (finding_of(row, "suspect_reference") for row in answer.group.measured)
+    return next(([each["evidence"], each["advice"]] for each in found if each), [])
 
 
 def _tone(answer: Answer) -> Tone:
+    if answer.group.has_unusable_reference:
+        return "bad"
     if answer.group.is_emulated and answer.group.measured:
         return "caution"
     if not answer.winner:
         return "caution" if answer.unsettled else "bad"
-    sure = answer.is_sure and not _reference_is_suspect(answer)
-    return "good" if sure else "caution"
+    return "good" if answer.is_sure else "caution"
 
 
 def _overview(answers: list[Answer], unreached: list[str]) -> Table:

@@ -3,10 +3,11 @@
 from typing import Any
 
 from edgebench.report.answer import Answer
+from edgebench.report.content.measurements import speedup_text
 from edgebench.report.contests import contests, pareto_front, sample_ms
 from edgebench.report.html.table import Entry, address
 from edgebench.report.layers import layers_of, name_of
-from edgebench.report.quantities import metric_name, millions, percent, ratio, significant
+from edgebench.report.quantities import metric_name, millions, percent, significant
 from edgebench.report.rows import Row, checks_of, is_ok, variant_name
 from edgebench.report.theme import Symbols
 from edgebench.report.tracks import LATENCY, known_tracks
@@ -52,7 +53,7 @@ def plot_data(answers: list[Answer], entries: list[Entry], symbols: Symbols) -> 
 
 def _point(page: str, answer: Answer, row: Row, symbols: Symbols) -> Json:
     symbol, quality = symbols.of(row), row["quality"]
-    speedup = f", {ratio(row['speedup'])}× the baseline's speed" if row["speedup"] else ""
+    speedup = f", {speedup_text(row)}" if row["speedup"] else ""
     scored = [] if quality is None else [f"{percent(quality)} % {metric_name(row['metric'])}"]
     return {
         "page": page,
