@@ -107,7 +107,9 @@ def test_a_study_on_slurm_has_the_rows_of_a_local_one_and_is_then_finished(study
     assert study.rebuilt_by(*elsewhere) == set()
 
 
-def test_jobs_end_with_snakemake_and_one_that_is_cancelled_costs_one_row(study, cluster):
+def test_jobs_end_with_snakemake_and_one_that_is_preempted_and_cancelled_costs_one_row(
+    study, cluster
+):
     study.config["backends"] = ["onnxruntime", "tvm"]
     linking = study.folder / "linking"
     study.use_linker(f"touch '{linking}'; sleep 3600")
@@ -125,14 +127,14 @@ def test_jobs_end_with_snakemake_and_one_that_is_cancelled_costs_one_row(study, 
     assert not cluster.unfinished(study)
 
     with running(study, *ON_SLURM) as run:
-        attempts = []
-        for _ in range(2):
-            attempts.append(hung_job(run))
-            cluster.ask("scancel", attempts[-1])
+        attempts = [hung_job(run)]
+        cluster.ask("sbatch", "--partition=urgent", "--exclusive", "-o/dev/null", "--wrap=true")
+        attempts.append(hung_job(run))
+        cluster.ask("scancel", attempts[-1])
         assert run.wait() == 0, (study.folder / "output").read_text()
     assert [cluster.jobs(study)[each][2] for each in attempts] == ["4000M", "8000M"]
     assert study.statuses() == {"net/onnxruntime/fp32": "ok", "net/tvm/fp32": "failed"}
-    assert "CANCELLED (the next run tries again" in study.rows()["net/tvm/fp32"]["reason"]
+    assert "PREEMPTED (the next run tries again" in study.rows()["net/tvm/fp32"]["reason"]
     assert study.json("_logs/compile/net/tvm/fp32/local.json")["retry"] == "next_run"
     assert (study.results / "summary.pdf").stat().st_size > 0
 

@@ -14,6 +14,7 @@ from edgebench.stage.job import Job
 from edgebench.stage.records import remove
 from edgebench.study import terminal
 from edgebench.study.cluster import slurm
+from edgebench.study.cluster.overlooked import OverlookedJobs
 from edgebench.study.entities import Study
 
 # Snakemake splits a job's wildcards at commas and quotes them badly; SLURM expands % in a path.
@@ -29,6 +30,7 @@ def adapt(workflow: Any, study: Study) -> None:
             # It backs off to three minutes, which each short job of a chain would then cost.
             interval = workflow.executor_settings.init_seconds_before_status_checks
             executor.sleep = lambda: asyncio.sleep(interval)
+            executor.check_active_jobs = OverlookedJobs(executor).check
     except ConfigError as error:
         terminal.stop(str(error), 2)
     executor.report_job_error = LostJobs(executor).report

@@ -49,6 +49,15 @@ def cancel_leftovers() -> None:
             ) from None
 
 
+def states(job_name: str) -> dict[str, str] | None:
+    """Of the jobs that SLURM still remembers, by id. None while it does not answer."""
+    listing = ("squeue", "--noheader", "--all", "--array", "--states=all", "--format=%i %T")
+    try:
+        return dict(line.split() for line in _ask(job_name, *listing).decode().splitlines())
+    except (OSError, subprocess.SubprocessError):
+        return None
+
+
 def _cancel(job_name: str) -> None:
     deadline = time.monotonic() + PATIENCE_S
     while _ask(job_name, "squeue", "--noheader", "--all"):
