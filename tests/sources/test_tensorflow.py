@@ -173,3 +173,15 @@ def test_a_function_may_be_said_to_have_random_weights(tmp_path, framework):
     assert source().stated == {}
     with pytest.raises(ConfigError, match="loads its own weights"):
         source(weights="net.h5")
+
+
+@pytest.mark.parametrize("case", ["tflite_with_a_fused_lstm", "tflite_with_a_time_major_lstm"])
+def test_a_fused_lstm_starts_from_zeros_in_litert_and_in_onnx(outcomes, case):
+    outcome = outcomes(case)
+    outcome.assert_expected(outcome.onnx_outputs())
+    outcome.assert_expected(outcome.tensors("after_another_sample"), tolerance=0)
+
+
+def test_an_lstm_of_another_kind_is_refused(outcomes):
+    about = outcomes("tflite_with_coupled_gates").about
+    assert about["status"] == "Unsupported" and "coupled gates" in about["reason"]

@@ -319,6 +319,52 @@ def tflite_with_mended_operators(case):
     export_tflite(case, model)
 
 
+def fused_lstm(case, time_major=False, without=()):
+    """Written out, since Keras 3 no longer gives one. Its cells grow until they are clipped."""
+    steps = [16, 2] if time_major else [2, 16]
+    weights = [case.floats(*shape) for shape in [(4, 3)] * 4 + [(4, 4)] * 4]
+    weights += [case.floats(4) + 2 for _ in range(4)]
+    tensors = [schema.TensorT([*steps, 3], name="x"), schema.TensorT([*steps, 4], name="y")]
+    tensors += [schema.TensorT([2, 4], name=name, isVariable=True) for name in "hc"]
+    tensors += [schema.TensorT(w.shape, buffer=n, name=f"w{n}") for n, w in enumerate(weights, 1)]
+    inputs = [0, *range(4, 12), -1, -1, -1, *range(12, 16), -1, -1, 2, 3, -1, -1, -1, -1]
+    operator = schema.OperatorT(
+        inputs=[-1 if position in without else each for position, each in enumerate(inputs)],
+        outputs=[1],
+        builtinOptionsType=schema.BuiltinOptions.UnidirectionalSequenceLSTMOptions,
+        builtinOptions=schema.UnidirectionalSequenceLSTMOptionsT(
+            schema.ActivationFunctionType.TANH, cellClip=1.5, timeMajor=time_major
+        ),
+    )
+    code = schema.BuiltinOperator.UNIDIRECTIONAL_SEQUENCE_LSTM
+    model = schema.ModelT(
+        version=3,
+        operatorCodes=[schema.OperatorCodeT(code, builtinCode=code)],
+        subgraphs=[schema.SubGraphT(tensors, [0], [1], [operator])],
+        buffers=[schema.BufferT(), *(schema.BufferT(w.ravel().view("u1")) for w in weights)],
+    )
+    inputs = {"x": case.floats(*steps, 3)}
+    export_tflite(case, model, inputs)
+    session = tflite_runtime.Session(case.source, 1)
+    session.run({"x": case.floats(*steps, 3)})
+    case.record("after_another_sample", session.run(inputs))
+
+
+@case_of
+def tflite_with_a_fused_lstm(case):
+    fused_lstm(case)
+
+
+@case_of
+def tflite_with_a_time_major_lstm(case):
+    fused_lstm(case, time_major=True)
+
+
+@case_of
+def tflite_with_coupled_gates(case):
+    fused_lstm(case, without=(1, 5, 12))
+
+
 @case_of
 def tflite_for_the_edge_tpu(case):
     model = converted(convolutional())

@@ -13,8 +13,10 @@ from edgebench.runner.installed import package_folder
 PACKAGE = "ai_edge_litert" if package_folder("ai_edge_litert") else "tflite_runtime"
 Interpreter = importlib.import_module(PACKAGE + ".interpreter").Interpreter
 
-# Fields of the schema's Model, SignatureDef and TensorMap.
-SIGNATURE_DEFS = 7
+# Fields of the schema's Model, SubGraph, Tensor, SignatureDef and TensorMap.
+SUBGRAPHS, SIGNATURE_DEFS = 2, 7
+TENSORS = 0
+IS_VARIABLE = 5
 INPUTS, OUTPUTS = 0, 1
 NAME, TENSOR_INDEX = 0, 1
 
@@ -33,9 +35,12 @@ class Session:
             {tensor["name"]: tensor["index"] for tensor in details}
             for details in (interpreter.get_input_details(), interpreter.get_output_details())
         ]
+        self._keeps_state = _keeps_state(file)
 
     def run(self, inputs: Dict[str, Any]) -> Dict[str, Any]:
         interpreter = self._interpreter
+        if self._keeps_state:  # or an LSTM's answer would depend on the sample before
+            interpreter.reset_all_variables()
         for name, index in self._inputs.items():
             interpreter.set_tensor(index, inputs[name])
         interpreter.invoke()
@@ -84,6 +89,12 @@ def _signature(file: Path) -> List[Dict[str, int]]:
         ]
 
 
+def _keeps_state(file: Path) -> bool:
+    with file.open("rb") as opened, mmap(opened.fileno(), 0, access=ACCESS_READ) as content:
+        graphs = _Table(content, 0).tables(SUBGRAPHS)
+        return any(each.number(IS_VARIABLE, "B") for g in graphs for each in g.tables(TENSORS))
+
+
 class _Table:
     """A flatbuffer's table, found through the offset that is stored `at` this position."""
 
@@ -91,9 +102,9 @@ class _Table:
         self._content = content
         self._start = self._follow(at)
 
-    def number(self, field: int) -> int:
+    def number(self, field: int, format: str = "<I") -> int:
         at = self._position(field)
-        return at and self._read("<I", at)
+        return at and self._read(format, at)
 
     def text(self, field: int) -> str:
         start = self._follow(self._position(field))

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from ai_edge_litert import schema_py_generated as schema
 
+from edgebench.sources.tensorflow.lstm import keep_operands
 from edgebench.sources.tensorflow.serving import distinct
 
 
@@ -47,6 +48,7 @@ def prepare_for_onnx(model: Any, allocated_shapes: dict[int, list[int]]) -> None
         tensor.shape = allocated_shapes.get(index, tensor.shape)
         if index in main.inputs:
             tensor.shapeSignature = None
+    keep_operands(model)
     _make_activations_unsigned(model)
     _name_tensors(main, dict(zip(main.inputs + main.outputs, names, strict=True)))
 

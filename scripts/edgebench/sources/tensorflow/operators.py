@@ -11,6 +11,8 @@ from tf2onnx.handler import tf_op, tfl_op
 from tf2onnx.tflite_handlers.tfl_math import separate_fused_activation_function
 from tf2onnx.tflite_handlers.tfl_nn import TflTransposeConv
 
+from edgebench.sources.tensorflow import lstm
+
 
 class Builder:
     """Adds ONNX nodes in the place of one node."""
@@ -22,6 +24,10 @@ class Builder:
         """An input is a tensor's name, a float, or a list of integers."""
         names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
         return self.graph.make_node(op, names, attributes, op_name_scope=self.node.name).output[0]
+
+    def split(self, tensor: str, parts: int, axis: int) -> list[str]:
+        scope = {"op_name_scope": self.node.name, "output_count": parts}
+        return list(self.graph.make_node("Split", [tensor], {"axis": axis}, **scope).output)
 
     def finish(self, result: str) -> None:
         self.node.type, self.node.skip_conversion = "Identity", True
@@ -91,5 +97,6 @@ def register_operators() -> None:
         TFL_GELU=(partial(_replace, _gelu), {}),
         TFL_SOFTMAX=(partial(_replace, _softmax), {}),
         TFL_FULLY_CONNECTED=(partial(_replace, _fully_connected), {}),
+        TFL_UNIDIRECTIONAL_SEQUENCE_LSTM=(partial(_replace, lstm.unroll), {}),
         TFL_TRANSPOSE_CONV=(_transposed_convolution, {"tf_op": "Conv2DBackpropInput"}),
     )

@@ -12,6 +12,7 @@ from ai_edge_litert.tools import flatbuffer_utils
 from edgebench.errors import Failed, Unsupported
 from edgebench.graph.shapes import DynamicShape, ShapeSettings, fix_shapes
 from edgebench.sources.contract import About
+from edgebench.sources.tensorflow import lstm
 from edgebench.sources.tensorflow.flatbuffer import is_constant, named_ends, prepare_for_onnx
 from edgebench.sources.tensorflow.serving import distinct
 from edgebench.sources.tensorflow.to_onnx import tflite_to_onnx
@@ -33,7 +34,7 @@ def export(exported: Path, source: Path, file: Path, shape: ShapeSettings) -> Ab
     else:
         shutil.copyfile(file, kept)
     notes = [f"LiteRT runs a copy of the file in which {change}." for change in changes]
-    notes += _storage_notes(model)
+    notes += _storage_notes(model) + ([lstm.NOTE] if lstm.fused_lstms(model) else [])
     prepare_for_onnx(model, _allocated_shapes(file, kept))
     prepared = source / "for_onnx.tflite"
     flatbuffer_utils.write_model(model, str(prepared))
@@ -59,11 +60,12 @@ def _refuse_what_cannot_run(model: Any) -> None:
     if len(model.signatureDefs or []) > 1:
         keys = ", ".join(each.signatureKey.decode() for each in model.signatureDefs)
         raise Unsupported(f"it has several signatures ({keys}); convert it with the one to measure")
-    for tensor in model.subgraphs[0].tensors:
+    states = lstm.states_of(model)
+    for index, tensor in enumerate(model.subgraphs[0].tensors):
+        if index in states:
+            continue
         if tensor.isVariable:
-            raise Unsupported(
-                "it keeps a state, as a fused LSTM does, which tf2onnx cannot convert"
-            )
+            raise Unsupported("it keeps a state, as SVDF does, which tf2onnx cannot convert")
         if tensor.type in UNUSUAL_TYPES:
             raise Unsupported(f"it has {UNUSUAL_TYPES[tensor.type]}, which tf2onnx cannot convert")
 

@@ -41,6 +41,7 @@ class Engine:
 
     def run(self, inputs: Tensors) -> Tensors:
         interpreter = self._interpreter
+        interpreter.reset_all_variables()  # a fused LSTM's state
         for name, index in self._ends["inputs"].items():
             interpreter.set_tensor(index, inputs[name])
         interpreter.invoke()
