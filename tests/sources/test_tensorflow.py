@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
+from edgebench.backends.litert import readback as litert_readback
 from edgebench.backends.onnxruntime import readback, runtime
 from edgebench.errors import ConfigError
 from edgebench.graph.session import open_plain
@@ -180,6 +181,8 @@ def test_a_fused_lstm_starts_from_zeros_in_litert_and_in_onnx(outcomes, case):
     outcome = outcomes(case)
     outcome.assert_expected(outcome.onnx_outputs())
     outcome.assert_expected(outcome.tensors("after_another_sample"), tolerance=0)
+    executed = litert_readback.macs_by_precision(outcome.folder, outcome.folder)
+    assert executed == {"fp32": 2 * 16 * 4 * 4 * (3 + 4)}
 
 
 def test_an_lstm_of_another_kind_is_refused(outcomes):

@@ -42,6 +42,8 @@ def _macs(operator: dict[str, Any]) -> int:
             return math.prod(shape("inputs", 2)) * math.prod(shape("inputs", 1)[:-1])
         case "BATCH_MATMUL":  # the left operand may be transposed
             depth = math.prod(shape("inputs", 0)[-2:]) // shape("outputs", 0)[-2]
+        case "UNIDIRECTIONAL_SEQUENCE_LSTM":  # each of four gates reads the input and the state
+            depth = 4 * (shape("inputs", 0)[-1] + shape("outputs", 0)[-1])
         case _:
             return 0
     return math.prod(shape("outputs", 0)) * depth
