@@ -13,19 +13,24 @@ def test_a_study_on_an_old_and_a_new_jetson(study):
     networks.save(networks.colour_net(last_op="Softplus"), study.folder / "net.onnx")
     old = NvidiaStandIn(study.folder / "old", "7.1", "nano", enqueue_ms=ENQUEUE_MS)
     new = NvidiaStandIn(study.folder / "new", "10.3", "agx-orin")
+    new.plugin(plugin := study.folder / "plugin.so", "Round")
     with (
         SshBoard(study.folder / "nano", old.python, old.variables) as nano,
         SshBoard(study.folder / "orin", new.python, new.variables) as orin,
     ):
         study.config["backends"] = {
             "trt": {"use": "tensorrt"},
-            "dla": {"use": "tensorrt", "dla_core": 1},
+            "dla": {"use": "tensorrt", "dla_core": 1, "plugins": [str(plugin)]},
         }
         study.config["devices"] = {
             "nano": nano.entry(backends=["trt"], precisions=["fp16", "int8"]),
             "orin": orin.entry(backends=["trt", "dla"], precisions=["int8"]),
         }
         study.run("results/summary.csv")
+        plugin.write_bytes(plugin.read_bytes() + bytes(1))
+        rebuilt = study.rebuilt_by("results/summary.csv")
+    assert {"compile/net/dla/int8/orin", "run/net/dla/int8/orin"} <= rebuilt
+    assert "compile/net/trt/fp16/nano" not in rebuilt
 
     def row(variant):
         return study.json(f"net/{variant}/metrics.json")

@@ -100,6 +100,7 @@ class Backend:
     options: Options = field(default_factory=dict)
     python: str | None = None  # on the device, where the user has a build of their own
     watched: tuple[Path, ...] = ()  # the user's files that an artifact depends on
+    device_files: tuple[str, ...] = ()  # likewise on the device; see `installed.file_digests`
     # What stands in for this backend where a source has one of these formats of its own.
     for_sources: dict[str, "Backend"] = field(default_factory=dict)
     # Likewise under a choice, which is made on the ONNX graph and so needs that format.

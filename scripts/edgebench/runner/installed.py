@@ -44,6 +44,27 @@ def builds(modules: Iterable[str]) -> Dict[str, str]:
     return found
 
 
+def file_key(path: str) -> str:
+    """Stands for a path in a device's facts, which are passed on."""
+    return hashlib.sha256(path.encode()).hexdigest()[:8]
+
+
+def file_digests(paths: Iterable[str]) -> Dict[str, Optional[str]]:
+    """Of the user's files, such as plugins. None for one that cannot be read."""
+    return {file_key(path): _digest(Path(path)) for path in paths}
+
+
+def _digest(file: Path) -> Optional[str]:
+    digest = hashlib.sha256()
+    try:
+        with file.expanduser().open("rb") as content:
+            for block in iter(lambda: content.read(2**20), b""):
+                digest.update(block)
+    except (OSError, RuntimeError):  # the latter for the home of an unknown user
+        return None
+    return digest.hexdigest()[:16]
+
+
 def c_library() -> str:
     """Before Python 3.8, `platform.libc_ver` tells only what Python was linked against."""
     try:

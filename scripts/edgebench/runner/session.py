@@ -29,7 +29,17 @@ from edgebench.runner.tuning import folder_in, recover, tuned
 
 TASKS = (
     *("probe", "claim", "share", "settle", "find", "receive", "expect", "make_room"),
-    *("hire", "start", "relay", "stop", "measure", "alone", "clocks", "try_runtime"),
+    *(
+        "hire",
+        "start",
+        "relay",
+        "stop",
+        "measure",
+        "alone",
+        "clocks",
+        "try_runtime",
+        "digest_files",
+    ),
 )
 UNTUNED = {"board": "linux"}
 
@@ -52,6 +62,9 @@ class Session:
             builds=installed.builds(modules),
         )
         return {"facts": facts, "busy": busy or lock.is_taken()}
+
+    def digest_files(self, paths: List[str]) -> Message:
+        return {"files": installed.file_digests(paths)}
 
     def claim(self, workdir: str) -> Message:
         """Take the board, and its store, which containers with locks of their own may share."""

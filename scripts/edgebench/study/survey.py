@@ -1,6 +1,7 @@
 """What the devices are. No rule finds out, because it would rerun every measurement."""
 
 import sys
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,7 @@ from edgebench.errors import Failed, Transient
 from edgebench.files import read_json, write_json
 from edgebench.runner import lock
 from edgebench.runner.channel import RunnerError
-from edgebench.runner.installed import UNKNOWN
+from edgebench.runner.installed import UNKNOWN, file_digests
 from edgebench.runner.probe import BOARD_FACTS, probe
 from edgebench.study.entities import Device, Study
 
@@ -40,7 +41,7 @@ class Survey:
             share_connections()
         with ThreadPoolExecutor(len(study.devices)) as threads:
             probes = {
-                name: threads.submit(probe_device, device, _saved(name))
+                name: threads.submit(probe_device, device, _saved(name), _files_on(study, name))
                 for name, device in study.devices.items()
             }
         facts, unreachable = {}, {}
@@ -62,18 +63,26 @@ class Survey:
             print(f"edgebench: {name} keeps only its finished rows: {reason}.", file=sys.stderr)
 
 
-def probe_device(device: Device, saved: Facts | None = None) -> Facts:
+def probe_device(device: Device, saved: Facts | None = None, files: Sequence[str] = ()) -> Facts:
     if device.access:
         with open_board(device.access, PROBE_LIMIT_S) as board:
             found = board.probe(device.board, runtimes.modules(BACKENDS.values()))
+            digests = board.ask("digest_files", paths=list(files))["files"]
     else:
-        found = {"facts": _probe_host(device), "busy": lock.is_taken()}
-    facts = found["facts"]
+        found, digests = (
+            {"facts": _probe_host(device), "busy": lock.is_taken()},
+            file_digests(files),
+        )
+    facts = found["facts"] | ({"files": digests} if digests else {})
     if saved and all(facts.get(name) == saved.get(name) for name in ("host", "board")):
         if found["busy"] and device.board != "linux":
             facts |= _resting_facts(facts, saved)
         _refuse_gaps(facts, saved)
     return facts
+
+
+def _files_on(study: Study, device: str) -> list[str]:
+    return [path for each in study.backends_on(device).values() for path in each.device_files]
 
 
 def _resting_facts(facts: Facts, saved: Facts) -> Facts:

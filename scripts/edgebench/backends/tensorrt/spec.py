@@ -9,6 +9,7 @@ from edgebench.backends.tensorrt.command import check_extra_args
 from edgebench.backends.tensorrt.recipes import CALIBRATION_CACHE, FP16_ALLOWED, SYMMETRIC_QDQ
 from edgebench.backends.tensorrt.target import Target
 from edgebench.errors import ConfigError
+from edgebench.runner.installed import file_key
 
 RUNTIME = Runtime(
     "tensorrt", "", install="install python3-libnvinfer, from JetPack or NVIDIA's repository"
@@ -38,7 +39,14 @@ def _configure(options: Options) -> Backend:
     if options.get("cuda_graph") and "dla_core" in options:
         raise ConfigError("cuda_graph: a CUDA graph cannot record work on the DLA, so drop it")
     check_extra_args(options.get("extra_args", []))
-    return replace(BACKEND, recipe=partial(_recipe, options), refusal=partial(_refusal, options))
+    plugins = tuple(options.get("plugins", []))
+    return replace(
+        BACKEND,
+        recipe=partial(_recipe, options),
+        refusal=partial(_refusal, options),
+        device_files=plugins,
+        target_facts=(*BACKEND.target_facts, *(f"files.{file_key(path)}" for path in plugins)),
+    )
 
 
 BACKEND = Backend(

@@ -165,4 +165,4 @@ class VariantJobs:
 def _fact(facts: dict[str, Any], key: str) -> Any:
     """`runtimes.tvm` is one runtime's version."""
     group, _, member = key.partition(".")
-    return facts[group].get(member) if member else facts.get(key)
+    return facts.get(group, {}).get(member) if member else facts.get(key)
