@@ -11,7 +11,7 @@ sys.path.insert(0, str(Path(str(workflow.current_basedir)) / "scripts"))
 from edgebench import paths
 from edgebench.study import explanations
 from edgebench.study.cluster import executor, plan
-from edgebench.study.outcome import conclude
+from edgebench.study.outcome import conclude, previews
 from edgebench.study.resources import Needs, allow
 from edgebench.study.startup import drop_rate_limit, start
 
@@ -45,10 +45,8 @@ rule all:
         paths.SUMMARIES if study.has_summary else [],
         routes.sweep_targets,
         # Named here so that deleting one builds it again.
-        [
-            routes.every(each)
-            for each in (paths.PREVIEW, paths.ARTIFACT, paths.TIMING, paths.METRICS)
-        ],
+        [routes.every(each) for each in (paths.ARTIFACT, paths.TIMING, paths.METRICS)],
+        lambda wildcards: previews(study, is_run=workflow.execution_settings is not None),
         routes.every(paths.DEPLOY),
         routes.choices(),
         [paths.COMPARE_MD] if study.comparison else [],

@@ -14,7 +14,6 @@ rule calibrate:
         **needs.on_node("calibrate", mem_mb=4000),
     params:
         job=jobs.shared.calibrate,
-        call=jobs.call,
     shell:
         STAGE
 
@@ -42,7 +41,6 @@ rule choose:
         **needs.on_node("choose", mem_mb=4000),
     params:
         job=jobs.shared.choose,
-        call=jobs.call,
     shell:
         STAGE
 
@@ -63,7 +61,6 @@ rule convert:
         **needs.on_node("convert", mem_mb=6000),
     params:
         job=jobs.shared.convert,
-        call=jobs.call,
     shell:
         STAGE
 
@@ -82,7 +79,6 @@ rule quantize:
         **needs.on_node("quantize", mem_mb=4000),
     params:
         job=jobs.shared.quantize,
-        call=jobs.call,
     shell:
         STAGE
 
@@ -104,7 +100,6 @@ rule compile:
         **needs.on_node("compile", mem_mb=4000),
     params:
         job=jobs.variant.compile,
-        call=jobs.call,
     shell:
         STAGE
 
@@ -128,6 +123,5 @@ rule compile_on_device:
         **needs.on_host("compile", mem_mb=4000),
     params:
         job=jobs.variant.compile,
-        call=jobs.call,
     shell:
         STAGE

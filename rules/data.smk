@@ -14,7 +14,6 @@ rule index:
         **needs.on_node("index", mem_mb=4000),
     params:
         job=jobs.shared.index,
-        call=jobs.call,
     shell:
         STAGE
 
@@ -37,6 +36,5 @@ rule prepare:
         preparing=1,
     params:
         job=jobs.shared.prepare,
-        call=jobs.call,
     shell:
         STAGE

@@ -14,7 +14,6 @@ rule deploy:
         **needs.on_host("deploy", mem_mb=1000),
     params:
         job=jobs.decisions.deploy,
-        call=jobs.long_call,
     shell:
         STAGE
 
@@ -35,7 +34,6 @@ rule compare:
         **needs.on_host("compare", mem_mb=1000),
     params:
         job=jobs.decisions.compare,
-        call=jobs.call,
     shell:
         STAGE
 

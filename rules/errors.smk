@@ -12,6 +12,5 @@ rule errors:
         **needs.on_node("errors", mem_mb=4000),
     params:
         job=jobs.errors.errors,
-        call=jobs.call,
     shell:
         STAGE

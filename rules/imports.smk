@@ -16,6 +16,5 @@ rule import_logs:
         **needs.on_host("import", mem_mb=2000),
     params:
         job=jobs.imports.read,
-        call=jobs.call,
     shell:
         STAGE

@@ -12,7 +12,6 @@ rule peaks:
         **needs.on_host("peaks", mem_mb=2000),
     params:
         job=jobs.layers.peaks,
-        call=jobs.call,
     shell:
         STAGE
 
@@ -39,6 +38,5 @@ rule profile:
         **needs.on_host("profile", mem_mb=4000),
     params:
         job=jobs.layers.profile,
-        call=jobs.call,
     shell:
         STAGE

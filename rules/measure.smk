@@ -34,7 +34,6 @@ rule reference:
         **needs.on_host("reference", mem_mb=4000),
     params:
         job=jobs.shared.reference,
-        call=jobs.call,
     shell:
         STAGE
 
@@ -59,7 +58,6 @@ rule preview:
         **needs.on_host("preview", mem_mb=1000),
     params:
         job=jobs.shared.preview,
-        call=jobs.call,
     shell:
         STAGE
 
@@ -84,7 +82,6 @@ rule run_test_set:
         **needs.on_host("run", mem_mb=4000),
     params:
         job=jobs.variant.run,
-        call=jobs.call,
     shell:
         STAGE
 
@@ -108,7 +105,6 @@ rule time:
         **needs.on_host("time", mem_mb=4000),
     params:
         job=jobs.variant.time,
-        call=jobs.call,
     shell:
         STAGE
 
@@ -135,6 +131,5 @@ rule evaluate:
         **needs.on_host("evaluate", mem_mb=2000),
     params:
         job=jobs.variant.evaluate,
-        call=jobs.call,
     shell:
         STAGE

@@ -12,7 +12,6 @@ rule export:
         **needs.on_node("export", mem_mb=8000),
     params:
         job=jobs.shared.export,
-        call=jobs.call,
     shell:
         STAGE
 
@@ -35,6 +34,5 @@ rule simplify:
         **needs.on_node("simplify", mem_mb=4000),
     params:
         job=jobs.shared.simplify,
-        call=jobs.call,
     shell:
         STAGE

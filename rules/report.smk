@@ -16,7 +16,6 @@ rule collect:
         **needs.on_host("collect", mem_mb=2000),
     params:
         job=jobs.decisions.collect,
-        call=jobs.long_call,
     shell:
         STAGE
 
@@ -45,7 +44,6 @@ rule write_report:
         **needs.on_host("report", mem_mb=2000),
     params:
         job=jobs.decisions.report,
-        call=jobs.call,
     shell:
         STAGE
 
@@ -65,6 +63,5 @@ rule write_page:
         **needs.on_host("page", mem_mb=2000),
     params:
         job=jobs.decisions.page,
-        call=jobs.call,
     shell:
         STAGE

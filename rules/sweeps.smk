@@ -19,7 +19,6 @@ rule sweep:
         **needs.on_host("sweep", mem_mb=2000),
     params:
         job=jobs.sweeps.table,
-        call=jobs.long_call,
     shell:
         STAGE
 
@@ -39,6 +38,5 @@ rule plot_sweep:
         **needs.on_host("plot", mem_mb=2000),
     params:
         job=jobs.sweeps.plot,
-        call=jobs.call,
     shell:
         STAGE

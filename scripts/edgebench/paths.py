@@ -2,14 +2,15 @@
 
 Wildcards: {model}, {dataset}, {backend}, {precision}, {device}, {imported} and {sweep} are names
 from the config; {format} is a backend's own model format; {size} a calibration size; {graph} a
-shared quantized graph. A path without a suffix is a folder. Config names cannot start with an
-underscore, and those that sweeps give to their models and precisions do.
+shared quantized graph. Config names cannot start with an underscore, and those that sweeps give to
+their models and precisions do.
 """
 
 RESULTS = "results"
 WORK = f"{RESULTS}/_work"
 LOGS = f"{RESULTS}/_logs"
 STAGING = f"{WORK}/staging"
+MADE = f"{WORK}/made"
 VARIANT = "{model}/{backend}/{precision}/{device}"
 POINTS = "_points"  # the start of the name, and so the folder, of each model that a sweep makes
 

@@ -1,6 +1,5 @@
 """`auto` and the pins, from the config to the jobs."""
 
-import json
 import re
 
 import pytest
@@ -29,9 +28,7 @@ def study_of(model=(), **content):
 
 def settings_of(study, precision, facts=VNNI):
     wildcards = Wildcards(fromdict={"model": "m", "precision": precision})
-    return json.loads(SharedJobs(study, Routes(study, {"local": facts})).choose(wildcards))[
-        "settings"
-    ]
+    return SharedJobs(study, Routes(study, {"local": facts})).choose(wildcards).settings
 
 
 def test_a_models_pins_are_for_auto_and_yield_to_the_precisions():

@@ -1,6 +1,5 @@
 """errors.csv as a target, and the job that each kind of variant gets."""
 
-import json
 from types import SimpleNamespace
 
 import pytest
@@ -47,7 +46,7 @@ def planned(study, backend, precision, facts):
         for key in ("converted", "quantized", "ranges")
         if key in files
     ]
-    return json.loads(jobs.errors(wildcards)), own
+    return vars(jobs.errors(wildcards)), own
 
 
 @pytest.mark.parametrize(

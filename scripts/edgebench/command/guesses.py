@@ -75,9 +75,9 @@ def _read_exported(name: str, entry: Entry, source: Source) -> Entry:
         command += ["--directory", scratch, "--configfile", config]
         variables = environments.child_variables() | {"PWD": str(Path.cwd())}
         run = subprocess.run(list(map(str, command)), env=variables, capture_output=True, text=True)
-        if run.returncode:
+        record = Record.find(Path(scratch, paths.record("export").format(model=name)))
+        if record is None:
             raise Failed(run.stderr.strip().rpartition("\n")[2])
-        record = Record.read(Path(scratch, paths.record("export").format(model=name)))
         if record.reason:
             raise Failed(record.reason.rpartition(" (")[0])  # its log is gone with the folder
         about = read_json(Path(scratch, paths.SOURCE.format(model=name), "source.json"))

@@ -10,6 +10,7 @@ from edgebench.deploy.readme import readme
 from edgebench.disk import require_free_space
 from edgebench.evaluate.settings import Decoding
 from edgebench.files import read_json, write_json
+from edgebench.privacy import redact_json
 from edgebench.report.answer import decide
 from edgebench.report.content.recommendation import explain, headline
 from edgebench.report.rows import Row, group_rows, variant_name
@@ -47,7 +48,8 @@ def deploy(
 def _package(winner: Row, artifact: Path, inputs: Path, folder: Path, decoding: Decoding) -> bool:
     manifest = read_json(artifact / "manifest.json")
     require_free_space(folder, winner["size_bytes"], "the artifact's copy")
-    for name in ("manifest.json", *manifest["files"]):
+    write_json(folder / "artifact/manifest.json", redact_json(manifest))
+    for name in manifest["files"]:
         copy = folder / "artifact" / name
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(artifact / name, copy)

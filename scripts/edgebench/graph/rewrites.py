@@ -14,6 +14,7 @@ from edgebench.evaluate.comparison import Comparison, matches
 from edgebench.graph import storage
 from edgebench.graph.session import open_plain
 from edgebench.graph.structure import PER_CHANNEL_OPSET, opset_of
+from edgebench.runner.channel import lacks_memory
 from edgebench.runner.feeds import Tensors
 
 PER_CHANNEL_IR_VERSION = 7
@@ -84,6 +85,8 @@ def _rewrite_and_check(rewrite: Rewrite, graph: Path, result: Path, trials: Tria
     except (OSError, MemoryError):
         raise  # the machine's fault, which must not become a lasting note
     except Exception as error:
+        if lacks_memory(error):
+            raise MemoryError from error
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise Failed(cause or type(error).__name__) from error
     if comparison.misshapen or not matches(comparison.sqnr_db()):

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -15,6 +16,12 @@ Message = Dict[str, Any]  # raw bytes are under "payload"
 
 CHUNK_BYTES = 1_000_000
 PASSING_ERRNOS = {errno.ENOSPC, errno.EDQUOT, errno.ENOMEM}
+# As C++, the C library, ONNX Runtime, TensorFlow, PyTorch, CUDA, LLVM and the loader put it.
+NO_MEMORY = re.compile(
+    r"bad_alloc|(cannot|can't|could not|failed to|unable to) allocate (\S+ ){0,3}memory"
+    r"|OOM when allocating|out of memory|failed to map segment",
+    re.IGNORECASE,
+)
 
 
 class RunnerError(Exception):
@@ -129,7 +136,17 @@ def _complaint(error: Exception) -> Message:
         return {"error": str(error), "passing": error.passing}
     if isinstance(error, OSError) and error.errno in PASSING_ERRNOS:
         return {"error": f"{error.strerror} on the device", "passing": True}
-    return {"error": f"{type(error).__name__}: {error}", "passing": isinstance(error, MemoryError)}
+    if lacks_memory(error):
+        return {"error": f"the device ran out of memory: {error!r}", "passing": True}
+    return {"error": f"{type(error).__name__}: {error}", "passing": False}
+
+
+def lacks_memory(error: Optional[BaseException]) -> bool:
+    """Toolchains raise it as any exception, and their callers blame the model."""
+    if error is None:
+        return False
+    is_told = isinstance(error, MemoryError) or bool(NO_MEMORY.search(str(error)))
+    return is_told or lacks_memory(error.__cause__)
 
 
 def start_worker(side: Message, stderr: Any = None) -> Runner:

@@ -1,16 +1,17 @@
 """Files named by a URL, kept in the cache under their SHA-256."""
 
+import base64
 import hashlib
 from http.client import HTTPException
 from pathlib import Path, PurePosixPath
 from urllib.error import HTTPError
-from urllib.parse import quote, urlsplit
-from urllib.request import urlopen
+from urllib.parse import quote, unquote, urlsplit
+from urllib.request import Request, urlopen
 
-from edgebench.credentials import without_credentials
 from edgebench.disk import require_free_space
 from edgebench.errors import Failed, Transient
 from edgebench.files import sha256_of
+from edgebench.privacy import shared_location
 from edgebench.stage.environments import cache_folder
 from edgebench.stage.locks import locked
 
@@ -24,7 +25,7 @@ def download(url: str, sha256: str) -> Path:
     try:
         return _cached(url, sha256)
     except Failed as error:  # which becomes a row's reason
-        raise type(error)(without_credentials(str(error))) from None
+        raise type(error)(str(error).replace(url, shared_location(url))) from None
 
 
 def _cached(url: str, sha256: str) -> Path:
@@ -61,12 +62,24 @@ def _require_valid(url: str) -> None:
         raise Failed(f"{url} is not a valid URL")
 
 
+def _request(url: str) -> Request:
+    """urllib would take a login for a part of the host's name."""
+    parts = urlsplit(url)
+    bare = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    request = Request(quote(bare, safe=URL_PUNCTUATION))
+    if parts.username is not None:
+        login = base64.b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode())
+        # Not for wherever the server redirects to.
+        request.add_unredirected_header("Authorization", f"Basic {login.decode()}")
+    return request
+
+
 def _fetch(url: str, file: Path) -> tuple[str, str]:
     """The content's SHA-256 and type."""
     digest = hashlib.sha256()
     try:
         with (
-            urlopen(quote(url, safe=URL_PUNCTUATION), timeout=SILENCE_LIMIT_S) as response,
+            urlopen(_request(url), timeout=SILENCE_LIMIT_S) as response,
             file.open("wb") as content,
         ):
             promised = int(response.headers.get("Content-Length", 0))

@@ -4,9 +4,9 @@ import pkgutil
 from pathlib import Path
 from typing import Any
 
-from edgebench.credentials import without_credentials
 from edgebench.errors import Failed
 from edgebench.files import sha256_of, sha256_of_all, weights_file, write_json
+from edgebench.privacy import shared_location
 from edgebench.sources.download import download
 
 
@@ -31,4 +31,4 @@ def export(
     defaults = {"origin": origin, "preprocess": {}, "random_weights": False, "notes": []}
     defaults["sha256"] = sha256_of_all(found.values() or [exported, weights_file(exported)])
     told = defaults | about | (stated or {})
-    write_json(source / "source.json", told | {"origin": without_credentials(told["origin"])})
+    write_json(source / "source.json", told | {"origin": shared_location(told["origin"])})

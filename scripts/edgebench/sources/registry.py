@@ -1,5 +1,6 @@
 """Tells from a model's config how it is exported. No heavy imports: the Snakefile loads this."""
 
+import mmap
 import os
 import re
 from collections.abc import Callable
@@ -19,8 +20,7 @@ URL = r"https?://.+"
 KERAS_READS = r"timm/resnet(18|26|34|50|101|152)\.\w+"
 IMPORTS_PYTORCH = r"^\s*(?:from|import) (?:torch|torchvision|timm)\b"
 # In protobuf: the key "location", then the length of its value.
-LOCATION_ENTRY = rb"\x0a\x08location\x12([\x01-\x7f])"
-LARGEST_BARE_GRAPH_BYTES = 64_000_000  # a larger file holds its own weights
+LOCATION_ENTRY = rb"\x0a\x08location\x12([\x01-\x7f])(?=(.{1,127}))"
 CHECKSUM_KEYS = {"source": "sha256", "weights": "weights_sha256"}
 OPTIONAL_KEYS = ("sha256", "weights", "weights_sha256", "custom_objects", "framework")
 
@@ -187,10 +187,11 @@ def _pytorch(entry: Entry, module: str, **fields: Any) -> Source:
 
 def _external_data(file: Path) -> tuple[Path, ...]:
     """The files of weights that an ONNX file names, found without parsing it or importing onnx."""
-    if file.stat().st_size > LARGEST_BARE_GRAPH_BYTES:
+    if not file.stat().st_size:
         return ()
-    content = file.read_bytes()
-    names = {content[m.end() : m.end() + m[1][0]] for m in re.finditer(LOCATION_ENTRY, content)}
+    with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, prot=mmap.PROT_READ) as content:
+        found = re.findall(LOCATION_ENTRY, content, re.DOTALL)
+    names = {text[: length[0]] for length, text in found}
     return tuple(sorted(filter(Path.is_file, (file.parent / os.fsdecode(name) for name in names))))
 
 

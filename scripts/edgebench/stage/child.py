@@ -5,16 +5,16 @@ import sys
 import traceback
 from pathlib import Path
 
-from edgebench.errors import Failed, Transient
+from edgebench.errors import Failed, Provisional, Transient
 from edgebench.files import read_json, write_json
-from edgebench.runner.channel import PASSING_ERRNOS
+from edgebench.runner.channel import PASSING_ERRNOS, lacks_memory
 
 
 def as_failure(error: BaseException) -> Failed:
+    if lacks_memory(error) and not isinstance(error, Transient | Provisional):
+        return Transient("it ran out of memory")
     if isinstance(error, Failed):
         return error
-    if isinstance(error, MemoryError):
-        return Transient("it ran out of memory")
     if isinstance(error, ConnectionError | TimeoutError) or (
         isinstance(error, OSError) and error.errno in PASSING_ERRNOS
     ):

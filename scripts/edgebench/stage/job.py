@@ -1,15 +1,20 @@
-"""What a rule tells the wrapper: the job, and the files of this call."""
+"""What the wrapper is told: the job, and the files of this call."""
 
+import hashlib
 import json
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
+
+from edgebench.files import read_json, sha256_of_json
+from edgebench.paths import STAGING
 
 DEFAULT_TIME_LIMIT_S = 3600.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Job:
-    """A rule's tracked parameter: Snakemake reruns the rule when any field changes."""
+    """What a result is made from. It is made again when any field changes."""
 
     stage: str
     subject: str
@@ -24,13 +29,18 @@ class Job:
     failure_row: dict[str, Any] | None = None  # becomes the `metrics` output on failure
     essential: bool = False  # a failure stops the workflow, as no row could show it
 
-    def to_json(self) -> str:
-        return json.dumps(vars(self), sort_keys=True)
+    def __repr__(self) -> str:
+        """Without the settings, which may be private: Snakemake prints its parameters."""
+        return f"{self.stage} {self.subject}".strip()
+
+    @property
+    def digest(self) -> str:
+        return sha256_of_json(json.loads(json.dumps(vars(self))))  # as the wrapper gets it
 
 
 @dataclass(frozen=True)
 class Call:
-    """A rule's untracked parameter: a new time limit must not rebuild what succeeded."""
+    """The rest: a new time limit must not rebuild what succeeded."""
 
     inputs: dict[str, str | list[str]]
     outputs: dict[str, str]
@@ -40,6 +50,34 @@ class Call:
     time_limit_s: float
     remedies: str  # a fingerprint; when it changes, lasting failures are tried again
     settings: dict[str, Any] = field(default_factory=dict)  # that cannot change the result
+    folders: list[str] = field(default_factory=list)  # the names of such outputs
+    private: dict[str, str] = field(default_factory=dict)  # texts, and what logs say instead
 
-    def to_json(self) -> str:
-        return json.dumps(vars(self))
+    @property
+    def log(self) -> Path:
+        return Path(self.record).with_suffix(".log")
+
+    @property
+    def inputs_digest(self) -> str:
+        return sha256_of_json([self.inputs, self.upstream])
+
+
+def staging_of(record: str) -> Path:
+    return Path(STAGING, hashlib.sha256(record.encode()).hexdigest()[:16])
+
+
+def leave_request(job: Job, call: Call) -> None:
+    """In a file of the user's own: anyone can list a process's arguments, and logs repeat them."""
+    file = _request_file(call.record)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.touch(0o600)
+    file.write_text(json.dumps({"job": vars(job), "call": vars(call)}), encoding="utf-8")
+
+
+def read_request(record: str) -> tuple[Job, Call]:
+    request = read_json(_request_file(record))
+    return Job(**request["job"]), Call(**request["call"])
+
+
+def _request_file(record: str) -> Path:
+    return staging_of(record).with_suffix(".json")

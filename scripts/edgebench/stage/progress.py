@@ -43,10 +43,13 @@ class Progress:
             self.say(f"... {self.activity or self._last_logged()}")
 
     def _last_logged(self) -> str:
-        with self._log.open("rb") as log:
-            log.seek(max(0, self._log.stat().st_size - 2000))
-            lines = log.read().decode(errors="replace").strip().splitlines()
-        return plain_text(lines[-1])[:80] if lines else ""
+        return plain_text(last_lines(self._log).strip().rpartition("\n")[2])[:80]
+
+
+def last_lines(log: Path) -> str:
+    with log.open("rb") as text:
+        text.seek(max(0, log.stat().st_size - 2000))
+        return text.read().decode(errors="replace")
 
 
 def plain_text(text: str) -> str:

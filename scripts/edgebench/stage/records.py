@@ -1,4 +1,4 @@
-"""Status records: what became of a job, and whether to try it again."""
+"""Status records: what a job was made from, what became of it, and whether to try it again."""
 
 import shutil
 import time
@@ -25,9 +25,13 @@ class Record:
     retry: Retry = Retry.NEVER
     outputs: list[str] = field(default_factory=list)
     upstream: list[str] = field(default_factory=list)  # the records of the jobs before it
+    optional: list[str] = field(default_factory=list)
+    job: str = ""  # a digest, like `inputs`
+    inputs: str = ""
+    reads: dict[str, str | None] = field(default_factory=dict)  # a user's function's, with stamps
     remedies: str = ""
     seconds: float = 0  # that the work took, without installing, or waiting for the host
-    # Also makes each record differ from the last, or Snakemake's checksums would hide a rerun.
+    # Later than that of the jobs before it, whatever the clocks of a cluster's nodes say.
     finished: float = field(default_factory=time.time)
 
     @property
@@ -39,22 +43,20 @@ class Record:
         content = read_json(path)
         return cls(**{**content, "retry": Retry[content["retry"].upper()]})
 
+    @classmethod
+    def find(cls, path: Path | str) -> "Record | None":
+        """None where there is none, or only a damaged one."""
+        try:
+            return cls.read(Path(path))
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
     def write(self, path: Path) -> None:
         write_json(path, {**asdict(self), "retry": self.retry.name.lower()})
 
     def is_due(self, retry_failed: bool, remedies: str) -> bool:
         asked = retry_failed or remedies != self.remedies
         return self.retry == Retry.NEXT_RUN or (self.retry == Retry.ON_REQUEST and asked)
-
-
-def due_for_retry(folder: Path, retry_failed: bool, remedies: str) -> list[Path]:
-    """The records under `folder` that should be tried again, each after its job's outputs."""
-    due = []
-    for path in filter(Path.is_file, folder.rglob("*.json")):
-        record = Record.read(path)
-        if record.is_due(retry_failed, remedies):
-            due += [*map(Path, record.outputs), path]
-    return due
 
 
 def remove(paths: Iterable[Path]) -> None:

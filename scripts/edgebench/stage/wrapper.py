@@ -1,6 +1,5 @@
 """Runs one job so that, whatever happens to it, Snakemake finds its outputs and a record."""
 
-import hashlib
 import signal
 import subprocess
 import time
@@ -11,14 +10,14 @@ from typing import IO
 from edgebench import disk, errors
 from edgebench.errors import Failed, Provisional, Transient, Unsupported
 from edgebench.files import read_json, weights_file, write_json
-from edgebench.paths import STAGING
-from edgebench.runner.channel import describe_exit
-from edgebench.stage import environments
+from edgebench.privacy import redact, redact_json
+from edgebench.runner.channel import NO_MEMORY, describe_exit
+from edgebench.stage import environments, ownership
 from edgebench.stage.child import as_failure
-from edgebench.stage.job import Call, Job
+from edgebench.stage.job import Call, Job, staging_of
 from edgebench.stage.locks import HOST_LOCK_VARIABLE, OTHER_JOBS, host_lock
 from edgebench.stage.process import run_guarded
-from edgebench.stage.progress import Progress, exit_if_orphaned, plain_text
+from edgebench.stage.progress import Progress, exit_if_orphaned, last_lines, plain_text
 from edgebench.stage.records import Record, Retry, remove
 from edgebench.stage.waiting import NOTE_VARIABLE, read_note
 
@@ -31,8 +30,8 @@ class Wrapper:
         self.job = job
         self.call = call
         self.log = log
-        self.progress = Progress(f"{job.stage} {job.subject}".strip(), Path(log.name))
-        self.staging = Path(STAGING) / hashlib.sha256(call.record.encode()).hexdigest()[:16]
+        self.progress = Progress(repr(job), Path(log.name))
+        self.staging = staging_of(call.record)
         self._note = self.staging.absolute() / "waiting"
         self._seconds = 0.0
         self.staged = {
@@ -53,9 +52,12 @@ class Wrapper:
             retry=max(each.retry for each in [record, *upstream, *optional]),
             outputs=list(self.call.outputs.values()),
             upstream=self.call.upstream,
+            optional=self.call.optional,
+            job=self.job.digest,
+            inputs=self.call.inputs_digest,
             remedies=self.call.remedies,
             seconds=self._seconds,
-            finished=time.time(),
+            finished=max([time.time(), *(each.finished + 0.001 for each in upstream + optional)]),
         )
         self._publish(record)
         return record
@@ -68,7 +70,7 @@ class Wrapper:
         failure = self._attempt(settings)
         for pause in RETRY_PAUSES_S:
             if isinstance(failure, Transient):
-                self.progress.say(f"trying again: {_one_line(failure)}")
+                self.progress.say(f"trying again: {self._cause(failure)}")
                 time.sleep(pause)
                 failure = self._attempt(settings)
         record = self._record_of(failure) if failure else Record()
@@ -147,14 +149,20 @@ class Wrapper:
         verb = "failed"
         if isinstance(failure, Unsupported):
             status, verb = "unsupported", "is not possible"
-        reason = f"{self.job.stage} {verb}: {_one_line(failure)} ({outlook}; log: {self.log.name})."
+        reason = (
+            f"{self.job.stage} {verb}: {self._cause(failure)} ({outlook}; log: {self.log.name})."
+        )
         return Record(status, reason, retry)
+
+    def _cause(self, failure: Failed) -> str:
+        cause = redact(plain_text(str(failure)), self.call.private).rstrip(".")
+        return cause if len(cause) <= LONGEST_CAUSE else f"{cause[:LONGEST_CAUSE]}…"
 
     def _stage_empty_outputs(self) -> None:
         remove([self.staging])
-        for path in self.staged.values():
-            is_folder = not path.suffix
-            (path if is_folder else path.parent).mkdir(parents=True)
+        self.staging.mkdir(0o700, parents=True)  # the request in it may be private
+        for name, path in self.staged.items():
+            (path if name in self.call.folders else path.parent).mkdir(parents=True)
 
     def _stage_failure(self, record: Record) -> None:
         self._stage_empty_outputs()
@@ -167,6 +175,10 @@ class Wrapper:
     def _publish(self, record: Record) -> None:
         """The record goes last: where it exists, the outputs are whole."""
         exit_if_orphaned()
+        if row := self.staged.get("metrics"):
+            write_json(row, redact_json(read_json(row), self.call.private))
+        made = {self.call.outputs[name]: path for name, path in self.staged.items()}
+        ownership.note_made(self.call.record, made)
         for name, path in self.staged.items():
             target = Path(self.call.outputs[name])
             remove(_with_weights(target))
@@ -183,6 +195,8 @@ def _diagnose(error: Exception, log: Path) -> Failed:
     if disk.is_full(log):
         return Transient("the disk is full")
     if isinstance(error, subprocess.CalledProcessError):
+        if NO_MEMORY.search(last_lines(log)):  # C++ aborts on it
+            return Transient("it ran out of memory")
         kind = Transient if error.returncode in (-signal.SIGKILL, -signal.SIGTERM) else Failed
         return kind(f"its process {describe_exit(error.returncode)}")
     return as_failure(error)
@@ -195,8 +209,3 @@ def _with_weights(output: Path) -> list[Path]:
 
 def _first_failure(records: list[Record]) -> Record | None:
     return next((record for record in records if not record.ok), None)
-
-
-def _one_line(failure: Failed) -> str:
-    cause = plain_text(str(failure)).rstrip(".")
-    return cause if len(cause) <= LONGEST_CAUSE else f"{cause[:LONGEST_CAUSE]}…"

@@ -1,18 +1,42 @@
-"""The config that applied to one variant, in the shape of a study."""
+"""The config that applied to one variant, as far as it may be shared, in the shape of a study."""
 
-import json
+import re
 from typing import Any
 
-from edgebench.credentials import without_credentials
+from edgebench.privacy import shared_location
 from edgebench.study.devices import APPLICATION
 from edgebench.study.entities import Study, Variant
 
-OF_THE_STUDY = ("max_drop", "timing", *APPLICATION)
-# The way to a board is private, and like the rest of these it changes no result.
-NOT_OF_A_DEVICE = (
-    *("ssh", "port", "identity", "ssh_options", "workdir", "timeouts"),
-    *("backends", "precisions", "peaks", "profile_command"),
+# A key that is not named here appears in no report. Besides the private ones, that leaves out those
+# that change no result, such as `requirements` and `timeouts`.
+SHARED = {
+    "study": ("max_drop", "timing", *APPLICATION),
+    "datasets": (
+        *("task", "images", "arrays", "classes", "example", "labels", "calibration", "limit"),
+        "columns",
+    ),
+    "models": (
+        *("source", "sha256", "weights", "weights_sha256", "custom_objects", "framework"),
+        *("dataset", "batch", "shapes", "preprocess", "classes", "scores", "background"),
+        *("decode", "confidence", "nms_iou", "max_detections", "box_units", "box_order"),
+        *("category_ids", "heads", "max_drop", "expected_quality"),
+        *("calibration_method", "equalize", "correct_bias", "keep_float"),
+    ),
+    "precisions": (
+        *("use", "calibration_size", "max_drop"),
+        *("calibration_method", "equalize", "correct_bias", "keep_float"),
+    ),
+    "devices": (
+        *("board", "emulated", "threads", "cpus", "pin_clocks", "power_mode", "accelerator_mhz"),
+        *("baseline", "python", "power_command", *APPLICATION),
+    ),
+}
+LOCATIONS = (
+    *("images", "arrays", "classes", "labels", "calibration"),
+    *("source", "weights", "custom_objects", "decode", "python"),
 )
+COMMANDS = ("power_command", "background_command")  # that there is one may be told
+WITHHELD = "..."
 
 
 def applied_config(study: Study, variant: Variant) -> dict[str, Any]:
@@ -20,19 +44,44 @@ def applied_config(study: Study, variant: Variant) -> dict[str, Any]:
     if variant in study.points:
         return {}
 
-    def entry(key: str, name: str) -> dict[str, Any]:
-        listed = config.get(key)
-        return dict(listed.get(name) or {}) if isinstance(listed, dict) else {}
+    def entry(section: str, name: str) -> dict[str, Any]:
+        listed = config.get(section)
+        given = listed.get(name) or {} if isinstance(listed, dict) else {}
+        return {name: _options(given) if section == "backends" else _shared(given, section)}
 
-    model, device = entry("models", variant.model), entry("devices", variant.device)
-    model.pop("requirements", None)  # which judge a result, and do not change it
-    dataset = model.get("dataset")
-    applied = {
-        **({"datasets": {dataset: entry("datasets", dataset)}} if dataset else {}),
-        "models": {variant.model: model},
-        "backends": {variant.backend: entry("backends", variant.backend)},
-        "precisions": {variant.precision: entry("precisions", variant.precision)},
-        "devices": {variant.device: {k: v for k, v in device.items() if k not in NOT_OF_A_DEVICE}},
-        **{key: config[key] for key in OF_THE_STUDY if key in config},
+    dataset = study.models[variant.model].dataset
+    sections = ("models", "backends", "precisions", "devices")
+    return {
+        **({"datasets": entry("datasets", dataset)} if dataset else {}),
+        **{section: entry(section, name) for section, name in zip(sections, variant, strict=True)},
+        **_shared(config, "study"),
     }
-    return json.loads(without_credentials(json.dumps(applied)))
+
+
+def private_texts(study: Study) -> dict[str, str]:
+    """What ssh may repeat of the way to a board, each with what to say in its place."""
+    private: dict[str, str] = {}
+    for access in filter(None, (device.access for device in study.devices.values())):
+        settings = " ".join([access["ssh"], *access["options"]])
+        private |= dict.fromkeys(re.findall(r"[^\s=,/]+@", settings), f"{WITHHELD}@")
+        files = [access["identity"], *re.findall(r"[^\s=]*/\S+", " ".join(access["options"]))]
+        private |= dict.fromkeys(filter(None, files), WITHHELD)
+    return private
+
+
+def _shared(given: dict[str, Any], section: str) -> dict[str, Any]:
+    def told(key: str, value: Any) -> Any:
+        if key in COMMANDS and value:
+            return WITHHELD
+        return shared_location(value) if key in LOCATIONS and isinstance(value, str) else value
+
+    return {key: told(key, value) for key, value in given.items() if key in SHARED[section]}
+
+
+def _options(value: Any) -> Any:
+    """A backend's own schema lists its options."""
+    if isinstance(value, dict):
+        return {key: _options(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_options, value))
+    return shared_location(value) if isinstance(value, str) else value

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import yaml
 from snakemake.utils import update_config
@@ -11,11 +12,17 @@ from snakemake.utils import update_config
 from edgebench import WORKFLOW
 from edgebench.errors import ConfigError
 from edgebench.paths import RESERVED_MODELS
-from edgebench.sources.registry import BY_SUFFIX, OPTIONAL_KEYS
+from edgebench.sources.registry import BY_SUFFIX, URL
 from edgebench.study.config_file import read_config
-from edgebench.study.validation import validate
+from edgebench.study.validation import SCHEMA, validate
 
 FIRST_ANSWER_TIMING = {"rounds": 4, "seconds": 3, "yardstick": False}
+# Beside `model`, a model's own keys may stand at the top.
+MODEL_KEYS = [
+    key
+    for key in SCHEMA["$defs"]["model"]["properties"]
+    if key not in {*SCHEMA["properties"], "source"}
+]
 PATH_KINDS = {
     True: ("folder", Path.is_dir),
     False: ("file", Path.is_file),
@@ -44,8 +51,8 @@ def load(
         if "models" in config:
             raise ConfigError("model: this is a whole study, so `models` cannot be given too.")
         config.setdefault("timing", FIRST_ANSWER_TIMING)
-        of_source = {key: config.pop(key) for key in OPTIONAL_KEYS if key in config}
-        config["models"] = {name_of(config["model"]): {"source": config["model"], **of_source}}
+        own = {key: config.pop(key) for key in MODEL_KEYS if key in config}
+        config["models"] = {name_of(config["model"]): {"source": config["model"], **own}}
     validate(config)
     return config, folders
 
@@ -81,6 +88,8 @@ def _typed(value: Any, key: str = "") -> Any:
 
 
 def name_of(source: str) -> str:
+    if re.fullmatch(URL, source):  # its login and its query may be secrets
+        source = unquote(re.split("[?#]", source)[0].partition("://")[2].partition("/")[2])
     around = rf"^(timm|torchvision):|({'|'.join(map(re.escape, BY_SUFFIX))}|\.py:\w+|@\w+)$"
     stem = re.sub(around, "", source.rstrip("/").rsplit("/")[-1], flags=re.IGNORECASE)
     name = re.sub(r"[\\{}\x00-\x1f]", "-", stem).lstrip(" ._-")[:100]

@@ -1,5 +1,5 @@
-"""Reads a config file strictly. `run` checks each --configfile with this first: Snakemake names no
-line of a mistake, and of two models with one name it keeps the last in silence."""
+"""Reads a config file strictly: Snakemake names no line of a mistake, and of two models with one
+name it keeps the last. It reads --configfile before the Snakefile, so `run` checks that first."""
 
 import sys
 from pathlib import Path
@@ -9,8 +9,21 @@ import yaml
 
 from edgebench.errors import ConfigError
 
+DEEPEST = 20  # a study needs 8
+
 
 class _StrictLoader(yaml.SafeLoader):
+    depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.depth == DEEPEST:
+            problem = f"it is nested more than {DEEPEST} deep"
+            raise yaml.MarkedYAMLError(None, None, problem, self.peek_event().start_mark)
+        self.depth += 1
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
+
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node, seen = super().compose_mapping_node(anchor), set()
         for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
@@ -24,7 +37,9 @@ class _StrictLoader(yaml.SafeLoader):
 
 def read_config(path: Path) -> dict[str, Any]:
     try:
-        config = yaml.load(path.read_text(encoding="utf-8"), _StrictLoader)
+        text = path.read_text(encoding="utf-8")
+        # JSON is YAML, but for its tabs.
+        config = yaml.load(text.expandtabs(1) if path.suffix == ".json" else text, _StrictLoader)
     except UnicodeDecodeError:
         raise ConfigError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
     except OSError as error:
@@ -49,7 +64,8 @@ def _cause(error: Exception) -> str:
 
 if __name__ == "__main__":
     try:
-        read_config(Path(sys.argv[1]))
+        for name in sys.argv[1:]:
+            read_config(Path(name))
     except ConfigError as fault:
         print(f"edgebench: {fault}", file=sys.stderr)
         sys.exit(2)

@@ -6,8 +6,21 @@ from typing import Any
 
 from edgebench import paths
 from edgebench.files import read_json
+from edgebench.stage.records import Record
 from edgebench.study.entities import Study
 from edgebench.study.terminal import stop
+
+
+def previews(study: Study, is_run: bool) -> list[str]:
+    """One that failed has no picture: its record stands for it, and Snakemake's report has none."""
+    wanted = []
+    for model in dict.fromkeys(each.model for each in study.variants):
+        path = paths.record("preview").format(model=model)
+        if (record := Record.find(path)) is None or record.ok:
+            wanted.append(paths.PREVIEW.format(model=model))
+        elif is_run:
+            wanted.append(path)
+    return wanted
 
 
 def conclude(workflow: Any, study: Study) -> None:

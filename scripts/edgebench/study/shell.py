@@ -1,7 +1,6 @@
 """The rules' shell commands.
 
-Paths reach them as variables. Snakemake reruns a rule whose command changes, as it would when the
-environment moves, and it does not fill in the globals of a `module`.
+Paths reach them as variables, since Snakemake does not fill in the globals of a `module`.
 """
 
 import os
@@ -13,7 +12,7 @@ from edgebench.stage.progress import PARENT_VARIABLE
 # A user's own rules keep their PYTHONPATH.
 RUN_MODULE = 'PYTHONPATH="$EDGEBENCH_SCRIPTS" exec "$EDGEBENCH_INTERPRETER" -P -m'
 # The wrapper is Snakemake's direct child, and so can tell when Snakemake dies.
-STAGE = RUN_MODULE + " edgebench.stage {params.job:q} {params.call:q} {log:q}"
+STAGE = RUN_MODULE + " edgebench.stage {output.record:q}"
 GATE = RUN_MODULE + " edgebench.compare.gate {input.outcome:q}"
 
 

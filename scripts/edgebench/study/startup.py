@@ -9,14 +9,17 @@ from typing import Any
 
 from edgebench import paths
 from edgebench.errors import ConfigError
-from edgebench.stage.records import due_for_retry, remove
-from edgebench.study import config, doctor, shell, terminal
+from edgebench.stage import ownership
+from edgebench.stage.records import remove
+from edgebench.study import config, doctor, engine, shell, terminal
 from edgebench.study.build import build_study
 from edgebench.study.cluster import slurm
+from edgebench.study.config_file import read_config
 from edgebench.study.entities import Study
-from edgebench.study.jobs.every import Jobs, remedies_fingerprint
+from edgebench.study.jobs.every import Jobs
 from edgebench.study.resources import has_queue
-from edgebench.study.routes import Routes, sweep_targets
+from edgebench.study.routes import Routes
+from edgebench.study.supervisor import withdraw_leftovers
 from edgebench.study.survey import Survey
 
 
@@ -27,6 +30,9 @@ def start(workflow: Any) -> tuple[Study, Routes, Jobs]:
     settings = workflow.config_settings
     may_write = not workflow.output_settings.dryrun
     try:
+        # Of two equal keys, Snakemake has kept the last. A pipe cannot be read again.
+        for file in filter(Path.is_file, map(Path, settings.configfiles)):
+            read_config(file)
         from_files = settings.overwrite_config if settings.configfiles else None
         # Snakemake has changed directory by now, and only the shell's variable remembers.
         started_in = Path(os.environ.get("PWD", ".")) if workflow.overwrite_workdir else None
@@ -36,13 +42,15 @@ def start(workflow: Any) -> tuple[Study, Routes, Jobs]:
         if may_write:
             _claim_results()
             slurm.cancel_leftovers()
-            _clear_for_retry(study)
+            remove([Path(paths.STAGING)])
+            ownership.adopt()
+            withdraw_leftovers(study)
+        survey = Survey.take(study)
     except ConfigError as error:
         terminal.stop(str(error), 2)
     except OSError as error:
         terminal.stop(f"{error.filename} cannot be used: {error.strerror}.", 2)
     terminal.quieten(workflow)
-    survey = Survey.take(study)
     survey.warn()
     _warn_of_obstacles(study, survey, has_queue(workflow))
     if may_write:
@@ -52,6 +60,7 @@ def start(workflow: Any) -> tuple[Study, Routes, Jobs]:
     jobs = Jobs(study, survey, routes)
     for slot in jobs.variant.slots():
         workflow.register_resource(slot, 1)
+    engine.attach(workflow, study, jobs)
     return study, routes, jobs
 
 
@@ -80,19 +89,6 @@ def _claim_results() -> None:
             f"{Path(paths.RESULTS).absolute()} cannot be locked ({error.strerror}); "
             "use -d for a folder on a file system that has flock."
         ) from None
-
-
-def _clear_for_retry(study: Study) -> None:
-    due = due_for_retry(Path(paths.LOGS), study.retry_failed, remedies_fingerprint(study))
-    if due:
-        # Snakemake rebuilds a missing file only on the way to a missing target.
-        remove(map(Path, (*paths.REPORTS, paths.COMPARE_MD, paths.COMPARE_JSON)))
-        again = set(map(str, due))
-        variants = (each._asdict() for each in study.variants)
-        redone = (each for each in variants if paths.METRICS.format_map(each) in again)
-        remove(Path(paths.DEPLOY.format_map(variant)) for variant in redone)
-        remove(map(Path, sweep_targets(study)))
-    remove([*due, Path(paths.STAGING)])
 
 
 def _warn_of_obstacles(study: Study, survey: Survey, has_queue: bool) -> None:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from edgebench.devices.board import open_board
 from edgebench.devices.local import own_runtimes, tuning_folder
 from edgebench.devices.ssh.sharing import share_connections
 from edgebench.devices.transport import as_fault
-from edgebench.errors import Failed, Transient
+from edgebench.errors import ConfigError, Failed, Transient
 from edgebench.files import read_json, write_json
 from edgebench.runner import lock
 from edgebench.runner.channel import RunnerError
@@ -126,4 +127,9 @@ def _file(name: str) -> Path:
 
 
 def _saved(name: str) -> Facts | None:
-    return read_json(_file(name)) if _file(name).exists() else None
+    if not _file(name).exists():
+        return None
+    with suppress(ValueError):
+        if isinstance(facts := read_json(_file(name)), dict) and "runtimes" in facts:
+            return facts
+    raise ConfigError(f"{_file(name)} is not edgebench's; move it, or use -d for another folder.")

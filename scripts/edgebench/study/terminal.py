@@ -11,17 +11,22 @@ JOB_EVENTS = {
     LogEvent.JOB_INFO,
     LogEvent.JOB_STARTED,
     LogEvent.JOB_FINISHED,
-    LogEvent.WORKFLOW_STARTED,
 }
-CHATTER = ("Select jobs to execute", "Provided resources", "Complete log(s)", "Elapsed time")
+CHATTER = (
+    "Select jobs to execute",
+    "Provided resources",
+    "Complete log(s)",
+    "Elapsed time",
+    "Removing temporary output",
+)
 
 
 def quieten(workflow: Any) -> None:
     """Unlike --quiet, this leaves errors, dry runs, -p and Snakemake's log file as they are."""
-    if workflow.output_settings.dryrun or workflow.output_settings.verbose:
-        return
+    is_brief = not (workflow.output_settings.dryrun or workflow.output_settings.verbose)
+    logger.addFilter(_is_shareable)
     for handler in logger.handlers:
-        if isinstance(handler, ColorizingTextHandler):
+        if is_brief and isinstance(handler, ColorizingTextHandler):
             handler.addFilter(_is_news)
 
 
@@ -29,6 +34,11 @@ def stop(message: str, status: int) -> NoReturn:
     """Snakemake shows any other exception with a traceback."""
     print(f"edgebench: {message}", file=sys.stderr)
     raise SystemExit(status)
+
+
+def _is_shareable(record: logging.LogRecord) -> bool:
+    """Snakemake's log would begin with the user's name and command line."""
+    return getattr(record, "event", None) != LogEvent.WORKFLOW_STARTED
 
 
 def _is_news(record: logging.LogRecord) -> bool:

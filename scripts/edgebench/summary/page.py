@@ -1,15 +1,15 @@
-"""The `page` stage: summary.html, with the commands from the jobs' logs."""
+"""The `page` stage: summary.html, with the jobs that led to each row."""
 
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
 from edgebench import paths
-from edgebench.credentials import without_credentials
 from edgebench.report.html.page import to_page
 from edgebench.report.html.variant import Command
 from edgebench.report.rows import Row, read_rows
 from edgebench.stage import environments
+from edgebench.stage.log import rerun_command
 from edgebench.stage.records import Record
 
 LIBRARY = "plotly/package_data/plotly.min.js"
@@ -24,7 +24,7 @@ def write_page(summary: Path, page: Path, plotly: str) -> None:
 
 def _commands_of(row: Row) -> list[Command]:
     records = dict.fromkeys(_leading_to(paths.record("evaluate").format_map(row)))
-    return list(filter(None, map(_command, records)))
+    return list(map(_command, records))
 
 
 def _leading_to(record: str) -> Iterator[str]:
@@ -38,11 +38,6 @@ def _upstream(record: str) -> list[str]:
     return Record.read(Path(record)).upstream if Path(record).exists() else []
 
 
-@cache
-def _command(record: str) -> Command | None:
-    log = Path(record).with_suffix(".log")
-    if not log.exists():
-        return None
-    stage, *subject = log.relative_to(paths.LOGS).with_suffix("").parts
-    with log.open(encoding="utf-8", errors="replace") as text:
-        return f"{stage} {'/'.join(subject)}", without_credentials(text.readline().strip())
+def _command(record: str) -> Command:
+    stage, *subject = Path(record).relative_to(paths.LOGS).with_suffix("").parts
+    return f"{stage} {'/'.join(subject)}", rerun_command(record)

@@ -1,16 +1,17 @@
 """Fits Snakemake's executor to the workflow, once it is known that jobs will leave the host."""
 
 import asyncio
-import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from edgebench.errors import ConfigError
+from edgebench.privacy import redact
 from edgebench.stage.environments import child_variables
-from edgebench.stage.job import Job
+from edgebench.stage.job import leave_request, read_request
 from edgebench.stage.records import remove
 from edgebench.study import terminal
 from edgebench.study.cluster import slurm
@@ -71,10 +72,11 @@ def _record_failure(job: Any, cause: str, accounts: list[str]) -> bool:
     log = Path(job.log[0])
     so_far = _content(log)
     log.parent.mkdir(parents=True, exist_ok=True)
-    failed = Job(**json.loads(job.params.job) | {"passing_fault": cause}).to_json()
-    wrapper = [sys.executable, "-m", "edgebench.stage", failed, job.params.call, str(log)]
+    asked, call = read_request(job.output.record)
+    leave_request(replace(asked, passing_fault=cause), call)
+    wrapper = [sys.executable, "-m", "edgebench.stage", call.record]
     status = subprocess.run(wrapper, env=child_variables(), check=False).returncode
-    log.write_text("\n".join([so_far, *accounts]), encoding="utf-8")
+    log.write_text(redact("\n".join([so_far, *accounts]), call.private), encoding="utf-8")
     return status == 0
 
 

@@ -29,10 +29,9 @@ def job(
     modules: Sequence[str] = (),  # those that the function loads by name
     salt: object = None,
     **flags: Any,
-) -> str:
+) -> Job:
     loaded = tuple(name.partition(":")[0] for name in (function, *modules))
     code = fingerprints.of_code(loaded, tuple(environments))
     fingerprint = fingerprints.digest([code, salt, *map(fingerprints.of_user_path, user_paths)])
     subject = "/".join(wildcards)
-    made = Job(stage, subject, function, list(environments), fingerprint, settings or {}, **flags)
-    return made.to_json()
+    return Job(stage, subject, function, list(environments), fingerprint, settings or {}, **flags)

@@ -5,6 +5,7 @@ from typing import Any
 
 from edgebench import paths
 from edgebench.stage.environments import SCRIPTS
+from edgebench.stage.job import Job
 from edgebench.study import fingerprints, terminal
 from edgebench.study.entities import Study, Variant
 from edgebench.study.jobs.common import decoding_of, job
@@ -21,18 +22,18 @@ class DecisionJobs:
         for variant in study.variants:
             self._rivals[variant.model, variant.device].append(variant)
 
-    def collect(self, wildcards: Any) -> str:
+    def collect(self, wildcards: Any) -> Job:
         study, function = self._study, "edgebench.summary.collect:collect"
         order = [study.variants, [*study.imports]]  # Snakemake compares inputs as a set
         stated = {name: m.requirements for name, m in study.models.items() if m.requirements}
         settings = {"requirements": stated}
         return job("collect", wildcards, function, ["report"], settings, salt=order, essential=True)
 
-    def report(self, wildcards: Any) -> str:
+    def report(self, wildcards: Any) -> Job:
         function = "edgebench.report.render:render"
         return job("report", wildcards, function, ["report"], essential=True)
 
-    def page(self, wildcards: Any) -> str:
+    def page(self, wildcards: Any) -> Job:
         return job(
             "page",
             wildcards,
@@ -48,7 +49,7 @@ class DecisionJobs:
         patterns = {"metrics": paths.METRICS, "artifacts": paths.ARTIFACT}
         return {key: list(map(each.format_map, variants)) for key, each in patterns.items()}
 
-    def deploy(self, wildcards: Any) -> str:
+    def deploy(self, wildcards: Any) -> Job:
         model = self._study.models[wildcards.model]
         settings = {"requirements": model.requirements, "decoding": decoding_of(model)}
         function, rivals = "edgebench.deploy.stage:deploy", self._rivals_of(wildcards)
@@ -63,7 +64,7 @@ class DecisionJobs:
             essential=True,
         )
 
-    def compare(self, wildcards: Any) -> str:
+    def compare(self, wildcards: Any) -> Job:
         if (comparison := self._study.comparison) is None:
             terminal.stop("there is nothing to compare to; set `compare_to: old/summary.csv`.", 2)
         settings = {"earlier": str(comparison.earlier), "min_change": comparison.min_change}

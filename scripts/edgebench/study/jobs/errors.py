@@ -4,6 +4,7 @@ from typing import Any
 
 from edgebench import paths
 from edgebench.stage.environments import SCRIPTS
+from edgebench.stage.job import Job
 from edgebench.study.entities import Study, Variant
 from edgebench.study.jobs.common import job
 from edgebench.study.modules import files_of
@@ -55,7 +56,7 @@ class ErrorJobs:
         upstream = [record.format(**values) for record in paths.records(*stages)]
         return {**{key: each.format(**values) for key, each in files.items()}, "upstream": upstream}
 
-    def errors(self, wildcards: Any) -> str:
+    def errors(self, wildcards: Any) -> Job:
         variant = Variant(**wildcards)
         graph, reader = self._routes.graph_of(variant), self._reader(variant)
         settings: dict[str, Any] = {"reader": reader, "calibration_size": graph.calibration_size}

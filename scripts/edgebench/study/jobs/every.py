@@ -5,6 +5,7 @@ from typing import Any
 
 from edgebench.stage.job import DEFAULT_TIME_LIMIT_S, Call
 from edgebench.study import fingerprints
+from edgebench.study.applied import private_texts
 from edgebench.study.entities import Study
 from edgebench.study.jobs.decisions import DecisionJobs
 from edgebench.study.jobs.errors import ErrorJobs
@@ -16,7 +17,6 @@ from edgebench.study.jobs.variants import VariantJobs
 from edgebench.study.routes import Routes
 from edgebench.study.survey import Survey
 
-LONGEST_ARGUMENT = 100_000  # Linux refuses one of 128 KiB
 ON_THE_DEVICE = ("run", "time", "profile", "peaks")
 
 
@@ -30,10 +30,10 @@ class Jobs:
         self.sweeps = SweepJobs(study)
         self.decisions = DecisionJobs(study)
         self._study = study
-        self._remedies = remedies_fingerprint(study)
+        self._remedies = _remedies_fingerprint(study)
+        self._private = private_texts(study)
 
-    def call(self, wildcards: Any, input: Any, output: Any) -> str:
-        """Snakemake does not track a parameter that depends on `input` or `output`."""
+    def call(self, wildcards: Any, input: Any, output: Any, folders: list[str]) -> Call:
         inputs, outputs = dict(input.items()), dict(output.items())
         record = outputs.pop("record")
         stage = Path(record).parts[2]
@@ -52,15 +52,12 @@ class Jobs:
             remedies=self._remedies,
             # A board's facts say which one it is, so a new address or key measures nothing again.
             settings={"access": device.access} if device and reaches else {},
-        ).to_json()
-
-    def long_call(self, wildcards: Any, input: Any, output: Any) -> list[str]:
-        """For a rule that reads every row: the call as several arguments."""
-        call = self.call(wildcards, input, output)
-        return [call[at : at + LONGEST_ARGUMENT] for at in range(0, len(call), LONGEST_ARGUMENT)]
+            folders=folders,
+            private=self._private,
+        )
 
 
-def remedies_fingerprint(study: Study) -> str:
+def _remedies_fingerprint(study: Study) -> str:
     """Of the settings that leave a result as it is, but may mend a failure."""
     devices = study.devices.items()
     limits = {name: each.timeouts for name, each in devices if each.timeouts}

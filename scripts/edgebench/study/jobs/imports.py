@@ -5,6 +5,7 @@ from typing import Any
 
 from edgebench import paths
 from edgebench.imports.identity import identity, imported_row
+from edgebench.stage.job import Job
 from edgebench.study.entities import Study
 from edgebench.study.jobs.common import job
 from edgebench.study.routes import Routes
@@ -29,7 +30,7 @@ class ImportJobs:
             "optional": [paths.record("simplify").format(model=model)],
         }
 
-    def read(self, wildcards: Any) -> str:
+    def read(self, wildcards: Any) -> Job:
         name, entry = wildcards.imported, self._study.imports[wildcards.imported]
         return job(
             "import",

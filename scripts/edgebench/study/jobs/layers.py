@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from edgebench.backends.registry import BACKENDS, BASELINE
+from edgebench.stage.job import Job
 from edgebench.study.entities import Study, Variant
 from edgebench.study.jobs.common import RUNNER, job
 from edgebench.study.survey import Survey
@@ -15,7 +16,7 @@ class LayerJobs:
         self._facts = survey.facts
         self._unreachable = survey.unreachable
 
-    def peaks(self, wildcards: Any) -> str:
+    def peaks(self, wildcards: Any) -> Job:
         name, backend = wildcards.device, BACKENDS[BASELINE["backend"]]
         device = self._study.devices[name]
         return job(
@@ -29,7 +30,7 @@ class LayerJobs:
             passing_fault=None if self._facts[name] else self._unreachable[name],
         )
 
-    def profile(self, wildcards: Any) -> str:
+    def profile(self, wildcards: Any) -> Job:
         backend = self._study.backend_of(Variant(**wildcards))
         device, reader = self._study.devices[wildcards.device], backend.module("profile")
         held = self._held(wildcards.device)

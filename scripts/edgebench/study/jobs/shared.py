@@ -4,6 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from edgebench.stage.job import Job
 from edgebench.study.entities import Study
 from edgebench.study.jobs.common import RUNNER, job
 from edgebench.study.routes import Routes
@@ -14,7 +15,7 @@ class SharedJobs:
         self._study = study
         self._routes = routes
 
-    def index(self, wildcards: Any) -> str:
+    def index(self, wildcards: Any) -> Job:
         dataset = self._study.datasets[wildcards.dataset]
         return job(
             "index",
@@ -30,7 +31,7 @@ class SharedJobs:
             user_paths=dataset.files.values(),
         )
 
-    def export(self, wildcards: Any) -> str:
+    def export(self, wildcards: Any) -> Job:
         model = self._study.models[wildcards.model]
         source = model.source
         settings = {
@@ -54,11 +55,11 @@ class SharedJobs:
             modules=[source.function],
         )
 
-    def simplify(self, wildcards: Any) -> str:
+    def simplify(self, wildcards: Any) -> Job:
         settings = {"shape": self._study.models[wildcards.model].shape}
         return job("simplify", wildcards, "edgebench.graph.simplify:simplify", ["onnx"], settings)
 
-    def prepare(self, wildcards: Any) -> str:
+    def prepare(self, wildcards: Any) -> Job:
         model = self._study.models[wildcards.model]
         if model.is_generated:
             function = "edgebench.sweeps.inputs:prepare"
@@ -69,7 +70,7 @@ class SharedJobs:
         function = "edgebench.data.prepare:prepare"
         return job("prepare", wildcards, function, ["onnx"], settings, model.watched)
 
-    def reference(self, wildcards: Any) -> str:
+    def reference(self, wildcards: Any) -> Job:
         model = self._study.models[wildcards.model]
         runtime, environment = model.source.runtime, model.source.environment
         original = {"runtime": runtime, "environment": environment} if runtime else None
@@ -82,15 +83,15 @@ class SharedJobs:
             modules=[*RUNNER, runtime] if runtime else [],
         )
 
-    def preview(self, wildcards: Any) -> str:
+    def preview(self, wildcards: Any) -> Job:
         function = "edgebench.evaluate.preview:draw_preview"
         return job("preview", wildcards, function, ["report"], {"model": wildcards.model})
 
-    def calibrate(self, wildcards: Any) -> str:
+    def calibrate(self, wildcards: Any) -> Job:
         function = "edgebench.graph.calibrate:calibrate"
         return job("calibrate", wildcards, function, ["onnx"], {"size": int(wildcards.size)})
 
-    def choose(self, wildcards: Any) -> str:
+    def choose(self, wildcards: Any) -> Job:
         model = self._study.models[wildcards.model]
         precision = self._study.precisions[wildcards.precision]
         choosing = precision.choosing
@@ -106,11 +107,11 @@ class SharedJobs:
         }
         return job("choose", wildcards, "edgebench.auto.stage:choose", ["onnx"], settings)
 
-    def convert(self, wildcards: Any) -> str:
+    def convert(self, wildcards: Any) -> Job:
         converter = self._routes.converter(wildcards.model, wildcards.format)
         return job("convert", wildcards, converter.function, converter.environments)
 
-    def quantize(self, wildcards: Any) -> str:
+    def quantize(self, wildcards: Any) -> Job:
         graph = self._routes.graphs[wildcards.graph]
         recipe = graph.recipe
         assert recipe.function, "no rule asks for the file of a recipe that changes nothing"

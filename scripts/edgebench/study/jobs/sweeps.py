@@ -3,6 +3,7 @@
 from typing import Any
 
 from edgebench import paths
+from edgebench.stage.job import Job
 from edgebench.study.entities import Study
 from edgebench.study.jobs.common import job
 
@@ -22,7 +23,7 @@ class SweepJobs:
         models = dict.fromkeys(each.variant.model for each in self._sweeps[wildcards.sweep].points)
         return [file.format(model=each) for each in models for file in (paths.OPS, paths.INTERFACE)]
 
-    def table(self, wildcards: Any) -> str:
+    def table(self, wildcards: Any) -> Job:
         sweep = self._sweeps[wildcards.sweep]
         about = {"name": wildcards.sweep, "op": sweep.op, "model": sweep.model}
         settings = {
@@ -33,6 +34,6 @@ class SweepJobs:
         function = "edgebench.sweeps.table:tabulate"
         return job("sweep", wildcards, function, ["report"], settings, salt=order, essential=True)
 
-    def plot(self, wildcards: Any) -> str:
+    def plot(self, wildcards: Any) -> Job:
         function = "edgebench.report.sweeps.render:render"
         return job("plot", wildcards, function, ["report"], essential=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 from edgebench.devices.ssh.access import address
 from edgebench.evaluate.columns import failure_row
+from edgebench.stage.job import Job
 from edgebench.study.applied import applied_config
 from edgebench.study.entities import Study, Variant
 from edgebench.study.jobs.common import RUNNER, decoding_of, job
@@ -24,7 +25,7 @@ class VariantJobs:
         self._unreachable = survey.unreachable
         self._routes = routes
 
-    def compile(self, wildcards: Any) -> str:
+    def compile(self, wildcards: Any) -> Job:
         variant = Variant(**wildcards)
         backend, graph = self._study.backend_of(variant), self._routes.graph_of(variant)
         facts = self._facts[variant.device]
@@ -64,7 +65,7 @@ class VariantJobs:
             passing_fault=None if facts else self._unreachable[variant.device],
         )
 
-    def run(self, wildcards: Any) -> str:
+    def run(self, wildcards: Any) -> Job:
         backend = self._study.backend_of(Variant(**wildcards))
         return job(
             "run",
@@ -75,7 +76,7 @@ class VariantJobs:
             modules=[*RUNNER, backend.module("runtime"), backend.module("readback")],
         )
 
-    def time(self, wildcards: Any) -> str:
+    def time(self, wildcards: Any) -> Job:
         variant = Variant(**wildcards)
         baseline = self._study.baseline_of(variant)
         own, other = map(self._study.backend_of, (variant, baseline))
@@ -105,7 +106,7 @@ class VariantJobs:
         yardstick = is_real and study.timing["yardstick"]
         return study.timing | {"yardstick": yardstick, "application": asked}
 
-    def evaluate(self, wildcards: Any) -> str:
+    def evaluate(self, wildcards: Any) -> Job:
         variant = Variant(**wildcards)
         model, baseline = self._study.models[variant.model], self._study.baseline_of(variant)
         device, facts = self._study.devices[variant.device], self._facts[variant.device]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from edgebench.credentials import without_credentials
+from edgebench.privacy import without_credentials
 from edgebench.study import config
 from edgebench.study.applied import applied_config
 from edgebench.study.build import build_study

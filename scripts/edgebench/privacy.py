@@ -1,0 +1,49 @@
+"""Keeps what is private out of the free text that gets passed on: logs, reasons and notes.
+
+Settings are not redacted but chosen, by the lists in `study.applied`.
+"""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+LOGIN = re.compile(r"(?<=://)[^/\s\"]+@")
+QUERY = re.compile(r"(://[^?#\s\"]+)([?#])[^\s\"\\]*[^\s\"'\\]")
+PATH_START, PATH_END = r"(?<![\w.~/-])", r"(?![\w-])"
+ANYONES_HOME = r"/(?:home|Users)/[\w.@-]*\w|/root"
+
+# As ssh and sudo name a user.
+USER = re.compile(r"[^\s@`'\"]+(?=@\S+: Permission denied| ALL=\(root\))")
+
+
+def without_credentials(text: str) -> str:
+    """Each URL in it loses its login and its query."""
+    return QUERY.sub(r"\1\2...", LOGIN.sub("...@", text))
+
+
+def shared_location(text: str) -> str:
+    """Of a file outside the study's folder, only the name."""
+    if re.match(r"[/~$]|\.\./", text):
+        return f".../{Path(text).name}"
+    if re.match(r"https?://", text):  # as typed, it may hold spaces
+        return without_credentials(text.replace(" ", "%20"))
+    return text
+
+
+def redact(text: str, private: Mapping[str, str] | None = None) -> str:
+    """`private` has the study's own secrets, each with what to say in its place."""
+    for secret in sorted(private or {}, key=len, reverse=True):
+        whole = rf"(?<!\w){re.escape(secret)}" + PATH_END * secret[-1].isalnum()
+        text = re.sub(whole, (private or {})[secret].replace("\\", r"\\"), text)
+    homes = "|".join(filter(None, [re.escape(str(Path.home()).rstrip("/")), ANYONES_HOME]))
+    text = USER.sub("...", without_credentials(text))
+    return re.sub(f"{PATH_START}(?:{homes}){PATH_END}", "~", text)
+
+
+def redact_json(content: Any, private: Mapping[str, str] | None = None) -> Any:
+    if isinstance(content, dict):
+        return {key: redact_json(value, private) for key, value in content.items()}
+    if isinstance(content, list):
+        return [redact_json(each, private) for each in content]
+    return redact(content, private) if isinstance(content, str) else content
