@@ -1,5 +1,7 @@
 """`edgebench init`, and the schema that it gives to editors."""
 
+import json
+
 import onnx
 import pytest
 from jsonschema import Draft202012Validator
@@ -14,6 +16,7 @@ from edgebench.study.build import build_study
 from edgebench.study.config_file import read_config
 from support import networks, squares
 from support.darknet_files import EVERY_LAYER
+from support.datasets import indexed, objects_by_name, write_images
 
 
 @pytest.fixture
@@ -117,3 +120,40 @@ def test_the_editors_schema_knows_the_backends_options():
     assert validator.is_valid(models | {"backends": {"tvm": None, "a": {"use": "tvm", "tune": 9}}})
     for backends in ({"tvm": {"tuen": 9}}, {"a": {"use": "tensorrt", "tune": 9}}, ["tvn"]):
         assert not validator.is_valid(models | {"backends": backends})
+
+
+@pytest.mark.parametrize(
+    ("pattern", "given", "expected"),
+    [
+        ("{kind}/{part}", "set", {"images": "set/images/val", "labels": "set/labels/val"}),
+        ("{kind}/{part}", "set/images", {"images": "set/images/val", "labels": "set/labels/val"}),
+        (
+            "{kind}/{part}",
+            "set/images/val",
+            {"images": "set/images/val", "labels": "set/labels/val"},
+        ),
+        ("{part}/{kind}", "set", {"images": "set/val", "labels": "set/val/labels"}),
+        ("{part}", "set", {"images": "set/val", "labels": "set/val"}),
+    ],
+)
+def test_of_a_yolo_folder_only_val_is_tested(init, tmp_path, pattern, given, expected):
+    networks.save(shaped({"x": [1, 3, 64, 64]}, [1, 84, 8]), "m.onnx")
+    folders = {}
+    for part in ("train", "val"):
+        images, labels = (
+            tmp_path / "set" / pattern.format(kind=kind, part=part) for kind in ("images", "labels")
+        )
+        folders[part] = str(write_images(images, [f"{part}{n}.png" for n in range(5)]))
+        labels.mkdir(parents=True, exist_ok=True)
+        for number in range(5):
+            (labels / f"{part}{number}.txt").write_text("0 0.5 0.5 0.2 0.2")
+    entry = init("m.onnx", given)["datasets"]["photos"]
+    assert expected.items() <= entry.items()
+    listed = indexed(tmp_path, **entry)
+    tested = objects_by_name(listed, 3)
+    assert all(name.startswith("val") and objects for name, objects in tested.items())
+    if given != "set/images/val":
+        assert len(tested) == len(listed["calibration"]) == 5
+        (tmp_path / "set/data.yaml").write_text(json.dumps(folders))
+        (tmp_path / "config.yaml").unlink()
+        assert init("m.onnx", given)["datasets"]["photos"] == {"yolo": "set/data.yaml"}

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from edgebench.data import arrays
+from edgebench.data.split import without_calibration
 from edgebench.errors import Failed
 from edgebench.files import write_json
 from edgebench.runner.feeds import Feeds
@@ -161,3 +162,11 @@ def test_an_array_is_never_held_whole(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < samples.nbytes / 4
+
+
+def test_equal_rows_are_one_sample_and_large_integers_stay_apart(index):
+    listed = index(x=np.tile(np.arange(10) + 2**40, 7), labels=np.tile(np.arange(10), 7))
+    assert sorted(row % 10 for row in listed["test"] + listed["calibration"]) == list(range(10))
+    whole = without_calibration(listed)
+    assert truth_of(whole, 10).labels == [row % 10 for row in whole["test"]]
+    assert (len(listed["test"]), len(whole["test"])) == (8, 10)

@@ -139,7 +139,9 @@ def test_a_box_covers_its_object_whether_or_not_the_tool_heeded_exif(
     stored.paste(255, (4, 2, 14, 8))
     # The second image, on its side, is what shows the tool's habit.
     for name, exif[ExifTags.Base.Orientation] in (("a.png", orientation), ("empty.png", 6)):
-        stored.save(images / name, exif=exif)
+        stored.point(lambda value, name=name: value * (name == "a.png")).save(
+            images / name, exif=exif
+        )
     upright = read_image(images / "a.png")
     seen = upright if heeds_exif else stored
     left, top, right, bottom = seen.getbbox()

@@ -9,8 +9,9 @@ from edgebench.data.index import index_dataset
 from edgebench.data.prepare import prepare
 from edgebench.errors import Failed
 from edgebench.files import read_json, write_json
+from edgebench.pipeline.steps import Pipeline
 from edgebench.runner.feeds import Feeds
-from support.datasets import NO_SETTINGS
+from support.datasets import NO_SETTINGS, indexed
 
 
 @pytest.fixture
@@ -21,7 +22,7 @@ def prepared(tmp_path, monkeypatch):
 
     def build(pictures, shape, dtype="float32", steps=None, **preprocess):
         for number, picture in enumerate(pictures):
-            Image.fromarray(picture).save(tmp_path / f"images/{number:03}.png")
+            Image.fromarray(picture).save(tmp_path / f"images/{number:03}.tif")
         Image.new("RGB", (1, 1)).save(tmp_path / "calibration/0.png")
         folders = {"images": "images", "calibration": "calibration"}
         index_dataset(tmp_path / "listing", "classification", folders, None, None)
@@ -32,7 +33,12 @@ def prepared(tmp_path, monkeypatch):
             tensor["quantization"] = {"scale": steps[0], "zero_point": steps[1]}
         files = {
             "listing": listing,
-            "interface": {"inputs": {"x": tensor}, "outputs": {}, "batch": shape[0]},
+            "interface": {
+                "inputs": {"x": tensor},
+                "outputs": {},
+                "batch": shape[0],
+                "quantized": False,
+            },
             "source.json": {"preprocess": {}, "random_weights": False},
         }
         for name, content in files.items():
@@ -149,3 +155,30 @@ def test_without_a_data_set_a_deployment_keeps_the_names_and_a_misfit_is_told(tm
     data = read_json(tmp_path / "data.json")
     assert (data["class_names"], data["pixels"]) == (["cat", "dog"], None)
     assert "preprocess.mean has 2 values for 3 channels" in data["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("stored", "fed"), [([1, 200], [1, 200]), ([0.2, 0.4, 1.02], [51, 102, 255])]
+)
+def test_float_images_share_one_scale_also_when_deployed(prepared, tmp_path, stored, fed):
+    feeds = prepared([np.full((4, 4), value, np.float32) for value in stored], [1, 4, 4, 3])
+    assert [batch["x"].max() for batch in feeds.batches()] == fed
+    pixels = read_json(tmp_path / "inputs/data.json")["pixels"]
+    write_json(tmp_path / "pipeline.json", pixels | {"batch": 1, "layout": None})
+    assert Pipeline(tmp_path).read(tmp_path / "images/000.tif").getpixel((0, 0))[0] == fed[0]
+
+
+@pytest.mark.parametrize(("quantized", "tested"), [(False, 8), (True, 10)])
+def test_a_quantized_model_is_tested_on_every_sample(tmp_path, quantized, tested):
+    np.savez(tmp_path / "x.npz", x=np.arange(10.0), labels=np.arange(10) % 2)
+    indexed(tmp_path, arrays=tmp_path / "x.npz")
+    tensor = {"shape": [1, 1], "dtype": "float32", "sigmoid": True}
+    model = {"inputs": {"x": tensor}, "outputs": {"y": tensor}, "batch": 1, "quantized": quantized}
+    write_json(tmp_path / "model", model)
+    write_json(tmp_path / "source.json", {"preprocess": {}, "random_weights": False})
+    prepare(
+        tmp_path / "model", tmp_path, tmp_path, {}, NO_SETTINGS, None, None, tmp_path / "index.json"
+    )
+    values = [batch["x"].item() for batch in Feeds(tmp_path / "test").batches()]
+    assert len(set(values)) == tested
+    assert np.load(tmp_path / "labels.npy").tolist() == [value % 2 for value in values]

@@ -20,10 +20,12 @@ def lines(pattern, header=""):
 
 @pytest.fixture
 def read(tmp_path):
-    def listed(text, encoding="utf-8", images=("a.png", "sub/b 1.png", ACCENTED)):
+    def listed(text, encoding="utf-8", images=("a.png", "sub/b 1.png", ACCENTED), **columns):
         table = tmp_path / "labels.csv"
         table.write_bytes(text.encode(encoding))
-        return all_tested(write_images(tmp_path / "images", images), labels=table)
+        return all_tested(
+            write_images(tmp_path / "images", images), labels=table, reading={"columns": columns}
+        )
 
     return listed
 
@@ -46,6 +48,8 @@ def read(tmp_path):
         lines("{index},{file}"),
         lines("{row},{file},{index}", ",path,kind\n"),
         lines("{file},{index}", "0,1\n"),
+        lines("{file},2,{row},{index}", "file,x,y,class_id\n"),
+        lines("{file},9,{index}", "file,weight,y\n"),
         lines('0.5,"two\nlines, quoted",{file},{name}', "score,comment,file,Class Name\n"),
         lines("{stem},{name}", "id,label\n"),
         lines("{file},{index}.0"),
@@ -74,6 +78,7 @@ def test_excels_unicode_text_is_read_and_its_legacy_encoding_is_refused(read):
     [
         (lines("{file},{index},0.9"), "its column 2 is taken as the labels"),
         (lines("{file} {index} {name}"), "its column 2 is taken as the labels"),
+        (lines("{file},{index},{name}", "file,class_id,class_name\n"), "the column 'class_id'"),
         (lines("{file},7,{index}", "file,class_id,label\n"), "the column 'label'"),
     ],
 )
@@ -109,6 +114,8 @@ def test_images_that_the_table_leaves_out_are_noted(read):
         ("a.png,1\nb 1.png,", "line 2: 'b 1.png' has no label"),
         ("file,label\na.png,1,2", "line 2 has more cells than the header"),
         ("file,cat,dog\na.png,0,1", "has the columns 'cat', 'dog'; name the one"),
+        ("file,x,y\na.png,0,1", "has the columns 'x', 'y'; name the one"),
+        ("file,category,class_id\na.png,0,0\nb 1.png,0,1", "'category', 'class_id'; .*`columns"),
         ("a.png,1\nb 1.png,-1", "line 2: the label '-1' is not a class index"),
         ("a.png;1\nb 1.png;1,000", "line 2: the label '1,000' is not a class index"),
         ("a.png\n", "has no rows that give an image"),
@@ -127,3 +134,33 @@ def test_a_name_that_two_folders_share_needs_its_path(read):
     assert read("dogs/1.png,1", images=images)["test"][0]["file"].endswith("dogs/1.png")
     with pytest.raises(Failed, match=r"2 images under .* are named '1\.png'"):
         read("1.png,1", images=images)
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        (lines("{file},0,{index}", "file,label,Fine label\n"), {"label": "fine_label"}),
+        (lines("{file};0;{index}"), {"label": 3}),
+        (lines("a.png,{file},{index}", "mask,photo,kind\n"), {"file": "photo", "label": "kind"}),
+    ],
+)
+def test_columns_names_the_columns(read, text, columns):
+    assert labels_by_name(read(text, **columns), 3) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"label": "kind"}, "`columns.label` is 'kind', but .* has the columns 'file', 'label'"),
+        ({"label": 1}, "names the images"),
+        ({"file": "path"}, "in the column 'path' of `columns.file`"),
+    ],
+)
+def test_a_column_that_is_not_there_is_named(read, columns, message):
+    with pytest.raises(Failed, match=message):
+        read(lines("{file},{index}", "file,label\n"), **columns)
+
+
+def test_rows_for_training_are_not_tested(read):
+    listed = read("file,split,kind\na.png,train,0\nb 1.png,val,1\ncafé.JPG,train,0\n")
+    assert labels_by_name(listed, 2) == {"b 1.png": 1}

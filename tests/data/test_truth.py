@@ -181,13 +181,31 @@ def test_class_folders_are_counted_against_the_model(folders):
 
 
 @pytest.mark.parametrize("first", [0, 1])
-def test_numbered_folders_go_by_their_numbers_and_say_so(folders, first):
+def test_numbered_folders_that_have_two_orders_need_classes(folders, first):
     names = [str(first + number) for number in range(11)]
     listed = folders(*names)
-    assert labels_by_name(listed, 11) == {f"{name}.png": n for n, name in enumerate(names)}
-    assert "sort them as text, which makes it class" in truth_of(listed, 11).notes[0]
-    as_text = labels_by_name(listed, 11, of_dataset=sorted(names))
-    assert as_text == {f"{name}.png": n for n, name in enumerate(sorted(names))}
+    with pytest.raises(Failed, match=r"`classes`: \[(0, )?1, 10, .* as text, or \[(0, )?1, 2, "):
+        truth_of(listed, 11)
+    for order in (names, sorted(names)):
+        found = labels_by_name(listed, 11, of_dataset=order)
+        assert found == {f"{name}.png": n for n, name in enumerate(order)}
+
+
+def test_numbered_folders_with_one_order_or_among_more_classes_need_none(folders):
+    listed = folders(*(f"{number:02}" for number in range(12)))
+    for classes in (12, 1000):
+        assert labels_by_name(listed, classes) == {f"{n:02}.png": n for n in range(12)}
+
+
+def test_one_class_too_many_may_be_the_background(folders):
+    for listed in (folders(*PETS), table(*PETS)):
+        with pytest.raises(
+            Failed, match=r"4 classes; if one is the background, .*`background: first`"
+        ):
+            truth_of(listed, 4)
+        assert sorted(truth_of(listed, 4, background="first").labels) == [1, 2, 3]
+        with pytest.raises(Failed, match="5 classes; list the model's"):
+            truth_of(listed, 5)
 
 
 def test_names_with_numbers_are_sorted_as_text_and_say_so(folders):

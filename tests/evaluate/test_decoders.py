@@ -198,3 +198,14 @@ def test_the_box_of_the_pixels_fed_goes_back_to_the_object(resize, anchor):
         image = np.array([((width, height), place(width, height, geometry))], IMAGE)[0]
         assert seen.in_original(image).corners[0].tolist() == pytest.approx(box, abs=0.15)
         assert in_input(np.array(box), image) == pytest.approx(seen.corners[0], abs=0.15)
+
+
+@pytest.mark.parametrize("prototypes", [(1, 32, 16, 24), (1, 16, 24, 32), None])
+@pytest.mark.parametrize(
+    ("decode", "plain", "axis"), [("yolov8", YOLOV8, 1), ("yolov5", YOLOV5, 2)]
+)
+def test_mask_coefficients_and_keypoints_are_no_classes(decode, plain, axis, prototypes):
+    outputs = {"table": np.insert(plain, [plain.shape[axis]] * 32, 7, axis)}
+    outputs |= {"masks": np.zeros(prototypes)} if prototypes else {}
+    found = decoded(decode, outputs, keypoint_values=0 if prototypes else 32)
+    assert (found.corners.tolist(), found.labels.tolist()) == ([BOX], [1])

@@ -181,9 +181,9 @@ def test_an_input_without_a_shape_needs_one(simplified):
 
 def test_a_length_that_the_graph_cannot_take_is_named(simplified):
     node = helper.make_node("Reshape", ["x", "to"], ["y"])
-    network = networks.model([node], {"x": ["N", 4]}, {"y": [1, 4]}, {"to": np.array([1, 4])})
-    with pytest.raises(Failed, match=r"does not run with 'x' as \[2, 4\]"):
-        simplified(network, batch=2)
+    network = networks.model([node], {"x": [1, "T"]}, {"y": [1, 4]}, {"to": np.array([1, 4])})
+    with pytest.raises(Failed, match=r"does not run with 'x' as \[1, 5\]"):
+        simplified(network, shapes={"x": [1, 5]})
 
 
 def test_what_is_not_a_tensor_of_numbers_is_refused(simplified):

@@ -43,6 +43,7 @@ def test_python_3_6_letterboxes_an_image_and_puts_its_boxes_back(tmp_path):
     described = {
         "input": "x",
         "batch": 1,
+        "float_white": None,
         "geometry": geometry | {"interpolation": "bilinear", "crop": 1, "pad": 0},
         "normalize": values | {"layout": "NCHW", "dtype": "float32"},
         "outputs": {"y": {"shape": [1, 2, 7]}},

@@ -20,10 +20,10 @@ def write_images(root, names, size=(40, 20), **options):
     return root
 
 
-def indexed(folder, task="classification", limit=None, **locations):
+def indexed(folder, task="classification", limit=None, reading=None, **locations):
     """The index, written into `folder`."""
     given = {key: str(path) for key, path in locations.items()}
-    index_dataset(folder / "index.json", task, given, None, limit)
+    index_dataset(folder / "index.json", task, given, None, limit, **reading or {})
     return read_json(folder / "index.json")
 
 

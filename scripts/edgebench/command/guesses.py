@@ -1,7 +1,4 @@
-"""What a model's file and a folder of images tell about their config.
-
-Each guess adds to `told`, sentences for the user.
-"""
+"""What a model's file tells about its config."""
 
 import json
 import subprocess
@@ -47,23 +44,6 @@ def guess_model(text: str) -> tuple[str, Entry, list[str]]:
         values = "; ".join(f"{key} {value}" for key, value in stated.items())
         return name, entry, [*read["tensors"], f"The source states its preprocessing: {values}."]
     return name, entry | read["entry"], read["tensors"] + read["guesses"]
-
-
-def guess_dataset(text: str, model: Entry, told: list[str]) -> Entry:
-    folder = find_path(text, where="IMAGES", is_folder=True)
-    # Labels lie among the images, or beside a folder of that name.
-    near = [folder, *([folder.parent] if folder.name == "images" else [])]
-    patterns = ("instances*.json", "*annotations*.json", "labels")
-    if "decode" not in model:
-        patterns = ("labels.csv", "*.csv", "*.tsv")
-    matches = (sorted(place.glob(pattern)) for place in near for pattern in patterns)
-    labels = next((found[0] for found in matches if len(found) == 1), None)
-    if labels:
-        told.append(f"{labels} is taken for the labels.")
-    elif "decode" in model or not any(map(Path.is_dir, folder.iterdir())):
-        told.append("No labels were found, so quality stays unknown until you name them.")
-    task = {"task": "detection"} if "decode" in model else {}
-    return task | {"images": text} | ({"labels": str(labels)} if labels else {})
 
 
 def _read_exported(name: str, entry: Entry, source: Source) -> Entry:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from edgebench import WORKFLOW
 from edgebench.command.config_text import SCHEMA_FILE, config_text
-from edgebench.command.guesses import guess_dataset, guess_model
+from edgebench.command.dataset_guesses import guess_dataset
+from edgebench.command.guesses import guess_model
 from edgebench.study.backends import whole_schema
 
 TEMPLATES = Path(__file__).with_name("templates")

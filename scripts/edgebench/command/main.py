@@ -29,7 +29,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     init = commands.add_parser("init", help="write config.yaml, a Snakefile and the profile")
     init.add_argument("model", nargs="?", help="a model's file, or any other `source`")
-    init.add_argument("images", nargs="?", help="a folder of images to test it on")
+    init.add_argument("images", nargs="?", help="a folder of images to test it on, or a data.yaml")
     commands.add_parser("doctor", help="check the devices; other arguments go to Snakemake")
     commands.add_parser("schema", help="print the config's JSON Schema")
     commands.add_parser("path", help="print the folder of the installed profiles and studies")

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,32 +10,45 @@ import numpy as np
 
 from edgebench.data.labels import Labels
 from edgebench.data.npz import LABELS, StoredArray, arrays_of, feedable
-from edgebench.data.split import split, without_tested
+from edgebench.data.split import Samples, split, without_tested
 from edgebench.errors import Failed
 
 
 def index_arrays(file: Path, pool_file: Path | None, limit: int | None) -> dict[str, Any]:
     arrays, pool_arrays = arrays_of(file), arrays_of(pool_file or file)
-    pool_rows = range(_count(pool_file, pool_arrays)) if pool_file else None
-    test, pool, notes = split(range(_count(file, arrays)), pool_rows, limit, file, "sample")
-    inputs, pool_inputs = _paired(feedable(arrays), feedable(pool_arrays))
-    pool, shared_notes = without_tested(
-        dict(zip(pool, _contents(pool_inputs, pool), strict=True)),
-        _contents(inputs, test),
-        lambda row: f"row {row} of {pool_file or file}",
-        "sample",
-    )
-    notes += shared_notes
-    if LABELS not in arrays:
+    samples = _samples(file, arrays)
+    chosen = split(samples, _samples(pool_file, pool_arrays) if pool_file else None, limit)
+    pool, notes = chosen.pool, [chosen.note] if chosen.note else []
+    if pool_file:
+        inputs, pool_inputs = _paired(feedable(arrays), feedable(pool_arrays))
+        # In one type, so that a copy in another is recognised.
+        pool, notes = without_tested(
+            dict(zip(pool, _contents(pool_inputs, pool, np.float32), strict=True)),
+            _contents(inputs, chosen.test, np.float32),
+            lambda row: f"row {row} of {pool_file}",
+            "sample",
+        )
+    labels, of_rows = None, list[int]()
+    if LABELS in arrays:
+        found, of_rows = _labels(arrays[LABELS])
+        found.of_samples = [of_rows[row] for row in chosen.test + chosen.spare]
+        labels = asdict(found)
+    else:
         notes.append(f"{file.name} has no array named `{LABELS}`, only {', '.join(arrays)}.")
     return {
         "kind": "arrays",
-        "notes": notes,
+        "notes": notes + samples.notes_on_copies(lambda row: of_rows[row] if of_rows else None),
         "files": {"test": str(file), "calibration": str(pool_file or file)},
-        "test": test,
+        "test": chosen.test,
         "calibration": pool,
-        "labels": asdict(_labels(arrays[LABELS], test)) if LABELS in arrays else None,
+        "set_aside": chosen.set_aside(labels),
+        "labels": labels,
     }
+
+
+def _samples(file: Path, arrays: dict[str, StoredArray]) -> Samples[int]:
+    contents = partial(_contents, list(feedable(arrays).values()))
+    return Samples(file, range(_count(file, arrays)), contents, "sample")
 
 
 def _count(file: Path, arrays: dict[str, StoredArray]) -> int:
@@ -64,20 +78,20 @@ def _paired(
     raise Failed(f"the test arrays are {', '.join(test)}, but calibration has {', '.join(pool)}")
 
 
-def _contents(arrays: list[StoredArray], rows: list[int]) -> list[bytes]:
-    """Of the values, so that a copy in another type is recognised."""
+def _contents(arrays: list[StoredArray], rows: list[int], dtype: Any = None) -> list[bytes]:
     rising, contents = sorted(rows), {}
     for each in arrays:
         if each.dtype.kind not in "biufO":
             raise Failed(f"{each} has the type {each.dtype}, which no input takes")
     for row, *samples in zip(rising, *(each.samples(rising) for each in arrays), strict=True):
         with np.errstate(over="ignore"):
-            values = b"".join(sample.astype(np.float32).tobytes() for sample in samples)
+            values = b"".join(np.asarray(sample, dtype).tobytes() for sample in samples)
         contents[row] = hashlib.sha256(values).digest()[:16]
     return [contents[row] for row in rows]
 
 
-def _labels(stored: StoredArray, test: list[int]) -> Labels:
+def _labels(stored: StoredArray) -> tuple[Labels, list[int]]:
+    """With that of each row."""
     widths = [length for length in stored.shape[1:] if length != 1]
     if len(widths) > 1:
         raise Failed(f"{stored} has the shape {list(stored.shape)}, not one class for each sample")
@@ -86,8 +100,7 @@ def _labels(stored: StoredArray, test: list[int]) -> Labels:
     for row, sample in enumerate(stored.samples(range(stored.shape[0]))):
         where = f"{stored.file}, {LABELS}[{row}]"
         of_rows.append(labels.position(_text(sample.ravel(), where), where))
-    labels.of_samples = [of_rows[row] for row in test]
-    return labels
+    return labels, of_rows
 
 
 def _text(values: Any, where: str) -> str:

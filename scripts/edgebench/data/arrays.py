@@ -40,16 +40,33 @@ def write_arrays(
     return len(rows), stored
 
 
+def first_batch(file: Path, inputs: dict[str, Any], batch: int) -> dict[str, Any]:
+    """The first sample, repeated."""
+    tensors = {}
+    for name, array in _matched(file, inputs).items():
+        _check_shape(array, name, inputs[name]["shape"], batch)
+        (sample,) = array.samples([0])
+        values = _converted(sample, inputs[name], f"row 0 of {array}")
+        tensors[name] = np.stack([values] * batch).reshape(inputs[name]["shape"])
+    return tensors
+
+
 def _matched(file: Path, inputs: dict[str, Any]) -> dict[str, StoredArray]:
-    arrays = feedable(arrays_of(file))
+    stored = arrays_of(file)
+    arrays = feedable(stored)
     if len(arrays) == len(inputs) == 1:
         return dict(zip(inputs, arrays.values(), strict=True))
+    for name in (name for name in inputs if name in stored and not stored[name].shape):
+        raise Failed(
+            f"{stored[name]} is one value; repeat it for each sample, or give it in the model's "
+            "`constants`"
+        )
     if missing := [name for name in inputs if name not in arrays]:
         raise Failed(
             f"{file} has no array for the input {', '.join(map(repr, missing))}; apart from "
             f"`labels` it has {', '.join(map(repr, arrays))}"
         )
-    return arrays
+    return {name: arrays[name] for name in inputs}
 
 
 def _check_shape(array: StoredArray, name: str, shape: list[int], batch: int) -> None:

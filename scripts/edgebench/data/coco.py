@@ -36,6 +36,9 @@ class CocoFile:
         self._read()
         self.notes = count_note(f"Images of {file.name} that are not there", self._missing)
 
+    def has_objects(self, image: str) -> bool:
+        return self.images[image].id in self._boxes
+
     def labels(self, names: list[str], test: list[Surveyed]) -> tuple[Labels, list[str]]:
         ids = sorted(self._categories)
         texts = [self._categories[each] for each in ids]

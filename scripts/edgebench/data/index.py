@@ -1,8 +1,10 @@
 """The `index` stage: which samples test, which calibrate, and what their labels say."""
 
+import os
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from edgebench.data import examples
 from edgebench.data.array_index import index_arrays
@@ -10,52 +12,124 @@ from edgebench.data.coco import CocoFile
 from edgebench.data.finder import ImageFinder
 from edgebench.data.labels import Labels, from_folders
 from edgebench.data.listing import files_under, is_image, is_text, is_unreadable_image
-from edgebench.data.split import split, without_tested
-from edgebench.data.survey import Surveyed, notes_on, survey
+from edgebench.data.parts import divided, part_folder
+from edgebench.data.split import Samples, split, without_tested
+from edgebench.data.survey import Surveyed, float_white, notes_on, survey
 from edgebench.data.table import from_table
+from edgebench.data.table_columns import Columns
 from edgebench.data.text import count_note
-from edgebench.data.yolo import YoloFolder, labels_nearby
+from edgebench.data.ultralytics import DataYaml
+from edgebench.data.yolo import YoloLabels, labels_nearby
+from edgebench.data.yolo_lines import Reading
 from edgebench.errors import Failed
 from edgebench.files import write_json
 
 
 def index_dataset(
-    listing: Path, task: str, locations: dict[str, str], example: str | None, limit: int | None
+    listing: Path,
+    task: str,
+    locations: dict[str, str],
+    example: str | None,
+    limit: int | None,
+    columns: Columns | None = None,
+    format: str | None = None,
+    keypoint_values: Sequence[int] = (),
 ) -> None:
     given = examples.locations(example) if example else {k: Path(v) for k, v in locations.items()}
     if "arrays" in given:
         listed = index_arrays(given["arrays"], given.get("calibration"), limit)
     else:
-        listed = _index_images(task, given, limit)
+        if "yolo" in given:
+            found = _of_data_yaml(DataYaml.read(given["yolo"]), format)
+        else:
+            found = _of_folder(task, given, columns or {}, Reading(format, keypoint_values))
+        listed = _index_images(found, given.get("calibration"), task, limit)
     write_json(listing, {"task": task, **listed})
 
 
-def _index_images(task: str, given: dict[str, Path], limit: int | None) -> dict[str, Any]:
-    root, pool_root = given["images"], given.get("calibration")
-    images, notes = _images(root, given.get("labels"), task)
-    pool_images, pool_notes = _images(pool_root, None, task) if pool_root else (None, [])
-    reader = _reader(task, root, images, given.get("labels"))
-    unlabelled = [image for image in images if image not in reader.images]
-    why = "annotation file" if task == "detection" else "label table"
-    notes += pool_notes + count_note(f"Files left out as not in the {why}", unlabelled)
+class _Found(NamedTuple):
+    root: Path
+    test: list[str]
+    train: list[str]  # of a data set that comes divided
+    reader: "Reader"
+    notes: list[str]
 
-    names, pool_names, split_notes = split(reader.images, pool_images, limit, root, "image")
-    test, pool = survey(root, names), survey(pool_root or root, pool_names)
+
+def _of_folder(task: str, given: dict[str, Path], columns: Columns, reading: Reading) -> _Found:
+    root, labels = given["images"], given.get("labels")
+    images, notes = _images(root, labels, task)
+    reader = _reader(task, root, images, labels, columns, reading)
+    if labels:
+        unlabelled = [image for image in images if image not in reader.images]
+        why = "annotation file" if task == "detection" else "label table"
+        notes += count_note(f"Files left out as not in the {why}", unlabelled)
+        images = list(reader.images)
+    parts = divided(images, reader.parts if isinstance(reader, _Classes) else None)
+    if parts is None:
+        return _Found(root, images, [], reader, notes)
+    return _Found(root, parts.test, parts.train, reader, notes + parts.notes)
+
+
+def _of_data_yaml(described: DataYaml, format: str | None) -> _Found:
+    root = described.file.parent
+    test, train = (
+        list(dict.fromkeys(os.path.relpath(image, root) for image in described.images(part)))
+        for part in ("val", "train")
+    )
+    if not test:
+        raise Failed(f"{described.file}: `val` has no images")
+    reading = Reading(format or ("pose" if described.keypoint_values else "polygons"))
+    classes = described.file if "names" in described.content else None
+    reader = YoloLabels.mirroring(root, test, classes, reading)
+    tested = set(test)  # small sets often name one folder as both
+    return _Found(root, test, [image for image in train if image not in tested], reader, [])
+
+
+def _index_images(
+    found: _Found, pool_root: Path | None, task: str, limit: int | None
+) -> dict[str, Any]:
+    reader, surveyed = found.reader, dict[Path, Surveyed]()
+
+    def samples_of(root: Path, names: list[str]) -> Samples[str]:
+        def contents(some: list[str]) -> Iterable[Hashable]:
+            for name, image in zip(some, survey(root, some), strict=True):
+                surveyed[root / name] = image
+                yield image.content
+
+        return Samples(root, names, contents, "image")
+
+    pool_images, notes = _images(pool_root, None, task) if pool_root else (found.train, [])
+    pool_root = pool_root or found.root
+    samples = samples_of(found.root, found.test)
+    if isinstance(reader, CocoFile | YoloLabels):
+        samples.is_annotated = reader.has_objects
+    chosen = split(samples, samples_of(pool_root, pool_images) if pool_images else None, limit)
+    test, spare = (
+        [surveyed[found.root / name] for name in each] for each in (chosen.test, chosen.spare)
+    )
     pool, shared_notes = without_tested(
-        {each: each.content for each in pool},
+        {each: each.content for each in (surveyed[pool_root / name] for name in chosen.pool)},
         (each.content for each in test),
         lambda each: each.file,
         "image",
     )
-    labels, label_notes = reader.labels(names, test)
-    if labels and labels.objects and not any(labels.objects):
-        raise Failed(f"{labels.source} has no object in any of the {len(test)} test images")
+    read, label_notes = reader.labels(chosen.test + chosen.spare, test + spare)
+    if read and read.objects and not any(read.objects[: len(test)]):
+        raise Failed(f"{read.source} has no object in any of the {len(test)} test images")
+    labels, (white, float_notes) = asdict(read) if read else None, float_white(test + pool)
+    classes = reader.images if isinstance(reader, _Classes) else {}
     return {
         "kind": "images",
-        "notes": notes + reader.notes + split_notes + shared_notes + label_notes + notes_on(test),
+        "notes": [
+            *(found.notes + notes + reader.notes + ([chosen.note] if chosen.note else [])),
+            *samples.notes_on_copies(classes.get),
+            *(shared_notes + label_notes + notes_on(test) + float_notes),
+        ],
         "test": _entries(test),
         "calibration": _entries(pool),
-        "labels": labels and asdict(labels),
+        "set_aside": chosen.set_aside(labels),
+        "labels": labels,
+        "float_white": white,
     }
 
 
@@ -88,12 +162,19 @@ def _entries(images: list[Surveyed]) -> list[dict[str, Any]]:
 class _Classes:
     """A label for each image, from a table or from its folder; or none."""
 
-    def __init__(self, root: Path, images: list[str], table: Path | None) -> None:
+    def __init__(self, root: Path, images: list[str], table: Path | None, columns: Columns) -> None:
         self._labels: Labels | None = None
         self.images, self.notes = dict.fromkeys(images, 0), list[str]()
+        self.parts: dict[str, str] = {}
         if table:
-            self._labels, self.images, self.notes = from_table(table, ImageFinder(root, images))
-        elif found := from_folders(root, images):
+            read = from_table(table, ImageFinder(root, images), columns)
+            self._labels, self.images, self.parts, self.notes = read
+            return
+        parts = divided(images)
+        tested = parts.test if parts else images
+        # The class folders are in the part's folder, or else each has parts of its own.
+        within = {part_folder(image) for image in tested} if parts else set()
+        if found := from_folders(root, tested, f"{within.pop()}/" if len(within) == 1 else ""):
             self._labels, self.images = found
 
     def labels(self, names: list[str], test: list[Surveyed]) -> tuple[Labels | None, list[str]]:
@@ -112,16 +193,26 @@ class _NoObjects:
         return None, []
 
 
+Reader = _Classes | CocoFile | YoloLabels | _NoObjects
+
+
 def _reader(
-    task: str, root: Path, images: list[str], labels: Path | None
-) -> _Classes | CocoFile | YoloFolder | _NoObjects:
+    task: str,
+    root: Path,
+    images: list[str],
+    labels: Path | None,
+    columns: Columns,
+    reading: Reading,
+) -> Reader:
     """Each has the `images` that it covers, its `notes`, and the `labels` of any among them."""
     if task != "detection":
-        return _Classes(root, images, labels)
+        return _Classes(root, images, labels, columns)
     if labels is None:
         return _NoObjects(root, images)
     if labels.is_dir():
-        return YoloFolder(labels, images)
-    if labels.suffix.lower() in (".txt", ".csv", ".xml", ".yaml", ".yml"):
+        return YoloLabels.in_folder(labels, images, reading)
+    if labels.suffix.lower() in (".yaml", ".yml"):
+        raise Failed(f"give {labels} as `yolo`, in place of `images` and `labels`")
+    if labels.suffix.lower() in (".txt", ".csv", ".xml"):
         raise Failed(f"{labels} is neither a COCO .json file nor a folder of YOLO text files")
     return CocoFile(labels, ImageFinder(root, images))

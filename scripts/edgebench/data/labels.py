@@ -67,14 +67,19 @@ def packed(objects: Any) -> str:
     return base64.b64encode(np.array(objects, OBJECT).tobytes()).decode()
 
 
-def from_folders(root: Path, images: list[str]) -> tuple[Labels, dict[str, int]] | None:
-    """Each image's label is its top folder. None if there are no folders."""
-    loose = [image for image in images if "/" not in image]
+def from_folders(
+    root: Path, images: list[str], prefix: str
+) -> tuple[Labels, dict[str, int]] | None:
+    """Each image's label is its first folder after `prefix`. None if there are no folders."""
+    paths, source = {image: image.removeprefix(prefix) for image in images}, root / prefix
+    loose = [image for image, path in paths.items() if "/" not in path]
     if len(loose) == len(images):
         return None
     if loose:
         raise Failed(f"{root / loose[0]} is in no class folder; move it, or give a `labels` table")
     # An empty folder still takes its index, so that a subset keeps the model's class order.
-    names = folders_in(root)
-    labels = Labels("folders", str(root), names, [None] * len(names))
-    return labels, {image: labels.position(image.partition("/")[0], str(root)) for image in images}
+    names = folders_in(source)
+    labels = Labels("folders", str(source), names, [None] * len(names))
+    return labels, {
+        image: labels.position(path.partition("/")[0], str(source)) for image, path in paths.items()
+    }

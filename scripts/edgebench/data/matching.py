@@ -10,6 +10,7 @@ from edgebench.data.text import whole_number
 from edgebench.errors import Failed
 
 BY_NAME = "list the model's in `classes`, to match them by name"
+SHOWN_CLASSES = 12
 
 Indices = dict[int, int]  # from a position in `Labels.texts` to a class
 
@@ -114,7 +115,10 @@ class Matching:
     def _by_category(self) -> Indices:
         labels, model, ids = self._labels, self._model, self._labels.ids or []
         if model.count not in (None, len(ids)):
-            raise Failed(f"{labels.source} has {len(ids):,} categories, but {model}; {BY_NAME}")
+            raise Failed(
+                f"{labels.source} has {len(ids):,} categories, but {model}; "
+                f"{model.advice(len(ids))}{BY_NAME}"
+            )
         if model.count is None and not model.background and ids != list(range(len(ids))):
             self.notes.append(
                 f"The model's classes 0 to {len(ids) - 1} are taken as the categories in the "
@@ -145,11 +149,10 @@ class Matching:
                 "folder"
             )
         if found != count:
-            hint = (
-                ", or add an empty folder for each class that is missing" if found < count else ""
-            )
+            hint = ", or add an empty folder of its name for each missing class" * (found < count)
             raise Failed(
-                f"{source} has {found:,} class folders, but {self._model}; {BY_NAME}{hint}"
+                f"{source} has {found:,} class folders, but {self._model}; "
+                f"{self._model.advice(found)}{BY_NAME}{hint}"
             )
 
     def _check_names(self, count: int) -> None:
@@ -163,7 +166,7 @@ class Matching:
         if len(texts) != count:
             raise Failed(
                 f"{source} has {len(texts):,} different labels, such as {texts[0]!r}, but "
-                f"{self._model}; {BY_NAME}"
+                f"{self._model}; {self._model.advice(len(texts))}{BY_NAME}"
             )
         self.notes.append("Without `classes`, the labels' names are taken in sorted order.")
 
@@ -171,12 +174,19 @@ class Matching:
         if self._labels.form != "folders":
             return
         texts = self._labels.texts  # sorted as text
-        if moved := [n for n, index in indices.items() if index != n]:
-            n = moved[0]
+        moved = [n for n, index in indices.items() if index != n]
+        if moved and len(texts) == self._model.count:
+            n, in_order = moved[0], sorted(texts, key=_natural)
+            raise Failed(
+                f"the folder {texts[n]!r} of {self._labels.source} is class {indices[n]} by its "
+                f"number, but class {n} if sorted as text, as Keras and torchvision do; give the "
+                f"order of training in the data set's `classes`: {_start(texts)} as text, or "
+                f"{_start(in_order)} by number"
+            )
+        if moved:
             self.notes.append(
-                f"Class folders go by their numbers, so {texts[n]!r} is class {indices[n]}. Keras "
-                f"and torchvision sort them as text, which makes it class {n}; for a model "
-                "trained so, list them in that order in `classes`."
+                f"The class folders are some of the model's, so their numbers are taken as its "
+                f"indices: {texts[moved[0]]!r} is class {indices[moved[0]]}."
             )
         elif sorted(texts, key=_natural) != texts:
             self.notes.append(
@@ -187,3 +197,7 @@ class Matching:
 
 def _natural(text: str) -> list[Any]:
     return [int(part) if n % 2 else part for n, part in enumerate(re.split(r"(\d+)", text))]
+
+
+def _start(texts: list[str]) -> str:
+    return f"[{', '.join(texts[:SHOWN_CLASSES])}{', …' * (len(texts) > SHOWN_CLASSES)}]"

@@ -22,6 +22,12 @@ class ModelClasses:
         besides = " besides the background" if self.background else ""
         return f"the model has {self.count:,} classes{besides}"
 
+    def advice(self, named: int) -> str:
+        """Goes before the other remedies, where the model has more classes than are named."""
+        if self.background or self.count != named + 1:
+            return ""
+        return "if one is the background, give the model `background: first` or `last`; else "
+
 
 def seems_to_have_background(outputs: int | None, order: ClassList | None, all_used: bool) -> bool:
     """Of a classifier. `all_used`: the labels alone need every one of its outputs."""
@@ -49,7 +55,9 @@ def describe_classes(
     if lists_background:
         order, model.listed_background = order.without(end), end == 0
     if model.count not in (None, len(order)):
-        hint = "" if is_own_list else "; list the model's own in its `classes`"
+        remedy = "list them all" if is_own_list else "list the model's own in its `classes`"
+        advice = model.advice(len(order))
+        hint = f"; {advice}{remedy}" if advice or not is_own_list else ""
         raise Failed(f"{order.source} lists {len(order):,} classes, but {model}{hint}")
     model.count, model.order = len(order), order
     return model

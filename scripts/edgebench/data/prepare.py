@@ -9,6 +9,7 @@ from edgebench.data.arrays import write_arrays
 from edgebench.data.preprocess import Preprocessing
 from edgebench.data.settings import ClassSettings
 from edgebench.data.shards import write_shards
+from edgebench.data.split import without_calibration
 from edgebench.data.targets import classifier_targets, detector_targets
 from edgebench.errors import Failed
 from edgebench.evaluate.prepared import SHOWN_SAMPLES
@@ -33,6 +34,9 @@ def prepare(
 ) -> None:
     model, about = read_json(interface), read_json(source / "source.json")
     listed = read_json(listing) if listing else None
+    if listed and model["quantized"]:
+        listed = without_calibration(listed)
+    white = listed.get("float_white") if listed else None
     has_images = listed is not None and listed["kind"] == "images"
     preprocessing = None
     if has_images or detector:
@@ -41,9 +45,12 @@ def prepare(
     labelled = None if about["random_weights"] else listed
     if detector and preprocessing:
         detector = detector | {"heads": detector["heads"] or about.get("heads")}
+        detector["keypoint_values"] = model.get("keypoint_values", 0)
         entries = listed["test"] if listed else [None] * RANDOM_BATCHES * model["batch"]
         geometry = preprocessing.geometry
-        data = detector_targets(model, detector, geometry, entries, labelled, classes, inputs)
+        data = detector_targets(
+            model, detector, geometry, entries, white, labelled, classes, inputs
+        )
     else:
         data = classifier_targets(model, scores, labelled, classes, inputs)
 
@@ -54,7 +61,7 @@ def prepare(
         if listed is None:
             count, stored = _write_random(model, generator, folder)
         elif preprocessing:
-            count, stored = _write_images(listed[split], preprocessing, folder)
+            count, stored = _write_images(listed[split], preprocessing, white, folder)
         else:
             count, stored = write_arrays(listed, split, model["inputs"], model["batch"], folder)
         # Boards keep shards by content, and no job should have to read them all to learn it.
@@ -74,7 +81,7 @@ def prepare(
         "preprocess": applied and applied.applied,
         "names": [Path(entry["file"]).name for entry in shown],
         "first_images": [entry["file"] for entry in shown],
-        "pixels": _pixels(preprocessing),
+        "pixels": _pixels(preprocessing, white),
         "sha256": contents | {"test": _with_labels(contents["test"], listed)},
         "notes": notes + data["notes"],
     }
@@ -93,13 +100,14 @@ def _if_an_image(
         return None
 
 
-def _pixels(preprocessing: Preprocessing | None) -> dict[str, Any] | None:
+def _pixels(preprocessing: Preprocessing | None, white: int | None) -> dict[str, Any] | None:
     if preprocessing is None:
         return None
     return {
         "input": preprocessing.input_name,
         "geometry": preprocessing.geometry._asdict(),
         "normalize": preprocessing.normalize,
+        "float_white": white,
     }
 
 
@@ -110,10 +118,10 @@ def _with_labels(sha256: str, listed: dict[str, Any] | None) -> str:
 
 
 def _write_images(
-    entries: list[dict[str, Any]], preprocessing: Preprocessing, folder: Path
+    entries: list[dict[str, Any]], preprocessing: Preprocessing, white: int | None, folder: Path
 ) -> tuple[int, dict[str, Any]]:
     others = Path().glob(f"{INPUTS.format(model='*')}/{folder.name}")
-    shards = write_shards(entries, preprocessing.geometry, folder, others)
+    shards = write_shards(entries, preprocessing.geometry, white, folder, others)
     stored = {"shards": shards, "normalize": preprocessing.normalize}
     return len(entries), {preprocessing.input_name: stored}
 

@@ -32,8 +32,9 @@ class Preprocessing:
     ) -> None:
         if len(inputs) != 1:
             raise Failed(
-                f"images feed one input, but the model has {', '.join(inputs)}; make the others "
-                "constants, give it `arrays`, or leave out `dataset` and `decode` for speed alone"
+                f"images feed one input, but the model has {', '.join(inputs)}; give the others "
+                "values in `constants`, give it `arrays`, or leave out `dataset` and `decode` for "
+                "speed alone"
             )
         ((self.input_name, tensor),) = inputs.items()
         shape = tensor["shape"]

@@ -20,13 +20,17 @@ SHARD_BYTES = 16_000_000
 
 
 def write_shards(
-    entries: list[dict[str, str]], geometry: Geometry, folder: Path, others: Iterable[Path]
+    entries: list[dict[str, str]],
+    geometry: Geometry,
+    white: int | None,
+    folder: Path,
+    others: Iterable[Path],
 ) -> list[str]:
     """A shard is named after all that it depends on; one that `others` has is only linked."""
     image_bytes = geometry.height * geometry.width * geometry.depth
     per_shard = max(1, SHARD_BYTES // image_bytes)
     code = [sha256_of(Path(inspect.getfile(function))) for function in (read_image, fit)]
-    method = f"{geometry} {PIL.__version__} {code}"
+    method = f"{geometry} {white} {PIL.__version__} {code}"
     existing = {shard.name: shard for other in others for shard in other.glob("*.npy")}
     names = []
     for start in range(0, len(entries), per_shard):
@@ -37,13 +41,13 @@ def write_shards(
         names.append(shard.name)
         if not (shard.exists() or _link(existing.get(shard.name), shard)):
             require_free_space(folder, (len(entries) - start) * image_bytes, "the prepared images")
-            _write([Path(entry["file"]) for entry in chunk], geometry, shard)
+            _write([Path(entry["file"]) for entry in chunk], geometry, white, shard)
     return names
 
 
-def _write(files: list[Path], geometry: Geometry, shard: Path) -> None:
+def _write(files: list[Path], geometry: Geometry, white: int | None, shard: Path) -> None:
     with ThreadPoolExecutor(job_threads()) as threads:
-        pixels = threads.map(lambda file: fit(read_image(file), geometry), files)
+        pixels = threads.map(lambda file: fit(read_image(file, white), geometry), files)
         np.save(shard, np.stack(list(pixels)))
 
 

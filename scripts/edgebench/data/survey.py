@@ -10,7 +10,7 @@ import numpy as np
 
 from edgebench.data.text import count_note
 from edgebench.errors import Failed
-from edgebench.pipeline.images import check_header, decode
+from edgebench.pipeline.images import BRIGHTEST_FRACTION, check_header, decode, white_of
 from edgebench.threads import job_threads
 
 CHUNK = 500  # an executor holds a future for all that it is given
@@ -26,6 +26,7 @@ class Surveyed(NamedTuple):
     orientation: int
     transparent: bool
     brightest_if_deep: int | None
+    brightest_if_float: float | None
 
 
 def survey(root: Path, images: list[str]) -> list[Surveyed]:
@@ -37,6 +38,18 @@ def survey(root: Path, images: list[str]) -> list[Surveyed]:
             print(f"{number} of {len(images)} images")
         surveyed.append(each)
     return surveyed
+
+
+def float_white(surveyed: list[Surveyed]) -> tuple[int | None, list[str]]:
+    """The value of white in the float images, if there are any, and notes."""
+    floats = {
+        each.file: each.brightest_if_float
+        for each in surveyed
+        if each.brightest_if_float is not None
+    }
+    white = white_of(floats.values()) if floats else None
+    dark = [file for file, most in floats.items() if white != 1 and most <= BRIGHTEST_FRACTION]
+    return white, count_note("Float images read as nearly black, as others run to 255", dark)
 
 
 def notes_on(surveyed: list[Surveyed]) -> list[str]:
@@ -71,10 +84,15 @@ def _each(work: Callable[[Path], Result], root: Path, images: list[str]) -> Iter
 
 
 def _survey(file: Path) -> Surveyed:
-    image, orientation, deep, transparent = decode(file)
+    image, orientation, deep, transparent, floats = decode(file)
     content = hashlib.sha256(repr(image.size).encode())
-    content.update(image.tobytes())
-    brightest = int(np.asarray(image).max()) if deep else None
+    content.update((image if floats is None else floats).tobytes())
     return Surveyed(
-        str(file), content.hexdigest()[:32], image.size, orientation, transparent, brightest
+        str(file),
+        content.hexdigest()[:32],
+        image.size,
+        orientation,
+        transparent,
+        int(np.asarray(image).max()) if deep else None,
+        None if floats is None else float(floats.max()),
     )

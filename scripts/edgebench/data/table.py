@@ -5,42 +5,46 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from edgebench.data.finder import ImageFinder
 from edgebench.data.labels import Labels
 from edgebench.data.listing import IMAGE_SUFFIXES, is_image, is_unreadable_image
-from edgebench.data.text import heading, open_text
+from edgebench.data.table_columns import Columns, Row, cell_of, label_column, named, part_column
+from edgebench.data.text import open_text
 from edgebench.errors import Failed
 
 SAMPLED_LINES = 100
 MOST_COLUMNS = 50  # of those that are tried for file names
 DELIMITERS = "\t;,| "
-# The earlier wins.
-LABEL_HEADINGS = (
-    *("label", "labels", "class", "target", "category", "groundtruth", "gt", "truth", "y"),
-    *("labelid", "labelindex", "classid", "classindex", "classidx", "categoryid"),
-    *("synset", "wnid", "labelname", "classname", "categoryname"),
-)
 NAME_THEN_REST = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))}))\s+(.*)", re.I)
 
-Row = list[str]
+
+class Table(NamedTuple):
+    labels: Labels
+    of_image: dict[str, int]
+    parts: dict[str, str]  # of each image, where a column says train, val or test
+    notes: list[str]
 
 
-def from_table(table: Path, finder: ImageFinder) -> tuple[Labels, dict[str, int], list[str]]:
-    """The labels, that of each image that the table names, and notes."""
+def from_table(table: Path, finder: ImageFinder, columns: Columns) -> Table:
     with open_text(table) as text:
         sample = list(islice(filter(str.strip, text), SAMPLED_LINES))
-    delimiter, file_column = _layout(table, sample, finder)
+    delimiter, file_column = _layout(table, sample, finder, columns.get("file"))
     rows = [row for _, row in _rows(table, sample, delimiter)]
     start = _first_entry(rows, file_column, finder)
     header = next((row for row in reversed(rows[:start]) if sum(map(bool, row)) > 1), None)
-    label_column, notes = _label_column(table, header, rows[start:], file_column)
+    entries = [row for row in rows[start:] if row != header and not row[0].startswith("#")]
+    of_parts = part_column(header, entries)
+    of_labels, notes = label_column(
+        table, header, entries, file_column, of_parts, columns.get("label")
+    )
 
-    labels, of_image = Labels("table", str(table)), dict[str, int]()
+    labels, of_image, parts = Labels("table", str(table)), dict[str, int](), dict[str, str]()
     with open_text(table) as text:
         for line, row in islice(_rows(table, text, delimiter), start, None):
             where = f"{table}, line {line}"
-            name, label = _cell(row, file_column), _cell(row, label_column)
+            name, label = cell_of(row, file_column), cell_of(row, of_labels)
             if row == header or (row[0].startswith("#") and not finder.matches(name)):
                 continue
             if (image := finder.find(name, where)) is None:
@@ -55,7 +59,9 @@ def from_table(table: Path, finder: ImageFinder) -> tuple[Labels, dict[str, int]
             position = labels.position(label, where)
             if (earlier := of_image.setdefault(image, position)) != position:
                 raise Failed(f"{where}: {name!r} already has the label {labels.texts[earlier]}")
-    return labels, of_image, notes
+            if of_parts is not None:
+                parts[image] = cell_of(row, of_parts)
+    return Table(labels, of_image, parts, notes)
 
 
 def _rows(table: Path, lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, Row]]:
@@ -81,15 +87,13 @@ def _spaced(line: str) -> Row:
     return [name, *rest.split()] if re.match(r"n?\d+\s", rest) else [name, rest]
 
 
-def _cell(row: Row, column: int) -> str:
-    return row[column] if column < len(row) else ""
-
-
 def _is_file_name(cell: str) -> bool:
     return is_image(cell) or is_unreadable_image(cell)
 
 
-def _layout(table: Path, sample: list[str], finder: ImageFinder) -> tuple[str, int]:
+def _layout(
+    table: Path, sample: list[str], finder: ImageFinder, asked: str | int | None
+) -> tuple[str, int]:
     """The delimiter, and the column that names the images."""
     if not sample:
         raise Failed(f"{table} has no rows")
@@ -98,14 +102,18 @@ def _layout(table: Path, sample: list[str], finder: ImageFinder) -> tuple[str, i
     fits = {}
     for delimiter in DELIMITERS:
         rows = [row for _, row in _rows(table, sample, delimiter) if len(row) > 1]
-        for column in range(min(MOST_COLUMNS, max(map(len, rows), default=0))):
-            names = {_cell(row, column) for row in rows}
+        tried = set(range(min(MOST_COLUMNS, max(map(len, rows), default=0))))
+        if asked is not None:
+            tried = {column for row in rows for column in named(row, asked)}
+        for column in sorted(tried):
+            names = {cell_of(row, column) for row in rows}
             found = sum(bool(finder.matches(name)) for name in names)
             # An index can pass for a name without its suffix, so a whole name counts more.
             fits[delimiter, column] = found + sum(map(_is_file_name, names))
     if not any(fits.values()):
+        where = "" if asked is None else f", in the column {asked!r} of `columns.file`,"
         raise Failed(
-            f"{table} has no rows that give an image under {finder.root} and its label; it "
+            f"{table} has no rows that give an image under {finder.root}{where} and its label; it "
             f"starts with {sample[0].strip()[:80]!r}"
         )
     return max(fits, key=fits.__getitem__)
@@ -113,7 +121,7 @@ def _layout(table: Path, sample: list[str], finder: ImageFinder) -> tuple[str, i
 
 def _first_entry(rows: list[Row], file_column: int, finder: ImageFinder) -> int:
     """Titles and a header come before it. An entry whose image is missing must not pass for one."""
-    names = [_cell(row, file_column) for row in rows]
+    names = [cell_of(row, file_column) for row in rows]
     start = next(n for n, name in enumerate(names) if _is_file_name(name) or finder.matches(name))
     if _is_file_name(names[start]):
         return start
@@ -126,22 +134,3 @@ def _first_entry(rows: list[Row], file_column: int, finder: ImageFinder) -> int:
     while start and is_entry(rows[start - 1]):
         start -= 1
     return start
-
-
-def _label_column(
-    table: Path, header: Row | None, rows: list[Row], file_column: int
-) -> tuple[int, list[str]]:
-    filled = sorted({n for row in rows for n, cell in enumerate(row) if cell} - {file_column})
-    if header:
-        columns = {heading(cell): n for n, cell in enumerate(header) if n != file_column}
-        if named := [columns[each] for each in LABEL_HEADINGS if each in columns]:
-            note = f"The labels are the column {header[named[0]]!r} of {table.name}."
-            return named[0], [note] if named[1:] else []
-        filled = [column for column in filled if _cell(header, column)] or filled
-    if len(filled) <= 1:
-        return (filled or [file_column + 1])[0], []
-    if header:
-        choices = ", ".join(repr(_cell(header, column)) for column in filled[:8])
-        raise Failed(f"{table} has the columns {choices}; name the one with the labels `label`")
-    column = next((column for column in filled if column > file_column), filled[-1])
-    return column, [f"{table.name} has no header; its column {column + 1} is taken as the labels."]

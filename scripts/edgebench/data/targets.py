@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from edgebench.data.class_files import read_classes
+from edgebench.data.scores import find_scores
 from edgebench.data.settings import ClassSettings
 from edgebench.data.truth import match_truth
 from edgebench.errors import Failed
-from edgebench.evaluate.classification.answers import class_count
 from edgebench.evaluate.prepared import IMAGE
 from edgebench.evaluate.settings import DetectorLayout
 from edgebench.pipeline.detection.decoder import Detector
@@ -27,11 +27,9 @@ def classifier_targets(
     model: Json, scores: str | None, listed: Json | None, settings: ClassSettings, folder: Path
 ) -> Json:
     is_stated = scores is not None
-    scores, notes = _scores_output(model, scores)
+    scores, classes, truth, notes = find_scores(model, scores, listed, settings)
     output = model["outputs"][scores] if scores else None
-    classes = class_count(output["shape"], model["batch"]) if output else None
     data: Json = {"scores": scores, "classes": classes, "notes": notes}
-    truth = match_truth(listed, settings, classes) if listed else None
     is_logit = output and np.prod(output["shape"]) == model["batch"] and not output["sigmoid"]
     # A row of numbers can as well be coordinates, or an embedding.
     is_named = truth and (truth.class_names or truth.labels)
@@ -55,27 +53,12 @@ def classifier_targets(
     return data
 
 
-def _scores_output(model: Json, asked: str | None) -> tuple[str | None, list[str]]:
-    outputs = model["outputs"]
-    possible = [name for name in outputs if class_count(outputs[name]["shape"], model["batch"])]
-    if asked and asked not in possible:
-        choice = f"these are: {', '.join(possible)}" if possible else "the model has none"
-        raise Failed(f"`scores` names {asked!r}, which is no output of class scores; {choice}")
-    # A lone number beside a row of scores is their best class, as scikit-learn gives it.
-    rows = [name for name in possible if np.prod(outputs[name]["shape"]) > model["batch"]]
-    possible = rows or possible
-    if asked or len(possible) < 2:
-        return asked or next(iter(possible), None), []
-    return possible[0], [
-        f"Classes are read from the output {possible[0]!r}; `scores` names another."
-    ]
-
-
 def detector_targets(
     model: Json,
     layout: DetectorLayout,
     geometry: Geometry,
     entries: list[Json | None],  # None is a random input
+    white: int | None,
     listed: Json | None,
     settings: ClassSettings,
     folder: Path,
@@ -86,11 +69,22 @@ def detector_targets(
     np.save(
         folder / "images.npy", np.array([(s, place(s[0], s[1], geometry)) for s in sizes], IMAGE)
     )
-    _write_pictures([Path(entry["file"]) for entry in entries[:PICTURES] if entry], folder)
+    shown = [Path(entry["file"]) for entry in entries[:PICTURES] if entry]
+    _write_pictures(shown, white, folder)
     data: Json = {"layout": layout, "input_size": input_size, "classes": classes, "notes": []}
     if listed is None:
         return data | {"class_names": _names_of_model(settings, classes)}
-    truth = match_truth(listed, settings, classes)
+    try:
+        truth = match_truth(listed, settings, classes)
+    except Failed as fault:
+        if layout["decode"] not in ("yolov5", "yolov8") or not 0 < _named(listed, settings) < (
+            classes or 0
+        ):
+            raise
+        raise Failed(
+            f"{fault}; if the rest are keypoints, mask coefficients or an angle, cut them off in "
+            "`decode: file.py:function`"
+        ) from None
     if truth.objects is not None:
         if truth.objects["crowd"].all():
             raise Failed("the test images have no labelled object, so there is no AP")
@@ -99,14 +93,21 @@ def detector_targets(
     return data | {"classes": classes, "class_names": truth.class_names, "notes": truth.notes}
 
 
+def _named(listed: Json, settings: ClassSettings) -> int:
+    """How many classes the config or the labels name."""
+    labels = listed["labels"] or {}
+    given = settings["of_model"] or settings["of_dataset"] or labels.get("classes_file")
+    return len(read_classes(given, "model") or labels.get("ids") or [])
+
+
 def _names_of_model(settings: ClassSettings, classes: int | None) -> list[str] | None:
     names = read_classes(settings["of_model"], "model")
     return names.shown() if names and len(names) == classes else None
 
 
-def _write_pictures(files: list[Path], folder: Path) -> None:
+def _write_pictures(files: list[Path], white: int | None, folder: Path) -> None:
     (folder / "pictures").mkdir()
     for number, file in enumerate(files):
-        picture = read_image(file)
+        picture = read_image(file, white)
         picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
         picture.save(folder / f"pictures/{number}.jpg", quality=90)

@@ -1,6 +1,6 @@
 """The config's keys that decoding takes. No heavy imports: the Snakefile loads this."""
 
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 
 class DetectorLayout(TypedDict):
@@ -11,6 +11,7 @@ class DetectorLayout(TypedDict):
     heads: dict[str, Any] | None
     box_units: str
     box_order: str
+    keypoint_values: NotRequired[int]  # for each box; `prepare` adds what the model's file states
 
 
 class Selection(TypedDict):

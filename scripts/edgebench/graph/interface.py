@@ -2,10 +2,12 @@
 
 A tensor has a `dtype` and a `shape`, in which None is a length that depends on the data. An
 integer one that stands for real numbers has a `quantization`: its `scale` and `zero_point`. An
-output has `sigmoid` if it holds probabilities.
+output has `sigmoid` if it holds probabilities, and `picks_from` if it comes from an ArgMax or a
+TopK: the number of candidates, or 0 if that is not known.
 """
 
 import math
+import re
 from typing import Any
 
 import onnx
@@ -15,7 +17,7 @@ from edgebench.graph.macs import multiplies
 from edgebench.graph.shapes import DynamicShape
 from edgebench.graph.steps import Step, downstream
 from edgebench.graph.structure import reads
-from edgebench.graph.tensors import activations_of, describe
+from edgebench.graph.tensors import Tensor, activations_of, describe
 from edgebench.runner.feeds import Tensors
 
 # These move values and change none.
@@ -25,6 +27,7 @@ KEEPING_PROBABILITIES = {
     *("QuantizeLinear", "DequantizeLinear", "Cast", "Clip", "Max", "Min"),
     *("Gather", "Slice", "Split", "ReduceMax", "ReduceMean"),
 }
+PICKING = {"ArgMax": 0, "ArgMin": 0, "TopK": -1}  # each with its default axis
 DATA_DEPENDENT = {"Compress", "If", "Loop", "NonMaxSuppression", "NonZero", "Unique"}
 INTEGER_KERNELS = {
     *("ConvInteger", "MatMulInteger", "QLinearConv", "QLinearMatMul"),
@@ -39,13 +42,25 @@ def describe_interface(
 ) -> dict[str, Any]:
     """`runs` are outputs for different inputs, and `declared` the shapes that the source gave."""
     links, results = _Links(model.graph), runs[0]
-    shapes = _output_shapes(model, runs, declared)
+    inferred = activations_of(model)
+    shapes = _output_shapes(model.graph, inferred, runs, declared)
+
+    def picking(name: str) -> dict[str, int]:
+        node = links.writer(name, REARRANGING | {"Cast"})
+        if node is None or node.op_type not in PICKING:
+            return {}
+        axis = next(
+            (each.i for each in node.attribute if each.name == "axis"), PICKING[node.op_type]
+        )
+        candidates = inferred.get(node.input[0])
+        return {"picks_from": (candidates and candidates.shape[axis]) or 0}
 
     def output(name: str) -> dict[str, Any]:
         return {
             "dtype": results[name].dtype.name,
             "shape": shapes[name],
             "sigmoid": links.origin(name, KEEPING_PROBABILITIES) in PROBABILITIES,
+            **picking(name),
             **links.quantization(links.writer(name), "QuantizeLinear"),
         }
 
@@ -60,6 +75,12 @@ def describe_interface(
     }
 
 
+def keypoint_values(model: onnx.ModelProto) -> int:
+    """For each box of a pose model, as Ultralytics records them: [17, 3]."""
+    stated = next((each.value for each in model.metadata_props if each.key == "kpt_shape"), "")
+    return math.prod(map(int, re.findall(r"\d+", stated) or [0]))
+
+
 def is_quantized(graph: onnx.GraphProto) -> bool:
     """Whether any of its multiplications is on integers, or by integers that were just widened."""
     links = _Links(graph)
@@ -71,11 +92,13 @@ def is_quantized(graph: onnx.GraphProto) -> bool:
 
 
 def _output_shapes(
-    model: onnx.ModelProto, runs: list[Tensors], declared: dict[str, DynamicShape]
+    graph: onnx.GraphProto,
+    inferred: dict[str, Tensor],
+    runs: list[Tensors],
+    declared: dict[str, DynamicShape],
 ) -> dict[str, DynamicShape]:
     seen = {name: [list(run[name].shape) for run in runs] for name in runs[0]}
-    selected = _computed_from(model.graph, DATA_DEPENDENT)
-    inferred = activations_of(model)
+    selected = _computed_from(graph, DATA_DEPENDENT)
 
     def shape(name: str) -> DynamicShape:
         first = seen[name][0]

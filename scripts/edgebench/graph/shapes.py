@@ -1,5 +1,6 @@
 """Input shapes: which axes are an image's, and what dynamic ones become."""
 
+import json
 from typing import TypedDict
 
 from edgebench.errors import Failed
@@ -56,13 +57,35 @@ def fix_shapes(
         if wanted is None:
             raise Failed(
                 f"axis {position} {f'({label!r}) ' if label else ''}of input {name!r} is dynamic; "
-                "set preprocess.size for an image, or the whole shape under `shapes`"
+                + _advice(declared, settings)
             )
         if fixed not in (None, wanted):
             raise Failed(f"{key} is {wanted}, but input {name!r} fixes axis {position} at {fixed}")
         return wanted
 
     return {name: [length_of(name, n) for n in range(len(declared[name]))] for name in declared}
+
+
+def setting(key: str, value: str) -> str:
+    """In both of the places where a model's key can be given."""
+    return f"give the model `{key}: {value}`, or after --config model=… add '{key}={value}'"
+
+
+def as_key(name: str) -> str:
+    return name if name.isidentifier() else json.dumps(name)
+
+
+def _advice(declared: dict[str, DynamicShape], settings: ShapeSettings) -> str:
+    """For all inputs at once, so that one more run is enough."""
+    open_ = {name: shape for name, shape in declared.items() if None in shape[1:]}
+    if all(image_layout(shape, settings["layout"]) for shape in open_.values()):
+        return setting("preprocess", "{size: [HEIGHT, WIDTH]}")
+    entries = []
+    for name, shape in open_.items():
+        batched = [shape[0] or settings["batch"] or 1, *shape[1:]]
+        lengths = settings["shapes"].get(name) or batched
+        entries.append(f"{as_key(name)}: [{', '.join(str(each or 'N') for each in lengths)}]")
+    return f"with a length for each N, {setting('shapes', '{' + ', '.join(entries) + '}')}"
 
 
 def _asked_for(

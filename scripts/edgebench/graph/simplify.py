@@ -1,8 +1,10 @@
 """The `simplify` stage: fix the shapes, run onnxsim, and check that the outputs are unchanged."""
 
 import tempfile
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -10,30 +12,55 @@ import onnx
 from edgebench.errors import Failed
 from edgebench.files import sha256_of_all, weights_file, write_json
 from edgebench.graph import storage
-from edgebench.graph.interface import describe_interface, is_quantized
+from edgebench.graph.branches import inline_decided_branches
+from edgebench.graph.constants import fix_values
+from edgebench.graph.interface import describe_interface, is_quantized, keypoint_values
 from edgebench.graph.operations import write_operations
 from edgebench.graph.pooling import fold_pads_into_pools
 from edgebench.graph.qdq import store_weights_as_integers
 from edgebench.graph.rewrites import Trials, simplest_equivalent
-from edgebench.graph.session import open_plain
 from edgebench.graph.shapes import SPATIAL_AXES, DynamicShape, ShapeSettings, image_layout
 from edgebench.graph.structure import turn_constants_into_weights
-from edgebench.graph.tensors import describe, random_tensor
+from edgebench.graph.tensors import describe
 from edgebench.graph.tidy import tidy
+from edgebench.graph.trials import Example, require_free_batch, run_trials
 from edgebench.runner.feeds import Tensors
 
-CHECKED_BATCHES = 2
+
+class _Tidied(NamedTuple):
+    file: Path
+    model: onnx.ModelProto
+    declared: dict[str, DynamicShape]  # the outputs' shapes in the source
+    notes: list[str]
 
 
 def simplify(
-    exported: Path, simplified: Path, ops: Path, interface: Path, shape: ShapeSettings
+    exported: Path,
+    simplified: Path,
+    ops: Path,
+    interface: Path,
+    shape: ShapeSettings,
+    constants: dict[str, Any] | None = None,
+    example: Example | None = None,
+    remarks: Sequence[str] = (),
 ) -> None:
-    model, notes = tidy(storage.load_structure(exported), shape)
-    declared = _forget_output_lengths(model.graph)
     with tempfile.TemporaryDirectory(dir=simplified.parent) as folder:
         scratch = Path(folder)
-        storage.save(model, scratch / "tidy.onnx", weights_in=exported.parent)
-        trials = _run_on_random_inputs(scratch / "tidy.onnx", model.graph)
+
+        def tidied(name: str, shape: ShapeSettings) -> _Tidied:
+            model = storage.load_structure(exported)
+            fix_values(model.graph, constants or {})
+            model, notes = tidy(model, shape)
+            declared = _forget_output_lengths(model.graph)
+            storage.save(model, scratch / name, weights_in=exported.parent)
+            return _Tidied(scratch / name, model, declared, notes)
+
+        first = tidied("tidy.onnx", shape)
+        trials = _try(first, partial(tidied, "one.onnx"), shape, example)
+        model, declared, notes = first[1:]
+        del first  # which holds the weights
+        keypoints = keypoint_values(model)
+        inline_decided_branches(scratch / "tidy.onnx", trials[0][0])
         best, faults = simplest_equivalent(scratch / "tidy.onnx", trials, is_quantized(model.graph))
         model = storage.load_structure(best)
         turn_constants_into_weights(model.graph)  # both rewrites may add some
@@ -46,7 +73,8 @@ def simplify(
     macs = write_operations(model, ops)
     batch = shape["batch"] or _batch_size(*trials[0])
     per_sample = None if macs is None else macs // batch
-    described |= {"batch": batch, "macs": per_sample, "notes": notes + faults}
+    described |= {"batch": batch, "macs": per_sample, "notes": [*remarks, *notes, *faults]}
+    described |= {"keypoint_values": keypoints} if keypoints else {}
     sha256 = sha256_of_all([simplified, weights_file(simplified)])
     write_json(interface, described | {"sha256": sha256})
 
@@ -69,18 +97,30 @@ def _declare_outputs(graph: onnx.GraphProto, outputs: dict[str, Any]) -> None:
         value.type.CopyFrom(onnx.helper.make_tensor_type_proto(element, output["shape"]))
 
 
-def _run_on_random_inputs(file: Path, graph: onnx.GraphProto) -> Trials:
-    generator, run = np.random.default_rng(0), open_plain(file)
-    tensors = {value.name: describe(value)._asdict() for value in graph.input}
-    batches = [
-        {name: random_tensor(generator, **tensor) for name, tensor in tensors.items()}
-        for _ in range(CHECKED_BATCHES)
-    ]
+def _try(
+    graph: _Tidied,
+    tidied: Callable[[ShapeSettings], _Tidied],
+    shape: ShapeSettings,
+    example: Example | None,
+) -> Trials:
+    first = describe(graph.model.graph.input[0]).shape
+    batch = shape["batch"] or (image_layout(first, shape["layout"]) and first[0]) or 1
+
+    def run_one() -> Trials:
+        shapes = {
+            name: [1, *each[1:]] if each[:1] == [batch] else each
+            for name, each in shape["shapes"].items()
+        }
+        one = tidied(shape | {"batch": 1, "shapes": shapes})
+        return run_trials(one.file, one.model.graph)
+
     try:
-        return [(inputs, run(inputs)) for inputs in batches]
-    except Exception as error:
-        shapes = ", ".join(f"{name!r} as {tensor['shape']}" for name, tensor in tensors.items())
-        raise Failed(f"the graph does not run with {shapes}: {error}") from error
+        trials = run_trials(graph.file, graph.model.graph, example, batch)
+    except Failed:
+        require_free_batch(batch, None, graph.declared, run_one)
+        raise
+    require_free_batch(batch, trials[0][1], graph.declared, run_one)
+    return trials
 
 
 def _batch_size(inputs: Tensors, outputs: Tensors) -> int:

@@ -3,7 +3,7 @@
 import struct
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator, NamedTuple
+from typing import Any, Iterable, Iterator, NamedTuple, Optional
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
@@ -11,6 +11,7 @@ from PIL import Image, UnidentifiedImageError
 from edgebench.errors import Failed
 
 MOST_PIXELS = 100_000_000
+BRIGHTEST_FRACTION = 2  # resampling and sharpening overshoot a white of 1
 Image.MAX_IMAGE_PIXELS = None  # the limit above replaces Pillow's, whose error gives no sides
 
 # Pillow 8.4, the last for Python 3.6, has no enumerations.
@@ -39,11 +40,17 @@ class Decoded(NamedTuple):
     orientation: int  # EXIF's; 1 if it was stored upright
     deep: bool  # grey, of more than 8 bits
     transparent: bool
+    floats: Any  # the stored values of a float image, or None
 
 
-def read_image(file: Path) -> Image.Image:
-    """Upright, 8-bit RGB."""
-    return decode(file).image
+def read_image(file: Path, white: Optional[int] = None) -> Image.Image:
+    """Upright, 8-bit RGB. `white` is that of the data set's float images, if it has any."""
+    return decode(file, white).image
+
+
+def white_of(brightest: Iterable[float]) -> int:
+    """No float image tells whether it runs to 1 or to 255, but the brightest of many does."""
+    return 1 if max(brightest) <= BRIGHTEST_FRACTION else 255
 
 
 def check_header(file: Path) -> None:
@@ -51,7 +58,7 @@ def check_header(file: Path) -> None:
         pass
 
 
-def decode(file: Path) -> Decoded:
+def decode(file: Path, white: Optional[int] = None) -> Decoded:
     with _opened(file) as stored:
         orientation = _orientation(stored)
         stored.load()
@@ -61,12 +68,13 @@ def decode(file: Path) -> Decoded:
         if remaining != 1:
             image = image.transpose(TO_UPRIGHT[remaining])
         deep, transparent = image.mode.startswith("I"), False
-        if deep or image.mode == "F":  # which Pillow would clip
-            image = _eight_bits(image)
+        floats = np.asarray(image) if image.mode == "F" else None
+        if deep or floats is not None:  # which Pillow would clip
+            image = _eight_bits(image, white)
         elif _may_be_transparent(image):
             image = image.convert("RGBA")
             transparent = image.getchannel("A").getextrema() != (255, 255)
-        return Decoded(image.convert("RGB"), orientation, deep, transparent)
+        return Decoded(image.convert("RGB"), orientation, deep, transparent, floats)
 
 
 @contextmanager
@@ -99,14 +107,15 @@ def _may_be_transparent(image: Image.Image) -> bool:
     return mode.upper().endswith("A") or "transparency" in image.info
 
 
-def _eight_bits(image: Image.Image) -> Image.Image:
+def _eight_bits(image: Image.Image, white: Optional[int]) -> Image.Image:
     values = np.asarray(image)
     low, high = values.min(), values.max()
     highest = 255 if image.mode == "F" else 65535
     if not 0 <= low <= high <= highest:
         raise ValueError(f"its values run from {low:g} to {high:g}, outside 0 to {highest}")
     if image.mode == "F":
-        return Image.fromarray(np.rint(values * (255 if high <= 1 else 1)).astype(np.uint8))
+        gain = 255 / (white or white_of([high]))
+        return Image.fromarray(np.rint(values * gain).clip(0, 255).astype(np.uint8))
     return Image.fromarray((values >> 8).astype(np.uint8))
 
 

@@ -11,6 +11,7 @@ from edgebench.pipeline.detection.decoder import Detector
 from edgebench.pipeline.detection.decoders import decoder_of
 from edgebench.pipeline.detection.finding import find
 from edgebench.pipeline.geometry import Geometry, fit, place
+from edgebench.pipeline.images import read_image
 from edgebench.pipeline.outputs import as_real_numbers, best_classes, class_scores
 from edgebench.runner.feeds import Tensors, normalize
 
@@ -30,6 +31,10 @@ class Pipeline:
             layout = dict(about["layout"], file=file and str(folder / file))
             sides = geometry.height, geometry.width
             self._decoder = decoder_of(Detector(about["outputs"], self.batch, *sides, layout))
+
+    def read(self, file: Path) -> Any:
+        """An image file, as the data set's were read."""
+        return read_image(file, self._about["float_white"])
 
     def preprocess(self, images: List[Any]) -> Tensors:
         """Of Pillow's RGB images. A short batch repeats its last one."""

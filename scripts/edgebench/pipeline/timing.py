@@ -7,7 +7,6 @@ from time import perf_counter
 from typing import Any, Dict, List
 
 from edgebench.pipeline import FRAMES
-from edgebench.pipeline.images import read_image
 from edgebench.pipeline.steps import Pipeline
 from edgebench.runner.feeds import Tensors
 from edgebench.runner.loop import Run
@@ -19,7 +18,7 @@ MOST_RUNS = 200
 def measure(run: Run, batches: List[Tensors], folder: str, seconds: float) -> Dict[str, Any]:
     """The frames are decoded beforehand, as a camera would hand them over."""
     pipeline = Pipeline(Path(folder))
-    frames = [read_image(file) for file in sorted(Path(folder, FRAMES).iterdir())]
+    frames = [pipeline.read(file) for file in sorted(Path(folder, FRAMES).iterdir())]
     stream = cycle(frames)
 
     def once() -> List[float]:

@@ -22,9 +22,11 @@ class Variant(NamedTuple):
 @dataclass(frozen=True)
 class Dataset:
     task: str
-    files: dict[str, Path]  # of images, arrays, labels and calibration, those that are given
+    files: dict[str, Path]  # of images, arrays, yolo, labels and calibration, those given
     example: str | None
     limit: int | None
+    reading: dict[str, Any]  # how its labels are to be read
+    watched: list[Path]
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Model:
     max_drop: float
     expected_quality: float | None
     is_generated: bool = False
+    constants: dict[str, Any] = field(default_factory=dict)  # the values of some inputs
     pinned: dict[str, Any] = field(default_factory=dict)  # of the choice that `auto` makes
     requirements: dict[str, float] = field(default_factory=dict)
 

@@ -40,6 +40,10 @@ def build_model(name: str, config: Config, folders: list[Path]) -> Model:
     detector = _detector({"decode": source.decode} | entry, find_path, where)
     if dataset:
         _check_fit(entry, dataset, detector is not None, where)
+    if "constants" in entry and source.formats[0] != "onnx":
+        raise ConfigError(
+            f"{where}.constants: this is for an ONNX file; fix the value in the model."
+        )
     preprocess = entry.get("preprocess", {})
     return Model(
         source=source,
@@ -62,6 +66,7 @@ def build_model(name: str, config: Config, folders: list[Path]) -> Model:
         selection=cast(Selection, _given(entry, SELECTION_DEFAULTS)) if detector else None,
         max_drop=entry.get("max_drop", config.get("max_drop", DEFAULT_MAX_DROP)),
         expected_quality=entry.get("expected_quality"),
+        constants=entry.get("constants", {}),
         pinned=pins_of(entry),
         requirements=_requirements(config, entry),
     )

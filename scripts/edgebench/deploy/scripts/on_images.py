@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 from inference.errors import Failed
-from inference.pipeline.images import read_image
 from inference.pipeline.steps import Pipeline
 from inference.runtime import Session
 
@@ -23,7 +22,7 @@ pipeline = Pipeline(HERE, options.confidence)
 session = Session(HERE / "artifact", options.threads)
 for file in options.images:
     try:
-        images = [read_image(file)]
+        images = [pipeline.read(file)]
     except Failed as error:
         sys.exit(str(error))
     outputs = session.run(pipeline.preprocess(images))

@@ -10,6 +10,7 @@ from edgebench.pipeline.detection.decoder import Decoder, Detector
 from edgebench.runner.feeds import Array, Tensors
 
 STRIDE_SETS = [(8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32)]
+PROTOTYPE_STRIDE = 4
 LARGEST_EXPONENT = 20  # of a box's side; keeps a wild variant's boxes finite
 
 
@@ -27,11 +28,23 @@ class Table(Decoder):
         (self._output,) = names
         batch, *sides = detector.outputs[self._output]["shape"]
         self.rows, columns = sides[::-1] if self.is_transposed else sides
-        self.classes = columns - 4 - self.has_objectness
+        # Segmentation and pose models add their columns after the scores.
+        self._end = columns - self._mask_coefficients() - detector.layout.get("keypoint_values", 0)
+        self.classes = self._end - 4 - self.has_objectness
         usual = self.usual_rows()
         is_turned = columns in usual and self.rows not in usual and columns > self.rows
         if batch != detector.batch or self.classes < 1 or is_turned:
             self.refuse()
+
+    def _mask_coefficients(self) -> int:
+        """One for each prototype mask. Those are the only other output, at a stride of 4."""
+        others = [
+            each["shape"] for name, each in self.detector.outputs.items() if name != self._output
+        ]
+        if len(others) != 1 or len(others[0]) != 4:
+            return 0
+        shape, grid = others[0], list(self.grid_shape(PROTOTYPE_STRIDE))
+        return (shape[1] if shape[2:] == grid else shape[3] if shape[1:3] == grid else 0) or 0
 
     def usual_rows(self) -> Set[int]:
         return {n * self.cells(strides) for strides in STRIDE_SETS for n in (1, 3)}
@@ -44,7 +57,7 @@ class Table(Decoder):
 
     def tables(self, outputs: Tensors) -> Array:
         tables = outputs[self._output].astype(np.float32, copy=False)
-        return tables.swapaxes(1, 2) if self.is_transposed else tables
+        return (tables.swapaxes(1, 2) if self.is_transposed else tables)[..., : self._end]
 
     def corners(self, table: Array) -> Array:
         return self.in_pixels(corners_of(table[:, :2], table[:, 2:4]))

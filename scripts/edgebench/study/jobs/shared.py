@@ -27,8 +27,9 @@ class SharedJobs:
                 "locations": {key: str(path) for key, path in dataset.files.items()},
                 "example": dataset.example,
                 "limit": dataset.limit,
+                **dataset.reading,
             },
-            user_paths=dataset.files.values(),
+            user_paths=dataset.watched,
         )
 
     def export(self, wildcards: Any) -> Job:
@@ -56,7 +57,13 @@ class SharedJobs:
         )
 
     def simplify(self, wildcards: Any) -> Job:
-        settings = {"shape": self._study.models[wildcards.model].shape}
+        model = self._study.models[wildcards.model]
+        files = self._study.datasets[model.dataset].files if model.dataset else {}
+        settings: dict[str, Any] = {"shape": model.shape, "constants": model.constants}
+        if arrays := files.get("arrays"):
+            settings |= {"arrays": str(arrays), "is_onnx": model.source.formats[0] == "onnx"}
+            function = "edgebench.data.simplify:simplify_with_arrays"
+            return job("simplify", wildcards, function, ["onnx"], settings, [arrays])
         return job("simplify", wildcards, "edgebench.graph.simplify:simplify", ["onnx"], settings)
 
     def prepare(self, wildcards: Any) -> Job:

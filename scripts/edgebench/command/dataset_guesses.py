@@ -1,0 +1,85 @@
+"""What a folder of images tells about its config. Each guess adds a sentence to `told`."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from edgebench.command.guesses import Entry, find_path
+from edgebench.data import ultralytics
+from edgebench.data.listing import files_under, is_image
+from edgebench.data.parts import divided, part_folder
+from edgebench.errors import ConfigError, Failed
+
+
+def guess_dataset(text: str, model: Entry, told: list[str]) -> Entry:
+    detects = "decode" in model
+    if text.lower().endswith((".yaml", ".yml")):
+        if not detects:
+            raise ConfigError(f"IMAGES: {text} is for a detector, which MODEL does not seem to be.")
+        return _of_data_yaml(find_path(text, where="IMAGES"), told)
+    folder = find_path(text, where="IMAGES", is_folder=True)
+    images = [name for name in files_under(folder) if is_image(name)]
+    if detects and (described := _describing(folder, images)):
+        return _of_data_yaml(described, told)
+    entry = {"images": text}
+    labels = _labels_near(folder, detects)
+    parts = divided(images)
+    if parts and (detects or not labels):  # a table of all parts needs the folder of all
+        tested, trained = (
+            {part_folder(name) for name in each} for each in (parts.test, parts.train)
+        )
+        if len(tested) == len(trained) == 1:
+            test, train = folder / tested.pop(), folder / trained.pop()
+            own = _labels_near(test, detects)
+            if own or not labels:
+                entry, folder, labels = {"images": str(test), "calibration": str(train)}, test, own
+                told.append(f"{test} is tested, and {train} calibrates.")
+    if labels:
+        told.append(f"{labels} is taken for the labels.")
+    elif detects or not any(map(Path.is_dir, folder.iterdir())):
+        told.append("No labels were found, so quality stays unknown until you name them.")
+    task = {"task": "detection"} if detects else {}
+    return task | entry | ({"labels": str(labels)} if labels else {})
+
+
+def _describing(folder: Path, images: list[str]) -> Path | None:
+    """A data.yaml whose `val` is in this folder, if the folder holds its `train` too."""
+    held = {os.path.abspath(folder / name) for name in images}  # noqa: PTH100 (keeps links)
+    for described in ultralytics.nearby(folder):
+        with suppress(Failed):
+            parts = (map(os.path.abspath, described.images(part)) for part in ("val", "train"))
+            if not any(map(held.isdisjoint, parts)):
+                return described.file
+    return None
+
+
+def _of_data_yaml(file: Path, told: list[str]) -> Entry:
+    try:
+        ultralytics.DataYaml.read(file).watched()
+    except Failed as error:
+        raise ConfigError(f"IMAGES: {error}.") from None
+    told.append(f"The `val` of {file} is tested, and its `train` calibrates.")
+    return {"yolo": str(file)}
+
+
+def _labels_near(folder: Path, detects: bool) -> Path | None:
+    """Labels lie among the images, or beside or opposite a folder of that name."""
+    near = [folder, *([folder.parent] if folder.name == "images" else [])]
+    patterns = ("instances*.json", "*annotations*.json", "labels")
+    if not detects:
+        patterns = ("labels.csv", "*.csv", "*.tsv")
+    matches = [sorted(place.glob(pattern)) for place in near for pattern in patterns]
+    if detects:
+        coco = f"annotations/instances_{folder.name}.json"
+        opposite = [
+            ultralytics.labels_folder(folder),
+            folder.parent / coco,
+            folder.parent.parent / coco,
+        ]
+        matches += [[each] for each in opposite if each != folder and each.exists()]
+    if found := next((each[0] for each in matches if len(each) == 1), None):
+        return found
+    has_own = detects and any(
+        image.with_suffix(".txt").exists() for image in folder.iterdir() if is_image(image.name)
+    )
+    return folder if has_own else None

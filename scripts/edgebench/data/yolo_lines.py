@@ -1,0 +1,110 @@
+"""A line of a YOLO label file: a class, and a box, a polygon, or a box with keypoints."""
+
+from array import array
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from edgebench.data.text import open_text
+from edgebench.errors import Failed
+
+BOX = 4
+OVERHANG = 0.25  # tools let a box stick out of the image; pixels would be far beyond this
+SLACK = 0.05  # of the image, by which a likely pose's box and keypoints may be out of place
+
+
+class Reading(NamedTuple):
+    """What is known of the lines that are longer than a box."""
+
+    format: str | None = None  # pose or polygons
+    keypoint_values: Sequence[int] = ()  # by the `kpt_shape` of each data.yaml nearby
+
+
+class Line(NamedTuple):
+    where: str
+    label: int
+    values: "array[float]"
+
+    @property
+    def is_long(self) -> bool:
+        return len(self.values) > BOX
+
+    def corners(self, size: tuple[int, int], is_pose: bool) -> list[float]:
+        values = self.values[:BOX] if is_pose else self.values
+        shown = " ".join(f"{value:g}" for value in values[:8])
+        if len(values) % 2:
+            raise _malformed(self.where, f"{self.label} {shown}")
+        if not all(-OVERHANG <= value <= 1 + OVERHANG for value in values):
+            raise Failed(
+                f"{self.where}: YOLO's coordinates are fractions of the image from 0 to 1, but "
+                f"these are {shown}"
+            )
+        if len(values) > BOX:
+            corners = [min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])]
+        else:
+            x, y, width, height = values
+            if min(width, height) < 0:
+                raise Failed(f"{self.where}: the box has a negative width or height")
+            corners = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+        return [fraction * side for fraction, side in zip(corners, size * 2, strict=True)]
+
+
+def read_lines(file: Path) -> list[Line]:
+    with open_text(file) as text:
+        lines = [(number, line.partition("#")[0].strip()) for number, line in enumerate(text, 1)]
+    return [_parsed(line, f"{file}, line {number}") for number, line in lines if line]
+
+
+def are_poses(lines: list[Line], reading: Reading) -> bool:
+    """Keypoints without a visibility are written just like a polygon's corners."""
+    if reading.format:
+        return reading.format == "pose"
+    longer = [line for line in lines if line.is_long]
+    if len({len(line.values) for line in longer}) != 1:  # every pose has the same keypoints
+        return False
+    table = np.array([line.values for line in longer])
+    boxes, rest = table[:, :BOX], table[:, BOX:]
+    count = rest.shape[1]
+    if count % 3 == 0 and np.isin(rest[:, 2::3], (0, 1, 2)).all():
+        # An even count of zeros and ones may be a polygon along the image's edges.
+        if count % 2 or (rest[:, 2::3] == 2).any():
+            return True
+        rest = np.delete(rest, np.s_[2::3], axis=1)
+    if count in reading.keypoint_values:
+        return True
+    if count % 2 == 0 and _could_be_poses(boxes, rest.reshape(len(rest), -1, 2)):
+        raise Failed(
+            f"{longer[0].where}: these {BOX + count} numbers can be a box with keypoints, or a "
+            "polygon; give the data set `format: pose` or `format: polygons`"
+        )
+    return False
+
+
+def _could_be_poses(boxes: np.ndarray, points: np.ndarray) -> bool:
+    """Nearly all boxes are in the image, and most keypoints in their box."""
+    centres, halves = boxes[:, :2], boxes[:, 2:] / 2
+    in_image = (abs(centres - 0.5) + halves <= 0.5 + SLACK).all(axis=1)
+    in_box = (abs(points - centres[:, None]) <= halves[:, None] + SLACK).all(axis=2)
+    is_unmarked = (points <= 0).all(axis=2)
+    return bool(in_image.mean() >= 0.8 and (in_box | is_unmarked).mean() >= 0.5)
+
+
+def _parsed(line: str, where: str) -> Line:
+    try:
+        # Tools that follow the locale write 0,5.
+        label, *values = (float(word.replace(",", ".")) for word in line.split())
+    except ValueError:
+        label, values = -1.0, []
+    # A fifth value is a prediction's score.
+    if label < 0 or not label.is_integer() or len(values) < BOX or len(values) == BOX + 1:
+        raise _malformed(where, line)
+    return Line(where, int(label), array("d", values))
+
+
+def _malformed(where: str, line: str) -> Failed:
+    return Failed(
+        f"{where}: expected a class index and `x y width height`, with or without keypoints, or a "
+        f"polygon, but found {line[:80]!r}"
+    )
