@@ -1,6 +1,7 @@
 """From two summary.csv files to the gate's outcome and compare.md."""
 
 import csv
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -11,9 +12,10 @@ from edgebench.errors import Failed
 from edgebench.evaluate.columns import as_row
 from edgebench.evaluate.intervals import geometric_mean
 from edgebench.files import read_json
+from edgebench.study.comparison import DEFAULT_MIN_CHANGE
 from edgebench.summary.table import write_table
 
-MIN_CHANGE = dict.fromkeys(["speed", "quality", "size"], 0.05)
+OTHER_MEAN = {"preprocessing": {"mean": [0.5, 0.4], "scale": 255}}
 
 
 def variant(slower=1.0, machine=1.0, spread=0.01, quality=0.8, delta=0.0, **columns):
@@ -30,16 +32,22 @@ def variant(slower=1.0, machine=1.0, spread=0.01, quality=0.8, delta=0.0, **colu
     values |= {"delta_low": delta - 0.008, "delta_high": delta + 0.008}
     values |= {"toolchain": {"tvm": "1"}, "hardware": {"cpu": "A"}, "device_state": {"os": "L"}}
     values |= {f"{of}_sha256": "1" for of in ("model", "graph", "data", "config")}
+    values["preprocessing"] = {"mean": [0.4, 0.5], "scale": 255}
     return as_row(values) | columns
 
 
 @pytest.fixture
 def gate(tmp_path):
-    def run(old, new, **min_change):
+    def run(old, new, max_drop=0.01, **min_change):
         for name, rows in {"old": old, "new": new}.items():
             write_table(rows if isinstance(rows, list) else [rows], tmp_path / name)
         files = (tmp_path / name for name in ("new", "compare.md", "outcome"))
-        compare(*files, str(tmp_path / "old"), MIN_CHANGE | min_change)
+        compare(
+            *files,
+            str(tmp_path / "old"),
+            DEFAULT_MIN_CHANGE | min_change,
+            defaultdict(lambda: max_drop),
+        )
         return read_json(tmp_path / "outcome") | {"text": (tmp_path / "compare.md").read_text()}
 
     return run
@@ -58,6 +66,11 @@ def gate(tmp_path):
         ({"quality": 0.7}, "quality −12.5 %"),
         ({"delta": -0.05, "data_sha256": "2"}, "against the reference, as the data differ"),
         ({"quality": 0.4, "data_sha256": "2", "graph_sha256": "2"}, "the data both changed"),
+        ({"quality": 0.768, "graph_sha256": "2"}, "quality −4.0 %"),
+        ({"quality": 0.7, **OTHER_MEAN}, "quality −12.5 % (with other preprocessing)"),
+        ({"quality": 0.4, "samples": 900, **OTHER_MEAN}, "preprocessing and the data both changed"),
+        ({"quality": 0.1, "samples": 900, "findings": "suspect_reference"}, "is now suspect"),
+        ({"delta": -0.002, "verdict": "drop", "findings": "class_lost"}, "it now loses a class"),
         ({"quality": 0.4, "data_sha256": None}, "quality −50.0 %"),
         ({"quality": 0.80004, "delta": -0.045}, "quality −5.6 %"),
         ({"delta": -0.02, "verdict": "drop"}, "it now loses more than max_drop"),
@@ -87,7 +100,9 @@ def test_a_real_loss_fails_and_is_named(gate, new, loss):
         ({"machine": 0.6, "yardstick": "another"}, "6.00 | 0.0 % |"),
         ({"slower": 2, "batch": 2}, "batch: 1 → 2"),
         ({"slower": 3, "hardware": {"cpu": "B"}}, "Speed is not compared, as the devices differ"),
-        ({"quality": 0.755, "quality_low": 0.7, "quality_high": 0.81}, "May be worse"),
+        ({"delta": -0.009}, "May be worse"),
+        ({"quality": 0.795, "graph_sha256": "2"}, "80.0 → 79.5 | −0.6 % |"),
+        (OTHER_MEAN, "**Preprocessing**: mean: \\[0.4, 0.5\\] → \\[0.5, 0.4\\]"),
         ({"quality": 0.5, "data_sha256": "2"}, "the test set or its labels changed"),
         ({"toolchain": {"tvm": "2"}}, "**Toolchain**: tvm: 1 → 2 (all variants)"),
         ({"device_state": {"os": "L", "power_mode": "10W"}}, "power_mode: none → 10W"),
@@ -104,6 +119,43 @@ def test_what_is_no_real_loss_passes_and_is_told(gate, new, said):
 def test_the_size_of_a_change_that_counts_can_be_set(gate):
     assert gate(variant(), variant(slower=1.04), speed=0.02)["failure"]
     assert not gate(variant(), variant(slower=1.15), speed=0.2)["failure"]
+
+
+def test_the_loss_of_quality_that_counts_is_max_drop_unless_it_is_set(gate):
+    retrained = variant(quality=0.768, graph_sha256="2")
+    assert not gate(variant(), retrained, max_drop=0.05)["failure"]
+    assert not gate(variant(), retrained, quality=0.05)["failure"]
+    assert gate(variant(), retrained, max_drop=0.05, quality=0.02)["failure"]
+
+
+def test_two_answers_of_a_small_test_set_do_not_fail_a_retrained_model(gate):
+    outcome = gate(variant(samples=100), variant(samples=100, quality=0.78, graph_sha256="2"))
+    assert not outcome["failure"] and "May be worse" in outcome["text"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ({}, {"data_sha256": "2", "quality": 0.9}, "the test set changed"),
+        ({}, OTHER_MEAN, "the preprocessing changed"),
+        ({}, {"samples": 900, **OTHER_MEAN}, "the test set changed and the preprocessing changed"),
+        (
+            {"preprocessing": None},
+            {"config_sha256": "2", "quality": 0.9},
+            "the preprocessing may have changed",
+        ),
+    ],
+)
+def test_other_data_or_preprocessing_make_quality_not_comparable(gate, old, new, cause):
+    text = gate(variant(**old), variant(**new))["text"]
+    assert text.startswith("## ? The gate passes, but quality is not comparable for 1 of 1")
+    assert f"Quality is not comparable, as {cause}**" in text
+    assert "| not comparable |" in text
+
+
+def test_an_earlier_file_without_its_preprocessing_is_comparable_if_the_reference_stayed(gate):
+    text = gate(variant(preprocessing=None), variant(config_sha256="2"))["text"]
+    assert text.startswith("## ✓ The gate passes\n")
 
 
 def test_an_earlier_file_without_intervals_is_not_judged_on_quality(gate):
@@ -139,7 +191,9 @@ def test_a_large_comparison_fits_a_comment_and_names_stay_text(gate):
 def test_a_table_that_a_spreadsheet_saved_reads_the_same(tmp_path):
     write_table([variant(slower=1.5)], original := tmp_path / "summary.csv")
     with original.open() as source, (tmp_path / "saved").open("w", encoding="utf-8-sig") as saved:
-        cells = ([cell.replace(".", ",") for cell in line] for line in csv.reader(source))
+        cells = (
+            [c if "{" in c else c.replace(".", ",") for c in line] for line in csv.reader(source)
+        )
         csv.writer(saved, delimiter=";").writerows(cells)
     assert read_summary(tmp_path / "saved") == read_summary(original)
 

@@ -5,7 +5,12 @@ from collections.abc import Iterator
 from edgebench.evaluate.columns import Row
 from edgebench.report.quantities import settings_text
 
-MAPPINGS = {"toolchain": "Toolchain", "hardware": "Device", "device_state": "Device state"}
+MAPPINGS = {
+    "toolchain": "Toolchain",
+    "hardware": "Device",
+    "device_state": "Device state",
+    "preprocessing": "Preprocessing",
+}
 HASHES = {
     "model_sha256": ("Model", "the source"),
     "graph_sha256": ("Model", "the simplified graph"),
@@ -21,7 +26,7 @@ Change = tuple[str, str]  # its kind, and what it is
 
 def changes(old: Row, new: Row) -> Iterator[Change]:
     for column, kind in MAPPINGS.items():
-        if (before := old[column]) and (after := new[column]):
+        if (before := old[column]) is not None and (after := new[column]) is not None:
             for key in dict.fromkeys([*before, *after]):
                 if before.get(key) != after.get(key):
                     yield kind, f"{key}: {_told(before.get(key), after.get(key))}"
@@ -38,8 +43,13 @@ def changes(old: Row, new: Row) -> Iterator[Change]:
 
 
 def _told(before: object, after: object) -> str:
-    if isinstance(before, list) and isinstance(after, list):
+    # Names are a set, such as a CPU's instructions; numbers have an order, such as a mean's.
+    if isinstance(before, list) and isinstance(after, list) and _are_names([*before, *after]):
         lost = [f"−{each}" for each in before if each not in after]
         return " ".join([*lost, *(f"+{each}" for each in after if each not in before)])
     shown = (settings_text(each) if isinstance(each, dict) else each for each in (before, after))
-    return " → ".join(str(each or "none") for each in shown)
+    return " → ".join("none" if each in (None, "", []) else str(each) for each in shown)
+
+
+def _are_names(values: list[object]) -> bool:
+    return all(isinstance(each, str) for each in values)

@@ -30,7 +30,8 @@ MARKS = {"worse": " ✗", "unsure": " ?", "better": " ✓"}
 
 def compose(comparison: Comparison, min_change: dict[str, float]) -> Iterator[Block]:
     pairs, failure = comparison.pairs, comparison.failure
-    yield Heading(f"✗ The gate fails: {failure}" if failure else "✓ The gate passes")
+    passed = f"{'?' if comparison.reservation else '✓'} The gate passes{comparison.reservation}"
+    yield Heading(f"✗ The gate fails: {failure}" if failure else passed)
     if worse := [(pair.name, loss) for pair in pairs for loss in losses(pair)]:
         yield Facts(_shortened(worse))
     if notes := list(_notes(comparison)):
@@ -69,6 +70,11 @@ def _notes(comparison: Comparison) -> Iterator[tuple[str, str]]:
         for pair in pairs
         for kind, each in pair.in_state("not compared").items()
         if each.basis
+    ]
+    skipped += [
+        (pair, f"Quality is not comparable, as {pair.incomparable}")
+        for pair in pairs
+        if pair.incomparable
     ]
     for why, cases in gather(skipped, lambda case: case[1]).items():
         yield why, _names([p.name for p, _ in cases], len(pairs))
@@ -119,9 +125,11 @@ def _table(pairs: list[Pair]) -> Iterator[Block]:
 
 def _cells(pair: Pair, kind: str) -> tuple[str, str]:
     (*_, column, show), judgement = MEASURES[kind], pair.judged[kind]
-    if judgement.state == "not compared":
-        return show(pair.new[column]), ""
     values = f"{show(pair.old[column])} → {show(pair.new[column])}"
+    if judgement.state == "not compared":
+        return (
+            (values, "not comparable") if judgement.incomparable else (show(pair.new[column]), "")
+        )
     return values, _change(judgement) + MARKS.get(judgement.state, "")
 
 
@@ -130,7 +138,10 @@ def _change(judgement: Judgement) -> str:
 
 
 def _how_to_read(min_change: dict[str, float]) -> str:
-    limits = ", ".join(f"{kind} {share(least)}" for kind, least in min_change.items())
+    limits = ", ".join(
+        f"{kind} {share(min_change[kind])}" if kind in min_change else f"{kind} max_drop"
+        for kind in MEASURES
+    )
     return (
         f"✗ is worse and ✓ better, both significantly and by more than min_change ({limits}); ? "
         "is worse by that much, but within the noise. On a CPU, the change in latency is measured "

@@ -12,5 +12,4 @@ if __name__ == "__main__":
         print(loss, flush=True)
     if outcome["failure"]:
         sys.exit(f"edgebench: the gate fails: {outcome['failure']}; see {paths.COMPARE_MD}.")
-    untimed = f", but the speed of {outcome['untimed']} variants could not be compared"
-    print(f"The gate passes{untimed if outcome['untimed'] else ''}; see {paths.COMPARE_MD}.")
+    print(f"The gate passes{outcome['reservation']}; see {paths.COMPARE_MD}.")

@@ -40,11 +40,14 @@ class Judgement(NamedTuple):
     state: State
     change: float | None = None  # as a share of the earlier value
     basis: str = ""  # what was compared, or why nothing was
+    incomparable: str = ""  # why the two qualities do not measure the same thing
 
 
 class Judge:
-    def __init__(self, min_change: dict[str, float], variants: int) -> None:
-        self._least = min_change
+    def __init__(
+        self, min_change: dict[str, float], max_drops: dict[str, float], variants: int
+    ) -> None:
+        self._least, self._max_drops = min_change, max_drops
         self._level = 1 - FALSE_ALARMS / max(1, variants)
 
     def size(self, old: Row, new: Row) -> Judgement:
@@ -71,26 +74,48 @@ class Judge:
             return Judgement("not compared")
         if any(old[column] is None for column in ("samples", *PAIRED, *UNPAIRED)):
             return Judgement("not compared", basis="the earlier file lacks its intervals")
-        paired, unpaired = (self._quality_loss(old, new, *each) for each in (PAIRED, UNPAIRED))
-        references = [row["quality"] - row["quality_delta"] for row in (old, new)]
-        if _differs(old, new, "data_sha256") or _differs(old, new, "samples"):
-            judged = paired._replace(basis="against the reference, as the data differ")
-            if unpaired.state == "worse" and old["graph_sha256"] != new["graph_sha256"]:
-                judged = unpaired._replace(basis="the model and the data both changed")
+        test_set = "the test set changed" if _data_changed(old, new) else None
+        preprocessing = _preprocessing_change(old, new)
+        if causes := " and ".join(filter(None, [test_set, preprocessing])):
+            judged = self._across_a_change(old, new, bool(preprocessing))
+        elif _reference_moved(old, new):
+            judged = self._on_the_same_samples(old, new)
         else:
-            judged = paired if abs(references[0] - references[1]) <= ROUNDING else unpaired
-        if old["verdict"] in WITHIN_BUDGET and new["verdict"] == "drop":
-            return Judgement("worse", judged.change, "it now loses more than max_drop")
-        return judged
+            judged = self._quality_loss(old, new, *PAIRED)
+        if basis := _newly_unfit(old, new):
+            judged = Judgement("worse", new["quality"] / old["quality"] - 1, basis)
+        return judged._replace(incomparable=causes)
+
+    def _across_a_change(self, old: Row, new: Row, of_preprocessing: bool) -> Judgement:
+        """Nothing can be cleared then, but a loss must not hide behind the change."""
+        paired = self._quality_loss(old, new, *PAIRED)
+        if not _data_changed(old, new):
+            own = self._on_the_same_samples(old, new)._replace(basis="with other preprocessing")
+        elif of_preprocessing or _differs(old, new, "graph_sha256"):
+            what = "preprocessing" if of_preprocessing else "model"
+            own = self._quality_loss(old, new, *UNPAIRED)
+            own = own._replace(basis=f"the {what} and the data both changed")
+        else:  # the same model, so the new data are harder
+            own = paired._replace(basis="against the reference, as the data differ")
+        losses = (own, paired._replace(basis="against the reference"))
+        return next((each for each in losses if each.state == "worse"), Judgement("not compared"))
+
+    def _on_the_same_samples(self, old: Row, new: Row) -> Judgement:
+        """The loss is a fact of this test set. The intervals of the two qualities are far too wide
+        for it, so it need only exceed what chance gives when no other answer has changed."""
+        loss = old["quality"] - new["quality"]
+        return self._of_quality(old, Estimate(loss, math.sqrt(abs(loss) / old["samples"])))
 
     def _quality_loss(self, old: Row, new: Row, value: str, low: str, high: str) -> Judgement:
         before, after = (
             Estimate.of_interval(row[value], row[low], row[high], row["samples"])
             for row in (old, new)
         )
-        loss = before.minus(after)
-        state = self._state(loss, self._least["quality"] * old["quality"])
-        return Judgement(state, -loss.value / old["quality"])
+        return self._of_quality(old, before.minus(after))
+
+    def _of_quality(self, old: Row, loss: Estimate) -> Judgement:
+        least = self._least.get("quality", self._max_drops[old["model"]])
+        return Judgement(self._state(loss, least * old["quality"]), -loss.value / old["quality"])
 
     def _slowdown(self, old: Row, new: Row, *columns: str) -> Judgement:
         def of_a_sample(row: Row) -> Estimate:
@@ -111,6 +136,18 @@ class Judge:
         return "worse" if loss.value > 0 else "better"
 
 
+def _newly_unfit(old: Row, new: Row) -> str | None:
+    """What fails the gate however small the loss is."""
+    if old["verdict"] in WITHIN_BUDGET and new["verdict"] == "drop":
+        only_a_class = _has(new, "class_lost") and not _has(new, "quality_drop")
+        return "it now loses a class" if only_a_class else "it now loses more than max_drop"
+    # On the same samples a fall shows by itself, and a stricter `expected_quality` is no loss.
+    is_newly_suspect = _has(new, "suspect_reference") and not _has(old, "suspect_reference")
+    if is_newly_suspect and _data_changed(old, new):
+        return "its reference is now suspect"
+    return None
+
+
 def breakage(old: Row, new: Row) -> str | None:
     """How a variant that worked has stopped working."""
     if not works(old) or works(new):
@@ -119,7 +156,30 @@ def breakage(old: Row, new: Row) -> str | None:
 
 
 def works(row: Row) -> bool:
-    return row["status"] == "ok" and "output_mismatch" not in (row["findings"] or "").split(";")
+    return row["status"] == "ok" and not _has(row, "output_mismatch")
+
+
+def _has(row: Row, finding: str) -> bool:
+    return finding in (row["findings"] or "").split(";")
+
+
+def _reference_moved(old: Row, new: Row) -> bool:
+    before, after = (row["quality"] - row["quality_delta"] for row in (old, new))
+    return abs(before - after) > ROUNDING
+
+
+def _data_changed(old: Row, new: Row) -> bool:
+    return _differs(old, new, "data_sha256") or _differs(old, new, "samples")
+
+
+def _preprocessing_change(old: Row, new: Row) -> str | None:
+    if old["preprocessing"] is not None and new["preprocessing"] is not None:
+        return "the preprocessing changed" if old["preprocessing"] != new["preprocessing"] else None
+    # The earlier file does not tell. Another model on the same data explains a move by itself.
+    is_explained = _differs(old, new, "graph_sha256") and not _data_changed(old, new)
+    if _differs(old, new, "config_sha256") and _reference_moved(old, new) and not is_explained:
+        return "the preprocessing may have changed"
+    return None
 
 
 def _differs(old: Row, new: Row, column: str) -> bool:

@@ -19,6 +19,10 @@ class Pair:
         return {kind: each for kind, each in self.judged.items() if each.state == state}
 
     @property
+    def incomparable(self) -> str:
+        return self.judged["quality"].incomparable if self.judged else ""
+
+    @property
     def is_worse(self) -> bool:
         return bool(self.broken or self.in_state("worse"))
 
@@ -38,11 +42,25 @@ class Comparison:
             return "no variant works in both runs, so nothing could be compared"
         return None
 
+    @property
+    def reservation(self) -> str:
+        """What a pass does not vouch for, as the end of a sentence."""
+        counts = {
+            "quality is not comparable": sum(bool(pair.incomparable) for pair in self.pairs),
+            "speed could not be compared": sum(
+                "speed" in pair.in_state("not compared") for pair in self.pairs
+            ),
+        }
+        told = [f"{what} for {n} of {len(self.pairs)} variants" for what, n in counts.items() if n]
+        return f", but {' and '.join(told)}" if told else ""
 
-def compare_runs(old: Summary, new: Summary, min_change: dict[str, float]) -> Comparison:
+
+def compare_runs(
+    old: Summary, new: Summary, min_change: dict[str, float], max_drops: dict[str, float]
+) -> Comparison:
     shared = [names for names in new if names in old]
     working = {names for names in shared if works(old[names]) and works(new[names])}
-    judge = Judge(min_change, len(working))
+    judge = Judge(min_change, max_drops, len(working))
 
     def pair(names: tuple[str, ...]) -> Pair:
         rows, kinds = (old[names], new[names]), (judge.speed, judge.quality, judge.size)

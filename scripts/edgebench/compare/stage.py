@@ -10,10 +10,19 @@ from edgebench.report.markdown import to_markdown
 
 
 def compare(
-    table: Path, markdown: Path, outcome: Path, earlier: str, min_change: dict[str, float]
+    table: Path,
+    markdown: Path,
+    outcome: Path,
+    earlier: str,
+    min_change: dict[str, float],
+    max_drops: dict[str, float],
 ) -> None:
-    comparison = compare_runs(read_summary(Path(earlier)), read_summary(table), min_change)
+    comparison = compare_runs(
+        read_summary(Path(earlier)), read_summary(table), min_change, max_drops
+    )
     markdown.write_text(to_markdown(list(compose(comparison, min_change))), encoding="utf-8")
     worse = [f"{pair.name}: {loss}" for pair in comparison.pairs for loss in losses(pair)]
-    untimed = sum("speed" in pair.in_state("not compared") for pair in comparison.pairs)
-    write_json(outcome, {"failure": comparison.failure, "losses": worse, "untimed": untimed})
+    write_json(
+        outcome,
+        {"failure": comparison.failure, "losses": worse, "reservation": comparison.reservation},
+    )

@@ -19,7 +19,7 @@ NUMBERS = (
     *("latency_ms", "latency_low_ms", "latency_high_ms", "speedup"),
     *("yardsticks", "yardsticks_low", "yardsticks_high"),
 )
-MAPPINGS = ("toolchain", "hardware", "device_state")
+MAPPINGS = ("toolchain", "hardware", "device_state", "preprocessing")
 TEXTS = (
     *(*NAMES, "status", "reason", "verdict", "findings", "metric", "yardstick"),
     *(f"{of}_sha256" for of in ("model", "graph", "data", "calibration", "artifact", "config")),

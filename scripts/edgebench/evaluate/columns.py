@@ -19,6 +19,7 @@ COLUMNS = [
     *("rounds", "threads", "yardsticks", "yardsticks_low", "yardsticks_high", "yardstick"),
     *("format_version", "model_sha256", "graph_sha256", "data_sha256", "calibration_sha256"),
     *("artifact_sha256", "config_sha256", "toolchain", "hardware", "device_state"),
+    "preprocessing",
 ]
 
 

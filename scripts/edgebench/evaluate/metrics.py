@@ -88,6 +88,7 @@ def _origin(
         "export_check": reference["export_check"],
         "preprocess": prepared.preprocess,
         "decoding": decoding,
+        "preprocessing": (prepared.preprocess or {}) | (decoding or {}),
     }
 
 

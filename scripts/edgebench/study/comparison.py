@@ -9,7 +9,8 @@ from edgebench.errors import ConfigError, Failed
 from edgebench.study.config import existing_path
 from edgebench.study.entities import Comparison
 
-DEFAULT_MIN_CHANGE = dict.fromkeys(("speed", "quality", "size"), 0.05)
+KINDS = ("speed", "quality", "size")
+DEFAULT_MIN_CHANGE = {"speed": 0.05, "size": 0.05}  # that of quality is each model's max_drop
 
 
 def build_comparison(config: dict[str, Any], folders: list[Path]) -> Comparison | None:
@@ -26,5 +27,5 @@ def build_comparison(config: dict[str, Any], folders: list[Path]) -> Comparison 
         raise ConfigError(f"compare_to: {error}.") from None
     stated = config.get("min_change", {})
     if not isinstance(stated, dict):
-        stated = dict.fromkeys(DEFAULT_MIN_CHANGE, stated)
+        stated = dict.fromkeys(KINDS, stated)
     return Comparison(earlier, DEFAULT_MIN_CHANGE | stated)

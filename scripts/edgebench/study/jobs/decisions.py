@@ -67,7 +67,11 @@ class DecisionJobs:
     def compare(self, wildcards: Any) -> Job:
         if (comparison := self._study.comparison) is None:
             terminal.stop("there is nothing to compare to; set `compare_to: old/summary.csv`.", 2)
-        settings = {"earlier": str(comparison.earlier), "min_change": comparison.min_change}
+        settings = {
+            "earlier": str(comparison.earlier),
+            "min_change": comparison.min_change,
+            "max_drops": {name: model.max_drop for name, model in self._study.models.items()},
+        }
         function, watched = "edgebench.compare.stage:compare", [comparison.earlier]
         return job("compare", wildcards, function, ["report"], settings, watched, essential=True)
 
