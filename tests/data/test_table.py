@@ -49,6 +49,7 @@ def read(tmp_path):
         lines("{row},{file},{index}", ",path,kind\n"),
         lines("{file},{index}", "0,1\n"),
         lines("{file},2,{row},{index}", "file,x,y,class_id\n"),
+        lines("{file},2,{index}", "file,width,class\n-,px,-\n"),
         lines("{file},9,{index}", "file,weight,y\n"),
         lines('0.5,"two\nlines, quoted",{file},{name}', "score,comment,file,Class Name\n"),
         lines("{stem},{name}", "id,label\n"),
@@ -161,6 +162,7 @@ def test_a_column_that_is_not_there_is_named(read, columns, message):
         read(lines("{file},{index}", "file,label\n"), **columns)
 
 
-def test_rows_for_training_are_not_tested(read):
-    listed = read("file,split,kind\na.png,train,0\nb 1.png,val,1\ncafé.JPG,train,0\n")
+@pytest.mark.parametrize("part", ["val", "Dev", "Prüfung"])
+def test_rows_for_training_are_not_tested(read, part):
+    listed = read(f"file,split,kind\na.png,train,0\nb 1.png,{part},1\ncafé.JPG,train,0\n")
     assert labels_by_name(listed, 2) == {"b 1.png": 1}

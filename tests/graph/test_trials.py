@@ -166,3 +166,11 @@ def test_a_file_too_old_or_too_new_is_told_as_such(interface, tmp_path):
     onnx.save(model, file)
     with pytest.raises(Failed, match=r"is too old: .*export it again"):
         load_whole(file)
+
+
+@pytest.mark.parametrize("opset", [6, 40])
+def test_an_opset_out_of_range_is_told_as_such(interface, opset):
+    model = parsed("(float[3] x) => (float[3] y) { y = Add(x, x) }")
+    model.opset_import[0].version = opset
+    with pytest.raises(Failed, match=rf"has opset {opset}, and 7 to \d+ are supported"):
+        interface(model)

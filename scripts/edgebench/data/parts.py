@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from edgebench.data.text import heading
 
-PART = re.compile(r"(train|val|test)(?:ing|id|idation)?(?:\d*|set|data|images)")
+PART = re.compile(
+    r"(?:(train|val|test)(?:ing|id|idation)?|dev|eval|holdout)(?:\d*|set|data|images)"
+)
 
 
 class Parts(NamedTuple):
@@ -17,7 +19,7 @@ class Parts(NamedTuple):
 
 def part_named(text: str) -> str | None:
     """train, val or test, for names such as Training, valid and test2017."""
-    return match[1] if (match := PART.fullmatch(heading(text))) else None
+    return (match[1] or "val") if (match := PART.fullmatch(heading(text))) else None
 
 
 def part_folder(image: str) -> str:
@@ -33,10 +35,13 @@ def divided(images: Collection[str], stated: dict[str, str] | None = None) -> Pa
     for image in images:
         name = stated[image] if stated else part_folder(image).rpartition("/")[2]
         members.setdefault(part_named(name), []).append(image)
+    if stated and None in members and not members.keys() & {"val", "test"}:
+        members["test"] = members.pop(None)  # by whatever name, they are not for training
     # A test part is often published without labels.
     tested = "val" if "val" in members else "test"
     # Among many class folders, `train` is a vehicle.
-    if not {"train", tested} <= members.keys() or len(members.get(None, [])) >= len(images) / 2:
+    are_classes = not stated and len(members.get(None, [])) >= len(images) / 2
+    if are_classes or not {"train", tested} <= members.keys():
         return None
     test = members[tested]
     note = (

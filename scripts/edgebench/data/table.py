@@ -10,7 +10,15 @@ from typing import NamedTuple
 from edgebench.data.finder import ImageFinder
 from edgebench.data.labels import Labels
 from edgebench.data.listing import IMAGE_SUFFIXES, is_image, is_unreadable_image
-from edgebench.data.table_columns import Columns, Row, cell_of, label_column, named, part_column
+from edgebench.data.table_columns import (
+    Columns,
+    Row,
+    cell_of,
+    header_among,
+    label_column,
+    named,
+    part_column,
+)
 from edgebench.data.text import open_text
 from edgebench.errors import Failed
 
@@ -33,7 +41,7 @@ def from_table(table: Path, finder: ImageFinder, columns: Columns) -> Table:
     delimiter, file_column = _layout(table, sample, finder, columns.get("file"))
     rows = [row for _, row in _rows(table, sample, delimiter)]
     start = _first_entry(rows, file_column, finder)
-    header = next((row for row in reversed(rows[:start]) if sum(map(bool, row)) > 1), None)
+    header = header_among(rows[:start], columns)
     entries = [row for row in rows[start:] if row != header and not row[0].startswith("#")]
     of_parts = part_column(header, entries)
     of_labels, notes = label_column(

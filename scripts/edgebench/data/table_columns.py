@@ -1,5 +1,6 @@
 """Which column of a label table holds what."""
 
+from itertools import chain
 from pathlib import Path
 
 from edgebench.data.parts import part_named
@@ -27,6 +28,16 @@ def named(header: Row, asked: str | int) -> list[int]:
         return [asked - 1]
     exact = [n for n, cell in enumerate(header) if cell == asked]
     return exact or [n for n, cell in enumerate(header) if cell and heading(cell) == heading(asked)]
+
+
+def header_among(rows: list[Row], columns: Columns) -> Row | None:
+    """The last with a known heading, as a row of units may follow; else the last."""
+    known = {
+        *LABEL_HEADINGS,
+        *(heading(each) for each in columns.values() if isinstance(each, str)),
+    }
+    wide = [row for row in reversed(rows) if sum(map(bool, row)) > 1]
+    return next(chain((row for row in wide if known.intersection(map(heading, row))), wide), None)
 
 
 def part_column(header: Row | None, rows: list[Row]) -> int | None:

@@ -23,7 +23,7 @@ from edgebench.graph.shapes import SPATIAL_AXES, DynamicShape, ShapeSettings, im
 from edgebench.graph.structure import turn_constants_into_weights
 from edgebench.graph.tensors import describe
 from edgebench.graph.tidy import tidy
-from edgebench.graph.trials import Example, require_free_batch, run_trials
+from edgebench.graph.trials import Example, require_free_batch, require_known_opset, run_trials
 from edgebench.runner.feeds import Tensors
 
 
@@ -117,6 +117,7 @@ def _try(
     try:
         trials = run_trials(graph.file, graph.model.graph, example, batch)
     except Failed:
+        require_known_opset(graph.model)
         require_free_batch(batch, None, graph.declared, run_one)
         raise
     require_free_batch(batch, trials[0][1], graph.declared, run_one)

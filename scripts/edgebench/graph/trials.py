@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 import onnx
 
-from edgebench.errors import Failed
+from edgebench.errors import Failed, Unsupported
 from edgebench.graph.rewrites import Trials
 from edgebench.graph.session import open_plain
 from edgebench.graph.shapes import DynamicShape, as_key, setting
+from edgebench.graph.structure import opset_of
 from edgebench.graph.tensors import describe, random_tensor
 from edgebench.runner.feeds import Tensors
 
 CHECKED_BATCHES = 2
+OLDEST_OPSET = 7  # ONNX Runtime's
 
 # Given the inputs' types and shapes and the batch, it returns values from the data set.
 Example = Callable[[dict[str, Any], int], Tensors]
@@ -45,6 +47,16 @@ def run_trials(
         raise
     except Exception as error:
         raise Failed(f"{_not_with(tensors)}, from the data set: {error}") from error
+
+
+def require_known_opset(model: onnx.ModelProto) -> None:
+    """For a graph that does not run. Some operators have never changed, so one may."""
+    opset, newest = opset_of(model), onnx.defs.onnx_opset_version()
+    if opset and not OLDEST_OPSET <= opset <= newest:
+        raise Unsupported(
+            f"the graph has opset {opset}, and {OLDEST_OPSET} to {newest} are supported; export it "
+            "again with one of those"
+        )
 
 
 def require_free_batch(
