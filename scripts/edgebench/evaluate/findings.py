@@ -1,11 +1,14 @@
 """Findings: each is a code, one sentence of evidence, and what to try."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from edgebench.evaluate.columns import Row
 from edgebench.evaluate.comparison import MATCH_DB
-from edgebench.evaluate.lost_classes import ClassLoss
 from edgebench.evaluate.suspicion import suspicion
+
+if TYPE_CHECKING:  # imports are read in an environment without scipy
+    from edgebench.evaluate.lost_classes import ClassLoss
 
 ADVICE = {
     "precision_not_applied": "Expect a smaller file but no gain in speed, or try another backend.",
@@ -116,7 +119,7 @@ def class_lost(row: Row) -> str | None:
     losses, names = row["detail"]["class_losses"], row["detail"]["class_names"]
     unit = "image" if row["metric"] == "map" else "sample"
 
-    def told(loss: ClassLoss) -> str:
+    def told(loss: "ClassLoss") -> str:
         name = repr(names[loss["label"]]) if names else loss["label"]
         return (
             f"class {name} in {loss['variant']:,} of {loss['samples']:,} {unit}"
