@@ -169,6 +169,16 @@ def test_with_another_working_directory_the_folder_of_the_command_still_counts(f
         assert model.source.watched == [folder / "m.onnx"]
 
 
+def test_a_first_answer_about_a_tflite_file_includes_its_own_runtime(folder):
+    (folder / "m.tflite").touch()
+
+    def backends(**more):
+        study = build_study(*config.load(None, {"model": "m.tflite", **more}))
+        return {variant.backend for variant in study.variants}
+
+    assert (backends(), backends(backends="tvm")) == ({"onnxruntime", "litert"}, {"tvm"})
+
+
 def test_backends_on_the_command_line_may_be_a_plain_list():
     variants = study_of({"backends": "tvm,litert", "precisions": "int8"}).variants
     assert [variant[1:3] for variant in variants] == [("tvm", "int8"), ("litert", "int8")]

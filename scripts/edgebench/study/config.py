@@ -51,6 +51,8 @@ def load(
         if "models" in config:
             raise ConfigError("model: this is a whole study, so `models` cannot be given too.")
         config.setdefault("timing", FIRST_ANSWER_TIMING)
+        if config["model"].partition("?")[0].lower().endswith(".tflite"):
+            config.setdefault("backends", ["onnxruntime", "litert"])
         own = {key: config.pop(key) for key in MODEL_KEYS if key in config}
         config["models"] = {name_of(config["model"]): {"source": config["model"], **own}}
     validate(config)
