@@ -19,6 +19,7 @@ from edgebench.report.rows import (
 RECOMMENDED_VERDICTS = ("shown", "likely")
 SHORTFALLS = {"missed": "misses", "unclear": "probably misses", "unknown": "unmeasured for"}
 WORTH_CHOOSING = 1.1  # times the speed; for less, nobody would regret the choice
+MOST_BIAS = 0.5  # of a time; taking turns cancels the rest of what other work does to a ratio
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ class Answer:
     def best_case(self, row: Row) -> float:
         """The most that a variant's speed may be, over the winner's."""
         assert self.winner
-        return pace(row, self.winner).high / (1 - max(map(disturbance, (row, self.winner))))
+        load = max(map(disturbance, (row, self.winner)))
+        return pace(row, self.winner).high / (1 - min(load, MOST_BIAS))
 
     def standing(self, row: Row) -> str:
         """In a few words: why a variant is, or is not, the one to ship."""

@@ -9,7 +9,6 @@ from scipy import special
 from edgebench.report.rows import Row
 
 DISTURBING_LOAD = 0.15  # of the CPUs
-MOST_DISTURBANCE = 0.9  # keeps the allowance for it finite
 
 
 class Pace(NamedTuple):
@@ -52,7 +51,7 @@ def is_level_with_baseline(row: Row) -> bool:
 def disturbance(row: Row) -> float:
     """The share of its time that may be other work's. Steady work leaves no trace in the rounds."""
     load = row["detail"].get("other_load") or 0
-    return min(load, MOST_DISTURBANCE) if load > DISTURBING_LOAD else 0
+    return load if load > DISTURBING_LOAD else 0
 
 
 def _by_the_clock(row: Row) -> Pace:

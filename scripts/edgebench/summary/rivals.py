@@ -5,6 +5,7 @@ from edgebench.evaluate.findings import with_advice
 from edgebench.evaluate.requirements import with_requirements
 from edgebench.report.answer import Answer, decide
 from edgebench.report.pace import Pace, against_baseline, disturbance, pace
+from edgebench.report.quantities import enumerated
 from edgebench.report.rows import (
     checks_of,
     finding_codes,
@@ -88,10 +89,10 @@ def _noise(row: Row, answer: Answer) -> str | None:
     """Noise that could change the winner, or whether a requirement is met."""
     winner, challengers = answer.winner, answer.challengers
     if winner and challengers and any(row is each for each in (winner, *challengers)):
-        rival = max(challengers, key=answer.best_case) if row is winner else row
+        others = challengers if row is winner else [winner]
         doubt = (
-            f"{variant_name(rival)} may have up to {answer.best_case(rival):.2f}× the speed of "
-            f"{variant_name(winner)}, so another timing could change the winner."
+            f"The timing cannot rank it against {enumerated(list(map(variant_name, others)))}, so "
+            "another could change the winner."
         )
     elif any(check["key"] == "max_latency_ms" for check in checks_of(row, "likely", "unclear")):
         doubt = "The timing cannot tell whether it meets `max_latency_ms`."

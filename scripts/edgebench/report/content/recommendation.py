@@ -178,12 +178,16 @@ def _wins_by_being_surer(answer: Answer) -> bool:
 
 def _noise(answer: Answer) -> Iterator[str]:
     if answer.winner and (row := max(answer.challengers, key=answer.best_case, default=None)):
-        is_disturbed = disturbance(row) or disturbance(answer.winner)
-        remedy = "A timing with no other work beside it" if is_disturbed else "More `timing.rounds`"
-        yield (
-            f"The timing is too noisy to be sure: {variant_name(row)} may have up to "
-            f"{ratio(answer.best_case(row))}× its speed. {remedy} may settle it."
-        )
+        if load := max(map(disturbance, (row, answer.winner))):
+            yield (
+                f"Other work took {100 * load:.0f} % of the CPUs, so a quiet timing could favour "
+                f"{variant_name(row)}."
+            )
+        else:
+            yield (
+                f"The timing is too noisy to be sure: {variant_name(row)} may have up to "
+                f"{ratio(answer.best_case(row))}× its speed. More `timing.rounds` may settle it."
+            )
 
 
 def _class_losses(row: Row) -> Iterator[str]:
