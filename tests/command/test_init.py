@@ -157,3 +157,11 @@ def test_of_a_yolo_folder_only_val_is_tested(init, tmp_path, pattern, given, exp
         (tmp_path / "set/data.yaml").write_text(json.dumps(folders))
         (tmp_path / "config.yaml").unlink()
         assert init("m.onnx", given)["datasets"]["photos"] == {"yolo": "set/data.yaml"}
+
+
+def test_yolo_labels_for_a_model_without_a_decoder_are_pointed_out(init, tmp_path, capsys):
+    networks.save(squares.table_detector(), "m.onnx")
+    squares.write_pictures(tmp_path, 2)
+    (tmp_path / "pictures").rename(tmp_path / "images")
+    assert "task" not in init("m.onnx", "images")["datasets"]["photos"]
+    assert "have YOLO labels, but the model's outputs fit no decoder" in capsys.readouterr().out

@@ -21,6 +21,11 @@ def guess_dataset(text: str, model: Entry, told: list[str]) -> Entry:
     images = [name for name in files_under(folder) if is_image(name)]
     if detects and (described := _describing(folder, images)):
         return _of_data_yaml(described, told)
+    if not detects and any(_has_yolo_labels(folder / name) for name in images):
+        told.append(
+            "The images have YOLO labels, but the model's outputs fit no decoder; a detector "
+            "needs `decode`, and its data set `task: detection` and `labels`."
+        )
     entry = {"images": text}
     labels = _labels_near(folder, detects)
     parts = divided(images)
@@ -79,7 +84,9 @@ def _labels_near(folder: Path, detects: bool) -> Path | None:
         matches += [[each] for each in opposite if each != folder and each.exists()]
     if found := next((each[0] for each in matches if len(each) == 1), None):
         return found
-    has_own = detects and any(
-        image.with_suffix(".txt").exists() for image in folder.iterdir() if is_image(image.name)
-    )
-    return folder if has_own else None
+    beside = (each.with_suffix(".txt") for each in folder.iterdir() if is_image(each.name))
+    return folder if detects and any(map(Path.exists, beside)) else None
+
+
+def _has_yolo_labels(image: Path) -> bool:
+    return (ultralytics.labels_folder(image.parent) / f"{image.stem}.txt").exists()
