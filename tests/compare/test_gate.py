@@ -96,6 +96,7 @@ def test_a_real_loss_fails_and_is_named(gate, new, loss):
         ({"slower": 1.15, "spread": 0.3}, "May be worse"),
         ({"slower": 1.07, "spread": 0.04}, "May be worse"),
         ({"slower": 0.5}, "−50.0 % ✓"),
+        ({"slower": 0.8, "spread": 0.4}, "−20.0 % ?"),
         ({"slower": 1.15, "machine": 0.85, "yardstick": "another"}, "May be worse"),
         ({"machine": 0.6, "yardstick": "another"}, "6.00 | 0.0 % |"),
         ({"slower": 2, "batch": 2}, "batch: 1 → 2"),

@@ -25,7 +25,7 @@ MEASURES = {
     "quality": ("Quality", "%", "quality", percent),
     "size": ("Size", "MB", "size_bytes", millions),
 }
-MARKS = {"worse": " ✗", "unsure": " ?", "better": " ✓"}
+MARKS = {"worse": " ✗", "unsure": " ?", "better": " ✓", "maybe better": " ?"}
 
 
 def compose(comparison: Comparison, min_change: dict[str, float]) -> Iterator[Block]:
@@ -144,7 +144,7 @@ def _how_to_read(min_change: dict[str, float]) -> str:
     )
     return (
         f"✗ is worse and ✓ better, both significantly and by more than min_change ({limits}); ? "
-        "is worse by that much, but within the noise. On a CPU, the change in latency is measured "
+        "differs by that much, but within the noise. On a CPU, the change in latency is measured "
         "against fixed work that was timed in turns with the variant, so it leaves out the "
         "machine's own drift, which the milliseconds include."
     )

@@ -14,7 +14,7 @@ PAIRED = ("quality_delta", "delta_low", "delta_high")
 UNPAIRED = ("quality", "quality_low", "quality_high")
 ROUNDING = 2e-4  # of a quality that a spreadsheet saved with four decimals
 
-State = Literal["worse", "unsure", "same", "better", "not compared"]
+State = Literal["worse", "unsure", "same", "maybe better", "better", "not compared"]
 
 
 class Estimate(NamedTuple):
@@ -67,7 +67,9 @@ class Judge:
         states = {judged.state, by_clock.state}
         if len(states) == 1:
             return judged
-        return judged._replace(state="unsure" if states & {"worse", "unsure"} else "same")
+        if states & {"worse", "unsure"}:
+            return judged._replace(state="unsure")
+        return judged if judged.state == "same" else judged._replace(state="maybe better")
 
     def quality(self, old: Row, new: Row) -> Judgement:
         if not old["quality"] or new["quality"] is None or old["metric"] != new["metric"]:
@@ -132,7 +134,7 @@ class Judge:
         if abs(loss.value) <= least:
             return "same"
         if abs(loss.value) - leeway <= special.stdtrit(loss.freedom, self._level) * loss.error:
-            return "unsure" if loss.value > 0 else "same"
+            return "unsure" if loss.value > 0 else "maybe better"
         return "worse" if loss.value > 0 else "better"
 
 
