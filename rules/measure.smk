@@ -86,10 +86,33 @@ rule run_test_set:
         STAGE
 
 
-rule time:
-    """Time the variant against its baseline, with the device to itself."""
+rule race:
+    """Time all of a model's variants and their baseline in turns, with the device to themselves."""
     input:
-        unpack(routes.baseline_inputs),
+        unpack(jobs.timings.race_inputs),
+        inputs=paths.INPUTS,
+        upstream=paths.records("prepare"),
+    output:
+        # Not kept, so that whenever one variant must be timed again, all are.
+        race=temp(paths.RACE),
+        record=paths.record("race"),
+    log:
+        paths.log("race"),
+    localrule: True
+    threads: jobs.variant.timing_threads
+    resources:
+        **jobs.variant.slots(),
+        **needs.on_host("time", mem_mb=4000),
+    params:
+        job=jobs.timings.race,
+    shell:
+        STAGE
+
+
+rule time:
+    """Take the variant's part of the race or, as a target by itself, time it with its baseline."""
+    input:
+        unpack(lambda names: jobs.timings.time_inputs(names, workflow.dag_settings.targets)),
         artifact=paths.ARTIFACT,
         inputs=paths.INPUTS,
         upstream=paths.records("compile", "prepare"),
@@ -104,7 +127,7 @@ rule time:
         **jobs.variant.slots(),
         **needs.on_host("time", mem_mb=4000),
     params:
-        job=jobs.variant.time,
+        job=jobs.timings.time,
     shell:
         STAGE
 

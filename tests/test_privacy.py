@@ -2,10 +2,11 @@ import json
 
 import pytest
 
-from edgebench.privacy import without_credentials
+from edgebench.privacy import redact, without_credentials
 from edgebench.study import config
-from edgebench.study.applied import applied_config
+from edgebench.study.applied import SHARED, applied_config, private_texts
 from edgebench.study.build import build_study
+from edgebench.study.validation import SCHEMA
 
 
 @pytest.mark.parametrize(
@@ -32,3 +33,53 @@ def test_a_rows_config_has_none():
     study = build_study(*config.load(settings, {}))
     stated = json.dumps(applied_config(study, study.variants[0]))
     assert "secret" not in stated and "h/m.onnx" in stated
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ('File "/home/ann.b/.cache/x.py", line 1', 'File "~/.cache/x.py", line 1'),
+        ("no /srv/homes/ann/m.onnx in /srv/homes/ann.", "no ~/m.onnx in ~."),
+        ("/srv/homes/anna /data/home/x /rootfs", "/srv/homes/anna /data/home/x /rootfs"),
+        ("(ann@pi: Permission denied (publickey))", "(...@pi: Permission denied (publickey))"),
+    ],
+)
+def test_free_text_loses_home_folders_and_user_names(monkeypatch, text, shown):
+    monkeypatch.setenv("HOME", "/srv/homes/ann")
+    assert redact(text) == shown
+
+
+def test_the_way_to_a_board_is_in_no_config_or_log(tmp_path):
+    (key := tmp_path / "secret-key").touch()
+    (model := tmp_path / "m.onnx").touch()
+    board = {"ssh": "secret@pi", "identity": str(key), "power_command": "meter --token secret"}
+    board["ssh_options"] = {"ProxyJump": "secret2@gate", "CertificateFile": "/keys/secret.pub"}
+    settings = {"models": {"m": {"source": str(model)}}, "devices": {"pi": board}}
+    study = build_study(*config.load(settings, {}))
+    stated = applied_config(study, study.variants[0])
+    assert stated["models"] == {"m": {"source": ".../m.onnx"}}
+    assert stated["devices"] == {"pi": {"power_command": "..."}}
+    said = f'secret@pi via secret2@gate: Load key "{key}", /keys/secret.pub: invalid'
+    assert redact(said, private_texts(study)) == '...@pi via ...@gate: Load key "...", ...: invalid'
+
+
+@pytest.mark.parametrize(
+    ("section", "withheld"),
+    [
+        ("datasets", set()),
+        ("models", {"requirements"}),
+        ("precisions", set()),
+        (
+            "devices",
+            {"ssh", "port", "identity", "ssh_options", "workdir", "profile_command"}
+            | {"backends", "precisions", "peaks", "timeouts"},
+        ),
+    ],
+)
+def test_each_key_of_the_config_has_been_decided_on(section, withheld):
+    assert set(SCHEMA["$defs"][section[:-1]]["properties"]) ^ set(SHARED[section]) == withheld
+
+
+@pytest.mark.parametrize("end", ["?token=secret", "?a=b/secret.onnx", "#secret"])
+def test_a_model_is_named_after_its_urls_file(end):
+    assert config.name_of(f"https://me:secret@host/my%20net.onnx{end}") == "my net"

@@ -52,6 +52,7 @@ CHOSEN_RANGES = WORK + "/models/{model}/chosen/{precision}/ranges.json"
 CONVERTED = WORK + "/models/{model}/converted/model.{format}"
 QUANTIZED = WORK + "/models/{model}/quantized/{graph}"
 ANSWERS = f"{WORK}/variants/{VARIANT}/answers"
+RACE = WORK + "/races/{model}/{device}.json"
 TUNING = f"{WORK}/tuning"  # no rule's output, so it outlasts a rebuild
 PEAKS = WORK + "/devices/{device}/peaks.json"
 SWEEP_JSON = WORK + "/sweeps/{sweep}/sweep.json"
@@ -85,6 +86,7 @@ SCOPES = {
     "quantize": "{model}/{graph}",
     "compile": VARIANT,
     "run": VARIANT,
+    "race": "{model}/{device}",
     "time": VARIANT,
     "evaluate": VARIANT,
     "peaks": "{device}",

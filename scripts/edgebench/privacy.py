@@ -13,8 +13,7 @@ QUERY = re.compile(r"(://[^?#\s\"]+)([?#])[^\s\"\\]*[^\s\"'\\]")
 PATH_START, PATH_END = r"(?<![\w.~/-])", r"(?![\w-])"
 ANYONES_HOME = r"/(?:home|Users)/[\w.@-]*\w|/root"
 
-# As ssh and sudo name a user.
-USER = re.compile(r"[^\s@`'\"]+(?=@\S+: Permission denied| ALL=\(root\))")
+USER = re.compile(r"[^\s@(]+(?=@\S+: Permission denied)")  # as ssh names the one that it tried
 
 
 def without_credentials(text: str) -> str:

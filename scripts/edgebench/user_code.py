@@ -1,9 +1,11 @@
 """Python files of the user's, named as file.py:name."""
 
+import os
 import runpy
 import sys
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Iterator, Optional
 
 from edgebench.errors import Failed
 
@@ -23,3 +25,14 @@ def load_function(file: Path, name: str) -> Callable[..., Any]:
     if not callable(function):
         raise Failed(f"{file}:{name} is not a function")
     return function
+
+
+@contextmanager
+def working_in(folder: Optional[str]) -> Iterator[None]:
+    """Away from the study, a function's relative paths must lead to the copies of its files."""
+    before = Path.cwd()
+    os.chdir(folder or before)
+    try:
+        yield
+    finally:
+        os.chdir(before)

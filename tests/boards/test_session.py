@@ -36,7 +36,7 @@ def plan(tmp_path):
         "path": [str(PROJECT / "tests")],
         "load": {"runtime": "support.fake_runtime", "threads": 1, **folders},
     }
-    return {"variant": variant, "baseline": None, "rounds": 1, "seconds": 0.01}
+    return {"sides": {"variant": variant}, "rows": ["variant"], "rounds": 1, "seconds": 0.01}
 
 
 @pytest.fixture

@@ -58,9 +58,8 @@ class Built:
 
     def time(self, device, file, **more):
         settings = vars(device) | {"facts": probe_device(device)}
-        time_variant(
-            self.artifact, self.inputs, file, settings, 2, 0.05, **more, access=device.access
-        )
+        more |= {"device": settings, "access": device.access, "rounds": 2, "seconds": 0.05}
+        time_variant(self.artifact, file, inputs=self.inputs, **more)
         return read_json(file)
 
 

@@ -7,7 +7,6 @@ import pytest
 from scipy import stats
 
 from edgebench.evaluate.intervals import paired_difference, proportion
-from edgebench.evaluate.speed import speedup
 from edgebench.evaluate.verdict import PairedCounts, samples_to_settle, verdict
 
 TRIALS = 2000
@@ -61,28 +60,6 @@ def test_the_paired_interval_holds_at_the_extremes():
     assert paired_difference(0, 10, 10)[:2] == (-1, -1)
     assert paired_difference(10, 0, 10).low == pytest.approx(-paired_difference(0, 10, 10).high)
     assert 0 < paired_difference(10, 0, 10).low < 1
-
-
-def simulated_round(generator, ratio, turns=8):
-    """Each process has a bias of its own, and the machine's speed wanders from turn to turn."""
-    drift = np.exp(np.cumsum(generator.normal(0, 0.1, (turns, 1)), axis=0))
-
-    def side(latency):
-        bias = generator.lognormal(0, 0.03)
-        return {
-            "blocks_ms": (
-                latency * bias * drift * generator.lognormal(0, 0.05, (turns, 3))
-            ).tolist()
-        }
-
-    return {"variant": side(10 / ratio), "baseline": side(10)}
-
-
-@pytest.mark.parametrize(("rounds", "ratio"), [(3, 1), (6, 2.5)])
-def test_the_speedup_interval_covers(rounds, ratio):
-    generator = np.random.default_rng(0)
-    trials = ([simulated_round(generator, ratio) for _ in range(rounds)] for _ in range(1000))
-    assert 0.93 <= coverage(map(speedup, trials), ratio) <= 0.97
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,9 @@ import pytest
 from edgebench.devices import wheels
 from edgebench.devices.application import ENVIRONMENT, LOADGEN
 from edgebench.evaluate.application import application_values
-from edgebench.runner import application, rounds, yardstick
+from edgebench.runner import application, yardstick
 from edgebench.runner.probe import probe
+from support.timings import timed
 
 
 def events(tmp_path):
@@ -42,7 +43,7 @@ def test_a_load_that_ends_gives_no_figure(side, command, cause):
 
 
 def test_a_sustained_run_follows_the_rounds_and_the_yardstick_takes_its_turns(side):
-    timing = rounds.measure(side("variant"), None, 2, 0.1, yardstick=True, sustained_s=0.5)
+    timing = timed(side("variant"), None, 2, 0.1, yardstick=True, sustained_s=0.5)
     steps = timing["application"]["sustained"]["steps"]
     assert steps[0][0] >= timing["rounds"][-1]["variant"]["blocks_s"][-1][1]
     assert steps[-1][1] - steps[0][0] >= 0.49
@@ -53,7 +54,7 @@ def test_a_sustained_run_follows_the_rounds_and_the_yardstick_takes_its_turns(si
 
 def test_the_sustained_run_comes_last_as_it_heats_the_device(side):
     then = {"calls": {}, "command": "sleep 60"}
-    timing = rounds.measure(side("variant"), None, 2, 0.1, sustained_s=0.1, then=then)
+    timing = timed(side("variant"), None, 2, 0.1, sustained_s=0.1, then=then)
     assert list(timing["application"]) == ["background_command", "sustained"]
 
 

@@ -2,19 +2,19 @@
 
 import json
 import signal
-from itertools import chain, groupby, repeat
+from itertools import count, groupby, repeat
 from types import SimpleNamespace
 
 import pytest
 
 from edgebench.runner import loop, system
-from edgebench.runner.channel import RunnerError
-from edgebench.runner.rounds import FEWEST_ROUNDS, measure
+from edgebench.runner.race import FEWEST_ROUNDS
 from edgebench.runner.worker import Worker
+from support.timings import timed
 
 
 def test_fresh_processes_take_turns_and_the_idle_one_is_silent(side, tmp_path):
-    timing = measure(side("variant", spin=True), side("baseline", spin=True), rounds=2, seconds=2)
+    timing = timed(side("variant", spin=True), side("baseline", spin=True), rounds=2, seconds=2)
     trace = [line.split() for line in (tmp_path / "trace").read_text().splitlines()]
     turns = [list(events) for _, events in groupby(trace, key=lambda event: event[1])]
     blocks = [
@@ -29,15 +29,15 @@ def test_fresh_processes_take_turns_and_the_idle_one_is_silent(side, tmp_path):
 
 
 def test_peak_memory_is_the_variants_own(side):
-    small = measure(side("small"), side("large", ballast_bytes=300_000_000), 2, 0.01)
-    large = measure(side("large", ballast_bytes=300_000_000), None, 2, 0.01)
+    small = timed(side("small"), side("large", ballast_bytes=300_000_000), 2, 0.01)
+    large = timed(side("large", ballast_bytes=300_000_000), None, 2, 0.01)
     assert large["usage"]["peak_memory_mb"] - small["usage"]["peak_memory_mb"] == pytest.approx(
         300, abs=15
     )
 
 
 def test_a_baseline_that_crashes_leaves_the_variant_timed_alone(side):
-    timing = measure(side("variant"), side("baseline", signal=signal.SIGSEGV), 2, 0.01)
+    timing = timed(side("variant"), side("baseline", signal=signal.SIGSEGV), 2, 0.01)
     assert timing["unpaired"] == "the runner crashed (SIGSEGV)"
     assert [("variant" in each, "baseline" in each) for each in timing["rounds"]] == [
         (True, False)
@@ -46,27 +46,26 @@ def test_a_baseline_that_crashes_leaves_the_variant_timed_alone(side):
 
 def test_two_that_do_not_fit_in_memory_are_not_paired(side, monkeypatch):
     monkeypatch.setattr(system, "usable_memory_mb", lambda: 20)
-    assert "the device has 20 MB" in measure(side("variant"), side("baseline"), 2, 0.01)["unpaired"]
-
-
-def test_a_killed_variant_is_a_passing_fault(side):
-    with pytest.raises(RunnerError, match="killed") as raised:
-        measure(side("variant", signal=signal.SIGKILL), side("baseline"), 2, 0.01)
-    assert raised.value.passing
+    assert "the device has 20 MB" in timed(side("variant"), side("baseline"), 2, 0.01)["unpaired"]
 
 
 def test_a_slow_model_gets_fewer_rounds_and_samples(side):
-    rounds = measure(side("variant", seconds=0.11), None, rounds=20, seconds=0.01)["rounds"]
+    rounds = timed(side("variant", seconds=0.11), None, rounds=20, seconds=0.01)["rounds"]
     assert [len(each["variant"]["blocks_ms"][0]) for each in rounds] == [1] * FEWEST_ROUNDS
 
 
-def test_rounds_that_other_work_disturbed_earn_more_up_to_a_limit(side, monkeypatch):
-    def rounds_with(busy_seconds):
-        readings = chain(busy_seconds, repeat(0))  # two a round
-        monkeypatch.setattr(system, "busy_cpu_seconds", lambda: next(readings))
-        return len(measure(side("variant", seconds=0), None, rounds=4, seconds=60)["rounds"])
+def test_rounds_that_other_work_disturbed_earn_more_up_to_a_limit(side, monkeypatch, tmp_path):
+    def rounds_with(disturbed):
+        def busy_cpu_seconds():
+            processes = {line.split()[1] for line in trace.read_text().splitlines()}
+            return next(ticks) if len(processes) <= 1 + disturbed else 0
 
-    assert [rounds_with([0, 10**6] * disturbed) for disturbed in (0, 1, 9)] == [4, 5, 6]
+        trace, ticks = tmp_path / "trace", count(step=10**6)
+        trace.write_text("")
+        monkeypatch.setattr(system, "busy_cpu_seconds", busy_cpu_seconds)
+        return len(timed(side("variant", seconds=0), None, rounds=4, seconds=60)["rounds"])
+
+    assert list(map(rounds_with, (0, 1, 9))) == [4, 5, 6]
 
 
 def test_only_the_cpus_in_use_count_as_busy(tmp_path, monkeypatch):

@@ -50,6 +50,19 @@ def test_spaces_accents_queries_and_redirects_lead_to_the_file(site, cached, pat
     assert (file.suffix, file.read_bytes()) == (".onnx", CONTENT)
 
 
+def test_a_login_reaches_the_server_and_not_where_that_redirects_to(site, cached):
+    logins = []
+
+    def note(handler, *answer):
+        logins.append(handler.headers["Authorization"])
+        handler.answer(*answer)
+
+    site.pages["/a.onnx"] = lambda handler: note(handler, 302, b"", {"Location": "/b.onnx"})
+    site.pages["/b.onnx"] = lambda handler: note(handler, 200, CONTENT, {})
+    download(site.url.replace("://", "://me:p%40ss@") + "/a.onnx", SHA256)
+    assert logins == ["Basic bWU6cEBzcw==", None]
+
+
 def cut_short(handler):
     handler.answer(200, CONTENT[:1000], {"Content-Length": len(CONTENT)})
 

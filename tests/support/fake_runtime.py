@@ -1,5 +1,6 @@
 """A stand-in runtime whose artifact says how long a run takes, or how it goes wrong."""
 
+import fcntl
 import json
 import os
 import threading
@@ -16,6 +17,9 @@ class Session:
         self.plan = json.loads((folder / "plan.json").read_text())
         self.trace = os.open(folder.parent / "trace", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         self.ballast = b"x" * self.plan.get("ballast_bytes", 0)
+        if self.plan.get("needs_device"):  # which one process can hold at a time
+            self.device = (folder.parent / "accelerator").open("w")
+            fcntl.flock(self.device, fcntl.LOCK_EX | fcntl.LOCK_NB)
         print("runtimes print what they like")
         if self.plan.get("spin"):
             threading.Thread(target=self.spin, daemon=True).start()

@@ -10,6 +10,7 @@ from edgebench.deploy.readme import readme
 from edgebench.disk import require_free_space
 from edgebench.evaluate.settings import Decoding
 from edgebench.files import read_json, write_json
+from edgebench.pipeline import DESCRIPTION
 from edgebench.privacy import redact_json
 from edgebench.report.answer import decide
 from edgebench.report.content.recommendation import explain, headline
@@ -27,6 +28,7 @@ def deploy(
     folder: Path,
     requirements: dict[str, float],
     decoding: Decoding,
+    decoder_record: Path | None = None,
 ) -> None:
     """Without a variant to recommend, the folder holds only the reasons."""
     rows = [read_json(file) for file in metrics]
@@ -35,17 +37,26 @@ def deploy(
     takes_images = False
     if winner := answer.winner:
         artifact = next(a for a, row in zip(artifacts, rows, strict=True) if row is winner)
-        takes_images = _package(winner, artifact, inputs, folder, decoding)
+        takes_images = _package(winner, artifact, inputs, folder, decoding, decoder_record)
         why = {
             "headline": headline(answer),
             "reasons": list(explain(answer)),
             "outcomes": {variant_name(row): answer.standing(row) for row in rows},
         }
         write_json(folder / "provenance.json", {"recommendation": why, **winner})
-    (folder / "README.md").write_text(readme(answer, takes_images), encoding="utf-8")
+    layout = read_json(folder / DESCRIPTION)["layout"] if takes_images else None
+    text = readme(answer, takes_images, (layout or {}).get("left_behind", []))
+    (folder / "README.md").write_text(text, encoding="utf-8")
 
 
-def _package(winner: Row, artifact: Path, inputs: Path, folder: Path, decoding: Decoding) -> bool:
+def _package(
+    winner: Row,
+    artifact: Path,
+    inputs: Path,
+    folder: Path,
+    decoding: Decoding,
+    decoder_record: Path | None,
+) -> bool:
     manifest = read_json(artifact / "manifest.json")
     require_free_space(folder, winner["size_bytes"], "the artifact's copy")
     write_json(folder / "artifact/manifest.json", redact_json(manifest))
@@ -53,7 +64,7 @@ def _package(winner: Row, artifact: Path, inputs: Path, folder: Path, decoding: 
         copy = folder / "artifact" / name
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(artifact / name, copy)
-    takes_images = write_pipeline(folder, inputs, manifest["outputs"], decoding)
+    takes_images = write_pipeline(folder, inputs, manifest["outputs"], decoding, decoder_record)
     write_library(folder, manifest["runtime"], PIPELINE if takes_images else ())
     script = SCRIPTS / ("on_images.py" if takes_images else "on_arrays.py")
     shutil.copyfile(script, folder / "run.py")

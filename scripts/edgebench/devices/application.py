@@ -32,6 +32,7 @@ def plan_calls(
     artifact: Path,
     inputs: Path,
     asked: dict[str, Any],
+    decoder_record: Path | None = None,
 ) -> Iterator[dict[str, Message]]:
     """For each of the two: what the variant's worker is to call, or else the fault."""
 
@@ -48,7 +49,7 @@ def plan_calls(
             calls["end_to_end"] = {"fault": NO_IMAGES}
             if _write_frames(Path(scratch), inputs):
                 outputs = read_json(artifact / "manifest.json")["outputs"]
-                write_pipeline(Path(scratch), inputs, outputs, asked["end_to_end"])
+                write_pipeline(Path(scratch), inputs, outputs, asked["end_to_end"], decoder_record)
                 function, folder = "edgebench.pipeline.timing:measure", Path(scratch)
                 calls["end_to_end"] = call(function, PILLOW, folder=transport.send(folder))
         yield calls

@@ -1,6 +1,6 @@
 """The machine that runs the workflow, as a device."""
 
-import json
+import inspect
 import os
 import subprocess
 import sys
@@ -13,18 +13,11 @@ from edgebench.backends.contract import Runtime
 from edgebench.devices.parcels import Parcel
 from edgebench.devices.transport import Transport
 from edgebench.errors import Failed
+from edgebench.runner import installed
 from edgebench.runner.channel import Message, Runner
 from edgebench.runner.tuning import folder_in
 from edgebench.stage import environments
 from edgebench.stage.locks import HOST_LOCK_VARIABLE
-
-ASK_LIMIT_S = 60
-ASK_RUNTIMES = """\
-import json, sys
-from edgebench.runner.installed import builds, versions
-found = {name: version for name, version in versions(sys.argv[1:]).items() if version}
-print("\\n" + json.dumps({"runtimes": found, "builds": builds(found)}))
-"""
 
 
 class Local(Transport):
@@ -54,13 +47,9 @@ class Local(Transport):
 
 def own_runtimes(python: str, modules: list[str]) -> dict[str, Any]:
     """`facts["own"]`: which of these the user's Python on the host has."""
-    command = [python, "-B", "-c", ASK_RUNTIMES, *modules]
-    variables = os.environ | {"PYTHONPATH": str(environments.SCRIPTS)}
-    try:
-        printed = subprocess.check_output(command, env=variables, timeout=ASK_LIMIT_S)
-        return {"python": python, **json.loads(printed.splitlines()[-1])}
-    except (OSError, subprocess.SubprocessError, ValueError, IndexError):
-        raise Failed(f"its `python`, {python}, does not run as Python 3.6 or newer") from None
+    if found := installed.under(python, inspect.getsource(installed), modules):
+        return {"python": python, **found}
+    raise Failed(f"its `python`, {python}, does not run as Python 3.6 or newer")
 
 
 def own_python(runtimes: Sequence[Runtime], facts: dict[str, Any]) -> str | None:

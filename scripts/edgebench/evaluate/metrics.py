@@ -8,7 +8,7 @@ from edgebench.evaluate.columns import as_row, with_findings
 from edgebench.evaluate.comparison import matches
 from edgebench.evaluate.prepared import Prepared
 from edgebench.evaluate.quality import Match, quality_values
-from edgebench.evaluate.speed import sensor_notes, speed_values
+from edgebench.evaluate.speed import speed_values, timing_notes
 from edgebench.evaluate.suspicion import suspicion
 from edgebench.files import read_json, write_json
 
@@ -49,7 +49,7 @@ def evaluate(
             "toolchain": provenance.toolchain(environments, manifest, run),
             **_origin(about, prepared, model, read_json(reference / "reference.json")),
             **_build(inputs, manifest, context["dataset"]),
-            "notes": [*notes, *manifest["notes"], *sensor_notes(timed)],
+            "notes": [*notes, *manifest["notes"], *timing_notes(timed)],
             "status": "ok",
             "batch": model["batch"],
             "classes": prepared.classes,

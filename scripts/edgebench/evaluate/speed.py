@@ -1,7 +1,7 @@
 """A variant's speed and cost columns, from timing.json."""
 
 from itertools import chain
-from statistics import median
+from statistics import fmean, median
 from typing import Any
 
 import numpy as np
@@ -19,26 +19,33 @@ Round = dict[str, Any]
 
 
 def latencies_ms(rounds: list[Round]) -> list[float]:
-    return list(chain.from_iterable(b for each in rounds for b in each["variant"]["blocks_ms"]))
+    return list(chain.from_iterable(_blocks(rounds)))
+
+
+def latency_ms(rounds: list[Round], side: str = "variant") -> float:
+    """Blocks count alike: a slow one has fewer runs, and not equally so for every side."""
+    return median(map(median, _blocks(rounds, side)))
 
 
 def round_ratio(one_round: Round, side: str = "baseline", over: str = "variant") -> float:
-    """The median over turns, each of which compares two neighbouring blocks."""
-    turns = zip(one_round[side]["blocks_ms"], one_round[over]["blocks_ms"], strict=True)
+    """The median over turns, each of which compares two blocks that lie close in time."""
+    turns = zip(_blocks([one_round], side), _blocks([one_round], over), strict=True)
     return median(median(above) / median(below) for above, below in turns)
 
 
-def speedup(rounds: list[Round]) -> Interval:
-    """Runs within one process are not independent, so the unit of evidence is the round."""
-    return geometric_mean([round_ratio(each) for each in rounds])
+def speedup(rounds: list[Round], baseline_ms: float) -> Interval:
+    """Runs within one process are not independent, so the unit of evidence is the round. The
+    interval is that of the rounds' ratios, widened to reach as far from the ratio of latencies."""
+    ratio, paired = baseline_ms / latency_ms(rounds), geometric_mean(list(map(round_ratio, rounds)))
+    shift = ratio / paired.value
+    return Interval(ratio, paired.low * min(1, shift), paired.high * max(1, shift))
 
 
 def speed_values(timing: dict[str, Any], batch: int, macs: int | None) -> dict[str, Any]:
-    rounds, usage = timing["rounds"], timing["usage"]
-    samples = latencies_ms(rounds)
-    latency = median(samples)
+    rounds, usage = [each for each in timing["rounds"] if each["counted"]], timing["usage"]
+    samples, latency = latencies_ms(rounds), latency_ms(rounds)
     throughput = batch * 1000 / latency
-    by_round = [median(latencies_ms([each])) for each in rounds]
+    by_round = [latency_ms([each]) for each in rounds]
     spread = geometric_mean(by_round)
     values = {
         "latency_ms": latency,
@@ -69,15 +76,26 @@ def speed_values(timing: dict[str, Any], batch: int, macs: int | None) -> dict[s
         "throttling": throttling(timing["state"], usage["gpu_percent"]),
         "round_latencies_ms": by_round,
         "steady": 2 * sum(each["variant"]["steady"] for each in rounds) >= len(rounds),
-        "other_load": _mean_load(rounds, "other_load"),
-        "sampling_load": _mean_load(rounds, "sampling_load"),
+        "other_load": fmean(each["turn_loads"][t] for each in rounds for t in each["counted"]),
+        "sampling_load": _sampling_load(rounds),
     }
     if timing["unpaired"]:
         cause = timing["unpaired"].rstrip(".")
         return values | {"reason": f"Timed alone, without the baseline: {cause}."}
-    # With no baseline and no reason for that, this variant is the baseline.
-    ratio = speedup(rounds) if "baseline" in rounds[0] else Interval(1.0, 1.0, 1.0)
-    return values | ratio.named("speedup")
+    if not timing["baseline_blocks_ms"]:  # with no reason for that, this variant is the baseline
+        return values | Interval(1.0, 1.0, 1.0).named("speedup") | {"baseline_latency_ms": latency}
+    baseline_ms = median(timing["baseline_blocks_ms"])
+    return {
+        **values,
+        **speedup(rounds, baseline_ms).named("speedup"),
+        "baseline_latency_ms": baseline_ms,
+        "round_speedups": list(map(round_ratio, rounds)),
+        "heat": timing["heat"],
+    }
+
+
+def _blocks(rounds: list[Round], side: str = "variant") -> list[list[float]]:
+    return [each[side]["blocks_ms"][turn] for each in rounds for turn in each["counted"]]
 
 
 def _against_yardstick(rounds: list[Round]) -> dict[str, Any]:
@@ -97,10 +115,13 @@ def part_values(parts: dict[str, float]) -> dict[str, Any]:
     }
 
 
-def sensor_notes(timing: dict[str, Any]) -> list[str]:
+def timing_notes(timing: dict[str, Any]) -> list[str]:
     rounds, problems = timing["rounds"], timing["state"]["problems"]
+    if timing["apart"]:
+        apart = f"It was timed apart from the other variants: {timing['apart'].rstrip('.')}."
+        problems = [*problems, apart]
     known = sum(each["seconds"] for each in rounds) >= SAMPLING_KNOWN_FROM_S
-    if not known or _mean_load(rounds, "sampling_load") <= SAMPLING_LOAD:
+    if not known or _sampling_load(rounds) <= SAMPLING_LOAD:
         return problems
     return [
         *problems,
@@ -109,5 +130,5 @@ def sensor_notes(timing: dict[str, Any]) -> list[str]:
     ]
 
 
-def _mean_load(rounds: list[Round], key: str) -> float:
-    return float(np.average([r[key] for r in rounds], weights=[r["seconds"] for r in rounds]))
+def _sampling_load(rounds: list[Round]) -> float:
+    return fmean([each["sampling_load"] for each in rounds], [each["seconds"] for each in rounds])

@@ -27,8 +27,11 @@ class Pipeline:
         if about["layout"]:
             if confidence is not None:
                 about["selection"]["confidence"] = confidence
-            file = about["layout"]["file"]
-            layout = dict(about["layout"], file=file and str(folder / file))
+            layout = dict(about["layout"])
+            if layout["file"]:
+                layout.update(
+                    {key: str(folder.resolve() / layout[key]) for key in ("file", "folder")}
+                )
             sides = geometry.height, geometry.width
             self._decoder = decoder_of(Detector(about["outputs"], self.batch, *sides, layout))
 

@@ -5,7 +5,6 @@ Each of these has a fresh process, and one that fails costs only its own figures
 
 import os
 import subprocess
-import tempfile
 import time
 from contextlib import contextmanager
 from functools import partial
@@ -15,7 +14,6 @@ from typing import Callable, Dict, Iterator, List, Optional
 from edgebench.runner.channel import Message, RunnerError, describe_exit
 from edgebench.runner.contender import Contender, fresh_contender
 from edgebench.runner.sensors import processes
-from edgebench.runner.sensors.program import quoted
 from edgebench.runner.sensors.sampler import Sampler
 
 SUSTAINED_STEPS, LONGEST_STEP_S = 20, 1.0
@@ -76,26 +74,19 @@ def beside(contender: Contender, command: str, seconds: float) -> Message:
 def _running(command: str) -> Iterator[None]:
     """It stays in our process group, and so dies with the session."""
     variables = {name: text for name, text in os.environ.items() if name != "PYTHONSAFEPATH"}
-    with tempfile.TemporaryFile() as errors:
-        process = subprocess.Popen(
-            [b"/bin/sh", b"-c", command.encode()],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=errors,
-            env=variables,
+    # What it prints may repeat its own text, which no report or log may hold.
+    silent = subprocess.DEVNULL
+    shell = [b"/bin/sh", b"-c", command.encode()]
+    process = subprocess.Popen(shell, stdin=silent, stdout=silent, stderr=silent, env=variables)
+    try:
+        yield
+    finally:
+        status = process.poll()
+        if status is None:
+            processes.kill_family(process.pid)
+            process.wait()
+    if status is not None:
+        raise RunnerError(
+            f"it {describe_exit(status)} before the measurement was over; run it on the device to "
+            "see why, and keep it in the foreground until it is ended"
         )
-        try:
-            yield
-        finally:
-            status = process.poll()
-            if status is None:
-                processes.kill_family(process.pid)
-                process.wait()
-        if status is not None:
-            errors.seek(0)
-            last = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
-            said = f" ({quoted(last)})" if last else ""
-            raise RunnerError(
-                f"it {describe_exit(status)} before the measurement was over{said}; it must stay "
-                "in the foreground until it is ended"
-            )

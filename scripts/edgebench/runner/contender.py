@@ -2,10 +2,12 @@
 
 import os
 import signal
+import threading
+import time
 from contextlib import contextmanager
-from typing import Any, Iterator, List
+from typing import Any, Iterator, List, Optional
 
-from edgebench.runner.channel import Message, Runner, load_artifact, start_worker
+from edgebench.runner.channel import Message, Runner, RunnerError, load_artifact, start_worker
 
 BLOCK_S = 0.06
 BLOCK_RUNS = 50
@@ -18,7 +20,9 @@ class Contender:
     def __init__(self, runner: Runner, side: Message) -> None:
         self._runner = runner
         self._block_s: float = side.get("block_s", BLOCK_S)
-        self.loaded = load_artifact(runner, side)
+        self._limit_s: Optional[float] = side.get("limit_s")
+        with self._in_time():
+            self.loaded = load_artifact(runner, side)
         self.pid = runner.process.pid
         self.warm_up = self._turn("warm_up")
         self.blocks_ms: List[List[float]] = []
@@ -61,10 +65,29 @@ class Contender:
         # without changing the settings under which it is measured.
         process = self._runner.process
         process.send_signal(signal.SIGCONT)
-        reply = self._runner.ask(task, **arguments)
+        with self._in_time():
+            reply = self._runner.ask(task, **arguments)
         process.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
         return reply
+
+    @contextmanager
+    def _in_time(self) -> Iterator[None]:
+        """One that hangs must not take the other sides with it."""
+        deadline = threading.Timer(
+            self._limit_s or threading.TIMEOUT_MAX, self._runner.process.kill
+        )
+        deadline.daemon = True
+        start = time.monotonic()
+        deadline.start()
+        try:
+            yield
+        except RunnerError:
+            if self._limit_s and time.monotonic() - start >= self._limit_s:
+                raise RunnerError(f"it did not answer within {self._limit_s:g} s") from None
+            raise
+        finally:
+            deadline.cancel()
 
 
 @contextmanager

@@ -2,12 +2,13 @@
 
 import hashlib
 import importlib.util
+import json
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
-from typing import Dict, Iterable, Iterator, Optional
+from typing import Any, Dict, Iterable, Iterator, Optional
 
 UNKNOWN = "unknown"
 IMPORT_TIME_LIMIT_S = 10
@@ -16,6 +17,23 @@ import importlib, sys
 sys.modules["openvino_telemetry"] = None  # which would report the import
 print("\\n" + importlib.import_module(sys.argv[1]).__version__)
 """
+PRINT_RUNTIMES = """
+sys.path[:] = filter(None, sys.path)
+found = {name: each for name, each in versions(sys.argv[1:]).items() if each}
+print("\\n" + json.dumps({"runtimes": found, "builds": builds(found)}))
+"""
+ASK_LIMIT_S = 40
+
+
+def under(python: str, source: str, modules: Iterable[str]) -> Optional[Dict[str, Any]]:
+    """What another Python has; None if it does not run. `source` is the text of this module, which
+    a board that is only being probed has in no file."""
+    command = [os.path.expanduser(python), "-B", "-c", source + PRINT_RUNTIMES, *modules]  # noqa: PTH111
+    try:
+        printed = subprocess.check_output(command, stdin=subprocess.DEVNULL, timeout=ASK_LIMIT_S)
+        return json.loads(printed.decode().splitlines()[-1])
+    except (OSError, subprocess.SubprocessError, ValueError, IndexError):
+        return None
 
 
 def versions(modules: Iterable[str]) -> Dict[str, Optional[str]]:

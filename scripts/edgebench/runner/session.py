@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Iterator, List, Optional
 
-from edgebench.runner import installed, lock, rounds, system
+from edgebench.runner import installed, lock, race, system
 from edgebench.runner.channel import (
     Channel,
     Message,
@@ -28,18 +28,9 @@ from edgebench.runner.store import Listing, Store, root_in, workdir_of
 from edgebench.runner.tuning import folder_in, recover, tuned
 
 TASKS = (
-    *("probe", "claim", "share", "settle", "find", "receive", "expect", "make_room"),
-    *(
-        "hire",
-        "start",
-        "relay",
-        "stop",
-        "measure",
-        "alone",
-        "clocks",
-        "try_runtime",
-        "digest_files",
-    ),
+    *("probe", "digest_files", "ask_python", "claim", "share", "settle", "find", "receive"),
+    *("expect", "make_room", "hire", "start", "relay", "stop", "measure", "alone", "clocks"),
+    "try_runtime",
 )
 UNTUNED = {"board": "linux"}
 
@@ -65,6 +56,9 @@ class Session:
 
     def digest_files(self, paths: List[str]) -> Message:
         return {"files": installed.file_digests(paths)}
+
+    def ask_python(self, python: str, source: str, modules: List[str]) -> Message:
+        return {"found": installed.under(python, source, modules)}
 
     def claim(self, workdir: str) -> Message:
         """Take the board, and its store, which containers with locks of their own may share."""
@@ -138,10 +132,10 @@ class Session:
         return {}
 
     def measure(self, plan: Message, cpus: Optional[List[int]], tuning: Message) -> Message:
-        """`plan` has the arguments of `rounds.measure`."""
+        """`plan` has the arguments of `race.measure`."""
         with self._held(cpus, tuning) as settings:
-            threads = plan["variant"]["load"]["threads"] or system.usable_cores()
-            measured = rounds.measure(**plan)
+            threads = plan["sides"][plan["rows"][0]]["load"]["threads"] or system.usable_cores()
+            measured = race.measure(**plan)
             return dict(measured, threads=threads, cpus=cpus, settings=settings)
 
     def alone(

@@ -46,5 +46,9 @@ class Source:
     stated: About = field(default_factory=About)  # what only the user can know
 
     @property
+    def runs_users_code(self) -> bool:
+        return any(isinstance(each, Path) and each.suffix == ".py" for each in self.files.values())
+
+    @property
     def watched(self) -> list[Path]:
         return [*(each for each in self.files.values() if isinstance(each, Path)), *self.companions]

@@ -28,6 +28,7 @@ class Job:
     passing_fault: str | None = None  # its board has never answered, or the cluster lost it
     failure_row: dict[str, Any] | None = None  # becomes the `metrics` output on failure
     essential: bool = False  # a failure stops the workflow, as no row could show it
+    traced: bool = False  # it calls a user's function, and so depends on whatever that reads
 
     def __repr__(self) -> str:
         """Without the settings, which may be private: Snakemake prints its parameters."""
@@ -59,7 +60,9 @@ class Call:
 
     @property
     def inputs_digest(self) -> str:
-        return sha256_of_json([self.inputs, self.upstream])
+        """Without any race: a timing from one serves where none is asked for, too."""
+        inputs = {name: files for name, files in self.inputs.items() if name != "race"}
+        return sha256_of_json([inputs, self.upstream])
 
 
 def staging_of(record: str) -> Path:

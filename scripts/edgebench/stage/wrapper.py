@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +24,9 @@ from edgebench.stage.waiting import NOTE_VARIABLE, read_note
 
 RETRY_PAUSES_S = (2,)  # a passing fault gets one more try for each
 LONGEST_CAUSE = 400
+UNTRACED = (
+    "ptrace is forbidden here, so what your function reads is unknown, and each run repeats it"
+)
 
 
 class Wrapper:
@@ -34,6 +38,7 @@ class Wrapper:
         self.staging = staging_of(call.record)
         self._note = self.staging.absolute() / "waiting"
         self._seconds = 0.0
+        self._reads: dict[str, str | None] = {}
         self.staged = {
             name: self.staging / name / Path(path).name for name, path in call.outputs.items()
         }
@@ -55,6 +60,7 @@ class Wrapper:
             optional=self.call.optional,
             job=self.job.digest,
             inputs=self.call.inputs_digest,
+            reads=self._reads,
             remedies=self.call.remedies,
             seconds=self._seconds,
             finished=max([time.time(), *(each.finished + 0.001 for each in upstream + optional)]),
@@ -117,6 +123,9 @@ class Wrapper:
         write_json(request, {"function": self.job.function, "files": files, "settings": settings})
         python = environments.python(self.job.environments[0])
         command = [python, "-m", "edgebench.stage.child", str(request), str(failure)]
+        reads = self.staging / "reads.json"
+        if self.job.traced:
+            command = [sys.executable, "-m", "edgebench.stage.tracer", str(reads), *command]
         limit = self.call.time_limit_s
         variables = environments.child_variables()
         variables |= {HOST_LOCK_VARIABLE: str(lock), NOTE_VARIABLE: str(self._note)}
@@ -126,6 +135,7 @@ class Wrapper:
             raise Failed(
                 f"it did not finish within {limit:g} s (timeouts.{self.job.stage})"
             ) from None
+        self._reads = self._without_inputs(read_json(reads)) if reads.exists() else {}
         if failure.exists():
             told = read_json(failure)
             raise getattr(errors, told["kind"])(told["message"])
@@ -134,6 +144,14 @@ class Wrapper:
         for path in self.staged.values():
             if not path.exists():
                 raise Failed(f"it ended without writing {path.name}")
+        if self.job.traced and not reads.exists():
+            self.progress.say(UNTRACED)
+            raise Provisional(UNTRACED)
+
+    def _without_inputs(self, reads: dict[str, str | None]) -> dict[str, str | None]:
+        inputs = (Path(each) for each in self.call.inputs.values() if isinstance(each, str))
+        ours = {str(file) for each in inputs for file in _with_weights(each)}
+        return {name: stamp for name, stamp in reads.items() if name not in ours}
 
     def _child_waits(self) -> bool:
         self.progress.activity = read_note(self._note)

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from edgebench.privacy import shared_location
+from edgebench.runner.probe import BOARD_FACTS
 from edgebench.study.devices import APPLICATION
 from edgebench.study.entities import Study, Variant
 
@@ -13,13 +14,13 @@ SHARED = {
     "study": ("max_drop", "timing", *APPLICATION),
     "datasets": (
         *("task", "images", "arrays", "classes", "example", "labels", "calibration", "limit"),
-        "columns",
+        *("columns", "yolo", "format"),
     ),
     "models": (
         *("source", "sha256", "weights", "weights_sha256", "custom_objects", "framework"),
         *("dataset", "batch", "shapes", "preprocess", "classes", "scores", "background"),
         *("decode", "confidence", "nms_iou", "max_detections", "box_units", "box_order"),
-        *("category_ids", "heads", "max_drop", "expected_quality"),
+        *("category_ids", "heads", "constants", "max_drop", "expected_quality"),
         *("calibration_method", "equalize", "correct_bias", "keep_float"),
     ),
     "precisions": (
@@ -31,8 +32,12 @@ SHARED = {
         *("baseline", "python", "power_command", *APPLICATION),
     ),
 }
+SHARED_FACTS = (
+    *("host", "cpu", "arch", "isa", "cores", "memory_mb", "os", "python", "emulated", "gpu"),
+    *("board", "runtimes", *BOARD_FACTS),
+)
 LOCATIONS = (
-    *("images", "arrays", "classes", "labels", "calibration"),
+    *("images", "arrays", "classes", "labels", "calibration", "yolo"),
     *("source", "weights", "custom_objects", "decode", "python"),
 )
 COMMANDS = ("power_command", "background_command")  # that there is one may be told
@@ -56,6 +61,10 @@ def applied_config(study: Study, variant: Variant) -> dict[str, Any]:
         **{section: entry(section, name) for section, name in zip(sections, variant, strict=True)},
         **_shared(config, "study"),
     }
+
+
+def shared_facts(facts: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in facts.items() if key in SHARED_FACTS}
 
 
 def private_texts(study: Study) -> dict[str, str]:

@@ -47,6 +47,10 @@ class Model:
     requirements: dict[str, float] = field(default_factory=dict)
 
     @property
+    def has_own_decoder(self) -> bool:
+        return bool(self.detector and self.detector["file"])
+
+    @property
     def watched(self) -> list[Path]:
         """The user's files that say what its outputs mean."""
         decoder = self.detector["file"] if self.detector else None

@@ -108,16 +108,6 @@ class Routes:
         files = {"graph": file, "exported": paths.EXPORTED.format(model=variant.model)}
         return {**files, **_with_calibration(variant.model, graph, record)}
 
-    def baseline_inputs(self, wildcards: Any) -> Files:
-        variant = Variant(**wildcards)
-        baseline = self._study.baseline_of(variant)
-        if baseline == variant:
-            return {}
-        return {
-            "baseline": paths.ARTIFACT.format(**baseline._asdict()),
-            "optional": [paths.record("compile").format(**baseline._asdict())],
-        }
-
     def prepare_inputs(self, wildcards: Any) -> Files:
         model, dataset = wildcards.model, self._study.models[wildcards.model].dataset
         upstream = [paths.record("simplify").format(model=model)]

@@ -1,14 +1,17 @@
 """What the devices are. No rule finds out, because it would rerun every measurement."""
 
+import inspect
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from edgebench import paths
+from edgebench.backends.contract import Backend
 from edgebench.backends.registry import BACKENDS
 from edgebench.devices import runtimes
 from edgebench.devices.board import open_board
@@ -17,9 +20,9 @@ from edgebench.devices.ssh.sharing import share_connections
 from edgebench.devices.transport import as_fault
 from edgebench.errors import ConfigError, Failed, Transient
 from edgebench.files import read_json, write_json
-from edgebench.runner import lock
+from edgebench.runner import installed, lock
 from edgebench.runner.channel import RunnerError
-from edgebench.runner.installed import UNKNOWN, file_digests
+from edgebench.runner.installed import UNKNOWN, file_digests, file_key
 from edgebench.runner.probe import BOARD_FACTS, probe
 from edgebench.study.entities import Device, Study
 
@@ -42,7 +45,9 @@ class Survey:
             share_connections()
         with ThreadPoolExecutor(len(study.devices)) as threads:
             probes = {
-                name: threads.submit(probe_device, device, _saved(name), _files_on(study, name))
+                name: threads.submit(
+                    probe_device, device, _saved(name), list(study.backends_on(name).values())
+                )
                 for name, device in study.devices.items()
             }
         facts, unreachable = {}, {}
@@ -54,6 +59,27 @@ class Survey:
             facts[name] = found
         return cls(facts, unreachable)
 
+    def facts_for(self, device: str, backends: Sequence[Backend]) -> Facts | None:
+        """What bears on these backends there: another's runtime must not make them stale."""
+        if (facts := self.facts[device]) is None:
+            return None
+        modules = runtimes.modules(backends)
+        named = {file_key(path) for each in backends for path in _named_on_device(each)}
+
+        def only(group: Facts) -> Facts:
+            wanted = {"runtimes": modules, "builds": modules, "files": named, "pythons": named}
+            return group | {
+                key: {name: value for name, value in group[key].items() if name in names}
+                for key, names in wanted.items()
+                if key in group
+            }
+
+        narrow = only({"files": {}, "pythons": {}} | facts)
+        pythons = {key: each and only(each) for key, each in narrow["pythons"].items()}
+        return (
+            narrow | {"pythons": pythons} | ({"own": only(facts["own"])} if "own" in facts else {})
+        )
+
     def save(self) -> None:
         for name, facts in self.facts.items():
             if facts != _saved(name):
@@ -64,17 +90,25 @@ class Survey:
             print(f"edgebench: {name} keeps only its finished rows: {reason}.", file=sys.stderr)
 
 
-def probe_device(device: Device, saved: Facts | None = None, files: Sequence[str] = ()) -> Facts:
+def probe_device(
+    device: Device, saved: Facts | None = None, backends: Sequence[Backend] = ()
+) -> Facts:
+    """`backends` may name files there, and Pythons with builds of their own."""
+    modules, source = runtimes.modules(BACKENDS.values()), inspect.getsource(installed)
+    files = [path for each in backends for path in each.device_files]
+    pythons = {each.python for each in backends if each.python}
     if device.access:
         with open_board(device.access, PROBE_LIMIT_S) as board:
-            found = board.probe(device.board, runtimes.modules(BACKENDS.values()))
-            digests = board.ask("digest_files", paths=list(files))["files"]
+            found = board.probe(device.board, modules)
+            digests = board.ask("digest_files", paths=files)["files"]
+            ask = partial(board.ask, "ask_python", source=source, modules=modules)
+            builds = {file_key(each): ask(python=each)["found"] for each in pythons}
     else:
-        found, digests = (
-            {"facts": _probe_host(device), "busy": lock.is_taken()},
-            file_digests(files),
-        )
-    facts = found["facts"] | ({"files": digests} if digests else {})
+        found = {"facts": _probe_host(device), "busy": lock.is_taken()}
+        digests = file_digests(files)
+        builds = {file_key(each): installed.under(each, source, modules) for each in pythons}
+    named = {"files": digests, "pythons": builds}
+    facts = found["facts"] | {key: each for key, each in named.items() if each}
     if saved and all(facts.get(name) == saved.get(name) for name in ("host", "board")):
         if found["busy"] and device.board != "linux":
             facts |= _resting_facts(facts, saved)
@@ -82,8 +116,8 @@ def probe_device(device: Device, saved: Facts | None = None, files: Sequence[str
     return facts
 
 
-def _files_on(study: Study, device: str) -> list[str]:
-    return [path for each in study.backends_on(device).values() for path in each.device_files]
+def _named_on_device(backend: Backend) -> list[str]:
+    return [*backend.device_files, *filter(None, [backend.python])]
 
 
 def _resting_facts(facts: Facts, saved: Facts) -> Facts:

@@ -9,8 +9,8 @@ import pytest
 from edgebench.evaluate.throttling import throttling
 from edgebench.evaluate.timeline import SERIES, timeline
 from edgebench.runner import system, usage
-from edgebench.runner.rounds import measure
 from edgebench.runner.sensors import processes
+from support.timings import timed
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +29,7 @@ def test_a_jetsons_figures_come_from_the_block_that_the_variant_runs_alone(side,
     device.gpu()
     device.zones({"cpu-thermal": 45})
     device.write("proc", meminfo="NvMapMemUsed: 1000 kB")
-    timing = measure(side("variant"), side("baseline"), 2, 0.1, {"board": "jetson"})
+    timing = timed(side("variant"), side("baseline"), 2, 0.1, {"board": "jetson"})
 
     assert json.loads(json.dumps(timing)) == timing
     measured, state = timing["usage"], timing["state"]
@@ -48,7 +48,7 @@ def test_a_jetsons_figures_come_from_the_block_that_the_variant_runs_alone(side,
 def test_the_block_is_one_slice_where_there_is_no_power_to_wait_for(side, monkeypatch):
     slices, run_slice = [], usage.Contender.usage
     monkeypatch.setattr(usage.Contender, "usage", lambda *a: slices.append(1) or run_slice(*a))
-    timing = measure(side("variant"), None, 1, 0.01)
+    timing = timed(side("variant"), None, 1, 0.01)
     absent = ["gpu_percent", "accelerator_memory_mb", "power_w", "power_source"]
     assert ([timing["usage"][name] for name in absent], len(slices)) == ([None] * 4, 1)
 
@@ -64,13 +64,13 @@ def test_readings_from_before_the_meter_has_settled_do_not_count(side, device, m
     device.chip(0, "ina226", power1_input=10**6)
     monkeypatch.setattr(usage.Contender, "usage", lagging)
     monkeypatch.setattr(usage, "SETTLE_S", 1)
-    assert measure(side("variant"), None, 1, 0.01)["usage"]["power_w"] == 5
+    assert timed(side("variant"), None, 1, 0.01)["usage"]["power_w"] == 5
 
 
 def test_a_meter_that_fails_or_is_too_slow_costs_only_the_power(side, monkeypatch):
     monkeypatch.setattr(usage, "LIMIT_S", 0.3)
     for command, cause in {"echo 4; exit 1": "status 1", "sleep 9": "too few readings"}.items():
-        timing = measure(side("variant"), None, 1, 0.01, {"power_command": command})
+        timing = timed(side("variant"), None, 1, 0.01, {"power_command": command})
         assert (timing["usage"]["power_w"], timing["usage"]["power_source"]) == (None, None)
         assert cause in timing["state"]["problems"][0]
         assert timing["rounds"][0]["variant"]["blocks_ms"]
@@ -83,7 +83,7 @@ def test_the_meters_cpu_time_is_not_other_work(side, device, monkeypatch):
     monkeypatch.setattr(
         system, "busy_cpu_seconds", lambda: processes.family_cpu_seconds(int(pid_file.read_text()))
     )
-    timing = measure(side("variant", seconds=0.02), None, 1, 0.5, {"power_command": command})
+    timing = timed(side("variant", seconds=0.02), None, 1, 0.5, {"power_command": command})
     (only,) = timing["rounds"]
     assert only["other_load"] <= 0 < only["sampling_load"]
     assert timing["usage"]["power_w"] == 4.5

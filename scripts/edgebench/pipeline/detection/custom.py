@@ -1,6 +1,7 @@
 """`decode: file.py:function`."""
 
 from pathlib import Path
+from typing import Any, Callable, Optional
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from edgebench.errors import Failed
 from edgebench.pipeline.detection.boxes import Detections
 from edgebench.pipeline.detection.decoder import Decoder, Detector
 from edgebench.runner.feeds import Tensors
-from edgebench.user_code import load_function
+from edgebench.user_code import load_function, working_in
 
 
 class UsersDecoder(Decoder):
@@ -16,7 +17,8 @@ class UsersDecoder(Decoder):
 
     def __init__(self, detector: Detector, file: Path) -> None:
         super().__init__(detector)
-        self._function = load_function(file, detector.layout["decode"])
+        self._file, self._folder = file, detector.layout.get("folder")
+        self._function: Optional[Callable[..., Any]] = None  # loaded where it is first needed
         self._name = f"{file}:{detector.layout['decode']}"
 
     def decode(self, outputs: Tensors, sample: int, confidence: float) -> Detections:
@@ -25,8 +27,13 @@ class UsersDecoder(Decoder):
             name: array[sample : sample + 1] if array.shape[:1] == (batch,) else array
             for name, array in outputs.items()
         }
+        with working_in(self._folder):
+            self._function = self._function or load_function(
+                self._file, self.detector.layout["decode"]
+            )
         try:
-            result = self._function(own, self.detector.height, self.detector.width)
+            with working_in(self._folder):
+                result = self._function(own, self.detector.height, self.detector.width)
         except Exception as error:
             raise Failed(
                 f"{self._name} raised {type(error).__name__}: {error} "

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from edgebench import paths
 from edgebench.evaluate.settings import Decoding
 from edgebench.stage.job import Job
 from edgebench.study import fingerprints
-from edgebench.study.entities import Model
+from edgebench.study.entities import Model, Study
 from edgebench.study.modules import with_imports
 
 RUNNER = ("edgebench.runner.session", "edgebench.runner.__main__")
@@ -17,6 +18,12 @@ def decoding_of(model: Model) -> Decoding:
     file = model.detector and model.detector["file"]
     files = with_imports([Path(file)], Path(file).parent) if file else []
     return {"selection": model.selection, "files": list(map(str, files))}
+
+
+def decoder_inputs(study: Study, model: str) -> dict[str, Any]:
+    """The reference's record lists the files that a decoder of the user's reads."""
+    record = paths.record("reference").format(model=model)
+    return {"decoder_record": record} if study.models[model].has_own_decoder else {}
 
 
 def job(

@@ -8,7 +8,7 @@ from edgebench.stage.environments import SCRIPTS
 from edgebench.stage.job import Job
 from edgebench.study import fingerprints, terminal
 from edgebench.study.entities import Study, Variant
-from edgebench.study.jobs.common import decoding_of, job
+from edgebench.study.jobs.common import decoder_inputs, decoding_of, job
 
 PLOTLY = "unpacked/plotly"
 ASSETS = SCRIPTS / "edgebench/report/html/assets"
@@ -47,7 +47,8 @@ class DecisionJobs:
     def deploy_inputs(self, wildcards: Any) -> dict[str, list[str]]:
         variants = [each._asdict() for each in self._rivals_of(wildcards)]
         patterns = {"metrics": paths.METRICS, "artifacts": paths.ARTIFACT}
-        return {key: list(map(each.format_map, variants)) for key, each in patterns.items()}
+        files = {key: list(map(each.format_map, variants)) for key, each in patterns.items()}
+        return files | decoder_inputs(self._study, wildcards.model)
 
     def deploy(self, wildcards: Any) -> Job:
         model = self._study.models[wildcards.model]

@@ -13,17 +13,19 @@ from edgebench.study.jobs.imports import ImportJobs
 from edgebench.study.jobs.layers import LayerJobs
 from edgebench.study.jobs.shared import SharedJobs
 from edgebench.study.jobs.sweeps import SweepJobs
+from edgebench.study.jobs.timings import TimingJobs
 from edgebench.study.jobs.variants import VariantJobs
 from edgebench.study.routes import Routes
 from edgebench.study.survey import Survey
 
-ON_THE_DEVICE = ("run", "time", "profile", "peaks")
+ON_THE_DEVICE = ("run", "race", "time", "profile", "peaks")
 
 
 class Jobs:
     def __init__(self, study: Study, survey: Survey, routes: Routes) -> None:
         self.shared = SharedJobs(study, routes)
         self.variant = VariantJobs(study, survey, routes)
+        self.timings = TimingJobs(study, survey, routes)
         self.layers = LayerJobs(study, survey)
         self.errors = ErrorJobs(study, survey, routes)
         self.imports = ImportJobs(study, survey, routes)
@@ -42,16 +44,21 @@ class Jobs:
         backend = self._study.backends.get(wildcards.get("backend"))
         builds_there = stage == "compile" and backend and backend.builds_on_device
         reaches = stage in ON_THE_DEVICE or builds_there
+        # A board's facts say which one it is, so a new address or key measures nothing again.
+        settings: dict[str, Any] = {"access": device.access} if device and reaches else {}
+        limit_s = limits.get("time" if stage == "race" else stage, DEFAULT_TIME_LIMIT_S)
+        if stage == "race":
+            settings["limit_s"] = limit_s
+            limit_s *= 1 + len(inputs["artifacts"])
         return Call(
             upstream=list(inputs.pop("upstream", [])),
             optional=list(inputs.pop("optional", [])),
             inputs=inputs,
             outputs=outputs,
             record=record,
-            time_limit_s=limits.get(stage, DEFAULT_TIME_LIMIT_S),
+            time_limit_s=limit_s,
             remedies=self._remedies,
-            # A board's facts say which one it is, so a new address or key measures nothing again.
-            settings={"access": device.access} if device and reaches else {},
+            settings=settings,
             folders=folders,
             private=self._private,
         )

@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 from typing import Any
 
+from edgebench.backends.contract import Backend
 from edgebench.backends.registry import BACKENDS, BASELINE
 from edgebench.stage.job import Job
 from edgebench.study.entities import Study, Variant
@@ -13,6 +14,7 @@ from edgebench.study.survey import Survey
 class LayerJobs:
     def __init__(self, study: Study, survey: Survey) -> None:
         self._study = study
+        self._survey = survey
         self._facts = survey.facts
         self._unreachable = survey.unreachable
 
@@ -24,7 +26,11 @@ class LayerJobs:
             wildcards,
             "edgebench.devices.peaks:find_peaks",
             [backend.environment],
-            {"device": self._held(name), "stated": device.peaks, "manifest": backend.deployment()},
+            {
+                "device": self._held(name, backend),
+                "stated": device.peaks,
+                "manifest": backend.deployment(),
+            },
             modules=[*RUNNER, backend.module("runtime")],
             exclusive=device.access is None,
             passing_fault=None if self._facts[name] else self._unreachable[name],
@@ -33,7 +39,7 @@ class LayerJobs:
     def profile(self, wildcards: Any) -> Job:
         backend = self._study.backend_of(Variant(**wildcards))
         device, reader = self._study.devices[wildcards.device], backend.module("profile")
-        held = self._held(wildcards.device)
+        held = self._held(wildcards.device, backend)
         return job(
             "profile",
             wildcards,
@@ -45,6 +51,7 @@ class LayerJobs:
             impossible=None if find_spec(reader) else f"{wildcards.backend} has no profiler",
         )
 
-    def _held(self, name: str) -> dict[str, Any]:
+    def _held(self, name: str, backend: Backend) -> dict[str, Any]:
         """The device as a timing has it."""
-        return {"facts": self._facts[name], **self._study.devices[name].conditions}
+        facts = self._survey.facts_for(name, [backend])
+        return {"facts": facts, **self._study.devices[name].conditions}

@@ -54,6 +54,7 @@ class SharedJobs:
             settings,
             source.watched,
             modules=[source.function],
+            traced=source.runs_users_code,
         )
 
     def simplify(self, wildcards: Any) -> Job:
@@ -88,6 +89,7 @@ class SharedJobs:
             ["onnx", environment],
             {"original": original, "selection": model.selection},
             modules=[*RUNNER, runtime] if runtime else [],
+            traced=model.has_own_decoder,
         )
 
     def preview(self, wildcards: Any) -> Job:
@@ -112,7 +114,8 @@ class SharedJobs:
             "selection": model.selection,
             "has_data": model.dataset is not None,
         }
-        return job("choose", wildcards, "edgebench.auto.stage:choose", ["onnx"], settings)
+        function, traced = "edgebench.auto.stage:choose", model.has_own_decoder
+        return job("choose", wildcards, function, ["onnx"], settings, traced=traced)
 
     def convert(self, wildcards: Any) -> Job:
         converter = self._routes.converter(wildcards.model, wildcards.format)

@@ -7,20 +7,19 @@ from typing import Any
 from edgebench.devices.ssh.access import address
 from edgebench.evaluate.columns import failure_row
 from edgebench.stage.job import Job
-from edgebench.study.applied import applied_config
+from edgebench.study.applied import applied_config, shared_facts
 from edgebench.study.entities import Study, Variant
-from edgebench.study.jobs.common import RUNNER, decoding_of, job
+from edgebench.study.jobs.common import RUNNER, job
 from edgebench.study.routes import Routes
 from edgebench.study.survey import Survey
 
 EVERY_CORE = 10_000
-YARDSTICK = "edgebench.runner.yardstick"
-MEASURERS = {"end_to_end": "edgebench.pipeline.timing", "scenario": "edgebench.runner.loadgen"}
 
 
 class VariantJobs:
     def __init__(self, study: Study, survey: Survey, routes: Routes) -> None:
         self._study = study
+        self._survey = survey
         self._facts = survey.facts
         self._unreachable = survey.unreachable
         self._routes = routes
@@ -47,7 +46,7 @@ class VariantJobs:
         if backend.builds_on_device:
             function = "edgebench.devices.building:compile_on_device"
             modules += RUNNER
-            settings["facts"] = facts
+            settings["facts"] = self._survey.facts_for(variant.device, [backend])
         if backend.times_its_build:
             settings["conditions"] = self._study.devices[variant.device].conditions
         return job(
@@ -67,59 +66,33 @@ class VariantJobs:
 
     def run(self, wildcards: Any) -> Job:
         backend = self._study.backend_of(Variant(**wildcards))
+        device = self._study.devices[wildcards.device]
+        facts = self._survey.facts_for(wildcards.device, [backend])
+        placed = {"facts": facts, "threads": device.threads, "cpus": device.cpus}
         return job(
             "run",
             wildcards,
             "edgebench.devices.inference:run_variant",
             ["onnx", backend.environment],
-            {"device": self._device(wildcards.device), "readback": backend.module("readback")},
+            {"device": placed, "readback": backend.module("readback")},
             modules=[*RUNNER, backend.module("runtime"), backend.module("readback")],
         )
-
-    def time(self, wildcards: Any) -> Job:
-        variant = Variant(**wildcards)
-        baseline = self._study.baseline_of(variant)
-        own, other = map(self._study.backend_of, (variant, baseline))
-        device = self._study.devices[variant.device]
-        timing, loaded = self._timing(variant), [own.module("runtime"), other.module("runtime")]
-        loaded += [module for key, module in MEASURERS.items() if key in timing["application"]]
-        measuring = {"tuning": device.tuning, "sensing": device.sensing}
-        return job(
-            "time",
-            wildcards,
-            "edgebench.devices.timing:time_variant",
-            [own.environment],
-            {"device": self._device(variant.device) | measuring, **timing},
-            modules=[*RUNNER, YARDSTICK, *loaded],
-            exclusive=device.access is None,
-        )
-
-    def _timing(self, variant: Variant) -> dict[str, Any]:
-        study = self._study
-        if variant in study.points:
-            return study.points[variant] | {"application": {}}
-        device, facts = study.devices[variant.device], self._facts[variant.device]
-        asked = dict(device.application)
-        if "end_to_end" in asked:
-            asked["end_to_end"] = decoding_of(study.models[variant.model])
-        is_real = facts is not None and not device.described(facts)["emulated"]
-        yardstick = is_real and study.timing["yardstick"]
-        return study.timing | {"yardstick": yardstick, "application": asked}
 
     def evaluate(self, wildcards: Any) -> Job:
         variant = Variant(**wildcards)
         model, baseline = self._study.models[variant.model], self._study.baseline_of(variant)
-        device, facts = self._study.devices[variant.device], self._facts[variant.device]
+        backend, recipe = self._study.backend_of(variant), self._routes.graph_of(variant).recipe
+        device = self._study.devices[variant.device]
+        facts = self._survey.facts_for(variant.device, [backend])
         context = {
             "precision_kind": self._study.precisions[variant.precision].kind,
             "max_drop": model.max_drop,
             "expected_quality": model.expected_quality,
             "dataset": model.dataset,
             "baseline": f"{baseline.backend}/{baseline.precision}",
-            "device_facts": facts and device.described(facts),
+            "device_facts": facts and shared_facts(device.described(facts)),
             "config": applied_config(self._study, variant),
         }
-        backend, recipe = self._study.backend_of(variant), self._routes.graph_of(variant).recipe
         environments = [model.source.environment, "onnx", recipe.environment, backend.environment]
         return job(
             "evaluate",
@@ -157,10 +130,6 @@ class VariantJobs:
             return lambda wildcards: int(wildcards.device in devices)
 
         return {f"board_{number}": needs(each) for number, each in enumerate(names.values(), 1)}
-
-    def _device(self, name: str) -> dict[str, Any]:
-        device = self._study.devices[name]
-        return {"facts": self._facts[name], "threads": device.threads, "cpus": device.cpus}
 
 
 def _fact(facts: dict[str, Any], key: str) -> Any:

@@ -1,0 +1,110 @@
+"""The jobs that time variants: all of a model's on a device in one race, or one by itself."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection
+from functools import cache
+from pathlib import PurePath
+from typing import Any
+
+from edgebench import paths
+from edgebench.stage.job import Job
+from edgebench.study.entities import Study, Variant
+from edgebench.study.jobs.common import RUNNER, decoder_inputs, decoding_of, job
+from edgebench.study.routes import Files, Routes
+from edgebench.study.survey import Survey
+
+YARDSTICK = "edgebench.runner.yardstick"
+MEASURERS = {"end_to_end": "edgebench.pipeline.timing", "scenario": "edgebench.runner.loadgen"}
+
+
+class TimingJobs:
+    def __init__(self, study: Study, survey: Survey, routes: Routes) -> None:
+        self._study = study
+        self._survey = survey
+        self._entrants: dict[tuple[str, str], list[Variant]] = defaultdict(list)
+        for variant in sorted(study.variants):
+            if not routes.why_not(variant):
+                self._entrants[variant.model, variant.device].append(variant)
+
+    def entrants(self, wildcards: Any) -> list[Variant]:
+        return self._entrants[wildcards.model, wildcards.device]
+
+    def race_inputs(self, wildcards: Any) -> Files:
+        variants = self.entrants(wildcards)
+        baseline = self._study.baseline_of(variants[0])
+        every = dict.fromkeys([*variants, baseline])
+        return {
+            "artifacts": [_path(paths.ARTIFACT, each) for each in variants],
+            "baseline": _path(paths.ARTIFACT, baseline),
+            "optional": [_path(paths.record("compile"), each) for each in every],
+            **self._decoder_inputs(variants[0]),
+        }
+
+    def race(self, wildcards: Any) -> Job:
+        return self._job(wildcards, "time_together", self.entrants(wildcards))
+
+    def time_inputs(self, wildcards: Any, targets: Collection[str]) -> Files:
+        variant = Variant(**wildcards)
+        files, optional = self._decoder_inputs(variant), []
+        if (baseline := self._study.baseline_of(variant)) != variant:
+            files["baseline"] = _path(paths.ARTIFACT, baseline)
+            optional.append(_path(paths.record("compile"), baseline))
+        entrants = self.entrants(wildcards)
+        if _compares_variants(frozenset(targets)) and variant in entrants and len(entrants) > 1:
+            files["race"] = _path(paths.RACE, variant)
+            optional.append(_path(paths.record("race"), variant))
+        return files | {"optional": optional}
+
+    def time(self, wildcards: Any) -> Job:
+        return self._job(wildcards, "time_variant", [Variant(**wildcards)])
+
+    def _job(self, wildcards: Any, function: str, variants: list[Variant]) -> Job:
+        study, name = self._study, wildcards.device
+        device, timing = study.devices[name], self._timing(variants[0])
+        backends = list(map(study.backend_of, [*variants, study.baseline_of(variants[0])]))
+        loaded = sorted({each.module("runtime") for each in backends})
+        loaded += [module for key, module in MEASURERS.items() if key in timing["application"]]
+        facts = self._survey.facts_for(name, backends)
+        return job(
+            "time",
+            wildcards,
+            f"edgebench.devices.timing:{function}",
+            ["onnx"],
+            {"device": {"facts": facts, **device.conditions, "sensing": device.sensing}, **timing},
+            modules=[*RUNNER, YARDSTICK, *loaded],
+            exclusive=device.access is None,
+        )
+
+    def _timing(self, variant: Variant) -> dict[str, Any]:
+        study = self._study
+        if variant in study.points:
+            return study.points[variant] | {"application": {}}
+        device, facts = study.devices[variant.device], self._survey.facts[variant.device]
+        asked = dict(device.application)
+        if "end_to_end" in asked:
+            asked["end_to_end"] = decoding_of(study.models[variant.model])
+        is_real = facts is not None and not device.described(facts)["emulated"]
+        yardstick = is_real and study.timing["yardstick"]
+        return study.timing | {"yardstick": yardstick, "application": asked}
+
+    def _decoder_inputs(self, variant: Variant) -> Files:
+        decodes = "end_to_end" in self._timing(variant)["application"]
+        return decoder_inputs(self._study, variant.model) if decodes else {}
+
+
+@cache
+def _compares_variants(targets: frozenset[str]) -> bool:
+    """Not where each target is a file of one model or variant, which must build nothing else."""
+
+    def is_own(target: str) -> bool:
+        root, *parts = PurePath(os.path.relpath(target)).parts or [""]
+        if root != paths.RESULTS or len(parts) < 2:
+            return False
+        return "deploy" not in parts[:2] and not parts[-1].startswith(("summary.", "compare."))
+
+    return not (targets and all(map(is_own, targets)))
+
+
+def _path(pattern: str, variant: Variant) -> str:
+    return pattern.format(**variant._asdict())
