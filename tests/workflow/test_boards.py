@@ -91,9 +91,11 @@ def test_faults_cost_only_their_rows_and_the_next_run_fills_the_gaps(study, boar
     planned = study.run("-n", "results/summary.csv")
     assert ("rule evaluate" in planned, "rule time" in planned) == (True, False)
 
-    # Another release of a runtime makes that board's results stale, and no other's.
-    (pi.home / "tflite_runtime").mkdir()
-    (pi.home / "tflite_runtime/__init__.py").write_text("__version__ = '2.5.0'\n")
+    # Another release of the runtime in use makes that board's results stale, and no other's.
+    for module in ("tflite_runtime", "onnxruntime"):
+        assert "rule time" not in study.run("-n", "results/summary.csv")
+        (pi.home / module).mkdir()
+        (pi.home / module / "__init__.py").write_text("__version__ = '2.5.0'\n")
     planned = study.run("-n", "results/summary.csv")
     assert f"output: results/{variant('pi')}/timing.json" in planned
     assert f"output: results/{variant('local')}/timing.json" not in planned

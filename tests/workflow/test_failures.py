@@ -1,6 +1,7 @@
 """A wrong config stops the run before any job; any other fault costs only its rows."""
 
 import subprocess
+import sys
 
 import onnx
 import pytest
@@ -51,7 +52,9 @@ def test_bad_models_and_images_cost_only_their_rows(study):
     for row in (cut, custom, blind):
         assert (study.folder / row["reason"].rpartition("log: ")[2].removesuffix(").")).exists()
         assert row["latency_ms"] == row["quality"] == ""
-    assert "2 of 4 rows failed" in study.run("--config", "strict=true", status=1)
+    assert [each.parent.name for each in study.results.glob("*/preview.png")] == ["net"]
+    again = study.run("--config", "strict=true", status=1)
+    assert "2 of 4 rows failed" in again and "preview" not in again.partition("total")[0]
 
 
 def test_an_operator_that_a_toolchain_lacks_is_unsupported(study):
@@ -67,11 +70,18 @@ def test_an_operator_that_a_toolchain_lacks_is_unsupported(study):
         assert "operator" in row["reason"] and " det " in row["reason"].lower()
 
 
-def test_with_no_ok_row_the_report_builds_and_the_default_target_fails(study):
+def test_when_no_row_can_succeed_the_run_stops_and_the_report_still_builds(study):
+    study.config["explain"] = ["layers"]
     (study.folder / "net.onnx").write_bytes(b"")
+    assert "no variant could be measured.\n  net: export failed" in study.run(status=1)
+    assert not any((study.results / "_logs" / each).exists() for each in ("peaks", "compile"))
+
+    assert "edgebench: export failed" in study.run("results/net/preview.png", status=1)
+    assert not (study.results / "net/preview.png").exists()
+
     study.run("results/summary.pdf")
     assert (study.results / "summary.pdf").read_bytes().startswith(b"%PDF")
-    assert "no variant could be measured" in study.run(status=1)
+    assert "edgebench: export failed" in study.run("results/net/ops.csv", status=1)
 
 
 def test_a_crashed_baseline_costs_the_speedup_until_a_retry_is_asked_for(study):
@@ -106,7 +116,8 @@ def test_a_hung_compiler_is_ended_and_tried_again_under_a_new_limit(study):
 
     del study.variables["CXX"]
     study.config["devices"]["local"]["timeouts"] = {"compile": "1h"}
-    assert not any("onnxruntime" in job for job in study.rebuilt_by(CSV))
+    again = {job.split("/")[0] for job in study.rebuilt_by(CSV) if "onnxruntime" in job}
+    assert again == {"time", "evaluate"}
     assert set(study.statuses().values()) == {"ok"}
 
 
@@ -133,14 +144,37 @@ def test_a_missing_linker_is_named_before_any_job(study):
     assert "no-such-linker" in study.rows()["net/tvm/fp32"]["reason"]
 
 
-def test_a_config_file_with_one_name_twice_is_refused_before_snakemake_reads_it(tmp_path):
-    (tmp_path / "my.yaml").write_text("models:\n  a: {source: a.onnx}\n  a: {source: b.onnx}\n")
-    command = [PROJECT / "run", "-n", "--configfile", "my.yaml"]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+TWICE = (
+    "models:\n  a: {source: a.onnx}\n  a: {source: b.onnx}\n",
+    "line 3, column 3: 'a' is there twice",
+)
+DEEP = "models: " + "[" * 2000 + "]" * 2000, "line 1, column 28: it is nested more than 20 deep"
+SNAKEMAKE = [sys.executable, "-m", "snakemake", "-s", PROJECT / "Snakefile"]
+
+
+@pytest.mark.parametrize(
+    ("command", "text", "cause"),
+    [
+        ([PROJECT / "run", "--configfile=config.yaml"], *DEEP),
+        ([PROJECT / "run", "--configfiles", "fine.yaml", "config.yaml"], *DEEP),
+        ([*SNAKEMAKE, "--configfile", "config.yaml"], *TWICE),
+        (SNAKEMAKE, *DEEP),
+    ],
+    ids=["equals", "several", "snakemake", "default"],
+)
+def test_bad_yaml_is_refused_in_one_line_however_it_is_named(tmp_path, command, text, cause):
+    (tmp_path / "fine.yaml").write_text("strict: true")
+    (tmp_path / "config.yaml").write_text(text)
+    result = subprocess.run([*command, "-n"], cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 2
-    assert result.stderr.endswith(
-        "my.yaml is not valid YAML: line 3, column 3: 'a' is there twice.\n"
-    )
+    assert result.stderr.endswith(f"config.yaml is not valid YAML: {cause}.\n")
+
+
+def test_a_dotted_key_is_told_its_other_form(tmp_path):
+    command = [PROJECT / "run", "--config", "model=m.onnx", "preprocess.size=48"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 2
+    assert result.stderr.endswith("write 'preprocess={size: 48}'.\n")
 
 
 def test_a_missing_config_file_gives_one_sentence(tmp_path):

@@ -46,12 +46,22 @@ def test_the_config_reruns_only_what_reads_it(study):
     assert list(study.rows()) == ["net/onnxruntime/int8"], "an unlisted baseline has no row"
 
     study.config["precisions"]["fp32"] = None
-    added = jobs_of("onnxruntime/fp32", "run", "time", "evaluate")
-    assert study.rebuilt_by(CSV) == added | {"collect/summary"}
+    timed = {"race/net/local", "collect/summary"}.union(
+        *(jobs_of(f"onnxruntime/{each}", "time", "evaluate") for each in ("fp32", "int8"))
+    )
+    assert study.rebuilt_by(CSV) == timed | jobs_of("onnxruntime/fp32", "run")
+    int8, fp32 = (study.json(f"net/onnxruntime/{p}/local/metrics.json") for p in ("int8", "fp32"))
+    assert int8["speedup"] == pytest.approx(fp32["latency_ms"] / int8["latency_ms"])
+
+    one = "results/net/onnxruntime/int8/local/metrics.json"
+    assert study.rebuilt_by(one) == set()
+    alone = study.rebuilt_by(one, "--forcerun", "time")
+    assert alone == jobs_of("onnxruntime/int8", "time", "evaluate")
+    assert study.rebuilt_by(CSV) == timed, "rows that are compared come from one measurement"
 
     study.config["precisions"]["int8"]["calibration_size"] = 2
     rebuilt = {job for job in study.rebuilt_by(CSV) if not job.startswith("quantize/")}
-    assert rebuilt == jobs_of("onnxruntime/int8") | {"calibrate/net/2", "collect/summary"}
+    assert rebuilt == jobs_of("onnxruntime/int8") | timed | {"calibrate/net/2"}
     detail = study.json("net/onnxruntime/int8/local/metrics.json")["detail"]
     assert detail["data"] == {"name": "colours", "samples": 24, "calibration_samples": 2}
 
@@ -74,6 +84,7 @@ def test_a_replaced_model_or_image_is_noticed_even_with_its_old_date(study):
     replace(
         study.folder / "net.onnx", lambda file: networks.save(networks.colour_net(seed=1), file)
     )
+    shutil.rmtree(study.folder / ".snakemake")
     rebuilt = study.rebuilt_by(CSV)
     assert jobs_of("onnxruntime/fp32") <= rebuilt
     assert "index/colours" not in rebuilt
@@ -98,8 +109,13 @@ def test_an_edit_to_the_code_reruns_only_the_stages_that_import_it(study, own_co
     assert {job.split("/")[0] for job in study.rebuilt_by(CSV)} == {"evaluate", "collect"}
 
 
-def test_another_cpu_makes_the_measurements_stale(study, own_code):
+def test_another_cpu_makes_the_measurements_stale_and_an_unused_runtime_does_not(study, own_code):
     study.run(CSV)
+    lock = study.project / "envs/iree.txt"
+    lock.write_text(lock.read_text().replace("iree-base-runtime==", "iree-base-runtime==1"))
+    assert study.rebuilt_by(CSV) == set()
+    assert study.json("devices/local.json")["runtimes"]["iree.runtime"].startswith("1")
+
     probe = own_code / "runner/probe.py"
     probe.write_text(probe.read_text().replace("cpu.name()", '"another"'))
     rebuilt = study.rebuilt_by(CSV)

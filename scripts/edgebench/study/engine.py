@@ -11,7 +11,6 @@ from typing import Any
 
 from snakemake.io import is_flagged
 from snakemake.persistence import PersistenceBase
-from snakemake.scheduling.job_scheduler import JobScheduler
 
 from edgebench.errors import ConfigError
 from edgebench.stage.job import Call, Job, leave_request
@@ -31,6 +30,9 @@ IGNORED_NOTES = {
 
 
 def attach(workflow: Any, study: Study, jobs: Jobs) -> None:
+    # Here, as it loads every executor's plugin, and with them pandas.
+    from snakemake.scheduling.job_scheduler import JobScheduler
+
     supervisor = Supervisor(study, jobs)
 
     @cache

@@ -1,0 +1,58 @@
+"""A run in a folder that also holds the user's work."""
+
+import hashlib
+import socket
+from pathlib import Path
+
+from support.servers import serving
+
+
+def test_the_users_files_stay_and_what_the_study_no_longer_makes_goes(study):
+    mine = study.results / "figures/loss.png"
+    mine.parent.mkdir(parents=True)
+    mine.write_text("mine")
+    assert "would replace results/figures/loss.png" in study.run(status=2)
+    mine = mine.rename(study.results / "loss.png")
+
+    study.config["devices"] = {"jp5.1": {"threads": 1}}
+    study.run()
+    deployed = study.results / "net/deploy/jp5.1"
+    assert (deployed / "run.py").exists()
+
+    study.config |= {"requirements": {"max_size_mb": 1e-9}, "compare_to": "before.csv"}
+    (study.folder / "before.csv").write_bytes((study.results / "summary.csv").read_bytes())
+    assert "removed results/net/deploy/jp5.1" in study.run("results/compare.md")
+    assert not deployed.exists()
+
+    study.run("results/net/deploy/jp5.1")
+    del study.config["compare_to"]
+    study.config["models"] = {"renamed": study.model("net.onnx")}
+    study.run("results/renamed/exported.onnx")
+    assert not deployed.exists() and not (study.results / "compare.md").exists()
+    assert mine.read_text() == "mine"
+
+
+def test_nothing_that_a_run_leaves_holds_a_secret(study, tmp_path):
+    content = (study.folder / "net.onnx").read_bytes()
+    with serving({"/net.onnx": content}) as site, socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = site.url.replace("://", "://SECRET:SECRET@")
+        sha256 = hashlib.sha256(content).hexdigest()
+        study.config["models"] = {
+            "net": study.model(f"{url}/net.onnx?token=SECRET", sha256=sha256),
+            "gone": study.model(f"{url}/gone.onnx?token=SECRET", sha256="0" * 64),
+        }
+        study.config["devices"] = {
+            "local": {"threads": 1, "power_command": "echo SECRET >&2; SECRET"},
+            "pi": {"ssh": "SECRET@127.0.0.1", "port": deaf.getsockname()[1]},
+        }
+        study.run("--config", "background_command=SECRET --token SECRET")
+    left = [each for folder in ("results", ".snakemake") for each in (tmp_path / folder).rglob("*")]
+    home = f"{Path.home()}/".encode()
+    telling = [
+        each
+        for each in filter(Path.is_file, left)
+        if b"SECRET" in (text := each.read_bytes()) or (home in text and "_work" not in each.parts)
+    ]
+    assert telling == []
+    assert (study.results / "net/deploy/local/provenance.json").exists()
