@@ -19,7 +19,7 @@ def test_a_log_becomes_a_row_and_is_read_again_when_it_changes(study):
         "unknown": {"log": "notes.txt", "precision": "fp16"},
     }
     targets = [f"results/imports/{name}/layers.csv" for name in study.config["imports"]]
-    study.run(*targets)
+    study.run(*targets, status=1)
     row, failed = study.json(PROFILE), study.json("imports/unknown/metrics.json")
     assert (row["status"], row["model"], row["latency_ms"]) == ("ok", "net", 2)
     assert row["gops"] == 2 * row["macs"] * 2000 / 1e9
@@ -28,5 +28,5 @@ def test_a_log_becomes_a_row_and_is_read_again_when_it_changes(study):
 
     write_profile(study.folder / "profile.json", 30)
     os.utime(study.folder / "profile.json", (1, 1))  # as an older file that was copied over it
-    assert study.rebuilt_by(*targets) == {"import/profiled"}
+    assert study.rebuilt_by("results/imports/profiled/layers.csv") == {"import/profiled"}
     assert study.json(PROFILE)["latency_ms"] == 3

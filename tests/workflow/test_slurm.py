@@ -147,7 +147,7 @@ def test_start_up_cancels_what_a_crashed_host_left_and_a_refused_job_says_why(st
     assert cluster.unfinished(study)
 
     too_much = ("--set-resources", "export:mem_mb=100000000")
-    study.run("results/net/exported.onnx", *ON_SLURM, *too_much)
+    study.run("results/net/exported.onnx", *ON_SLURM, *too_much, status=1)
     assert not cluster.unfinished(study)
     assert "SLURM refused the job: Memory" in study.json("_logs/export/net.json")["reason"]
 
@@ -155,7 +155,7 @@ def test_start_up_cancels_what_a_crashed_host_left_and_a_refused_job_says_why(st
 def test_a_job_that_is_killed_for_its_memory_says_so(study):
     glutton = """python3 -c 'held = b"x" * 10**8; import time; time.sleep(3600)'"""
     limits = ("--set-resources", "export:mem_mb=50", "--retries", "0")
-    study.run("results/net/exported.onnx", *ON_SLURM, *limits, "--precommand", glutton)
+    study.run("results/net/exported.onnx", *ON_SLURM, *limits, "--precommand", glutton, status=1)
     record = study.json("_logs/export/net.json")
     assert "for its memory; raise its mem_mb" in record["reason"]
     assert record["retry"] == "next_run"
