@@ -9,8 +9,9 @@ import onnx
 import pytest
 
 from edgebench.backends.litert import readback as litert_readback
+from edgebench.backends.litert.profile import read_profile
 from edgebench.backends.onnxruntime import readback, runtime
-from edgebench.errors import ConfigError
+from edgebench.errors import ConfigError, Unsupported
 from edgebench.graph.session import open_plain
 from edgebench.graph.simplify import simplify
 from edgebench.sources.registry import identify
@@ -183,6 +184,8 @@ def test_a_fused_lstm_starts_from_zeros_in_litert_and_in_onnx(outcomes, case):
     outcome.assert_expected(outcome.tensors("after_another_sample"), tolerance=0)
     executed = litert_readback.macs_by_precision(outcome.folder, outcome.folder)
     assert executed == {"fp32": 2 * 16 * 4 * 4 * (3 + 4)}
+    with pytest.raises(Unsupported, match="takes no model with a state"):
+        read_profile(outcome.folder, outcome.folder, None)
 
 
 def test_an_lstm_of_another_kind_is_refused(outcomes):

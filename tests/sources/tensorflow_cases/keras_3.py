@@ -348,7 +348,7 @@ def fused_lstm(case, time_major=False, without=()):
     session = tflite_runtime.Session(case.source, 1)
     session.run({"x": case.floats(*steps, 3)})
     case.record("after_another_sample", session.run(inputs))
-    session.write_evidence(case.folder, inputs)
+    session.write_profile(case.folder, inputs, runs=1)
 
 
 @case_of

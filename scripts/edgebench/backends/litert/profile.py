@@ -42,6 +42,8 @@ class Kernel:
 
 
 def read_profile(evidence: Path, artifact: Path, network: Network) -> Profile:
+    if (evidence / profiler.STATEFUL).exists():
+        raise Unsupported("LiteRT's profiler takes no model with a state, as a fused LSTM has")
     if not (evidence / profiler.FILE).exists():
         raise Unsupported(
             f"the device's LiteRT has no profiler; ai-edge-litert {profiler.OLDEST_VERSION} and "

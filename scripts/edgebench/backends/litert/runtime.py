@@ -73,7 +73,10 @@ class Session:
 
     def write_profile(self, folder: Path, inputs: Dict[str, Any], runs: int) -> None:
         self.write_evidence(folder, inputs)
-        profiler.write(self._file, self._threads, folder, inputs, runs)
+        if self._keeps_state:
+            (folder / profiler.STATEFUL).touch()
+        else:
+            profiler.write(self._file, self._threads, folder, inputs, runs)
 
 
 def _signature(file: Path) -> List[Dict[str, int]]:

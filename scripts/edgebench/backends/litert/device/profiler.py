@@ -17,6 +17,7 @@ BUILT_IN, DELEGATED = 1 << 1, 1 << 3  # the types of an operator's event
 WHOLE_RUN = b"Invoke", 1  # the tag and the type of the event around the main graph
 FIRST_SIGNATURE = c_size_t(0)
 TENSOR_TYPE_BYTES = 256  # more than a LiteRtRankedTensorType takes
+STATEFUL = "stateful"  # a file in place of the profile: this API loads no variable tensors
 WARM_UP_RUNS = 3
 
 Step = Tuple[str, Optional[int], int]  # its name, its operator if that is built in, microseconds
