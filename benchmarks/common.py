@@ -1,8 +1,10 @@
 """What the benchmarks share: running a study, and reporting against targets."""
 
 import csv
+import random
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 PROJECT = Path(__file__).parents[1]
@@ -16,6 +18,15 @@ def run_study(folder: Path, config: Path, *arguments: str, quiet: bool = False) 
 def read_rows(folder: Path) -> list[dict[str, str]]:
     with (folder / "results/summary.csv").open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
+
+
+def load_on_and_off() -> None:
+    generator = random.Random(0)
+    while True:
+        end = time.monotonic() + generator.uniform(0.5, 3)
+        while time.monotonic() < end:
+            pass
+        time.sleep(generator.uniform(0.5, 3))
 
 
 class Targets:

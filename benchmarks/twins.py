@@ -5,26 +5,15 @@ python benchmarks/twins.py MODEL.onnx [quiet] [loaded]
 
 import json
 import multiprocessing
-import random
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
 
-from common import Targets, run_study
+from common import Targets, load_on_and_off, run_study
 
 RUNS = 20
 METRICS = "results/model/twin/fp32/local/metrics.json"
-
-
-def load_on_and_off() -> None:
-    generator = random.Random(0)
-    while True:
-        end = time.monotonic() + generator.uniform(0.5, 3)
-        while time.monotonic() < end:
-            pass
-        time.sleep(generator.uniform(0.5, 3))
 
 
 def measure(folder: Path, condition: str, targets: Targets) -> None:
