@@ -4,7 +4,6 @@ python benchmarks/dry_run.py FOLDER
 """
 
 import os
-import re
 import subprocess
 import sys
 import time
@@ -18,8 +17,24 @@ MODELS, DEVICES = 28, 4
 BACKENDS, PRECISIONS = ["onnxruntime", "litert", "tvm"], ["fp32", "fp16", "int8"]
 VARIANTS = MODELS * DEVICES * len(BACKENDS) * len(PRECISIONS)
 LIMIT_S = 20
-# --touch pauses for a tenth of a second after each of 4,000 jobs.
-HASTY_SNAKEMAKE = "import time, snakemake.cli; time.sleep = lambda _: None; snakemake.cli.main()"
+# Writes each job's record in place of its request. --touch would pause after each of 4,000 jobs.
+PRETENDING_SNAKEMAKE = """
+import pathlib, time, snakemake.cli
+from edgebench.stage.records import Record
+from edgebench.study import engine
+
+def pretend(job, call):
+    for name, output in call.outputs.items():
+        path = pathlib.Path(output)
+        (path if name in call.folders else path.parent).mkdir(parents=True, exist_ok=True)
+        path.touch()
+    record = Record(optional=call.optional, job=job.digest, inputs=call.inputs_digest)
+    record.write(pathlib.Path(call.record))
+
+engine.leave_request, time.sleep = pretend, lambda _: None
+engine.Supervisor.tidy = lambda _: None
+snakemake.cli.main()
+"""
 
 
 def write_study(folder: Path) -> None:
@@ -40,23 +55,15 @@ def write_study(folder: Path) -> None:
     (folder / "config.yaml").write_text(yaml.safe_dump(study))
 
 
-def finish(folder: Path, plan: str) -> None:
-    """Empty files with Snakemake's own metadata: a dry run looks at nothing else."""
-    for listed in re.findall(r"^    output: (.*)", plan, re.M):
-        for output in (folder / name for name in listed.split(", ")):
-            output.parent.mkdir(parents=True, exist_ok=True)
-            if not output.suffix:
-                output.mkdir()
-            elif output.suffix == ".json":
-                output.write_text('{"retry": "never"}')  # as start-up reads the records
-            else:
-                output.touch()
-    command = [sys.executable, "-c", HASTY_SNAKEMAKE, "-s", str(PROJECT / "Snakefile")]
+def finish(folder: Path) -> None:
+    """Empty files with their records: a dry run looks at nothing else."""
+    command = [sys.executable, "-c", PRETENDING_SNAKEMAKE, "-s", str(PROJECT / "Snakefile")]
+    variables = os.environ | {"PYTHONPATH": str(PROJECT / "scripts")}
     command += ["--touch", "--forceall", "--no-hooks"]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    subprocess.run(command, cwd=folder, env=variables, check=True, capture_output=True)
 
 
-def dry_run(targets: Targets, what: str, folder: Path, rows: int, *arguments: str) -> str:
+def dry_run(targets: Targets, what: str, folder: Path, rows: int, *arguments: str) -> None:
     before, start = os.times(), time.monotonic()
     command = [str(PROJECT / "run"), "--dry-run", *arguments]
     plan = subprocess.check_output(command, cwd=folder, stderr=subprocess.STDOUT, text=True)
@@ -65,15 +72,14 @@ def dry_run(targets: Targets, what: str, folder: Path, rows: int, *arguments: st
     measured = f"{seconds:.1f} s ({cpu_seconds:.1f} s of CPU), {planned} rows to do"
     met = seconds < LIMIT_S and planned == rows
     targets.check(what, measured, f"< {LIMIT_S} s, {rows} rows", met)
-    return plan
 
 
 def main(folder: Path) -> None:
     write_study(folder)
     targets = Targets()
-    plan = dry_run(targets, "empty", folder, VARIANTS)
+    dry_run(targets, "empty", folder, VARIANTS)
     dry_run(targets, "empty, for SLURM", folder, VARIANTS, "--workflow-profile", "slurm")
-    finish(folder, plan)
+    finish(folder)
     dry_run(targets, "finished", folder, 0)
     targets.exit()
 

@@ -30,6 +30,18 @@ def shared_location(text: str) -> str:
     return text
 
 
+def shared_options(value: Any) -> Any:
+    """Of a backend, whose own schema lists them."""
+    if isinstance(value, dict):
+        return {key: shared_options(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(shared_options, value))
+    if isinstance(value, str) and value.startswith("--") and "=" in value:
+        flag, _, given = value.partition("=")
+        return f"{flag}={shared_location(given)}"
+    return shared_location(value) if isinstance(value, str) else value
+
+
 def redact(text: str, private: Mapping[str, str] | None = None) -> str:
     """`private` has the study's own secrets, each with what to say in its place."""
     for secret in sorted(private or {}, key=len, reverse=True):

@@ -11,7 +11,7 @@ from edgebench.disk import require_free_space
 from edgebench.evaluate.settings import Decoding
 from edgebench.files import read_json, write_json
 from edgebench.pipeline import DESCRIPTION
-from edgebench.privacy import redact_json
+from edgebench.privacy import redact_json, shared_options
 from edgebench.report.answer import decide
 from edgebench.report.content.recommendation import explain, headline
 from edgebench.report.rows import Row, group_rows, variant_name
@@ -59,7 +59,7 @@ def _package(
 ) -> bool:
     manifest = read_json(artifact / "manifest.json")
     require_free_space(folder, winner["size_bytes"], "the artifact's copy")
-    write_json(folder / "artifact/manifest.json", redact_json(manifest))
+    write_json(folder / "artifact/manifest.json", _shared(manifest))
     for name in manifest["files"]:
         copy = folder / "artifact" / name
         copy.parent.mkdir(parents=True, exist_ok=True)
@@ -71,6 +71,13 @@ def _package(
     needed = [*_runtime_pins(winner, manifest), "numpy", *["pillow"] * takes_images]
     (folder / "requirements.txt").write_text("".join(f"{line}\n" for line in needed))
     return takes_images
+
+
+def _shared(manifest: Row) -> Row:
+    """The runtime needs the paths of its plugins, and expands a `~` in them."""
+    options = manifest["options"]
+    shared = shared_options(options) | {key: options[key] for key in ["plugins"] if key in options}
+    return redact_json(manifest | {"options": shared, "python": shared_options(manifest["python"])})
 
 
 def _runtime_pins(winner: Row, manifest: Row) -> list[str]:

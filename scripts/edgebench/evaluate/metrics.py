@@ -11,6 +11,7 @@ from edgebench.evaluate.quality import Match, quality_values
 from edgebench.evaluate.speed import speed_values, timing_notes
 from edgebench.evaluate.suspicion import suspicion
 from edgebench.files import read_json, write_json
+from edgebench.privacy import shared_options
 
 
 def evaluate(
@@ -101,7 +102,7 @@ def _build(inputs: Path, manifest: dict[str, Any], dataset: str | None) -> dict[
         "samples": samples,
         "route": manifest["route"],
         "recipe": manifest["recipe"],
-        "options": manifest["options"],
+        "options": shared_options(manifest["options"]),
         "tf32": manifest.get("tf32"),
         "choice": manifest.get("choice"),
         "data": {"name": dataset, "samples": samples, "calibration_samples": calibrated},

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from edgebench.privacy import shared_location
+from edgebench.privacy import shared_location, shared_options
 from edgebench.runner.probe import BOARD_FACTS
 from edgebench.study.devices import APPLICATION
 from edgebench.study.entities import Study, Variant
@@ -52,7 +52,7 @@ def applied_config(study: Study, variant: Variant) -> dict[str, Any]:
     def entry(section: str, name: str) -> dict[str, Any]:
         listed = config.get(section)
         given = listed.get(name) or {} if isinstance(listed, dict) else {}
-        return {name: _options(given) if section == "backends" else _shared(given, section)}
+        return {name: shared_options(given) if section == "backends" else _shared(given, section)}
 
     dataset = study.models[variant.model].dataset
     sections = ("models", "backends", "precisions", "devices")
@@ -85,12 +85,3 @@ def _shared(given: dict[str, Any], section: str) -> dict[str, Any]:
         return shared_location(value) if key in LOCATIONS and isinstance(value, str) else value
 
     return {key: told(key, value) for key, value in given.items() if key in SHARED[section]}
-
-
-def _options(value: Any) -> Any:
-    """A backend's own schema lists its options."""
-    if isinstance(value, dict):
-        return {key: _options(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return list(map(_options, value))
-    return shared_location(value) if isinstance(value, str) else value

@@ -80,6 +80,7 @@ def attach(workflow: Any, study: Study, jobs: Jobs) -> None:
     _around(JobScheduler, "schedule", schedule)
     _around(JobScheduler, "run", run)
     workflow.execute = execute
+    workflow.configfiles.clear()  # which --report would embed, secrets and all
 
 
 def _is_ours(job: Any) -> bool:
