@@ -108,7 +108,7 @@ def test_names_with_commas_and_slashes_are_traced(variants):
 def test_a_missing_operator_is_named(variants):
     assert variants["det", "fp32"].found == {
         "status": "unsupported",
-        "reason": "OpenVINO's ONNX frontend lacks the operator Det",
+        "reason": "OpenVINO's ONNX frontend lacks the operator Det, at the node Det_0",
     }
 
 

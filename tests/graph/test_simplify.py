@@ -111,11 +111,11 @@ def test_an_onnx_file_cut_at_any_byte_is_refused(tmp_path):
             export(tmp_path / "out.onnx", tmp_path, tmp_path / "cut.onnx")
 
 
-def test_a_sequence_axis_is_no_batch_and_an_uncounted_layer_leaves_no_total(simplified):
+def test_a_sequence_axis_is_no_batch_and_every_step_counts(simplified):
     weights = {"w": np.ones((1, 3, 6), np.float32), "r": np.ones((1, 3, 3), np.float32)}
     node = helper.make_node("RNN", ["x", "w", "r"], ["", "y"], hidden_size=3)
     interface = simplified(networks.model([node], {"x": [20, 1, 6]}, {"y": [1, 1, 3]}, weights))[2]
-    assert (interface["batch"], interface["macs"]) == (1, None)
+    assert (interface["batch"], interface["macs"]) == (1, 20 * 3 * (6 + 3))
 
 
 def test_a_simplifier_that_crashes_still_leaves_an_opset_that_quantizes(simplified, monkeypatch):

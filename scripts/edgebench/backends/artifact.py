@@ -6,6 +6,7 @@ from typing import Any
 
 from edgebench.backends.order import Built, Order
 from edgebench.backends.precision import require_possible
+from edgebench.errors import Failed
 from edgebench.files import read_json, sha256_of, write_json
 from edgebench.runner import installed
 
@@ -43,8 +44,15 @@ def compile_artifact(
         name: {"bytes": (artifact / name).stat().st_size, "sha256": sha256_of(artifact / name)}
         for name in sorted(set(names) - set(built.get("records", [])))
     }
+    if empty := [name for name, file in files.items() if not file["bytes"] and _is_model(name)]:
+        raise Failed(f"the toolchain reported success, but left {empty[0]} empty")
     tensors = {key: described[key] for key in ("inputs", "outputs")}
     write_json(
         artifact / "manifest.json",
         {**manifest, "notes": [], **built, "target": target, **tensors, "files": files},
     )
+
+
+def _is_model(name: str) -> bool:
+    """OpenVINO's file of weights is empty for a graph that has none."""
+    return Path(name).stem == "model" and Path(name).suffix != ".bin"

@@ -19,8 +19,7 @@ SOUNDS_LIKE_A_PRODUCT = re.compile(r"(Conv|Gemm|MatMul|Attention|MoE)(?![a-z])")
 
 
 def write_operations(model: onnx.ModelProto, table: Path) -> int | None:
-    """Returns the graph's MACs for one batch. Read-backs are held against that total, so it is None
-    if any node's are unknown, or are hidden from them."""
+    """Returns the graph's MACs for one batch, or None if any node's are unknown."""
     weights = weights_of(model.graph)
     tensors = activations_of(model) | weights
     rows = [_row(node, tensors, weights) for node in model.graph.node]
@@ -29,8 +28,7 @@ def write_operations(model: onnx.ModelProto, table: Path) -> int | None:
         writer.writeheader()
         writer.writerows(rows)
     macs = [row["macs"] for row in rows]
-    is_hidden = any(node.op_type in UNCOUNTED for node in model.graph.node)
-    return None if is_hidden or None in macs else sum(macs)
+    return None if None in macs else sum(macs)
 
 
 def macs_of(node: onnx.NodeProto, tensors: dict[str, Tensor]) -> int | None:

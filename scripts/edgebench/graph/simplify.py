@@ -20,6 +20,9 @@ from edgebench.graph.pooling import fold_pads_into_pools
 from edgebench.graph.qdq import store_weights_as_integers
 from edgebench.graph.rewrites import Trials, simplest_equivalent
 from edgebench.graph.shapes import SPATIAL_AXES, DynamicShape, ShapeSettings, image_layout
+from edgebench.graph.spellings.products import PLAIN_PRODUCTS
+from edgebench.graph.spellings.windows import settle_pool_lengths
+from edgebench.graph.spellings.writer import respell
 from edgebench.graph.structure import turn_constants_into_weights
 from edgebench.graph.tensors import describe
 from edgebench.graph.tidy import tidy
@@ -65,6 +68,8 @@ def simplify(
         model = storage.load_structure(best)
         turn_constants_into_weights(model.graph)  # both rewrites may add some
         fold_pads_into_pools(model.graph, weights_in=scratch)
+        settle_pool_lengths(model, weights_in=scratch)
+        respell(model, scratch, PLAIN_PRODUCTS)
         store_weights_as_integers(model, weights_in=scratch)
         _name_nodes(model.graph)
         described = describe_interface(model, [outputs for _, outputs in trials], declared)

@@ -62,4 +62,4 @@ def failure_of(status: int, printed: str) -> Failed:
     if refused := NOT_LOWERED.search(cause):
         operator = ONNX_OPERATOR.search(cause) or refused
         return Unsupported(f"IREE cannot convert the {operator[1]}{where}")
-    return Failed(f"IREE's compiler stopped{where}: {cause}")
+    return (Unsupported if node else Failed)(f"IREE's compiler stopped{where}: {cause}")

@@ -30,6 +30,7 @@ class _Narrow(NamedTuple):
     scales: tuple[float, ...] = ()  # none for FP16
     zero_point: int = 0
     is_copy: bool = False  # of a float tensor, for the integer operators among its readers
+    is_bias: bool = False
 
 
 def read_quantization(
@@ -44,17 +45,19 @@ def read_quantization(
     # Padded and transposed copies add no error, as they keep the scale.
     matched = {name for names in found.values() for name in names}
     kept = {narrow[name][:2] for name in matched if narrow[name].scales}
-    untraced = [n for n, each in narrow.items() if n not in matched and each[:2] not in kept]
-    if len(untraced) > (1 - LEAST_TRACED) * len(narrow):
+    # Converters add biases of their own, and fold constants into others.
+    counted = {name: each for name, each in narrow.items() if not each.is_bias}
+    untraced = [n for n, each in counted.items() if n not in matched and each[:2] not in kept]
+    if len(untraced) > (1 - LEAST_TRACED) * len(counted):
         raise Unsupported(
-            f"{len(untraced)} of the {len(narrow)} tensors that LiteRT rounds have no match "
+            f"{len(untraced)} of the {len(counted)} tensors that LiteRT rounds have no match "
             "in simplified.onnx"
         )
     return Quantization(_roundings(network, traced), untraced)
 
 
 def _narrow_tensors(quantized: Path) -> dict[str, _Narrow]:
-    """By the float model's names. Biases keep 32 bits, and are left out."""
+    """By the float model's names."""
     flat = Flatbuffer(flatbuffer_utils.read_model(str(quantized)))
     tensors = flat.main.tensors
     sources = {
@@ -70,6 +73,8 @@ def _narrow_tensors(quantized: Path) -> dict[str, _Narrow]:
             found[name] = _Narrow()
         elif tensor.type == TensorType.INT8 and given and given.scale is not None:
             found[name] = _Narrow(tuple(given.scale), int(given.zeroPoint[0]), index in sources)
+        elif tensor.type == TensorType.INT32 and given and given.scale is not None:
+            found[name] = _Narrow(tuple(given.scale), is_bias=True)
     return found
 
 
@@ -108,6 +113,9 @@ def _rounding(narrow: _Narrow, values: Array) -> Rounding:
     if not narrow.scales:
         return half
     scales, zero_point = np.array(narrow.scales, np.float32), np.array(narrow.zero_point, np.int8)
+    if narrow.is_bias:
+        axis = int(np.argmax(values.shape or [0]))
+        return Integers(scales, zero_point.astype(np.int32), axis)
     if scales.size == 1:
         return Integers(scales, zero_point)
 

@@ -83,6 +83,12 @@ class Flatbuffer:
             tensor.shapeSignature = np.take(tensor.shapeSignature, order).tolist()
         return append(self.main.tensors, tensor)
 
+    def add_lengths(self, name: bytes, lengths: Any) -> int:
+        """The constant that tells a RESHAPE its result's shape."""
+        buffer = self.add_buffer(np.array(lengths, np.int32))
+        tensor = schema.TensorT(name=name, type=TYPES["int32"], shape=[len(lengths)], buffer=buffer)
+        return append(self.main.tensors, tensor)
+
     def add_buffer(self, values: Array) -> int:
         return append(self.model.buffers, schema.BufferT(data=values.ravel().view(np.uint8)))
 

@@ -62,12 +62,26 @@ def float_scopes(graph: Path, float_head: bool) -> list[str]:
 
     steps = [*map(step, main.operators, codes)]
     divisions = {n for n in having(BuiltinOperator.DIV) if values(steps[n].inputs[1]) is None}
+    exponents = {n: values(steps[n].inputs[1]) for n in having(BuiltinOperator.POW)}
+    reciprocals = {
+        *having(BuiltinOperator.RSQRT),
+        *(n for n in divisions if values(steps[n].inputs[0]) is not None),
+        *(n for n, each in exponents.items() if each is not None and (each < 0).any()),
+    }
     # Converters write Softplus as log(1 + e^x), where one large e^x would round the rest to 0.
     powers = {steps[n].outputs[0] for n in having(BuiltinOperator.EXP)}
+    softplus = {n for n, each in enumerate(steps) if not powers.isdisjoint(each.inputs)}
+    sums = {steps[n].outputs[0] for n in softplus}
+    logarithms = {n for n in having(BuiltinOperator.LOG) if steps[n].inputs[0] not in sums}
+    # Of a fused LSTM, whose kernel takes no copy in their place.
+    states = {index for index, tensor in enumerate(main.tensors) if tensor.isVariable}
     positions = {
-        *(n for n, each in enumerate(steps) if not powers.isdisjoint(each.inputs)),
-        *find_fragile(
-            steps, having(BuiltinOperator.SOFTMAX), divisions | having(BuiltinOperator.RSQRT)
+        *softplus,
+        *find_fragile(steps, having(BuiltinOperator.SOFTMAX), divisions | logarithms, reciprocals),
+        *(
+            n
+            for n, each in enumerate(steps)
+            if not states.isdisjoint([*each.inputs, *each.outputs])
         ),
         *downstream(steps, having(*SELECTIONS)),
         *(n for n in having(*ONE_SCALE) if has_lower_constant(steps[n])),

@@ -1,13 +1,16 @@
 """ONNX to LiteRT with onnx2tf, keeping the graph's own tensor names and layouts."""
 
+import copy
 import math
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
+from ai_edge_litert.schema_py_generated import BuiltinOperator, BuiltinOptions
 from ai_edge_litert.tools import flatbuffer_utils
 from onnx import helper, numpy_helper
 
@@ -15,38 +18,76 @@ from edgebench.backends.litert.flatbuffer import Flatbuffer
 from edgebench.backends.litert.integers import encodings_of, fuse_integer_operators
 from edgebench.backends.litert.pooling import pad_rectified_with_zeros
 from edgebench.backends.litert.signed import use_signed_activations
+from edgebench.backends.litert.spellings import SPELLINGS
+from edgebench.backends.litert.trial import require_same_outputs
 from edgebench.errors import Unsupported
 from edgebench.graph import storage
-from edgebench.graph.interface import is_quantized
+from edgebench.graph.culprit import first_at_fault, named
+from edgebench.graph.interface import INTEGER_KERNELS, is_quantized
+from edgebench.graph.macs import multiplies
 from edgebench.graph.qoperator import spell_as_qdq
+from edgebench.graph.spellings.writer import respell
 from edgebench.graph.tensors import describe
 from edgebench.stage import environments
 
 
 def convert(source: Path, simplified: Path, converted: Path) -> None:
-    model = storage.load_structure(simplified)
-    if storage.is_large(model):
+    if storage.is_large(storage.load_structure(simplified)):
         raise Unsupported(
             "the weights take over 2 GB, and onnx2tf writes no LiteRT file that large"
         )
-    quantized = is_quantized(model.graph)
-    spell_as_qdq(model, weights_in=simplified.parent)
+    model = storage.load(simplified)
+    with tempfile.TemporaryDirectory(dir=converted.parent) as scratch:
+        folder = Path(scratch)
+        try:
+            integer_products = _convert(model, folder)
+        except Unsupported as error:
+            node = first_at_fault(model, partial(_fails, folder=folder))
+            cause = str(error).partition("\n")[0]
+            raise Unsupported(
+                f"LiteRT cannot convert the {node.op_type} {named([node])}: {cause}"
+            ) from error
+        if is_quantized(model.graph) and not integer_products:
+            products = [
+                n for n in model.graph.node if multiplies(n) or n.op_type in INTEGER_KERNELS
+            ]
+            raise Unsupported(
+                "LiteRT would compute all of this quantized graph in float: its integer kernels "
+                "need fixed 8-bit scales on both sides of a layer, and weights that fit int8, "
+                f"which it does not find {named(products)}"
+            )
+        (folder / "model.tflite").replace(converted)
+
+
+def _fails(model: onnx.ModelProto, folder: Path) -> bool:
+    try:
+        _convert(model, folder)
+    except Unsupported:
+        return True
+    return False
+
+
+def _convert(original: onnx.ModelProto, folder: Path) -> int:
+    """Leaves model.tflite in the folder. Returns how many of its products work on integers."""
+    model = copy.deepcopy(original)
+    spell_as_qdq(model, weights_in=folder)
+    respell(model, folder, SPELLINGS)
     use_signed_activations(model)
     names = _use_plain_names(model.graph)
     _pin_output_layouts(model.graph)
-    with tempfile.TemporaryDirectory(dir=converted.parent) as scratch:
-        flatbuffer = flatbuffer_utils.read_model(str(_run_onnx2tf(model, Path(scratch))))
-        _refuse_custom_operators(flatbuffer)
-        _restore_scalars(Flatbuffer(flatbuffer), model.graph)
-        _refuse_changed_inputs(flatbuffer, model.graph, names)
-        pad_rectified_with_zeros(Flatbuffer(flatbuffer))
-        if quantized and not fuse_integer_operators(flatbuffer, encodings_of(model.graph)):
-            raise Unsupported(
-                "LiteRT would compute all of this quantized graph in float: its integer kernels "
-                "need fixed 8-bit scales on both sides of a layer, and weights that fit int8"
-            )
-        Flatbuffer(flatbuffer).rename_inputs_and_outputs(names)
-        flatbuffer_utils.write_model(flatbuffer, str(converted))
+    flatbuffer = flatbuffer_utils.read_model(str(_run_onnx2tf(model, folder)))
+    _refuse_custom_operators(flatbuffer)
+    _mend_reshapes(Flatbuffer(flatbuffer))
+    _restore_scalars(Flatbuffer(flatbuffer), model.graph)
+    _refuse_changed_inputs(flatbuffer, model.graph, names)
+    pad_rectified_with_zeros(Flatbuffer(flatbuffer))
+    integer_products = 0
+    if is_quantized(original.graph):
+        integer_products = fuse_integer_operators(flatbuffer, encodings_of(model.graph))
+    Flatbuffer(flatbuffer).rename_inputs_and_outputs(names)
+    flatbuffer_utils.write_model(flatbuffer, str(folder / "model.tflite"))
+    require_same_outputs(original, folder)
+    return integer_products
 
 
 def _run_onnx2tf(model: onnx.ModelProto, folder: Path) -> Path:
@@ -64,10 +105,10 @@ def _run_onnx2tf(model: onnx.ModelProto, folder: Path) -> Path:
             not_use_onnxsim=True,
             verbosity="error",
         )
+    except (OSError, MemoryError):
+        raise  # the machine's fault
     except Exception as error:
-        if refusal := _refusal(error):
-            raise Unsupported(f"onnx2tf cannot express this in LiteRT: {refusal}") from error
-        raise
+        raise Unsupported(_refusal(error) or f"onnx2tf stops with {error!r}") from error
     return folder / "model_float32.tflite"
 
 
@@ -93,9 +134,9 @@ def _pin_output_layouts(graph: onnx.GraphProto) -> None:
             _rename(node, {output.name: current})
         if any(current in node.input for node in graph.node):
             # It later folds the reshapes into their input, and forgets that tensor's other readers.
-            copy = f"{output.name}_copy"
-            graph.node.append(helper.make_node("Max", [current, current], [copy], copy))
-            current = copy
+            twin = f"{output.name}_copy"
+            graph.node.append(helper.make_node("Max", [current, current], [twin], twin))
+            current = twin
         for result, target in ((f"{output.name}_flat", [math.prod(shape)]), (output.name, shape)):
             constant = numpy_helper.from_array(np.array(target, np.int64), f"{result}_shape")
             graph.initializer.append(constant)
@@ -114,7 +155,19 @@ def _refuse_custom_operators(flatbuffer: Any) -> None:
     """onnx2tf writes ONNX_NAME, which no runtime can load, for some operators that LiteRT lacks."""
     custom = [code.customCode.decode() for code in flatbuffer.operatorCodes if code.customCode]
     if lacking := [name.removeprefix("ONNX_") for name in custom if name.startswith("ONNX_")]:
-        raise Unsupported(f"LiteRT has no built-in operator for {', '.join(lacking)}")
+        raise Unsupported(f"it has no built-in operator for {', '.join(lacking)}")
+
+
+def _mend_reshapes(flat: Flatbuffer) -> None:
+    """Where onnx2tf merges two reshapes, as before a 1-D convolution, it may add an axis twice."""
+    for operator in flat.main.operators:
+        if flat.code(operator) == BuiltinOperator.RESHAPE and len(operator.inputs) == 2:
+            target, result = flat.values(operator.inputs[1]), flat.main.tensors[operator.outputs[0]]
+            if target is not None and result.shape is not None and target.size > len(result.shape):
+                lengths = flat.add_lengths(result.name + b"_lengths", result.shape)
+                operator.inputs = [operator.inputs[0], lengths]
+                operator.builtinOptions = None
+                operator.builtinOptionsType = BuiltinOptions.NONE
 
 
 def _restore_scalars(flat: Flatbuffer, graph: onnx.GraphProto) -> None:

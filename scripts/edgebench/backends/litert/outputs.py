@@ -8,7 +8,6 @@ import copy
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
 
@@ -34,18 +33,12 @@ def _reshaped_to_itself(model: Any, index: int) -> int:
     main = model.subgraphs[0]
     result = copy.copy(main.tensors[index])
     result.name += b"_output"
-    lengths = np.array(result.shape, np.int32)
-    shape = schema.TensorT(
-        name=result.name + b"_shape",
-        type=schema.TensorType.INT32,
-        shape=[len(lengths)],
-        buffer=Flatbuffer(model).add_buffer(lengths),
-    )
+    shape = Flatbuffer(model).add_lengths(result.name + b"_shape", result.shape)
     reshape = schema.BuiltinOperator.RESHAPE
     code = schema.OperatorCodeT(deprecatedBuiltinCode=reshape, builtinCode=reshape)
     operator = schema.OperatorT(
         opcodeIndex=append(model.operatorCodes, code),
-        inputs=[index, append(main.tensors, shape)],
+        inputs=[index, shape],
         outputs=[append(main.tensors, result)],
     )
     main.operators.append(operator)

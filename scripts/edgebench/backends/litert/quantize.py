@@ -1,11 +1,15 @@
 """Lower precisions of a float flatbuffer, with ai-edge-quantizer. Inputs and outputs stay float."""
 
+import copy
 import re
 from pathlib import Path
 
+from ai_edge_litert.tools import flatbuffer_utils
 from ai_edge_quantizer import calibrator, qtyping, quantizer, recipe
 from ai_edge_quantizer.utils import qsv_utils
 
+from edgebench.backends.litert.biases import wider_weight_ranges
+from edgebench.backends.litert.flatbuffer import Flatbuffer
 from edgebench.backends.litert.float_parts import float_scopes
 from edgebench.backends.litert.foreign import quantizable
 from edgebench.backends.litert.outputs import with_outputs_apart
@@ -60,4 +64,8 @@ def to_int8(
     )
     for batch in Feeds(inputs / "calibration").batches(size):
         observe(**batch)
-    quantized.write_bytes(static.quantize(observer.get_model_qsvs()).quantized_model)
+    ranges = observer.get_model_qsvs()
+    quantized.write_bytes(static.quantize(copy.deepcopy(ranges)).quantized_model)
+    before, after = (Flatbuffer(flatbuffer_utils.read_model(str(n))) for n in (graph, quantized))
+    if wider := wider_weight_ranges(before, after):
+        quantized.write_bytes(static.quantize(ranges | wider).quantized_model)

@@ -6,7 +6,10 @@ from edgebench.backends.onnx_recipes import saturates
 from edgebench.backends.order import Built, Order
 from edgebench.graph import storage
 from edgebench.graph.guards import guard_float_layers
+from edgebench.graph.interface import is_quantized
 from edgebench.graph.saturation import UNSIGNED_NOTE, unsign_wide_weights
+from edgebench.graph.spellings.resizing import odd_resize_as_gathers
+from edgebench.graph.spellings.writer import Writer, respell
 from edgebench.graph.structure import PER_CHANNEL_OPSET, scopes
 
 STANDARD = ("", "ai.onnx")
@@ -15,11 +18,19 @@ OLDEST_IR_VERSION = 4  # before it, weights had to be listed as inputs
 
 def build(order: Order) -> Built:
     model = storage.load_structure(order.graph)
+    if is_quantized(model.graph):
+        respell(model, order.graph.parent, {"Resize": _cubic_as_gathers})
     guard_float_layers(model.graph, order.keep_float)
     is_unsigned = saturates(order.facts) and unsign_wide_weights(model.graph, order.graph.parent)
     declare_oldest_versions(model)
     storage.save(model, order.folder / "model.onnx", weights_in=order.graph.parent)
     return {"notes": [UNSIGNED_NOTE] if is_unsigned else []}
+
+
+def _cubic_as_gathers(resize: Writer) -> None:
+    """Beside integer convolutions it is moved to channels-last, which has no cubic kernel."""
+    if resize.settings.get("mode") == b"cubic":
+        odd_resize_as_gathers(resize)
 
 
 def declare_oldest_versions(model: onnx.ModelProto) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import onnx
 
-from edgebench.graph.macs import CONVOLUTIONS, Shape, multiplies
+from edgebench.graph.macs import CONVOLUTIONS, UNCOUNTED, Shape, multiplies
 
 # The bytes of one result. Their other kernels on the CPU are FP32.
 INTEGER_KERNELS = {
@@ -31,6 +31,8 @@ def macs_from_sizes(graph: onnx.GraphProto, kernels: list[Kernel]) -> dict[str, 
     types = _declared_types(graph)
     macs: Counter[str] = Counter()
     for node, sizes in kernels:
+        if node.op_type in UNCOUNTED:
+            return {}
         if multiplies(node):
             try:
                 precision = _precision(node, sizes["provider"], types)

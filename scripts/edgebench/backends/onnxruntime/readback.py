@@ -8,11 +8,12 @@ import onnx
 
 from edgebench.backends.onnxruntime.device.kernel_times import read_events
 from edgebench.backends.onnxruntime.old_profiles import Kernel, macs_from_sizes
-from edgebench.graph.macs import Shape, count_macs
+from edgebench.graph.composite_macs import composite_macs
+from edgebench.graph.macs import UNCOUNTED, Shape, count_macs
 from edgebench.graph.storage import load_structure
 
 PRECISIONS = {"float": "fp32", "float16": "fp16", "int8": "int8", "uint8": "int8"}
-QUANTIZES_ITS_INPUT = "DynamicQuantizeMatMul"
+QUANTIZE_THEIR_INPUT = ("DynamicQuantizeMatMul", "DynamicQuantizeLSTM")
 
 
 def macs_by_precision(evidence: Path, artifact: Path) -> dict[str, int]:
@@ -36,8 +37,12 @@ def macs_of_kernels(graph: onnx.GraphProto, kernels: list[Kernel]) -> dict[str, 
         if operands := _tensors(profiled.get("input_type_shape", [])):
             shapes = _input_shapes(node, [shape for _, shape in operands], weights)
             results = [shape for _, shape in _tensors(profiled["output_type_shape"])]
-            dtype = "int8" if node.op_type == QUANTIZES_ITS_INPUT else operands[0][0]
-            macs[PRECISIONS.get(dtype, dtype)] += count_macs(node, shapes, results)
+            dtype = "int8" if node.op_type in QUANTIZE_THEIR_INPUT else operands[0][0]
+            count: int | None = count_macs(node, shapes, results)
+            if node.op_type in UNCOUNTED:
+                given = {n: shape for n, shape in enumerate(shapes) if node.input[n]}
+                count = composite_macs(node, given)
+            macs[PRECISIONS.get(dtype, dtype)] += count or 0
     return dict(+macs)
 
 

@@ -1,5 +1,6 @@
 """Turns the rewritten graph into a Relax module, through TVM's own ONNX importer."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,14 @@ from edgebench.backends.tvm.kernels.function import KernelFunction
 from edgebench.backends.tvm.lineage import Lineage
 from edgebench.errors import Unsupported
 from edgebench.graph import storage
+from edgebench.graph.culprit import named
 from edgebench.graph.float16 import widen_float16
 from edgebench.graph.qoperator import spell_as_qdq
+from edgebench.graph.spellings.resizing import odd_resize_as_gathers
+from edgebench.graph.spellings.writer import respell
 from edgebench.graph.structure import scopes, sort_nodes
 
-# How TVM's converters say that they do not cover this use of an operator.
-REFUSALS = (NotImplementedError, ValueError, AssertionError, tvm.error.OpError)
+SHAPE_AS_INPUT = re.compile(r"Node (.*) cannot handle ShapeExpr inputs")
 OWN_OPERATORS = ("Kernel", "Relax")
 
 BuildKernel = Callable[[Graph, Node], KernelFunction]
@@ -32,6 +35,7 @@ def load_graph(path: Path, keeps_float16: bool = False) -> Graph:
     makers = {tensor: node.name for node in model.graph.node for tensor in node.output}
     spell_as_qdq(model, weights_in=path.parent)
     _restore_names(model.graph, makers)
+    respell(model, path.parent, {"Resize": odd_resize_as_gathers})
     check_operators(model.graph)
     sort_nodes(model.graph)
     if not keeps_float16:
@@ -50,15 +54,12 @@ def _restore_names(body: onnx.GraphProto, makers: dict[str, str]) -> None:
 
 def check_operators(body: onnx.GraphProto) -> None:
     known = {*onnx_frontend._get_convert_map(), "Constant", "If"}
-    missing = {
-        f"{node.domain}.{node.op_type}".lstrip(".")
-        for scope in scopes(body)
-        for node in scope.node
-        if node.op_type not in known
-    }
-    if missing:
+    nodes = [node for scope in scopes(body) for node in scope.node if node.op_type not in known]
+    if missing := sorted({f"{node.domain}.{node.op_type}".lstrip(".") for node in nodes}):
         noun = "operator" if len(missing) == 1 else "operators"
-        raise Unsupported(f"TVM's ONNX importer lacks the {noun} {', '.join(sorted(missing))}.")
+        raise Unsupported(
+            f"TVM's ONNX importer lacks the {noun} {', '.join(missing)}, {named(nodes)}."
+        )
 
 
 def to_relax(graph: Graph, build_kernel: BuildKernel) -> tuple[tvm.IRModule, Lineage]:
@@ -76,10 +77,11 @@ def to_relax(graph: Graph, build_kernel: BuildKernel) -> tuple[tvm.IRModule, Lin
     try:
         module = importer.from_onnx(body, graph.opset)
     except ValueError as error:
-        if "cannot handle ShapeExpr inputs" not in str(error):
+        if not (refused := SHAPE_AS_INPUT.search(str(error))):
             raise
         raise Unsupported(
-            "TVM's ONNX importer cannot compute with lengths that depend on the data."
+            "TVM's ONNX importer cannot compute with lengths that depend on the data, "
+            f"at the node {refused[1]}."
         ) from error
     return module, Lineage(module, importer.results())
 
@@ -87,7 +89,7 @@ def to_relax(graph: Graph, build_kernel: BuildKernel) -> tuple[tvm.IRModule, Lin
 def _to_onnx(node: Node, position: int) -> onnx.NodeProto:
     attributes = {"position": position} if node.op in OWN_OPERATORS else node.attributes
     given: dict[str, Any] = {name: value for name, value in attributes.items() if value != []}
-    return helper.make_node(node.op, node.inputs, node.outputs, **given)
+    return helper.make_node(node.op, node.inputs, node.outputs, "".join(node.origins[:1]), **given)
 
 
 def _constant(array: Array) -> Any:
@@ -120,9 +122,15 @@ class _Importer(onnx_frontend.ONNXGraphImporter):
             return self.bb.normalize(call(inputs[0]))
         try:
             return super()._convert_operator(op, inputs, attrs, opset)
-        except REFUSALS as error:
+        except (OSError, MemoryError):
+            raise  # the machine's fault
+        except Exception as error:
             cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
-            raise Unsupported(f"TVM's ONNX importer cannot convert this {op}: {cause}.") from error
+            name = attrs["tvm_custom"]["name"]
+            where = f" at the node {name}" if name else ""
+            raise Unsupported(
+                f"TVM's ONNX importer cannot convert the {op}{where}: {cause}."
+            ) from error
 
     def _call_kernel(self, node: Node) -> Any:
         function = self._build_kernel(self._graph, node)

@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import shutil
+import struct
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -24,6 +25,9 @@ STUBS: dict[str, list[tuple[str, str, tuple[str, ...]]]] = {
     "x86_64": [LIBM, ("libc.so.6", "GLIBC_2.14", ("memcpy",))],
     "aarch64": [LIBM],
 }
+ELF_HEADER = struct.Struct("<4s12xHH20xQ10xHH2x")
+ELF_MACHINES = {"x86_64": 62, "aarch64": 183}
+SHARED_OBJECT = 3
 
 
 @dataclass(frozen=True)
@@ -40,16 +44,21 @@ class Linker:
                 self._run(f"{folder}/{name}", objects[0], str(script))
             stubs = [f"-l:{name}" for name, *_ in STUBS[self.arch]]
             self._run(library, *objects, f"-L{folder}", *stubs)
+        if not _is_whole_library(Path(library), self.arch):
+            raise self._failure("it reported success, but wrote no whole library for it")
 
     def _run(self, library: str, *inputs: str) -> None:
         command = [self.program, *self._own_options(), *OPTIONS, "-o", library, *inputs]
         result = subprocess.run(command, capture_output=True, errors="replace", check=False)
         if result.returncode:
             complaint = result.stderr.strip().partition("\n")[0] or f"status {result.returncode}"
-            raise Failed(
-                f"{self.program} could not link for {self.arch} ({complaint}); "
-                f"name another linker in ${_variable(self.arch)}"
-            )
+            raise self._failure(complaint)
+
+    def _failure(self, complaint: str) -> Failed:
+        return Failed(
+            f"{self.program} could not link for {self.arch} ({complaint}); "
+            f"name another linker in ${_variable(self.arch)}"
+        )
 
     def _own_options(self) -> list[str]:
         name = Path(self.program).name
@@ -77,6 +86,17 @@ def linker_obstacle(facts: dict[str, Any]) -> str | None:
     """None too for an architecture that is unsupported with any linker."""
     arch = facts["arch"]
     return _missing(arch) if arch in BASE_CPUS and not find_linker(arch) else None
+
+
+def _is_whole_library(file: Path, arch: str) -> bool:
+    """By its ELF header, which tells where the table of sections, and so the file, ends."""
+    size = file.stat().st_size if file.is_file() else 0
+    if size < ELF_HEADER.size:
+        return False
+    with file.open("rb") as content:
+        magic, kind, machine, table, entry, count = ELF_HEADER.unpack(content.read(ELF_HEADER.size))
+    is_right = (magic, kind, machine) == (b"\x7fELF", SHARED_OBJECT, ELF_MACHINES[arch])
+    return is_right and table + entry * count <= size
 
 
 def _declarations(version: str, functions: tuple[str, ...]) -> str:

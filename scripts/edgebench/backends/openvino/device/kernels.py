@@ -8,6 +8,15 @@ Kernel = Dict[str, Any]
 
 FILE = "kernels.json"
 NO_KERNELS = ("Const", "Input", "Output")
+# Where the two weights begin among the inputs, and how many axes count samples and steps.
+RECURRENT = {
+    "LSTMSequence": (4, 2),
+    "GRUSequence": (3, 2),
+    "RNNSequence": (3, 2),
+    "LSTMCell": (3, 1),
+    "GRUCell": (2, 1),
+    "RNNCell": (2, 1),
+}
 
 
 def describe(compiled: Any, model: Any) -> List[Kernel]:
@@ -44,6 +53,8 @@ def total_ms(request: Any, runs: int) -> Dict[str, float]:
 
 def _macs(op: Any, kind: str) -> int:
     """0 too where a shape depends on the data."""
+    if kind in RECURRENT:
+        return _recurrent_macs(op, *RECURRENT[kind])
     if "Convolution" not in kind and kind not in ("Deconvolution", "FullyConnected", "MatMul"):
         return 0
     data, weights, result = map(_shape, (op.input(0), op.input(1), op.output(0)))
@@ -59,6 +70,13 @@ def _macs(op: Any, kind: str) -> int:
     is_flat = len(data) == 1 or len(weights) == 1
     rows = 1 if len(data) == 1 else result[-1 if is_flat else -2]
     return _size(result) * _size(data[-2:]) // rows
+
+
+def _recurrent_macs(op: Any, first_weights: int, step_axes: int) -> int:
+    data, *weights = (_shape(op.input(n)) for n in (0, first_weights, first_weights + 1))
+    if not (data and all(weights)):
+        return 0
+    return _size(data[:step_axes]) * sum(_size(each) for each in weights if each)
 
 
 def _shape(port: Any) -> Optional[List[int]]:

@@ -7,16 +7,7 @@ import numpy as np
 from edgebench.backends.tvm.graph import BYTES, FLOATS, Graph, Node
 from edgebench.backends.tvm.kernels.copies import Enlargement
 from edgebench.backends.tvm.kernels.window import Window
-
-# The ways to place and to round under which a whole factor only repeats each pixel.
-REPEATING = {
-    (b"asymmetric", b"floor"),
-    *(
-        (placing, rounding)
-        for placing in (b"half_pixel", b"pytorch_half_pixel")
-        for rounding in (b"round_prefer_floor", b"round_prefer_ceil")
-    ),
-}
+from edgebench.graph.spellings.resizing import REPEATING
 
 
 def only_repeats(graph: Graph, resize: Node) -> bool:

@@ -1,0 +1,68 @@
+"""Runs a converted model once. onnx2tf reports success for files that do not load, or are wrong."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from edgebench.backends.litert.runtime import Session
+from edgebench.errors import Unsupported
+from edgebench.graph.interface import is_quantized
+from edgebench.graph.session import open_plain
+from edgebench.graph.steps import Step, downstream
+from edgebench.graph.structure import reads
+from edgebench.graph.tensors import describe, random_tensor
+from edgebench.runner.feeds import Array
+from edgebench.threads import job_threads
+
+# A rounding error before one of these may change its result altogether.
+ABRUPT = {
+    *("ArgMax", "ArgMin", "TopK", "NonMaxSuppression", "NonZero", "Compress", "Unique", "Hardmax"),
+    *("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "If", "Loop"),
+    *("Ceil", "Floor", "Round", "Sign", "Mod", "QuantizeLinear", "DynamicQuantizeLinear"),
+    *("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"),
+    *("Bernoulli", "Multinomial"),
+}
+# Only what is plainly wrong is refused here. The `evaluate` stage judges the rest, on real inputs.
+MOST_ERROR = 0.01  # of an output's length
+NEGLIGIBLE = 1e-3
+
+
+def require_same_outputs(model: onnx.ModelProto, folder: Path) -> None:
+    """`folder` has the converted model.tflite."""
+    generator = np.random.default_rng(0)
+    tensors = {value.name: describe(value)._asdict() for value in model.graph.input}
+    inputs = {name: random_tensor(generator, **each) for name, each in tensors.items()}
+    try:
+        found = Session(folder, job_threads()).run(inputs)
+    except (RuntimeError, ValueError) as error:
+        raise Unsupported(f"what onnx2tf writes does not run: {error}") from error
+    if is_quantized(model.graph):  # whose roundings differ from one runtime to the next
+        return
+    abrupt = _after_abrupt_steps(model.graph)
+    for name, expected in open_plain(model)(inputs).items():
+        is_compared = name not in abrupt and expected.dtype.kind == "f"
+        if is_compared and _is_wrong(found[name], expected):
+            raise Unsupported("what onnx2tf writes gives other results than the reference")
+
+
+def _after_abrupt_steps(graph: onnx.GraphProto) -> set[str]:
+    def is_abrupt(node: onnx.NodeProto) -> bool:
+        is_cut = node.op_type == "Cast" and any(
+            each.name == "to" and each.i != onnx.TensorProto.FLOAT for each in node.attribute
+        )
+        return is_cut or node.op_type in ABRUPT
+
+    steps = [Step(reads(node), [*filter(None, node.output)], {}) for node in graph.node]
+    starts = {n for n, node in enumerate(graph.node) if is_abrupt(node)}
+    return {name for n in downstream(steps, starts) for name in graph.node[n].output}
+
+
+def _is_wrong(found: Array, expected: Array) -> bool:
+    if found.shape != expected.shape:
+        return True
+    finite = np.isfinite(expected)
+    wanted = expected[finite].astype(np.float64)
+    errors = np.abs(found[finite] - wanted)
+    is_close = np.linalg.norm(errors) <= MOST_ERROR * np.linalg.norm(wanted)
+    return not (is_close or (errors <= NEGLIGIBLE).all())

@@ -1,0 +1,23 @@
+"""Padding."""
+
+import numpy as np
+
+from edgebench.graph.spellings.writer import Writer
+from edgebench.runner.feeds import Array
+
+
+def _widths(pad: Writer) -> Array:
+    """Before and after each axis. None unless a constant gives them all."""
+    widths = pad.values(1)
+    return None if widths is None or pad.input(3) else widths.reshape(2, -1)
+
+
+def cropping_as_slice(pad: Writer) -> None:
+    """A negative width cuts, as in a causal convolution or a U-Net's skip."""
+    widths = _widths(pad)
+    if widths is None or (widths >= 0).all():
+        return
+    first, last = np.minimum(widths, 0)
+    kept = pad.add("Slice", pad.inputs[0], -first, pad.before + last, np.arange(len(first)))
+    if (widths > 0).any():
+        pad.again(kept, np.maximum(widths, 0).ravel(), *pad.inputs[2:])
