@@ -23,6 +23,7 @@ def pytest_configure():
 
 def pytest_addoption(parser):
     parser.addoption("--device", help="for -m hardware: the device's name in the study")
+    parser.addoption("--seeds", default="0-7", help="of the random graphs, as FIRST-LAST")
     parser.addoption("--study", default="config.yaml", help="the config that lists that device")
 
 

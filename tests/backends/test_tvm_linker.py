@@ -102,3 +102,16 @@ def test_32_bit_arm_is_unsupported_whatever_is_installed(tmp_path, monkeypatch):
     assert linker_obstacle(facts("armv7l")) is None
     with pytest.raises(Unsupported, match=r"64-bit .* not for armv7l"):
         build(Order(tmp_path / "unread.onnx", tmp_path, facts("armv7l")))
+
+
+@pytest.mark.parametrize("damage", [': > "$out"', 'truncate -s -100 "$out"', 'rm "$out"'])
+def test_a_linker_that_leaves_no_whole_library_fails_the_build(graph, monkeypatch, damage):
+    linker = graph.with_name("linker")
+    linker.write_text(
+        '#!/bin/sh\ng++ "$@"\nwhile [ "$1" != -o ]; do shift; done\nout=$2\n'
+        f"case $out in *model.so) {damage};; esac\n"
+    )
+    linker.chmod(0o755)
+    monkeypatch.setenv("CXX", str(linker))
+    with pytest.raises(Failed, match="wrote no whole library"):
+        build(Order(graph, graph.parent, facts(NATIVE)))

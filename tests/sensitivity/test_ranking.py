@@ -13,7 +13,8 @@ from edgebench.sensitivity.table import worst_nodes
 from edgebench.stage import environments
 from sensitivity.planted import PLANTED, outlier_net
 from sensitivity.variants import measure, outputs_of, rows_of, sqnr_of_outputs
-from support import onnx_files
+from support import odd_forms, onnx_files
+from support.onnx_cases import run_python
 
 TENSORRT = "edgebench.backends.tensorrt.errors"
 RECIPES = {
@@ -116,3 +117,14 @@ def test_fp16_blames_an_overflow_and_little_else(staged, by_flag):
 
     assert worst_nodes(table(overflowing_net), 1) == [("conv1", -150)]
     assert 55 < float(rows_of(table(onnx_files.residual_net))["y"]["sqnr_db"]) < 85
+
+
+def test_a_bias_that_litert_clips_shows_as_in_the_real_run(staged):
+    folder = staged(odd_forms.FORMS["dead_channels"].network)
+    (folder / "clip_biases").touch()
+    run_python(environments.python("litert"), "-m", "sensitivity.variants", folder)
+    ((output, real_db),) = read_json(folder / "litert-int8.json").items()
+    assert real_db < 10
+    assert float(rows_of(folder / "litert-int8.csv")[output]["sqnr_db"]) == pytest.approx(
+        real_db, abs=1
+    )

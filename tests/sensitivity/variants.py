@@ -6,6 +6,7 @@ python -m sensitivity.variants FOLDER... does LiteRT's variants, in its environm
 import csv
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -58,7 +59,18 @@ def _litert(folder, precision):
     write_json(folder / f"litert-{precision}.json", real)
 
 
+def _litert_with_clipped_biases(folder):
+    """As its quantizer leaves them by itself."""
+    from edgebench.backends.litert import quantize
+
+    with mock.patch.object(quantize, "wider_weight_ranges", return_value={}):
+        _litert(folder, "int8")
+
+
 if __name__ == "__main__":
     for folder in map(Path, sys.argv[1:]):
+        if (folder / "clip_biases").exists():
+            _litert_with_clipped_biases(folder)
+            continue
         for precision in ("int8", "fp16"):
             _litert(folder, precision)

@@ -3,6 +3,7 @@
 python -m support.chain BACKEND FOLDER... runs in that backend's environment. Each folder has
 simplified.onnx, interface.json, ranges.json and inputs/, and gets BACKEND.json. A file named
 `detector` marks a model whose head is to stay in float, and `keep_float` lists more such nodes.
+One named `precisions` lists the only ones to build.
 """
 
 import importlib
@@ -23,6 +24,12 @@ from edgebench.runner.feeds import Feeds
 
 CPU_BACKENDS = ["onnxruntime", "litert", "tvm"]
 FACTS = {"arch": platform.machine(), "cpu": "", "isa": Path("/proc/cpuinfo").read_text().split()}
+
+
+def precisions(backend, folder):
+    listed = folder / "precisions"
+    wanted = listed.read_text().split() if listed.exists() else backend.precisions
+    return [each for each in wanted if not backend.why_not(each, FACTS)]
 
 
 def graph_for(backend, precision, folder):
@@ -81,8 +88,7 @@ def outcome_of(*variant):
 
 if __name__ == "__main__":
     name, *folders = sys.argv[1:]
+    backend = BACKENDS[name]
     for folder in map(Path, folders):
-        outcomes = {
-            each: outcome_of(BACKENDS[name], each, folder) for each in ("fp32", "fp16", "int8")
-        }
+        outcomes = {each: outcome_of(backend, each, folder) for each in precisions(backend, folder)}
         write_json(folder / f"{name}.json", outcomes)

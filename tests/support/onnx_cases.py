@@ -4,12 +4,10 @@ import os
 import subprocess
 import sys
 from contextlib import suppress
-from itertools import product
 from pathlib import Path
 
 import numpy as np
 
-from edgebench.backends.contract import USUAL_PRECISIONS
 from edgebench.backends.registry import BACKENDS
 from edgebench.errors import Unsupported
 from edgebench.evaluate.comparison import Comparison
@@ -52,9 +50,10 @@ def run_backend(backend, folders):
     if environment not in ("onnx", "tvm"):
         python = environments.python(environment)
     if python != sys.executable and BACKENDS[backend].format == "onnx":
-        for folder, precision in product(folders, USUAL_PRECISIONS):
-            with suppress(Unsupported):
-                chain.graph_for(BACKENDS[backend], precision, folder)
+        for folder in folders:
+            for precision in chain.precisions(BACKENDS[backend], folder):
+                with suppress(Unsupported):
+                    chain.graph_for(BACKENDS[backend], precision, folder)
     run_python(python, "-m", "support.chain", backend, *folders)
 
 

@@ -1,0 +1,19 @@
+"""The `compile` stage, whichever backend builds."""
+
+import pytest
+
+from edgebench.backends.artifact import compile_artifact
+from edgebench.backends.registry import BACKENDS
+from edgebench.errors import Failed
+from edgebench.files import write_json
+
+
+def test_an_empty_model_gets_no_manifest(tmp_path):
+    backend, artifact = BACKENDS["litert"], tmp_path / "artifact"
+    artifact.mkdir()
+    (graph := tmp_path / "empty.tflite").touch()
+    write_json(interface := tmp_path / "interface.json", {"quantized": False})
+    builder, manifest = backend.module("build"), backend.deployment()
+    with pytest.raises(Failed, match=r"left model\.tflite empty"):
+        compile_artifact(graph, interface, artifact, "fp32", builder, {}, manifest)
+    assert not (artifact / "manifest.json").exists()
