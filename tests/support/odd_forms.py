@@ -67,7 +67,7 @@ def grouped_transposed_conv(net, x):
 
 @form("onnxruntime")
 def cubic_resize(net, x):
-    return plain_conv(net, net("Resize", x, "", [1.0, 1, 2, 2], mode="cubic"))
+    return plain_conv(net, net("Resize", x, "", "", [1, 6, 7, 13], mode="cubic"))
 
 
 @form("onnxruntime", "fp16")
@@ -179,9 +179,9 @@ def channel_pad(net, x):
 
 
 @form("openvino", quantizer="qdq-as-trained")
-def extremes(net, x):
-    kinds = ("ReduceMin", "ReduceMax")
-    return [plain_conv(net, net(kind, plain_conv(net, x), axes=[3])) for kind in kinds]
+def minimum(net, x):
+    least = net("ReduceMin", x, axes=[2, 3])  # reads floats, where the others have their own pairs
+    return [plain_conv(net, each) for each in (least, x, x)]
 
 
 @form("openvino", quantizer="qdq-as-trained")
