@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from edgebench.privacy import redact, without_credentials
+from edgebench.privacy import redact, shared_location, without_credentials
 from edgebench.study import config
 from edgebench.study.applied import SHARED, applied_config, private_texts
 from edgebench.study.build import build_study
@@ -83,3 +83,15 @@ def test_each_key_of_the_config_has_been_decided_on(section, withheld):
 @pytest.mark.parametrize("end", ["?token=secret", "?a=b/secret.onnx", "#secret"])
 def test_a_model_is_named_after_its_urls_file(end):
     assert config.name_of(f"https://me:secret@host/my%20net.onnx{end}") == "my net"
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("https://me:se/cret@host/m.onnx?secret", "https://host/m.onnx"),
+        ("https://secret@host:8/s/secret/m.onnx", "https://host:8/.../m.onnx"),
+        ("https://host/@team/m.onnx", "https://host/.../m.onnx"),
+    ],
+)
+def test_of_a_url_only_the_host_and_the_file_are_shared(url, shown):
+    assert shared_location(url) == shown

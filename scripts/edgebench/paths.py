@@ -9,8 +9,8 @@ their models and precisions do.
 RESULTS = "results"
 WORK = f"{RESULTS}/_work"
 LOGS = f"{RESULTS}/_logs"
+MADE = f"{RESULTS}/.made"  # outlasts the deletion of those two
 STAGING = f"{WORK}/staging"
-MADE = f"{WORK}/made"
 VARIANT = "{model}/{backend}/{precision}/{device}"
 POINTS = "_points"  # the start of the name, and so the folder, of each model that a sweep makes
 

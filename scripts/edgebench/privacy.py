@@ -22,11 +22,12 @@ def without_credentials(text: str) -> str:
 
 
 def shared_location(text: str) -> str:
-    """Of a file outside the study's folder, only the name."""
+    """Of a file outside the study's folder only the name, and of a URL also the host."""
     if re.match(r"[/~$]|\.\./", text):
         return f".../{Path(text).name}"
-    if re.match(r"https?://", text):  # as typed, it may hold spaces
-        return without_credentials(text.replace(" ", "%20"))
+    if url := re.match(r"(https?://)([^?#]*)", text):  # a share link's path is its password
+        host, *steps = re.sub(r"^([^/]*|[^/]*:.*)@", "", url[2]).split("/")
+        return url[1] + "/".join([host, *(["...", steps[-1]] if len(steps) > 1 else steps)])
     return text
 
 

@@ -1,5 +1,6 @@
 """Only what edgebench made may be replaced or removed."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -48,11 +49,18 @@ def test_withdrawing_leaves_no_empty_folder():
     assert (Path("results/m").exists(), ownership.records_with_files("deploy")) == (False, [])
 
 
-def test_a_folder_of_the_first_release_is_ours_but_for_what_was_put_there():
-    outputs = [paths.SUMMARY_PDF, paths.FIGURES]
-    record = {"status": "ok", "reason": None, "retry": "never", "outputs": outputs, "upstream": []}
-    write_json(Path(paths.record("report")), record | {"remedies": "", "finished": 1})
-    write(paths.SUMMARY_PDF, "results/figures/latency-m-local.png", "results/figures/loss-1.png")
+@pytest.mark.parametrize("is_copy", [False, True])
+def test_a_folder_of_the_first_release_is_ours_but_for_what_was_put_there(is_copy):
+    report, long_ago = paths.record("report"), 1e9
+    outputs = {report: [paths.SUMMARY_PDF, paths.FIGURES], RECORD: [DEPLOY]}
+    for path, listed in outputs.items():
+        record = {"status": "ok", "reason": None, "retry": "never", "outputs": listed}
+        write_json(Path(path), record | {"upstream": [], "remedies": "", "finished": long_ago})
+    ours = [paths.SUMMARY_PDF, "results/figures/latency-m-local.png", f"{DEPLOY}/artifact/m.onnx"]
+    write(*ours)
+    for file in () if is_copy else (*ours, *outputs):
+        os.utime(file, (long_ago, long_ago))
+    mine = ["results/figures/loss-1.png", f"{DEPLOY}/app.py", *[f"{DEPLOY}/run.py"] * (not is_copy)]
+    write(*mine)
     ownership.adopt()
-    found = ownership.not_ours(paths.record("report"), outputs)
-    assert list(found) == [Path("results/figures/loss-1.png")]
+    assert [str(f) for each in outputs.items() for f in ownership.not_ours(*each)] == mine

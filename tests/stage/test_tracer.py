@@ -11,10 +11,15 @@ import pytest
 from edgebench.stage.environments import SCRIPTS
 from edgebench.stage.stamps import stamp
 
+AS_IN_A_JOB = (
+    "import sys, edgebench.stage.import_marks as m; m.mark_listings(); sys.path.append('')"
+)
+
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+    (tmp_path / "study").mkdir()
+    monkeypatch.chdir(tmp_path / "study")
     monkeypatch.setenv("PYTHONPATH", str(SCRIPTS))
     for name in ("a.bin", "b.bin", "helper.py", "runs/1/best.pt", "results/train/last.pt"):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
@@ -22,9 +27,18 @@ def folder(tmp_path, monkeypatch):
 
 
 def trace(code, status=0):
-    command = [sys.executable, "-m", "edgebench.stage.tracer", "reads", sys.executable, "-c", code]
+    code = f"{AS_IN_A_JOB}; {code}"
+    command = [
+        sys.executable,
+        "-m",
+        "edgebench.stage.tracer",
+        "../reads",
+        sys.executable,
+        "-Pc",
+        code,
+    ]
     assert subprocess.run(command, check=False).returncode == status
-    return json.loads(Path("reads").read_text())
+    return json.loads(Path("../reads").read_text())
 
 
 def changed(reads):
@@ -45,6 +59,7 @@ def changed(reads):
         ),
         ("open('results/train/last.pt')", "results/train/last.pt"),
         ("import os; os.path.exists('later.pt')", "later.pt"),
+        ("import os; os.path.exists('w'); os.system('echo 1 > part; mv part w'); open('w')", "w"),
     ],
 )
 def test_a_change_of_what_it_used_shows_and_no_other(code, file):
@@ -64,6 +79,27 @@ def test_a_new_checkpoint_shows_where_it_took_the_latest():
     assert changed(reads)
 
 
+@pytest.mark.parametrize("code", ["glob.glob('empty/*.pt')", "os.listdir('empty')"])
+def test_the_first_file_in_a_listed_folder_shows(code):
+    Path("empty").mkdir()
+    reads = trace(f"import glob, os; {code}")
+    assert changed(reads) == []
+    Path("empty/best.pt").touch()
+    assert changed(reads)
+
+
+def test_a_folder_that_it_missed_shows():
+    reads = trace("import os; os.path.isdir('trained')")
+    Path("trained").mkdir()
+    assert changed(reads) == ["trained"]
+
+
+def test_a_search_for_a_module_is_no_listing():
+    reads = trace("import helper, importlib.metadata as m; list(m.distributions()); open('a.bin')")
+    Path("c.bin").touch()
+    assert changed(reads) == []
+
+
 def test_a_link_that_comes_to_mean_another_file_shows():
     Path("b.bin").write_text("2")
     Path("latest").symlink_to("a.bin")
@@ -74,7 +110,7 @@ def test_a_link_that_comes_to_mean_another_file_shows():
 
 
 def test_what_it_writes_does_not_make_it_stale():
-    code = "open('log', 'a').write('x'); open('a.bin', 'r+').write('new'); import tempfile, json"
+    code = "open('b.bin', 'a+').write('x'); open('a.bin', 'r+').write('new'); import tempfile, json"
     reads = trace(f"{code}; tempfile.NamedTemporaryFile(dir='.').close()")
     assert ([name for name, was in reads.items() if was], changed(reads)) == (["a.bin"], [])
 

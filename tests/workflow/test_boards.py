@@ -83,6 +83,10 @@ def test_faults_cost_only_their_rows_and_the_next_run_fills_the_gaps(study, boar
     # A pulled cable, and then a new address, cost nothing that was measured.
     pi.stop()
     assert study.rebuilt_by() == set()
+    study.config["precisions"].append("fp16")
+    assert f"time/{variant('pi')}" not in study.rebuilt_by("results/summary.csv")
+    study.config["precisions"].pop()
+    study.run("results/summary.csv")
     pi.start()
     with Link(pi.port) as link:
         study.config["devices"]["pi"]["port"] = link.port

@@ -8,7 +8,18 @@ from support.waiting import wait_until
 
 STAGES = {
     *("index", "export", "simplify", "prepare", "reference", "preview", "calibrate", "convert"),
-    *("quantize", "compile", "run", "time", "evaluate", "collect", "report", "page", "deploy"),
+    *(
+        "quantize",
+        "compile",
+        "run",
+        "race",
+        "time",
+        "evaluate",
+        "collect",
+        "report",
+        "page",
+        "deploy",
+    ),
 }
 
 

@@ -4,6 +4,9 @@ import hashlib
 import socket
 from pathlib import Path
 
+import onnx
+
+from support import networks
 from support.servers import serving
 
 
@@ -27,13 +30,18 @@ def test_the_users_files_stay_and_what_the_study_no_longer_makes_goes(study):
     study.run("results/net/deploy/jp5.1")
     del study.config["compare_to"]
     study.config["models"] = {"renamed": study.model("net.onnx")}
+    study.run("--list-rules")
+    assert deployed.exists()
     study.run("results/renamed/exported.onnx")
     assert not deployed.exists() and not (study.results / "compare.md").exists()
     assert mine.read_text() == "mine"
 
 
 def test_nothing_that_a_run_leaves_holds_a_secret(study, tmp_path):
-    content = (study.folder / "net.onnx").read_bytes()
+    model = networks.colour_net()
+    model.graph.node[0].doc_string = 'File "/home/SECRET/train.py", line 1'
+    onnx.helper.set_model_props(model, {"description": "trained on /home/SECRET/data.yaml"})
+    content = model.SerializeToString()
     with serving({"/net.onnx": content}) as site, socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         url = site.url.replace("://", "://SECRET:SECRET@")
@@ -48,6 +56,7 @@ def test_nothing_that_a_run_leaves_holds_a_secret(study, tmp_path):
         }
         study.run("--config", "background_command=SECRET --token SECRET")
     left = [each for folder in ("results", ".snakemake") for each in (tmp_path / folder).rglob("*")]
+    left.remove(study.results / "net/exported.onnx")  # the model as it was given
     home = f"{Path.home()}/".encode()
     telling = [
         each

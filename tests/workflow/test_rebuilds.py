@@ -141,6 +141,8 @@ def test_a_moved_study_rebuilds_nothing_and_a_deleted_timing_is_measured_again(s
     study.folder = tmp_path.rename(tmp_path.with_name(f"{tmp_path.name}-moved"))
     study.results = study.folder / "results"
     study.variables["EDGEBENCH_LOCK_DIR"] = str(study.folder)
+    shutil.rmtree(study.folder / ".snakemake")
+    (study.results / "net/exported.onnx").touch()  # as a copy may have it
     assert study.rebuilt_by() == set()
     (study.results / "net/onnxruntime/fp32/local/timing.json").unlink()
     again = jobs_of("onnxruntime/fp32", "time", "evaluate")

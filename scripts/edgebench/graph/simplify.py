@@ -15,6 +15,7 @@ from edgebench.graph import storage
 from edgebench.graph.branches import inline_decided_branches
 from edgebench.graph.constants import fix_values
 from edgebench.graph.interface import describe_interface, is_quantized, keypoint_values
+from edgebench.graph.metadata import drop_private_metadata
 from edgebench.graph.operations import write_operations
 from edgebench.graph.pooling import fold_pads_into_pools
 from edgebench.graph.qdq import store_weights_as_integers
@@ -72,6 +73,7 @@ def simplify(
         respell(model, scratch, PLAIN_PRODUCTS)
         store_weights_as_integers(model, weights_in=scratch)
         _name_nodes(model.graph)
+        drop_private_metadata(model)
         described = describe_interface(model, [outputs for _, outputs in trials], declared)
         _declare_outputs(model.graph, described["outputs"])
         storage.save(model, simplified, weights_in=scratch)

@@ -8,6 +8,7 @@ from pathlib import Path
 from edgebench.errors import Failed, Provisional, Transient
 from edgebench.files import read_json, write_json
 from edgebench.runner.channel import PASSING_ERRNOS, lacks_memory
+from edgebench.stage.import_marks import mark_listings
 
 
 def as_failure(error: BaseException) -> Failed:
@@ -24,6 +25,8 @@ def as_failure(error: BaseException) -> Failed:
 
 def main(request_file: Path, failure_file: Path) -> None:
     request = read_json(request_file)
+    if request["traced"]:
+        mark_listings()
     files = {
         name: [Path(each) for each in path] if isinstance(path, list) else Path(path)
         for name, path in request["files"].items()

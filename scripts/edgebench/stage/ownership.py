@@ -16,10 +16,14 @@ from edgebench.stage.stamps import LARGEST_HASHED_BYTES, stamp
 # People edit what these stages write, and other programs write files of the same names.
 READ_BY_PEOPLE = ("collect", "report", "page", "compare", "deploy")
 LITTER = {".snakemake_timestamp", "__pycache__", ".DS_Store", "Thumbs.db"}
-FIGURE = re.compile(
-    r"(tradeoff|latency|footprint|resources|timeline|layers|roofline|curves|boxes|confusion|classes)"
-    r"-.+\.(png|svg)"
+# For a folder without listings: what those two outputs can hold.
+USUAL_FILE = re.compile(
+    r"figures/(tradeoff|latency|footprint|resources|timeline|layers|roofline|curves|boxes|confusion"
+    r"|classes)-.+\.(png|svg)"
+    r"|[^/]+/deploy/[^/]+/((artifact|inference|decoder)/.+|README.md|run.py|requirements.txt"
+    r"|provenance.json|pipeline.json)"
 )
+PUBLISHING_S = 10  # from a job's end until Snakemake has touched its files
 
 Listing = dict[str, str | None]  # each file, with its stamp where an edit must be noticed
 
@@ -69,17 +73,23 @@ def adopt() -> None:
     draft = Path(paths.STAGING, "made")
     draft.mkdir(parents=True)
     for path in Path(paths.LOGS).rglob("*.json"):
-        record = Record.find(path)
-        outputs = filter(_is_shown, record.outputs if record else ())
-        listing = {
-            str(file): _stamp_for(str(path), file)
-            for output in outputs
-            for file in _files(Path(output))
-            if output != paths.FIGURES or FIGURE.fullmatch(file.name)
-        }
+        listing = {str(file): _stamp_for(str(path), file) for file in _told_by(path)}
         if listing:
             write_json(draft / path.relative_to(paths.LOGS), listing)
     draft.rename(paths.MADE)
+
+
+def _told_by(path: Path) -> Iterator[Path]:
+    if not (record := Record.find(path)):
+        return
+    latest = record.finished + PUBLISHING_S
+    is_copy = path.stat().st_mtime > latest  # whose files' dates tell nothing
+    is_open = path.relative_to(paths.LOGS).parts[0] in READ_BY_PEOPLE
+    for output in map(Path, filter(_is_shown, record.outputs)):
+        for file in _files(output):
+            is_usual = file == output or USUAL_FILE.fullmatch(str(file.relative_to(paths.RESULTS)))
+            if not is_open or (is_usual and (is_copy or file.stat().st_mtime <= latest)):
+                yield file
 
 
 def _is_shown(output: str) -> bool:

@@ -3,72 +3,75 @@
 import os
 import re
 import sys
+from collections.abc import Collection
 from pathlib import Path
 
-from edgebench.paths import RESULTS
+from edgebench.paths import LOGS, WORK
 from edgebench.stage.environments import SCRIPTS, cache_folder
 from edgebench.stage.stamps import PATTERN, stamp
 
-SYSTEM = (
-    *(
-        "/proc",
-        "/sys",
-        "/dev",
-        "/run/systemd",
-        "/etc",
-        "/var/run",
-        "/bin",
-        "/sbin",
-        "/lib",
-        "/lib64",
-    ),
-    *("/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/local/cuda"),
-    *("/usr/share/locale", "/usr/share/zoneinfo", "/usr/share/ca-certificates"),
+SYSTEM = re.compile(
+    r"/(proc|sys|dev|etc|run/systemd|var/run|(usr/)?(s?bin|lib|lib64)|usr/local/(lib|cuda)"
+    r"|usr/share/(locale|zoneinfo|ca-certificates))/"
 )
 BYTECODE = re.compile(r"__pycache__/([^./]+)\.[^/]+\.pyc$")
 
 
 class Reads:
     def __init__(self) -> None:
-        ours = (SCRIPTS, cache_folder(), Path(RESULTS, "_work"), Path(RESULTS, "_logs"))
-        python = (*Path(sys.base_prefix).glob("lib*"), Path(sys.base_prefix, "bin"))
-        python += (Path(sys.prefix),) if sys.prefix != sys.base_prefix else ()
-        folders = (*map(Path, SYSTEM), *ours, *python)
-        self._dull = tuple({f"{f}/" for each in folders for f in (each.absolute(), each.resolve())})
-        self._stamps: dict[Path, str | None] = {}
+        ours = [SCRIPTS, cache_folder(), Path(WORK), Path(LOGS)]
+        python = [*Path(sys.base_prefix).glob("lib*"), Path(sys.base_prefix, "bin")]
+        python += [Path(sys.prefix)] if sys.prefix != sys.base_prefix else []
+        forms = (form for each in ours + python for form in (each.absolute(), each.resolve()))
+        self._dull = tuple({f"{form}/" for form in forms})
+        self._read: dict[Path, str | None] = {}
+        self._missed: set[Path] = set()
         self._written: set[Path] = set()
         self._listed: set[Path] = set()
 
     def is_dull(self, path: str) -> bool:
         """The locks and the jobs before it stand for these."""
-        return f"{os.path.normpath(path)}/".startswith(self._dull)
+        within = f"{os.path.normpath(path)}/"
+        return within.startswith(self._dull) or bool(SYSTEM.match(within))
 
     def opened(self, path: str, flags: int) -> None:
-        file = _plain(BYTECODE.sub(r"\1.py", path))
-        if flags & os.O_ACCMODE != os.O_RDONLY:
+        file, mode = _plain(BYTECODE.sub(r"\1.py", path)), flags & os.O_ACCMODE
+        if mode != os.O_RDONLY:
             self._written.add(file)
+        if mode == os.O_WRONLY or flags & (os.O_APPEND | os.O_TRUNC):
+            return
         if file.is_dir():
             self._listed.add(file)
-        elif flags & os.O_ACCMODE != os.O_WRONLY and file not in self._stamps:
-            self._stamps[file] = stamp(file)  # now, in case it changes while the job runs
+        elif not file.exists():
+            self._missed.add(file)
+        elif file not in self._read:
+            self._read[file] = stamp(file)  # now, in case it changes while the job runs
 
     def looked_for(self, path: str) -> None:
         if not (file := _plain(path)).exists():
-            self._stamps.setdefault(file, None)
+            self._missed.add(file)
 
     def stamps(self) -> dict[str, str | None]:
-        """By name. Of a file that it missed, None; and of a folder that it listed, a pattern."""
-        stamps = self._stamps | {file: stamp(file) for file in self._written & set(self._stamps)}
-        found: dict[Path, str | None] = {file: each for file, each in stamps.items() if each}
-        patterns = filter(None, map(self._pattern_for, found.keys() - self._written))
-        found |= {pattern: stamp(pattern) for pattern in set(patterns)}
-        found |= {file: None for file in stamps.keys() - self._written if _is_missed(file, stamps)}
-        return {_name(file): each for file, each in sorted(found.items())}
+        """By name: of the files that it read or missed, and of patterns for what it listed."""
+        given = {file: each for file, each in self._read.items() if not self._is_own(file)}
+        made = [file for file in self._read if self._is_own(file) and file.exists()]
+        missed = [file for file in self._missed if not (file.exists() or self._is_own(file))]
+        later = [*made, *filter(_is_in_sight, missed), *self._patterns(given)]
+        stamps = given | {path: stamp(path) for path in later}
+        return {_name(path): each for path, each in sorted(stamps.items())}
 
-    def _pattern_for(self, file: Path) -> Path | None:
-        """It may have picked the file from a listing, as the latest of some checkpoints."""
-        if file.suffix == ".py" or self._listed.isdisjoint(file.parents):
-            return None
+    def _is_own(self, file: Path) -> bool:
+        """Such as a download, which another run would find as it is now."""
+        return file in self._written or (file in self._missed and file in self._read)
+
+    def _patterns(self, read: Collection[Path]) -> set[Path]:
+        """From a listing it may have picked the latest checkpoint, found none, or taken names."""
+        picked = [file for file in read if not self._listed.isdisjoint(file.parents)]
+        used = {folder for file in (*picked, *self._written) for folder in file.parents}
+        only_listed = (each for each in self._listed - used if each.exists() and _is_in_sight(each))
+        return {*map(self._pattern_for, picked), *(folder / PATTERN for folder in only_listed)}
+
+    def _pattern_for(self, file: Path) -> Path:
         pattern = Path("/")
         for step in [*reversed(file.parents), file][1:]:
             anything = PATTERN + file.suffix * (step == file)
@@ -81,10 +84,9 @@ def _plain(path: str) -> Path:
     return Path(path).resolve() if "/../" in path else Path(path)
 
 
-def _is_missed(file: Path, stamps: dict[Path, str | None]) -> bool:
+def _is_in_sight(path: Path) -> bool:
     """Libraries look for their settings and caches in hidden places, where others may put some."""
-    is_hidden = any(part.startswith(".") for part in Path(_name(file)).parts)
-    return stamps[file] is None and not is_hidden and not file.exists()
+    return not any(part.startswith(".") for part in Path(_name(path)).parts)
 
 
 def _name(file: Path) -> str:

@@ -11,12 +11,12 @@ PATTERN = "<any>"  # in a path, which then stands for the names of the files tha
 
 
 def stamp(path: Path) -> str | None:
-    """None for no file. A large one's change time shows even an older copy in its place."""
+    """None if it is absent. A large file's change time shows even an older copy in its place."""
     if PATTERN in str(path):
         return sha256_of_json(_matches(path.absolute()))[:16]
     try:
         if not path.is_file():
-            return None
+            return "no file" if path.exists() else None
         if (status := path.stat()).st_size <= LARGEST_HASHED_BYTES:
             return sha256_of(path)[:16]
     except OSError:
@@ -28,7 +28,7 @@ def _matches(pattern: Path) -> list[str]:
     fixed = next(each for each in pattern.parents if PATTERN not in str(each))
     wild = glob.escape(str(pattern.relative_to(fixed))).replace(PATTERN, "*")
     ours = Path(RESULTS).absolute()
-    found = (
-        each for each in fixed.glob(wild) if fixed.is_relative_to(ours) or ours not in each.parents
-    )
-    return sorted(str(each.relative_to(fixed)) for each in found)
+    names = glob.glob(wild, root_dir=fixed)  # noqa: PTH207 (Path.glob takes hidden files too)
+    if not fixed.is_relative_to(ours):
+        names = [name for name in names if not (fixed / name).is_relative_to(ours)]
+    return sorted(name for name in names if "__pycache__" not in name)

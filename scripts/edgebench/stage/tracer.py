@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from edgebench.files import write_json
+from edgebench.stage.import_marks import MARK
 from edgebench.stage.reads import Reads
 
 
@@ -87,6 +88,7 @@ def _submit_to_tracing(numbers: list[int]) -> None:
 def _follow(child: int, calls: dict[int, SystemCall], reads: Reads) -> tuple[int, bool]:
     """Until it ends. Gives its status, and whether any call could be read."""
     has_options = was_traced = False
+    marked: set[int] = set()
     while True:
         thread, status = os.waitpid(-1, ALL_THREADS)
         if not os.WIFSTOPPED(status):
@@ -98,16 +100,19 @@ def _follow(child: int, calls: dict[int, SystemCall], reads: Reads) -> tuple[int
         event, received = status >> 16, os.WSTOPSIG(status)
         if event == SECCOMP_EVENT:
             with suppress(OSError, ValueError, KeyError):  # it was killed, or passed no path
-                _note(thread, calls, reads)
+                _note(thread, calls, reads, marked)
                 was_traced = True
         # Each new thread starts with a SIGSTOP that is meant for us.
         _ptrace(CONTINUE, thread, 0 if event or received == signal.SIGSTOP else received)
 
 
-def _note(thread: int, calls: dict[int, SystemCall], reads: Reads) -> None:
+def _note(thread: int, calls: dict[int, SystemCall], reads: Reads, marked: set[int]) -> None:
     number, *arguments = (int(word, 0) for word in _of_thread(thread, "syscall").split())
     call = calls[number]
     path = os.fsdecode(_of_thread(thread, "mem", arguments[call.path]).partition(b"\0")[0])
+    if path == MARK or thread in marked:
+        marked ^= {thread}
+        return
     if path and not path.startswith("/"):
         folder = ctypes.c_int(arguments[0]).value if call.path else AT_WORKING_DIRECTORY
         link = "cwd" if folder == AT_WORKING_DIRECTORY else f"fd/{folder}"

@@ -120,7 +120,8 @@ class Wrapper:
     def _call_function(self, settings: dict[str, object], lock: int) -> None:
         request, failure = self.staging / "request.json", self.staging / "failure.json"
         files = self.call.inputs | {name: str(path) for name, path in self.staged.items()}
-        write_json(request, {"function": self.job.function, "files": files, "settings": settings})
+        asked = {"function": self.job.function, "traced": self.job.traced}
+        write_json(request, asked | {"files": files, "settings": settings})
         python = environments.python(self.job.environments[0])
         command = [python, "-m", "edgebench.stage.child", str(request), str(failure)]
         reads = self.staging / "reads.json"

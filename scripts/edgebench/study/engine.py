@@ -5,20 +5,23 @@ date. It deletes whatever lies where an output goes. It puts parameters on the c
 calls no handler when it has nothing to do.
 """
 
+import math
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
+import snakemake.jobs
 from snakemake.io import is_flagged
 from snakemake.persistence import PersistenceBase
 
 from edgebench.errors import ConfigError
-from edgebench.stage.job import Call, Job, leave_request
+from edgebench.stage.job import Call, leave_request
 from edgebench.stage.staleness import why_stale
 from edgebench.study import terminal
 from edgebench.study.entities import Study
 from edgebench.study.jobs.every import Jobs
-from edgebench.study.supervisor import Hopeless, Supervisor
+from edgebench.study.shell import STAGE
+from edgebench.study.supervisor import Hopeless, Supervisor, withdraw_leftovers
 
 # For a job of ours, the record alone decides.
 IGNORED_NOTES = {
@@ -70,6 +73,7 @@ def attach(workflow: Any, study: Study, jobs: Jobs) -> None:
             if not workflow.output_settings.dryrun:
                 supervisor.tidy()
         if not workflow.dryrun:
+            withdraw_leftovers(study)  # also where there was nothing to do
             dag = workflow.dag
             targets = filter(_is_ours, dag.targetjobs)
             supervisor.require_built(list(map(call_of, targets)), dag.targetfiles)
@@ -77,6 +81,7 @@ def attach(workflow: Any, study: Study, jobs: Jobs) -> None:
     for method, answer in IGNORED_NOTES.items():
         _for_our_jobs(method, partial(_constant, answer))
     _for_our_jobs("params_changed", changed)
+    _ignore_dates()
     _around(JobScheduler, "schedule", schedule)
     _around(JobScheduler, "run", run)
     workflow.execute = execute
@@ -84,7 +89,17 @@ def attach(workflow: Any, study: Study, jobs: Jobs) -> None:
 
 
 def _is_ours(job: Any) -> bool:
-    return "job" in job.rule.params.keys() and isinstance(job.params.job, Job)  # noqa: SIM118
+    return bool(job.rule.shellcmd == STAGE)
+
+
+def _ignore_dates() -> None:
+    """A copy of results/ has them in any order."""
+    oldest = snakemake.jobs.Job.output_mintime.fget
+
+    async def output_mintime(job: Any) -> float | None:
+        return math.inf if _is_ours(job) else await oldest(job)
+
+    snakemake.jobs.Job.output_mintime = property(output_mintime)
 
 
 def _for_our_jobs(method: str, answer: Callable[[Any], Any]) -> None:

@@ -19,7 +19,6 @@ from edgebench.study.entities import Study
 from edgebench.study.jobs.every import Jobs
 from edgebench.study.resources import has_queue
 from edgebench.study.routes import Routes
-from edgebench.study.supervisor import withdraw_leftovers
 from edgebench.study.survey import Survey
 
 
@@ -44,7 +43,6 @@ def start(workflow: Any) -> tuple[Study, Routes, Jobs]:
             slurm.cancel_leftovers()
             remove([Path(paths.STAGING)])
             ownership.adopt()
-            withdraw_leftovers(study)
         survey = Survey.take(study)
     except ConfigError as error:
         terminal.stop(str(error), 2)

@@ -36,6 +36,7 @@ class Supervisor:
 
     def begin(self, planned: list[Call], is_default_target: bool) -> None:
         _refuse_to_replace(planned)
+        withdraw_leftovers(self._study)
         self._planned = {call.record for call in planned}
         self._may_stop = is_default_target and not self._study.imports
         for model in self._study.models:

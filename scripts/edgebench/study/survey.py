@@ -63,22 +63,15 @@ class Survey:
         """What bears on these backends there: another's runtime must not make them stale."""
         if (facts := self.facts[device]) is None:
             return None
-        modules = runtimes.modules(backends)
-        named = {file_key(path) for each in backends for path in _named_on_device(each)}
-
-        def only(group: Facts) -> Facts:
-            wanted = {"runtimes": modules, "builds": modules, "files": named, "pythons": named}
-            return group | {
-                key: {name: value for name, value in group[key].items() if name in names}
-                for key, names in wanted.items()
-                if key in group
-            }
-
-        narrow = only({"files": {}, "pythons": {}} | facts)
-        pythons = {key: each and only(each) for key, each in narrow["pythons"].items()}
-        return (
-            narrow | {"pythons": pythons} | ({"own": only(facts["own"])} if "own" in facts else {})
-        )
+        named = [file_key(path) for each in backends for path in _named_on_device(each)]
+        only_theirs = partial(_with_only, runtimes.modules(backends))
+        pythons = _picked(facts.get("pythons", {}), named)
+        return {
+            **only_theirs(facts),
+            **({"own": only_theirs(facts["own"])} if "own" in facts else {}),
+            "files": _picked(facts.get("files", {}), named),
+            "pythons": {key: found and only_theirs(found) for key, found in pythons.items()},
+        }
 
     def save(self) -> None:
         for name, facts in self.facts.items():
@@ -114,6 +107,15 @@ def probe_device(
             facts |= _resting_facts(facts, saved)
         _refuse_gaps(facts, saved)
     return facts
+
+
+def _with_only(modules: list[str], found: Facts) -> Facts:
+    by_module = (key for key in ("runtimes", "builds") if key in found)
+    return found | {key: _picked(found[key], modules) for key in by_module}
+
+
+def _picked(group: Facts, names: list[str]) -> Facts:
+    return {name: value for name, value in group.items() if name in names}
 
 
 def _named_on_device(backend: Backend) -> list[str]:

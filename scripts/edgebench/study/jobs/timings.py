@@ -51,7 +51,9 @@ class TimingJobs:
             files["baseline"] = _path(paths.ARTIFACT, baseline)
             optional.append(_path(paths.record("compile"), baseline))
         entrants = self.entrants(wildcards)
-        if _compares_variants(frozenset(targets)) and variant in entrants and len(entrants) > 1:
+        # A race on a board that is down would cost it the rows that it has.
+        can_race = len(entrants) > 1 and variant.device not in self._survey.unreachable
+        if can_race and variant in entrants and _compares_variants(frozenset(targets)):
             files["race"] = _path(paths.RACE, variant)
             optional.append(_path(paths.record("race"), variant))
         return files | {"optional": optional}
