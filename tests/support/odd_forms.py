@@ -130,6 +130,17 @@ def one_axis(net, x):
     return net("ConvTranspose", wave, net.noise(6, 1, 3), net.noise(6), group=6, strides=[2])
 
 
+@form("litert", "fp32")
+def average_over_one_axis(net, x):
+    window = {"kernel_shape": [3], "strides": [2], "pads": [1, 1], "ceil_mode": 1}
+    return net("AveragePool", net("Reshape", x, [1, 6, -1]), **window)
+
+
+@form("litert", quantizer="qoperator-per-channel")
+def large_and_tiny_factors(net, x):
+    return net("Mul", net("Abs", net("Mul", net("Tanh", x), 32768.0)), 1e-6)
+
+
 @form("onnxruntime litert openvino")
 def lstm(net, x):
     steps = net("Reshape", x, [4, 1, 120])

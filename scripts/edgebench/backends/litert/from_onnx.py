@@ -18,7 +18,7 @@ from edgebench.backends.litert.flatbuffer import Flatbuffer
 from edgebench.backends.litert.integers import encodings_of, fuse_integer_operators
 from edgebench.backends.litert.pooling import pad_rectified_with_zeros
 from edgebench.backends.litert.signed import use_signed_activations
-from edgebench.backends.litert.spellings import SPELLINGS
+from edgebench.backends.litert.spellings import respell_for_onnx2tf
 from edgebench.backends.litert.trial import require_same_outputs
 from edgebench.errors import Unsupported
 from edgebench.graph import storage
@@ -26,7 +26,6 @@ from edgebench.graph.culprit import first_at_fault, named
 from edgebench.graph.interface import INTEGER_KERNELS, is_quantized
 from edgebench.graph.macs import multiplies
 from edgebench.graph.qoperator import spell_as_qdq
-from edgebench.graph.spellings.writer import respell
 from edgebench.graph.tensors import describe
 from edgebench.stage import environments
 
@@ -71,7 +70,7 @@ def _convert(original: onnx.ModelProto, folder: Path) -> int:
     """Leaves model.tflite in the folder. Returns how many of its products work on integers."""
     model = copy.deepcopy(original)
     spell_as_qdq(model, weights_in=folder)
-    respell(model, folder, SPELLINGS)
+    respell_for_onnx2tf(model, folder)
     use_signed_activations(model)
     names = _use_plain_names(model.graph)
     _pin_output_layouts(model.graph)

@@ -164,8 +164,9 @@ def _exactly(values: Array, encoding: Encoding, axis: int) -> Array | None:
         if values.shape[axis] != len(encoding.scale):
             return None
         shape[axis] = -1
-    steps = values / np.array(encoding.scale, np.float32).reshape(shape) + encoding.zero_point
-    integers = np.clip(np.rint(steps), -128, 127)
-    return (
-        np.asarray(integers, np.int8) if np.abs(steps - integers).max() < ROUNDING_ERROR else None
-    )
+    steps = values / np.array(encoding.scale, np.float32).reshape(shape)
+    integers = np.clip(np.rint(steps) + encoding.zero_point, -128, 127)
+    # A tiny value is near 0 steps of any coarse encoding, which does not hold it for all that.
+    allowed = ROUNDING_ERROR * np.minimum(np.abs(steps), 1)
+    is_held = (np.abs(steps - (integers - encoding.zero_point)) <= allowed).all()
+    return np.asarray(integers, np.int8) if is_held else None

@@ -1,8 +1,13 @@
 """The forms that onnx2tf refuses or misreads, written in others."""
 
+from pathlib import Path
+
+import numpy as np
+import onnx
+
 from edgebench.graph.spellings.common import COMMON
 from edgebench.graph.spellings.windows import without_same_lower
-from edgebench.graph.spellings.writer import Spelling, Writer
+from edgebench.graph.spellings.writer import Spelling, Writer, respell
 
 NEAR_ZERO = 1e-5
 
@@ -24,6 +29,24 @@ def _keeping_epsilon(node: Writer) -> None:
     )
     if others := [*filter(None, node.inputs[2:])]:
         node.add("Min" if node.op_type == "Clip" else "Max", raised, *others)
+
+
+def _with_two_axes(pool: Writer) -> None:
+    """Over one axis, it miscounts the padding that a mean leaves out."""
+    given = pool.settings
+    if len(pool.before) != 3 or not any(given.get("pads", [])):
+        return
+    changes = {
+        key: [1, *given[key]] for key in given.keys() & {"kernel_shape", "strides", "dilations"}
+    }
+    changes["pads"] = [number for each in given["pads"] for number in (0, each)]
+    rows = pool.add("Reshape", pool.inputs[0], np.insert(pool.before, 2, 1))
+    pool.add("Reshape", pool.again(rows, **changes), pool.after)
+
+
+def respell_for_onnx2tf(model: onnx.ModelProto, weights_in: Path) -> None:
+    respell(model, weights_in, SPELLINGS)
+    respell(model, weights_in, {"AveragePool": _with_two_axes})  # now with explicit padding
 
 
 SPELLINGS: dict[str, Spelling] = {
