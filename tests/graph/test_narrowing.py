@@ -36,7 +36,8 @@ def between_layers(layer):
 @pytest.mark.parametrize(
     ("layer", "kept"),
     [
-        (log_power, "Mul Add Log"),
+        (log_power, "Conv Mul Add Log"),
+        (lambda net, x: log_power(net, plain_conv(net, plain_conv(net, x))), "Mul Add Log"),
         (rms_norm, "Pow ReduceMean Add Sqrt Div"),
         (loud, "Mul Abs Mul"),
         (lambda net, x: log_power(net, x, 1e-3), ""),

@@ -18,6 +18,7 @@ from edgebench.graph.structure import opset_of, reads, scopes
 
 SMALLEST = 4e-6  # below it, FP16's steps are over 1.5 % of a value
 LARGEST = float(np.finfo(np.float16).max)
+FRONT_END_PRODUCTS = 2  # in a row: a Fourier transform and a bank of filters
 # For these a huge number means "no limit", as a hugely negative one does in any mask.
 LIMITING = {"Clip", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Max", "Min", "Where"}
 
@@ -56,7 +57,31 @@ def beyond_float16(graph: onnx.GraphProto, weights_in: Path) -> list[str]:
             seen |= found
             waiting += found
         kept |= seen
+    kept |= _front_end(nodes, {n for n in kept if nodes[n].op_type == "Log"})
     return [nodes[n].name for n in sorted(kept)]
+
+
+def _front_end(nodes: list[onnx.NodeProto], logarithms: set[int]) -> set[int]:
+    """All that leads to a log-spectrum, whose faint bins the logarithm magnifies with their errors.
+
+    It is told from a network's last step by the few products before it, and by one after it.
+    """
+    depths: dict[str, int] = {}
+    for node in nodes:
+        deepest = max((depths.get(name, 0) for name in reads(node)), default=0)
+        depths |= dict.fromkeys(filter(None, node.output), deepest + multiplies(node))
+    found: set[int] = set()
+    multiplied: set[str] = set()
+    wanted: set[str] = set()
+    for n, node in reversed(list(enumerate(nodes))):
+        feeds_product = not multiplied.isdisjoint(node.output)
+        if feeds_product or multiplies(node):
+            multiplied.update(filter(None, node.input))
+        is_end = n in logarithms and feeds_product and depths[node.output[0]] <= FRONT_END_PRODUCTS
+        if (is_end or not wanted.isdisjoint(node.output)) and not _nests(node):
+            found.add(n)
+            wanted.update(filter(None, node.input))
+    return found
 
 
 def without_float16(model: onnx.ModelProto) -> list[str]:
@@ -73,7 +98,11 @@ def without_float16(model: onnx.ModelProto) -> list[str]:
 
 
 def _is_arithmetic(node: onnx.NodeProto) -> bool:
-    return not multiplies(node) and not any(each.HasField("g") for each in node.attribute)
+    return not multiplies(node) and not _nests(node)
+
+
+def _nests(node: onnx.NodeProto) -> bool:
+    return any(each.HasField("g") for each in node.attribute)
 
 
 def _is_lost(tensor: onnx.TensorProto, weights_in: Path, read_by: set[str]) -> bool:
