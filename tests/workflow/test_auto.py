@@ -16,9 +16,9 @@ def test_a_choice_is_made_applied_and_read_back(study):
     }
     study.config["devices"]["local"]["baseline"] = {"precision": "auto"}  # builds no other variant
     variant = "results/net/onnxruntime/auto/local"
-    study.run(f"{variant}/metrics.json", f"{variant}/errors.csv", "results/net/choices/typo.yaml")
+    targets = f"{variant}/metrics.json", f"{variant}/errors.csv", "results/net/choices/typo.yaml"
+    assert "'conf2' (did you mean 'conv2'?)" in study.run(*targets, status=1).splitlines()[-1]
 
-    assert "'conf2' (did you mean 'conv2'?)" in study.json("_logs/choose/net/typo.json")["reason"]
     keys = yaml.safe_load((study.results / "net/choices/auto.yaml").read_text())
     assert (keys["keep_float"], keys["equalize"]) == (["conv2"], True)
     row = study.json("net/onnxruntime/auto/local/metrics.json")

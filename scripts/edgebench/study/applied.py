@@ -34,7 +34,7 @@ SHARED = {
 }
 SHARED_FACTS = (
     *("host", "cpu", "arch", "isa", "cores", "memory_mb", "os", "python", "emulated", "gpu"),
-    *("board", "runtimes", *BOARD_FACTS),
+    *("board", "sdk", "runtimes", *BOARD_FACTS),
 )
 LOCATIONS = (
     *("images", "arrays", "classes", "labels", "calibration", "yolo"),

@@ -66,12 +66,11 @@ class Supervisor:
             _remove_if_empty(Path(paths.PREVIEW.format(model=model)))
 
     def require_built(self, targets: list[Call], asked_for: Collection[str]) -> None:
-        """A row is built even when it tells of a failure."""
         reasons = []
         for call in targets:
             record = Record.find(call.record)
             wanted = set(asked_for).intersection([call.record, *call.outputs.values()])
-            if record and not record.ok and wanted != {call.outputs.get("metrics")}:
+            if record and not _is_an_answer(record, call, wanted):
                 reasons.append(str(record.reason))
                 for output in wanted:
                     _remove_if_empty(Path(output))
@@ -132,6 +131,13 @@ def _refuse_to_replace(planned: list[Call]) -> None:
             f"this run would replace {named}{more}, which edgebench did not write or which "
             "changed since; move what you want to keep, or give the study its own folder with -d."
         )
+
+
+def _is_an_answer(record: Record, call: Call, wanted: set[str]) -> bool:
+    """A row tells of its own failure, and an explanation is empty where there is none to give."""
+    is_row = wanted == {call.outputs.get("metrics")}
+    explains = Path(call.record).parts[2] in ("errors", "profile")
+    return record.ok or is_row or (explains and record.status == "unsupported")
 
 
 def _remove_if_empty(output: Path) -> None:

@@ -66,12 +66,12 @@ def _conditions(details: list[Detail]) -> Pairs:
 
 
 def _runtimes(facts: dict[str, Any], details: list[Detail]) -> Iterator[tuple[str, str]]:
-    # By version, since a package and its module may differ in name.
-    own = {version for name, version in facts.get("runtimes", {}).items() if name != "numpy"}
-
     def label(detail: Detail) -> str:
         if not facts.get("host"):
             return "Runtimes"
+        # By version, since a package and its module may differ in name.
+        found = detail["device_facts"].get("runtimes", {})
+        own = {version for name, version in found.items() if name != "numpy"}
         is_own = any(version in own for version in detail["runtime"].values() if version)
         return "Runtimes, the board's own" if is_own else "Runtimes, brought by edgebench"
 
