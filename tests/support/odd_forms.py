@@ -141,7 +141,7 @@ def large_and_tiny_factors(net, x):
     return net("Mul", net("Abs", net("Mul", net("Tanh", x), 32768.0)), 1e-6)
 
 
-@form("onnxruntime litert openvino")
+@form("onnxruntime litert openvino iree")
 def lstm(net, x):
     steps = net("Reshape", x, [4, 1, 120])
     weights = [net.noise(1, 256, each, fan_in=each) for each in (120, 64)]
@@ -167,6 +167,18 @@ def crop_to_a_cube(net, x):
 def depthwise_transposed_wave(net, x):
     wave = net("Reshape", x, [1, 6, -1])
     return net("ConvTranspose", wave, net.noise(6, 1, 3), group=6, strides=[2])
+
+
+@form("iree", quantizer="qoperator-per-channel")
+def unsigned_max_pool(net, x):
+    return plain_conv(net, net("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2]))
+
+
+@form("iree")
+def product_of_activations(net, x):
+    tokens = net("Reshape", plain_conv(net, net("Slice", x, [0, 0], [7, 9], [2, 3])), [1, 2, 4, 63])
+    values = net("Transpose", tokens, perm=[0, 1, 3, 2])
+    return net("MatMul", net("Softmax", net("MatMul", values, tokens)), values)
 
 
 @form("iree", "fp16")

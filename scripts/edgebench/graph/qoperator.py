@@ -77,7 +77,8 @@ def _spelt(
 
     def add(op_type: str, operands: list[str], output: str = "", **settings: Any) -> str:
         output = output or f"{result}_step{len(nodes)}"
-        nodes.append(helper.make_node(op_type, operands, [output], f"{output}_node", **settings))
+        name = f"{node.name or result}_step{len(nodes)}"
+        nodes.append(helper.make_node(op_type, operands, [output], name, **settings))
         return output
 
     def widened(operands: list[str], scale: Array, axis: int) -> str:

@@ -49,9 +49,26 @@ def _describe(site: Any, functions: dict[str, Any], isa: Collection[str]) -> Dis
         origins=list(_names(site.location)),
         precision=_arithmetic(products[0][1], isa) if products else stored_as,
         macs=sum(_iterations(op) for op, _ in products),
+        repeats=_repeats(site),
         computes=any(map(_computes, body)),
         bytes=sum(map(_bytes, moved)) if all(each.has_static_shape for each in moved) else None,
     )
+
+
+def _repeats(site: Any) -> int:
+    """A recurrent layer is a loop, whose head counts the steps from 0 up to a constant."""
+    while site.parent.name != "util.func":
+        site = site.parent
+    for head in site.block.predecessors:
+        branch = list(head)[-1].operation
+        if branch.name != "cf.cond_br" or branch.successors[0] != site.block:
+            continue
+        test = _maker(branch.operands[0])
+        if test and test.name == "arith.cmpi" and _maker(test.operands[0]) is None:
+            bound = _maker(test.operands[1])
+            if bound and bound.name == "arith.constant" and head in list(site.block.successors):
+                return int(ir.IntegerAttr(bound.attributes["value"]).value)
+    return 1
 
 
 def _arithmetic(factor_type: str, isa: Collection[str]) -> str:

@@ -9,29 +9,15 @@ from iree.compiler.extras import onnx_importer
 from onnx import numpy_helper
 
 from edgebench.backends.iree.runtime import FUNCTION
+from edgebench.backends.iree.spellings import respell_for_iree
 from edgebench.errors import Unsupported
 from edgebench.graph import storage
 from edgebench.graph.qoperator import spell_as_qdq
 from edgebench.graph.signs import recode_activations
-from edgebench.graph.spellings.common import COMMON
-from edgebench.graph.spellings.resizing import odd_resize_as_gathers
-from edgebench.graph.spellings.writer import Writer, respell
 from edgebench.graph.structure import opset_of
 from edgebench.graph.tensors import describe, infer_types
 
 OLDEST_OPSET = 17  # its converters leave out earlier forms of many operators
-
-
-def _resize(resize: Writer) -> None:
-    """It compiles no interpolation of FP16."""
-    odd_resize_as_gathers(resize)
-    is_smooth = resize.settings.get("mode", b"nearest") != b"nearest"
-    if not resize.nodes and is_smooth and resize.dtype == "float16":
-        wide = resize.add("Cast", resize.inputs[0], to=onnx.TensorProto.FLOAT)
-        resize.add("Cast", resize.again(wide, *resize.inputs[1:]), to=onnx.TensorProto.FLOAT16)
-
-
-SPELLINGS = COMMON | {"Resize": _resize}
 
 
 def import_graph(graph: Path, result: Path) -> dict[str, Any]:
@@ -42,7 +28,7 @@ def import_graph(graph: Path, result: Path) -> dict[str, Any]:
     spell_as_qdq(model, weights_in=graph.parent)
     recode_activations(model.graph, "int8", graph.parent)  # its microkernels take no other sign
     model = _raised(model)
-    respell(model, graph.parent, SPELLINGS)
+    respell_for_iree(model, graph.parent)
     _store_as_bytes(model.graph)
     infer_types(model)
     model.graph.name = FUNCTION

@@ -10,5 +10,5 @@ def macs_by_precision(evidence: Path, artifact: Path) -> dict[str, int]:
     macs: Counter[str] = Counter()
     for dispatch in read_record(artifact):
         if dispatch["precision"]:
-            macs[dispatch["precision"]] += dispatch["macs"]
+            macs[dispatch["precision"]] += dispatch["macs"] * dispatch["repeats"]
     return dict(+macs)

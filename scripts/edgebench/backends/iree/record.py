@@ -13,6 +13,7 @@ class Dispatch(TypedDict):
     origins: list[str]  # nodes and weights of the ONNX graph that was compiled
     precision: str | None  # in which it multiplies, or else that of the tensor that it writes
     macs: int
+    repeats: int  # in one run
     computes: bool  # unlike one that only pads, gathers patches or packs
     bytes: int | None  # read and written
 
