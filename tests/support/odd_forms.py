@@ -131,9 +131,33 @@ def one_axis(net, x):
 
 
 @form("litert", "fp32")
-def average_over_one_axis(net, x):
+def pools_over_one_axis(net, x):
     window = {"kernel_shape": [3], "strides": [2], "pads": [1, 1], "ceil_mode": 1}
-    return net("AveragePool", net("Reshape", x, [1, 6, -1]), **window)
+    wave = net("Reshape", x, [1, 6, -1])
+    return [net(kind, wave, **window) for kind in ("AveragePool", "MaxPool")]
+
+
+@form("onnxruntime litert", "fp16")
+def tiny_weights(net, x):
+    return net("Conv", net("Abs", net("Mul", net("Tanh", x), 1e6)), net.noise(4, 6, 1, 1) * 2e-7)
+
+
+@form("litert", "fp32 int8")
+def last_states(net, x):
+    steps, found = net("Reshape", x, [4, 1, 120]), []
+    for kind, ways, gates in (("LSTM", 1, 4), ("LSTM", 2, 4), ("RNN", 1, 1)):
+        weights = [net.noise(ways, 6 * gates, each, fan_in=each) for each in (120, 6)]
+        settings = {"hidden_size": 6, "direction": "forward" if ways == 1 else "bidirectional"}
+        _, last = net(kind, steps, *weights, net.noise(ways, 12 * gates), results=2, **settings)
+        found.append(net("MatMul", last, net.noise(6, 3)))
+    return found
+
+
+@form("litert")
+def gru(net, x):
+    weights = [net.noise(1, 18, each, fan_in=each) for each in (120, 6)]
+    steps = net("Reshape", x, [4, 1, 120])
+    return net("GRU", steps, *weights, net.noise(1, 36), hidden_size=6, linear_before_reset=1)
 
 
 @form("litert", quantizer="qoperator-per-channel")

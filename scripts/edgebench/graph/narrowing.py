@@ -15,6 +15,7 @@ from onnx import TensorProto
 from edgebench.graph import storage
 from edgebench.graph.macs import multiplies
 from edgebench.graph.structure import opset_of, reads, scopes
+from edgebench.runner.feeds import Array
 
 SMALLEST = 4e-6  # below it, FP16's steps are over 1.5 % of a value
 LARGEST = float(np.finfo(np.float16).max)
@@ -106,13 +107,16 @@ def _nests(node: onnx.NodeProto) -> bool:
 
 
 def _is_lost(tensor: onnx.TensorProto, weights_in: Path, read_by: set[str]) -> bool:
-    """Tiny values among larger ones do not matter."""
     if tensor.data_type != TensorProto.FLOAT:
         return False
-    values = storage.values(tensor, weights_in)
+    return is_beyond_float16(storage.values(tensor, weights_in), is_limit=read_by <= LIMITING)
+
+
+def is_beyond_float16(values: Array, is_limit: bool = False) -> bool:
+    """Tiny values among larger ones do not matter."""
     least, most = values.min(initial=0), values.max(initial=0)
     is_tiny = 0 < max(most, -least) < SMALLEST
-    return bool(is_tiny or (LARGEST < most < np.inf and not read_by <= LIMITING))
+    return bool(is_tiny or (LARGEST < most < np.inf and not is_limit))
 
 
 def skip_round_trips(graph: onnx.GraphProto, own_nodes: Collection[str]) -> None:

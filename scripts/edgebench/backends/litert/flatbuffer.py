@@ -15,6 +15,13 @@ TYPES = {
     "int32": schema.TensorType.INT32,
     "int64": schema.TensorType.INT64,
 }
+# These write their last state to one of their inputs.
+FUSED_RECURRENT = {
+    schema.BuiltinOperator.BIDIRECTIONAL_SEQUENCE_LSTM,
+    schema.BuiltinOperator.BIDIRECTIONAL_SEQUENCE_RNN,
+    schema.BuiltinOperator.UNIDIRECTIONAL_SEQUENCE_LSTM,
+    schema.BuiltinOperator.UNIDIRECTIONAL_SEQUENCE_RNN,
+}
 
 
 class Encoding(NamedTuple):
@@ -117,7 +124,7 @@ class Flatbuffer:
         """Drops the operators that no output depends on, and empties the tensors left unused."""
         needed, kept = {*self.main.inputs, *self.main.outputs}, []
         for operator in reversed(self.main.operators):
-            if needed.intersection(operator.outputs):
+            if needed.intersection(operator.outputs) or self.code(operator) in FUSED_RECURRENT:
                 needed.update(operator.inputs, operator.outputs)
                 kept.append(operator)
         self.main.operators = kept[::-1]

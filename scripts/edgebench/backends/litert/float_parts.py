@@ -1,4 +1,4 @@
-"""Finds the operators of a flatbuffer that stay in float under INT8."""
+"""Finds the operators of a flatbuffer that stay in FP32 under INT8 or FP16."""
 
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from ai_edge_quantizer.utils.tfl_flatbuffer_utils import get_op_scope, get_tenso
 from edgebench.backends.litert.flatbuffer import Flatbuffer
 from edgebench.graph.fragile import find_fragile
 from edgebench.graph.head import find_head
+from edgebench.graph.narrowing import is_beyond_float16
 from edgebench.graph.steps import Step, downstream
 
 # Where the two factors are among each operator's inputs.
@@ -37,6 +38,17 @@ ONE_SCALE = {
     BuiltinOperator.SELECT,
     BuiltinOperator.SELECT_V2,
 }
+
+
+def wide_scopes(graph: Path) -> list[str]:
+    """Of the layers whose weights FP16 cannot hold."""
+    flat = Flatbuffer(flatbuffer_utils.read_model(str(graph)))
+    return [
+        get_op_scope(operator, flat.main.tensors)
+        for operator in flat.main.operators
+        for values in map(flat.values, operator.inputs[FACTORS.get(flat.code(operator), slice(0))])
+        if values is not None and is_beyond_float16(values)
+    ]
 
 
 def float_scopes(graph: Path, float_head: bool) -> list[str]:

@@ -80,6 +80,7 @@ def _convert(original: onnx.ModelProto, folder: Path) -> int:
     _restore_scalars(Flatbuffer(flatbuffer), model.graph)
     _refuse_changed_inputs(flatbuffer, model.graph, names)
     pad_rectified_with_zeros(Flatbuffer(flatbuffer))
+    Flatbuffer(flatbuffer).prune()  # the calibrator fails on a result that nothing reads
     integer_products = 0
     if is_quantized(original.graph):
         integer_products = fuse_integer_operators(flatbuffer, encodings_of(model.graph))

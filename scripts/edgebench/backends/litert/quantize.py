@@ -10,7 +10,7 @@ from ai_edge_quantizer.utils import qsv_utils
 
 from edgebench.backends.litert.biases import wider_weight_ranges
 from edgebench.backends.litert.flatbuffer import Flatbuffer
-from edgebench.backends.litert.float_parts import float_scopes
+from edgebench.backends.litert.float_parts import float_scopes, wide_scopes
 from edgebench.backends.litert.foreign import quantizable
 from edgebench.backends.litert.outputs import with_outputs_apart
 from edgebench.runner.feeds import Feeds
@@ -28,6 +28,7 @@ def to_fp16(graph: Path, quantized: Path) -> None:
     )
     caster = quantizer.Quantizer(str(graph))
     caster.update_quantization_recipe(".*", Operation.ALL_SUPPORTED, config, "float_casting")
+    _leave_out(caster, wide_scopes(graph))
     quantized.write_bytes(caster.quantize().quantized_model)
 
 
@@ -48,11 +49,7 @@ def to_int8(
         static.add_static_config(".*", operation, 8, 8, qtyping.QuantGranularity.TENSORWISE)
     for boundary in (Operation.INPUT, Operation.OUTPUT):
         static.update_quantization_recipe(".*", boundary, algorithm_key="no_quantize")
-    if scopes := float_scopes(graph, float_head):
-        kept = f"^(?:{'|'.join(map(re.escape, scopes))})$"
-        static.update_quantization_recipe(
-            kept, Operation.ALL_SUPPORTED, algorithm_key="no_quantize"
-        )
+    _leave_out(static, float_scopes(graph, float_head))
     # Quantizer.calibrate would hold every sample in memory, and its moving average would forget
     # all but the last few dozen.
     mode = calibrator.CalibrationMode.CALIBRATION_PRESERVE_ALL_TENSORS
@@ -69,3 +66,9 @@ def to_int8(
     before, after = (Flatbuffer(flatbuffer_utils.read_model(str(n))) for n in (graph, quantized))
     if wider := wider_weight_ranges(before, after):
         quantized.write_bytes(static.quantize(ranges | wider).quantized_model)
+
+
+def _leave_out(tool: quantizer.Quantizer, scopes: list[str]) -> None:
+    if scopes:
+        kept = f"^(?:{'|'.join(map(re.escape, scopes))})$"
+        tool.update_quantization_recipe(kept, Operation.ALL_SUPPORTED, algorithm_key="no_quantize")

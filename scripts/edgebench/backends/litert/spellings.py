@@ -4,12 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from onnx import helper, numpy_helper
 
 from edgebench.graph.spellings.common import COMMON
 from edgebench.graph.spellings.windows import without_same_lower
 from edgebench.graph.spellings.writer import Spelling, Writer, respell
 
 NEAR_ZERO = 1e-5
+LAST_STEPS = {b"forward": [-1], b"reverse": [0], b"bidirectional": [-1, 0]}
 
 
 def _as_maximum(identity: Writer) -> None:
@@ -32,7 +34,7 @@ def _keeping_epsilon(node: Writer) -> None:
 
 
 def _with_two_axes(pool: Writer) -> None:
-    """Over one axis, it miscounts the padding that a mean leaves out."""
+    """Over one axis, it misplaces uneven padding."""
     given = pool.settings
     if len(pool.before) != 3 or not any(given.get("pads", [])):
         return
@@ -44,9 +46,38 @@ def _with_two_axes(pool: Writer) -> None:
     pool.add("Reshape", pool.again(rows, **changes), pool.after)
 
 
+def _last_states_from_steps(graph: onnx.GraphProto) -> None:
+    """It reads a fused layer's last state from a variable, possibly before the layer has run."""
+    for position, node in reversed(list(enumerate(graph.node))):
+        given = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+        has_lengths, last = any(node.input[4:5]), "".join(node.output[1:2])
+        if node.op_type not in ("LSTM", "RNN") or not last or has_lengths or given.get("layout"):
+            continue
+        if any(node.output[2:]):  # with its cell state too, the layer is unrolled
+            continue
+        node.output[:] = [node.output[0] or f"{last}_steps"]
+        ends = LAST_STEPS[given.get("direction", b"forward")]
+        added = []
+        for way, step in enumerate(ends):
+            source = node.output[0]
+            for name, index in ((f"{last}_step{way}", step), (f"{last}_way{way}", [way])):
+                graph.initializer.append(numpy_helper.from_array(np.array(index), f"{name}_index"))
+                added.append(helper.make_node("Gather", [source, f"{name}_index"], [name], name))
+                source = name
+        ways = [each.output[0] for each in added[1::2]]
+        if len(ways) > 1:
+            added.append(helper.make_node("Concat", ways, [last], f"{last}_ways", axis=0))
+        else:
+            added[-1].output[0] = last
+        for each in reversed(added):
+            graph.node.insert(position + 1, each)
+
+
 def respell_for_onnx2tf(model: onnx.ModelProto, weights_in: Path) -> None:
+    _last_states_from_steps(model.graph)
     respell(model, weights_in, SPELLINGS)
-    respell(model, weights_in, {"AveragePool": _with_two_axes})  # now with explicit padding
+    # The pools' padding is explicit by now.
+    respell(model, weights_in, dict.fromkeys(("AveragePool", "MaxPool"), _with_two_axes))
 
 
 SPELLINGS: dict[str, Spelling] = {

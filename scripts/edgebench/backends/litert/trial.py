@@ -1,5 +1,7 @@
 """Runs a converted model once. onnx2tf reports success for files that do not load, or are wrong."""
 
+import multiprocessing
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,7 @@ from edgebench.graph.session import open_plain
 from edgebench.graph.steps import Step, downstream
 from edgebench.graph.structure import reads
 from edgebench.graph.tensors import describe, random_tensor
-from edgebench.runner.feeds import Array
+from edgebench.runner.feeds import Array, Tensors
 from edgebench.threads import job_threads
 
 # A rounding error before one of these may change its result altogether.
@@ -33,10 +35,7 @@ def require_same_outputs(model: onnx.ModelProto, folder: Path) -> None:
     generator = np.random.default_rng(0)
     tensors = {value.name: describe(value)._asdict() for value in model.graph.input}
     inputs = {name: random_tensor(generator, **each) for name, each in tensors.items()}
-    try:
-        found = Session(folder, job_threads()).run(inputs)
-    except (RuntimeError, ValueError) as error:
-        raise Unsupported(f"what onnx2tf writes does not run: {error}") from error
+    found = _run_apart(folder, inputs)
     if is_quantized(model.graph):  # whose roundings differ from one runtime to the next
         return
     abrupt = _after_abrupt_steps(model.graph)
@@ -44,6 +43,31 @@ def require_same_outputs(model: onnx.ModelProto, folder: Path) -> None:
         is_compared = name not in abrupt and expected.dtype.kind == "f"
         if is_compared and _is_wrong(found[name], expected):
             raise Unsupported("what onnx2tf writes gives other results than the reference")
+
+
+def _run_apart(folder: Path, inputs: Tensors) -> Tensors:
+    """In a process of its own, which it may crash."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+
+    def run() -> None:
+        try:
+            sender.send(Session(folder, job_threads()).run(inputs))
+        except (RuntimeError, ValueError) as error:
+            sender.send(str(error))
+
+    (child := context.Process(target=run)).start()
+    sender.close()
+    try:
+        answer = receiver.recv()
+    except EOFError:
+        answer = "it crashes"
+    child.join()
+    if child.exitcode == -signal.SIGKILL:
+        raise MemoryError
+    if isinstance(answer, str):
+        raise Unsupported(f"what onnx2tf writes does not run: {answer}")
+    return answer
 
 
 def _after_abrupt_steps(graph: onnx.GraphProto) -> set[str]:

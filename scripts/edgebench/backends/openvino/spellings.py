@@ -62,6 +62,8 @@ def _quantize(node: Writer) -> None:
     scale, zero_point = node.values(1), node.values(2)
     if scale is None or zero_point is None or scale.size > 1 or zero_point.itemsize != 2:
         return
+    if not np.isfinite(scale).all():  # of a mask that holds infinity
+        return
     limits = np.iinfo(zero_point.dtype)
     least, most = (scale * (step - zero_point.item()) for step in (limits.min, limits.max))
     node.again(node.add("Min", node.add("Max", node.inputs[0], least), most), *node.inputs[1:])
