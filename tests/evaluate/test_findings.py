@@ -16,7 +16,7 @@ def one_round(latency, baseline=10.0, load=0.0, samples=5, steady=True, sampling
     def side(ms):
         return {"blocks_ms": [[ms] * samples], "load_ms": 1, "first_run_ms": 2, "steady": steady}
 
-    loads = {"other_load": load, "sampling_load": sampling}
+    loads = {"turn_loads": [load], "counted": [0], "sampling_load": sampling}
     return {"variant": side(latency), "baseline": side(baseline), "seconds": 1, **loads}
 
 
@@ -60,7 +60,7 @@ def row_of(tmp_path):
         answers = np.where(np.arange(samples) < lost, (labels + 1) % classes, reference)
         context = {"precision_kind": "int8", "max_drop": 0.01, "dataset": "d"} | context
         context.setdefault("device_facts", {"emulated": False})
-        kind = context["precision_kind"]
+        kind, rounds = context["precision_kind"], rounds or [one_round(5.0)] * 3
         outputs = {"y": {"shape": [1, classes]}}
         files = {
             "source/source.json": {
@@ -104,7 +104,10 @@ def row_of(tmp_path):
                 **dict(run),
             },
             "timing": {
-                "rounds": rounds or [one_round(5.0)] * 3,
+                "rounds": rounds,
+                "baseline_blocks_ms": [each["baseline"]["blocks_ms"][0][0] for each in rounds],
+                "heat": "the only one",
+                "apart": None,
                 "usage": dict.fromkeys(["gpu_percent", "power_w"]) | dict(usage),
                 "state": {"series": {}, "clocks": [], "brakes": [], "problems": []} | dict(state),
                 "parts": dict(parts),

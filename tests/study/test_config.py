@@ -157,7 +157,8 @@ def test_a_bom_crlf_and_merged_keys_are_fine(folder):
 
 
 def test_every_stage_can_be_given_a_time_limit():
-    assert SCHEMA["$defs"]["timeouts"]["propertyNames"]["enum"] == list(paths.SCOPES)
+    stages = [each for each in paths.SCOPES if each != "race"]  # which has that of `time`
+    assert SCHEMA["$defs"]["timeouts"]["propertyNames"]["enum"] == stages
 
 
 def test_with_another_working_directory_the_folder_of_the_command_still_counts(folder, monkeypatch):
