@@ -13,13 +13,14 @@ from statistics import median
 from common import Targets, load_on_and_off, run_study
 
 RUNS = 20
+SUMMARY = "results/summary.csv"
 METRICS = "results/model/twin/fp32/local/metrics.json"
 
 
 def measure(folder: Path, condition: str, targets: Targets) -> None:
     rows = []
     for _ in range(RUNS):
-        run_study(folder, folder / "twins.json", METRICS, "--forcerun", "time", quiet=True)
+        run_study(folder, folder / "twins.json", SUMMARY, "--forcerun", "time", quiet=True)
         row = json.loads((folder / METRICS).read_text())
         print(
             f"{row['speedup_low']:.3f} to {row['speedup_high']:.3f}  {row['findings']}", flush=True
@@ -37,7 +38,9 @@ def main(model: Path, conditions: list[str]) -> None:
         folder = Path(name)
         study = {
             "models": {"model": {"source": str(model)}},
-            "backends": {"twin": {"use": "onnxruntime"}},
+            "backends": {"onnxruntime": None, "twin": {"use": "onnxruntime"}},
+            "precisions": ["fp32"],
+            "explain": [],
         }
         (folder / "twins.json").write_text(json.dumps(study))
         if "quiet" in conditions:
