@@ -15,7 +15,6 @@ JOB_EVENTS = {
 CHATTER = (
     "Select jobs to execute",
     "Provided resources",
-    "Complete log(s)",
     "Elapsed time",
     "Removing temporary output",
 )
@@ -37,8 +36,9 @@ def stop(message: str, status: int) -> NoReturn:
 
 
 def _is_shareable(record: logging.LogRecord) -> bool:
-    """Snakemake's log would begin with the user's name and command line."""
-    return getattr(record, "event", None) != LogEvent.WORKFLOW_STARTED
+    """Snakemake's log would begin with the user's name and command line, and end with a path."""
+    is_start = getattr(record, "event", None) == LogEvent.WORKFLOW_STARTED
+    return not is_start and not str(record.msg).startswith("Complete log(s)")
 
 
 def _is_news(record: logging.LogRecord) -> bool:

@@ -27,7 +27,7 @@ TIMELINE = (
     "Each column is the timing of one variant, under its median latency; the recommended one's "
     "name is green. The variant first runs alone, and then in the timed rounds, which show as "
     f"stretches of latency; a triangle marks over {HIGHEST_LATENCY} %. The other lines are the "
-    "whole device's, so they include loading and the baseline's turns. A break is a gap in the "
+    "whole device's, so they include loading and the others' turns. A break is a gap in the "
     "readings."
 )
 THROTTLING = "Throttling shows as a clock that falls while the latency rises."
