@@ -28,7 +28,8 @@ def pretend(job, call):
         path = pathlib.Path(output)
         (path if name in call.folders else path.parent).mkdir(parents=True, exist_ok=True)
         path.touch()
-    record = Record(optional=call.optional, job=job.digest, inputs=call.inputs_digest)
+    optional = list(map(str, call.optional))
+    record = Record(optional=optional, job=job.digest, inputs=call.inputs_digest)
     record.write(pathlib.Path(call.record))
 
 engine.leave_request, time.sleep = pretend, lambda _: None
