@@ -67,7 +67,7 @@ def test_an_operator_that_a_toolchain_lacks_is_unsupported(study):
     assert works["status"] == "ok"
     for row in lacking:
         assert row["status"] == "unsupported", row["reason"]
-        assert "operator" in row["reason"] and " det " in row["reason"].lower()
+        assert "operator" in row["reason"] and "Det_0" in row["reason"]
 
 
 def test_when_no_row_can_succeed_the_run_stops_and_the_report_still_builds(study):
