@@ -16,8 +16,7 @@ import yaml
 from common import PROJECT, Targets
 
 sys.path.insert(0, str(PROJECT / "scripts"))
-from edgebench.backends.contract import USUAL_PRECISIONS
-from edgebench.backends.order import Order
+from edgebench.api.backend import USUAL_PRECISIONS, Order
 from edgebench.backends.tvm.cuda.build import build
 from edgebench.backends.tvm.cuda.readback import macs_by_precision
 from edgebench.backends.tvm.device.nvcc import CUBIN, SOURCE

@@ -20,7 +20,7 @@ LIMIT_S = 20
 # Writes each job's record in place of its request. --touch would pause after each of 4,000 jobs.
 PRETENDING_SNAKEMAKE = """
 import pathlib, time, snakemake.cli
-from edgebench.stage.records import Record
+from edgebench.engine.records import Record
 from edgebench.study import engine
 
 def pretend(job, call):

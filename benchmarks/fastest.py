@@ -12,10 +12,10 @@ from common import PROJECT, Targets, run_study
 
 sys.path.insert(0, str(PROJECT / "scripts"))
 
+from edgebench.analysis.recommendation import decide
+from edgebench.analysis.rows import Group, group_rows, variant_name
+from edgebench.engine.records import Record
 from edgebench.files import read_json
-from edgebench.report.answer import decide
-from edgebench.report.rows import Group, group_rows, variant_name
-from edgebench.stage.records import Record
 from race import Entrant, Race
 
 RESNETS = ("resnet18", "resnet50")

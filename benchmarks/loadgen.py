@@ -12,11 +12,11 @@ from common import PROJECT, Targets
 
 sys.path.insert(0, str(PROJECT / "scripts"))
 
+from edgebench.agent.benchmark_process import fresh_contender
+from edgebench.agent.probe import probe
+from edgebench.analysis.intervals import Interval, geometric_mean
 from edgebench.devices import wheels
 from edgebench.devices.application import ENVIRONMENT, LOADGEN
-from edgebench.evaluate.intervals import Interval, geometric_mean
-from edgebench.runner.contender import fresh_contender
-from edgebench.runner.probe import probe
 from race import Entrant
 
 # A tail moves with the machine from second to second, so the turns are many and short.
@@ -34,7 +34,7 @@ def p90_ratio(artifact: Path) -> Interval:
         seconds = RUNS * float(np.median(contender.run_for(1))) / 1000
         arguments = {"scenario": "single_stream", "seconds": seconds}
         for _ in range(TURNS):
-            theirs = contender.call("edgebench.runner.loadgen:measure", arguments)["p90_ms"]
+            theirs = contender.call("edgebench.agent.loadgen:measure", arguments)["p90_ms"]
             ratios.append(theirs / np.percentile(contender.run_for(seconds), 90))
     return geometric_mean(ratios)
 

@@ -17,8 +17,8 @@ from common import PROJECT, Targets
 
 sys.path.insert(0, str(PROJECT / "scripts"))
 
+from edgebench.engine import environments
 from edgebench.files import read_json
-from edgebench.stage import environments
 
 SECONDS = 15
 RUNS_A_TURN = 5
@@ -54,7 +54,7 @@ def bare_call(backend: str, session: Any, inputs: dict[str, Any]) -> Callable[[]
 
 def time_ratio(artifact: Path) -> float:
     """Runs in the backend's environment."""
-    from edgebench.runner import feeds, loop, system
+    from edgebench.agent import feeds, loop, system
 
     runtime = read_json(artifact / "manifest.json")["runtime"]
     session = importlib.import_module(runtime).Session(artifact, system.usable_cores())

@@ -12,11 +12,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from edgebench.evaluate.intervals import Interval, geometric_mean
+from edgebench.agent.benchmark_process import fresh_contender
+from edgebench.agent.channel import load_artifact, start_worker
+from edgebench.analysis.intervals import Interval, geometric_mean
+from edgebench.engine import environments
 from edgebench.files import read_json, sha256_of
-from edgebench.runner.channel import load_artifact, start_worker
-from edgebench.runner.contender import fresh_contender
-from edgebench.stage import environments
 
 THREADS, ROUNDS, TURNS = 2, 6, 12
 SLOW_MS = 500  # an entrant that takes this long gets one turn, and its quality is not measured

@@ -18,11 +18,11 @@ from common import PROJECT, Targets
 sys.path.insert(0, str(PROJECT / "scripts"))
 sys.path.insert(0, str(PROJECT / "tests"))
 
-from edgebench.evaluate.intervals import geometric_mean
+from edgebench.agent.benchmark_process import Contender, fresh_contender
+from edgebench.agent.sensors.sampler import Sampler
+from edgebench.analysis.intervals import geometric_mean
+from edgebench.engine import environments
 from edgebench.files import read_json
-from edgebench.runner.contender import Contender, fresh_contender
-from edgebench.runner.sensors.sampler import Sampler
-from edgebench.stage import environments
 from support.sensor_files import SensorFiles
 
 PAIRS = 30

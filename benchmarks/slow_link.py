@@ -15,8 +15,8 @@ from common import PROJECT, Targets, read_rows, run_study
 sys.path.insert(0, str(PROJECT / "scripts"))
 sys.path.insert(0, str(PROJECT / "tests"))
 
-from edgebench.evaluate.intervals import geometric_mean
-from edgebench.evaluate.speed import speed_values
+from edgebench.analysis.intervals import geometric_mean
+from edgebench.analysis.speed import speed_values
 from support.link import Link
 from support.sshd import SshBoard
 

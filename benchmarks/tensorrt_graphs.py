@@ -12,8 +12,8 @@ import onnx
 
 from common import Targets, run_study
 from edgebench import paths
-from edgebench.backends.order import Order
-from edgebench.backends.precision import apply_recipe
+from edgebench.agent.feeds import Array, Feeds
+from edgebench.api.backend import Order
 from edgebench.backends.tensorrt.device import files
 from edgebench.backends.tensorrt.editing import Editor, Nodes
 from edgebench.backends.tensorrt.logs.calibration import read_cache
@@ -24,7 +24,7 @@ from edgebench.backends.tensorrt.target import Target
 from edgebench.files import read_json, write_json
 from edgebench.graph import storage
 from edgebench.graph.session import open_plain
-from edgebench.runner.feeds import Array, Feeds
+from edgebench.stages.quantize import apply_recipe
 
 IMAGES = 200
 # The version, the precision, the options, and the points of top-1 that may be lost.

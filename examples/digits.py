@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from edgebench.data.digits import load_digits
+from edgebench.datasets.digits import load_digits
 
 EPOCHS = 6
 BATCH = 64

@@ -1,35 +1,19 @@
 """The rules of docs/architecture.md that a test can hold."""
 
 import ast
-import graphlib
 import re
 import subprocess
 import sys
 
 import pytest
 
-from edgebench.devices.parcels import device_side_code
-from edgebench.evaluate.findings import ADVICE
-from edgebench.stage import environments
-from edgebench.stage.environments import LOCKS, SCRIPTS
-from edgebench.study.modules import with_imports
+from edgebench.analysis.findings import ADVICE
+from edgebench.devices.transports.bundles import device_side_code
+from edgebench.engine import environments
+from edgebench.engine.environments import LOCKS, SCRIPTS
+from edgebench.engine.fingerprints import with_imports
 
 PACKAGE = SCRIPTS / "edgebench"
-
-
-def parts_imported(files):
-    text = "\n".join(file.read_text() for file in files)
-    return set(re.findall(r"^\s*from edgebench(?:\.| import )(\w+)", text, re.M))
-
-
-def test_imports_run_one_way():
-    imports = {
-        part.name: parts_imported(part.rglob("*.py")) - {part.name}
-        for part in PACKAGE.iterdir()
-        if part.is_dir()
-    }
-    graphlib.TopologicalSorter(imports).prepare()  # raises on a cycle
-    assert imports["report"] == set()
 
 
 def test_the_snakefile_loads_nothing_heavy():

@@ -4,7 +4,7 @@ import importlib
 import sys
 from pathlib import Path
 
-from edgebench.runner.feeds import Feeds
+from edgebench.agent.feeds import Feeds
 
 if __name__ == "__main__":
     module, recipe, model, calibration, folder = sys.argv[1:]

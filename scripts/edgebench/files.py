@@ -3,9 +3,12 @@
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+
+from edgebench.errors import Transient
 
 
 def read_json(path: Path) -> Any:
@@ -46,3 +49,27 @@ def sha256_of_all(paths: Iterable[Path]) -> str:
 def weights_file(graph: Path) -> Path:
     """Where the weights are of a graph that is too large to hold them."""
     return graph.with_name(f"{graph.name}.data")
+
+
+FULL_BELOW_BYTES = 10_000_000
+
+
+def is_full(folder: Path) -> bool:
+    return shutil.disk_usage(folder).free < FULL_BELOW_BYTES
+
+
+def require_free_space(folder: Path, needed_bytes: int, purpose: str) -> None:
+    free = shutil.disk_usage(folder).free
+    if free < needed_bytes:
+        raise Transient(
+            f"the disk has {free / 1e6:,.0f} MB free, and {purpose} needs "
+            f"{needed_bytes / 1e6:,.0f} MB"
+        )
+
+
+def as_text(cell: str) -> str:
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
+
+
+def from_text(cell: str) -> str:
+    return cell[1:] if as_text(cell[1:]) == cell else cell

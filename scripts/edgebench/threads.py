@@ -2,7 +2,7 @@
 
 import os
 
-from edgebench.runner.system import usable_cores
+from edgebench.agent.system import usable_cores
 
 
 def job_threads() -> int:

@@ -2,10 +2,10 @@
 
 import pytest
 
-from edgebench.backends.artifact import compile_artifact
 from edgebench.backends.registry import BACKENDS
 from edgebench.errors import Failed
 from edgebench.files import write_json
+from edgebench.stages.compile import compile_artifact
 
 
 def test_an_empty_model_gets_no_manifest(tmp_path):

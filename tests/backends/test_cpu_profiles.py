@@ -10,10 +10,10 @@ import onnx
 import pytest
 from onnx.helper import make_node
 
+from edgebench.analysis.layers.layers_csv import UNATTRIBUTED, tabulate
+from edgebench.analysis.layers.network import Network
 from edgebench.backends.registry import BACKENDS
-from edgebench.layers.network import Network
-from edgebench.layers.table import UNATTRIBUTED, tabulate
-from edgebench.stage import environments
+from edgebench.engine import environments
 from support import networks, onnx_cases, onnx_files, profiled
 from support.block import block_net, convolution
 from support.onnx_files import noise

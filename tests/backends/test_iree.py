@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from onnx.helper import make_node
 
+from edgebench.agent.channel import RunnerError
+from edgebench.analysis.layers.network import Network
 from edgebench.backends.iree.device.timeline import TRANSFER, mean_steps
 from edgebench.backends.registry import BACKENDS
+from edgebench.engine import environments
 from edgebench.files import read_json
-from edgebench.layers.network import Network
-from edgebench.runner.channel import RunnerError
-from edgebench.stage import environments
-from sensitivity.variants import sqnr_of_outputs
+from quantization.sensitivity.variants import sqnr_of_outputs
 from support import networks, onnx_cases
 from support.apart import run_apart
 from support.block import block_net, check_block
@@ -24,7 +24,7 @@ BUILD_FOR_A_PI = """
 import sys
 from pathlib import Path
 from edgebench.backends.iree.build import build
-from edgebench.backends.order import Order
+from edgebench.api.backend import Order
 facts = {"arch": "aarch64", "cpu": "Cortex-A72", "isa": ["asimd"]}
 build(Order(*map(Path, sys.argv[1:]), facts))
 """

@@ -3,8 +3,7 @@
 import pytest
 
 from edgebench.backends.litert.device import profiler
-from edgebench.backends.litert.profile import read_profile
-from edgebench.backends.litert.steps import operators_of
+from edgebench.backends.litert.profile import operators_of, read_profile
 from edgebench.errors import Unsupported
 
 CONVOLUTION, DENSE = "Convolution (NHWC, F32) IGEMM", "Fully Connected (NC, F32) GEMM"

@@ -4,13 +4,13 @@ import pytest
 from onnx import helper
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
-from edgebench.backends.onnx_recipes import cpu_recipe
+from edgebench.api.backend import Order
 from edgebench.backends.onnxruntime.build import build
 from edgebench.backends.onnxruntime.readback import macs_by_precision
 from edgebench.backends.onnxruntime.runtime import Session
-from edgebench.backends.order import Order
 from edgebench.files import read_json, write_json
 from edgebench.graph.session import open_plain
+from edgebench.quantization.recipes import cpu_recipe
 from support import networks, onnx_files
 from support.chain import FACTS
 

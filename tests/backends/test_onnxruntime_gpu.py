@@ -11,18 +11,18 @@ import onnxruntime
 import pytest
 from onnx import TensorProto, helper
 
-from edgebench.backends.artifact import compile_artifact
+from edgebench.agent.channel import RunnerError
 from edgebench.backends.onnxruntime.device import causes
 from edgebench.backends.onnxruntime.gpu.readback import macs_by_precision, placement
 from edgebench.backends.onnxruntime.readback import read_profile
 from edgebench.devices import runtimes
-from edgebench.devices.building import compile_on_device
-from edgebench.devices.local import own_runtimes
+from edgebench.devices.transports.local import own_runtimes
 from edgebench.errors import ConfigError, Failed
 from edgebench.files import read_json, write_json
-from edgebench.graph.calibrate import calibrate
 from edgebench.graph.session import open_plain
-from edgebench.runner.channel import RunnerError
+from edgebench.stages.calibrate import calibrate
+from edgebench.stages.compile import compile_artifact
+from edgebench.stages.compile_on_device import compile_on_device
 from edgebench.study.backends import build_backend
 from support import networks
 from support.ort_gpu import python_with_gpu_build

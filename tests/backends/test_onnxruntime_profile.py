@@ -9,16 +9,15 @@ import pytest
 from onnx import TensorProto, helper
 from onnx.helper import make_node
 
+from edgebench.agent.channel import RunnerError
+from edgebench.analysis.layers.network import Network
 from edgebench.backends.onnxruntime.device import kernel_times
 from edgebench.backends.onnxruntime.device.providers import SETTINGS
 from edgebench.backends.onnxruntime.gpu import profile as gpu
-from edgebench.backends.onnxruntime.names import clue_of
-from edgebench.backends.onnxruntime.profile import read_profile
+from edgebench.backends.onnxruntime.profile import clue_of, read_profile
 from edgebench.backends.onnxruntime.runtime import Session
+from edgebench.engine import environments
 from edgebench.files import read_json, write_json
-from edgebench.layers.network import Network
-from edgebench.runner.channel import RunnerError
-from edgebench.stage import environments
 from support import networks, onnx_files
 from support.ort_gpu import python_with_gpu_build
 from support.ort_gpu.partition import CUDA, LAUNCH_US, NODE_US, TENSORRT

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from onnx.helper import make_node
 
+from edgebench.analysis.layers.layers_csv import tabulate
+from edgebench.analysis.layers.network import Network
 from edgebench.backends.registry import BACKENDS
-from edgebench.layers.network import Network
-from edgebench.layers.table import tabulate
-from edgebench.stage import environments
-from sensitivity.variants import measure, rows_of, sqnr_of_outputs
+from edgebench.engine import environments
+from quantization.sensitivity.variants import measure, rows_of, sqnr_of_outputs
 from support import chain, networks, onnx_cases
 from support.apart import run_apart
 from support.block import block_net, check_block, convolution

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
-from edgebench.backends.order import Order
+from edgebench.api.backend import Order
 from edgebench.backends.tvm.cuda import readback
 from edgebench.backends.tvm.cuda.build import build
 from edgebench.backends.tvm.cuda.kernels import function

@@ -4,15 +4,15 @@ import json
 
 import pytest
 
-from edgebench.backends.order import Order
+from edgebench.api.backend import Order
 from edgebench.backends.tvm.cuda import libraries, readback
 from edgebench.backends.tvm.cuda.build import build
 from edgebench.backends.tvm.cuda.lowering import lower
 from edgebench.backends.tvm.cuda.settings import Settings
 from edgebench.backends.tvm.device import cuda_compiler
-from edgebench.devices.building import DeviceWorkshop
-from edgebench.devices.local import open_local
+from edgebench.devices.transports.local import open_local
 from edgebench.errors import Failed, Unsupported
+from edgebench.stages.compile_on_device import DeviceWorkshop
 from support.cuda_on_cpu import FACTS, NVCC, CudaOnCpu
 from support.cuda_on_cpu.own_build import python_with
 from support.tvm_nets import CLASSIFIER_MACS, Net, assert_like_reference, classifier

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from edgebench.agent import installed
+from edgebench.engine.environments import LOCKS
 from edgebench.errors import ConfigError
-from edgebench.runner import installed
-from edgebench.stage.environments import LOCKS
 from edgebench.study.backends import build_backend
 from support.cuda_on_cpu import FACTS, NVCC, ORIN
 

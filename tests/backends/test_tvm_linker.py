@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from edgebench.backends.order import Order
+from edgebench.api.backend import Order
 from edgebench.backends.tvm.build import build
 from edgebench.backends.tvm.linker import find_linker, linker_obstacle
 from edgebench.errors import Failed, Unsupported

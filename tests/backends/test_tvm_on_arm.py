@@ -12,14 +12,14 @@ from functools import cache
 import pytest
 from tvm.target import Target, codegen
 
-from edgebench.backends.order import Order
+from edgebench.agent.processor import ARM_CORES
+from edgebench.api.backend import Order
 from edgebench.backends.tvm.build import build, compile_graph
 from edgebench.backends.tvm.cpu import Cpu
 from edgebench.backends.tvm.linker import linker_obstacle
 from edgebench.backends.tvm.spec import BACKEND
 from edgebench.devices import wheels
-from edgebench.runner.processor import ARM_CORES
-from edgebench.stage.environments import SCRIPTS
+from edgebench.engine.environments import SCRIPTS
 from support import arm_board
 from support.tvm_nets import Net, UnsignedNet, assert_like_reference, classifier, random_convolution
 
@@ -30,7 +30,7 @@ cases = pickle.load(sys.stdin.buffer)
 pickle.dump([Session(folder, threads=2).run(feeds) for folder, feeds in cases], sys.stdout.buffer)
 """
 OBSTACLE = arm_board.obstacle() or linker_obstacle({"arch": "aarch64"})
-PROBE = "import json; from edgebench.runner.probe import probe; print(json.dumps(probe()))"
+PROBE = "import json; from edgebench.agent.probe import probe; print(json.dumps(probe()))"
 
 
 needs_board = pytest.mark.skipif(bool(OBSTACLE), reason=str(OBSTACLE))

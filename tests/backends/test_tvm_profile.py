@@ -7,7 +7,9 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 
-from edgebench.backends.order import Order
+from edgebench.analysis.layers.layers_csv import tabulate
+from edgebench.analysis.layers.network import Network
+from edgebench.api.backend import Order
 from edgebench.backends.tvm import build as cpu
 from edgebench.backends.tvm.cuda import build as cuda
 from edgebench.backends.tvm.cuda import readback
@@ -17,12 +19,10 @@ from edgebench.backends.tvm.device.replay_names import COPY_IN, COPY_OUT
 from edgebench.backends.tvm.profile import read_profile
 from edgebench.backends.tvm.record import CALLS
 from edgebench.backends.tvm.runtime import DESCRIPTION, Session
-from edgebench.devices.building import DeviceWorkshop
-from edgebench.devices.local import open_local
+from edgebench.devices.transports.local import open_local
 from edgebench.files import write_json
-from edgebench.graph.quantize import to_fp16
-from edgebench.layers.network import Network
-from edgebench.layers.table import tabulate
+from edgebench.quantization.quantize import to_fp16
+from edgebench.stages.compile_on_device import DeviceWorkshop
 from support import networks
 from support.cuda_on_cpu import FACTS, NVCC, CudaOnCpu
 from support.cuda_on_cpu.own_build import python_with

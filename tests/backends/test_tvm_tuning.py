@@ -10,7 +10,8 @@ import pytest
 import tvm
 from tvm import te
 
-from edgebench.backends.order import Order
+from edgebench.agent.probe import probe
+from edgebench.api.backend import Order
 from edgebench.backends.tvm import build as untuned
 from edgebench.backends.tvm import generic
 from edgebench.backends.tvm.cpu import Cpu
@@ -18,13 +19,13 @@ from edgebench.backends.tvm.layouts import Layouts
 from edgebench.backends.tvm.linker import require_linker
 from edgebench.backends.tvm.runtime import Session
 from edgebench.backends.tvm.spec import BACKEND
-from edgebench.backends.tvm.tuning import bench, budget
+from edgebench.backends.tvm.tuning import bench
+from edgebench.backends.tvm.tuning import build as budget
 from edgebench.backends.tvm.tuning.build import build, database_folder, tune
 from edgebench.backends.tvm.tuning.tiles import tile_searches
-from edgebench.devices.building import DeviceWorkshop
-from edgebench.devices.local import open_local
+from edgebench.devices.transports.local import open_local
 from edgebench.errors import ConfigError
-from edgebench.runner.probe import probe
+from edgebench.stages.compile_on_device import DeviceWorkshop
 from support.tvm_nets import STEP, Net
 
 CONDITIONS = {"threads": 1, "cpus": None, "tuning": None}

@@ -13,17 +13,16 @@ import numpy as np
 import pytest
 from onnx import helper
 
-from edgebench.devices.deployment import Deployment
-from edgebench.devices.inputs import Inputs
-from edgebench.devices.reach import reach
-from edgebench.devices.ssh import connection, sharing
-from edgebench.devices.timing import time_variant
+from edgebench.agent.feeds import Feeds
+from edgebench.agent.lock import GATE, HOST_LOCK, try_lock
+from edgebench.agent.store import ROOT
+from edgebench.devices.deployment import Deployment, Inputs
+from edgebench.devices.transports.connect import reach
+from edgebench.devices.transports.ssh import connection, sharing
 from edgebench.errors import Failed, Provisional, Transient
 from edgebench.files import read_json
-from edgebench.runner.feeds import Feeds
-from edgebench.runner.lock import GATE, HOST_LOCK, try_lock
-from edgebench.runner.store import ROOT
-from edgebench.study.survey import probe_device
+from edgebench.stages.race import time_variant
+from edgebench.study.probing import probe_device
 from support import networks
 from support.link import Link
 from support.sshd import SshBoard, free_port, new_key
@@ -94,7 +93,7 @@ def shards_on(board):
 
 
 def worker_on(board):
-    (worker,) = (pid for pid, line in board.processes().items() if "-m edgebench.runner " in line)
+    (worker,) = (pid for pid, line in board.processes().items() if "-m edgebench.agent " in line)
     return worker
 
 

@@ -11,16 +11,15 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from edgebench.backends.artifact import compile_artifact
+from edgebench.agent.channel import load_artifact, start_worker
 from edgebench.backends.registry import BACKENDS
-from edgebench.devices.deployment import Deployment
-from edgebench.devices.inputs import Inputs
-from edgebench.devices.reach import reach
+from edgebench.devices.deployment import Deployment, Inputs
+from edgebench.devices.transports.connect import reach
+from edgebench.engine import environments
 from edgebench.errors import Failed, Unsupported
 from edgebench.files import read_json, sha256_of, write_json
-from edgebench.runner.channel import load_artifact, start_worker
-from edgebench.stage import environments
-from edgebench.study.survey import probe_device
+from edgebench.stages.compile import compile_artifact
+from edgebench.study.probing import probe_device
 from support import networks, onnx_cases
 from support.chain import CPU_BACKENDS, FACTS
 from support.pythons import bare_python

@@ -7,12 +7,12 @@ from importlib.metadata import version
 
 import pytest
 
-from edgebench.backends.contract import FP32, Backend, Runtime
+from edgebench.api.backend import FP32, Backend, Runtime
 from edgebench.backends.registry import BACKENDS
 from edgebench.devices import runtimes
+from edgebench.engine import environments
 from edgebench.errors import Failed, Transient, Unsupported
 from edgebench.files import sha256_of
-from edgebench.stage import environments
 
 ENGINE = Runtime("engine", "engine", needs=("helper",), unused=("engine/compiler.*",))
 BACKEND = Backend("", "tool", lambda *_: FP32, (ENGINE, Runtime("old_engine", "old-engine")))

@@ -8,9 +8,9 @@ import pytest
 from onnx import helper
 from onnxruntime.quantization import QuantType
 
+from edgebench.api.backend import Order
 from edgebench.backends.onnxruntime.build import build
 from edgebench.backends.onnxruntime.runtime import Session
-from edgebench.backends.order import Order
 from edgebench.graph.saturation import UNSIGNED_NOTE, unsign_wide_weights
 from edgebench.graph.session import open_plain, open_quantized
 from support import networks, onnx_files

@@ -5,12 +5,12 @@ import onnx
 import onnx.parser
 import pytest
 
-from edgebench.data.simplify import simplify_with_arrays
 from edgebench.errors import Failed
 from edgebench.files import read_json
 from edgebench.graph.session import open_plain
 from edgebench.graph.simplify import simplify
 from edgebench.sources.onnx_file import load_whole
+from edgebench.stages.simplify import simplify_with_arrays
 
 NO_SHAPE = {"batch": None, "shapes": {}, "size": None, "layout": None}
 # Only a rate of 16000 gives a valid index.

@@ -4,11 +4,11 @@ import re
 
 import pytest
 
+from edgebench.analysis.quantities import points, significant
+from edgebench.analysis.rows import Group
 from edgebench.report.content.outline import compose
 from edgebench.report.document import Paragraph
 from edgebench.report.markdown import escape, to_markdown
-from edgebench.report.quantities import points, significant
-from edgebench.report.rows import Group
 from edgebench.report.stems import file_stems
 from edgebench.report.terminal import to_terminal
 from edgebench.report.theme import Symbols

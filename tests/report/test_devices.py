@@ -3,13 +3,13 @@
 import pytest
 from matplotlib.text import Text
 
-from edgebench.report.answer import decide
+from edgebench.analysis.recommendation import decide
+from edgebench.analysis.rows import group_rows
 from edgebench.report.content.outline import compose
 from edgebench.report.content.problems import rows_by_finding
 from edgebench.report.document import Callout, Chart, Table
 from edgebench.report.markdown import to_markdown
 from edgebench.report.pdf.pages import draw_pages
-from edgebench.report.rows import group_rows
 from edgebench.report.terminal import to_terminal
 from report.made_up_boards import CAUSE, ORIN, emulated, lab, on_orin, on_pi, unreached
 from report.made_up_rows import failed, measured, random_weights, study, unlabelled

@@ -4,14 +4,14 @@ from collections import Counter
 
 import pytest
 
-from edgebench.report.answer import decide
+from edgebench.analysis.recommendation import decide
+from edgebench.analysis.rows import group_rows
 from edgebench.report.canvas import Canvas
 from edgebench.report.classes import class_name, largest_changes, most_confused
 from edgebench.report.content.outline import compose
 from edgebench.report.document import Chart
 from edgebench.report.featured import featured
 from edgebench.report.markdown import to_markdown
-from edgebench.report.rows import group_rows
 from edgebench.report.theme import TEXT_WIDTH, house_style
 from report.made_up_rows import measured
 from report.made_up_tasks import as_classifier, as_detector

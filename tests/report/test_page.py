@@ -6,10 +6,10 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from edgebench.evaluate.requirements import with_requirements
-from edgebench.stage import environments
+from edgebench.analysis.requirements import with_requirements
+from edgebench.engine import environments
+from edgebench.stages.page import write_page
 from edgebench.study.jobs.decisions import PLOTLY
-from edgebench.summary.page import write_page
 from report.made_up_boards import on_pi
 from report.made_up_layers import all_profiled, imported
 from report.made_up_rows import failed, study, unlabelled

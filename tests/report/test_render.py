@@ -6,7 +6,7 @@ import re
 import pytest
 from pypdf import PdfReader
 
-from edgebench.report.render import render
+from edgebench.stages.report import render
 from report.made_up_boards import on_orin, unreached
 from report.made_up_rows import failed, measured, random_weights, unlabelled
 from report.made_up_tasks import as_classifier, as_detector, awkward_names

@@ -2,14 +2,14 @@
 
 import pytest
 
-from edgebench.evaluate.requirements import with_requirements
-from edgebench.report.answer import decide
+from edgebench.analysis.ranking import contests
+from edgebench.analysis.recommendation import decide
+from edgebench.analysis.requirements import with_requirements
+from edgebench.analysis.rows import group_rows
 from edgebench.report.content.across_models import conclusions
 from edgebench.report.content.outline import compose
 from edgebench.report.content.recommendation import explain, headline
-from edgebench.report.contests import contests
 from edgebench.report.markdown import to_markdown
-from edgebench.report.rows import group_rows
 from report.made_up_boards import emulated
 from report.made_up_rows import failed, measured, unlabelled
 

@@ -9,11 +9,11 @@ import numpy as np
 import onnx
 import pytest
 
+from edgebench.engine import environments
 from edgebench.errors import Failed, Unsupported
-from edgebench.evaluate.comparison import Comparison
+from edgebench.graph.comparison import Comparison
 from edgebench.graph.session import open_plain
 from edgebench.graph.tensors import describe
-from edgebench.stage import environments
 from support import onnx_cases
 from support.darknet_files import (
     EVERY_KERNEL,

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from edgebench.engine import environments
 from edgebench.errors import Failed, Transient
 from edgebench.sources.download import download
-from edgebench.sources.export import export
-from edgebench.stage import environments
+from edgebench.stages.export import export
 from support.servers import serving
 
 CONTENT = bytes(range(256)) * 5000

@@ -8,11 +8,11 @@ import numpy as np
 import onnx
 import pytest
 
+from edgebench.engine import environments
 from edgebench.errors import Transient
 from edgebench.files import read_json
 from edgebench.graph.session import open_plain
 from edgebench.graph.tensors import describe
-from edgebench.stage import environments
 from support.studies import PROJECT
 
 IMAGENET = {"scale": 255, "mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}

@@ -11,11 +11,11 @@ import pytest
 from edgebench.backends.litert import readback as litert_readback
 from edgebench.backends.litert.profile import read_profile
 from edgebench.backends.onnxruntime import readback, runtime
+from edgebench.engine import environments
 from edgebench.errors import ConfigError, Unsupported
 from edgebench.graph.session import open_plain
 from edgebench.graph.simplify import simplify
 from edgebench.sources.registry import identify
-from edgebench.stage import environments
 
 CASES = Path(__file__).with_name("tensorflow_cases")
 RUNS = {"keras_2": "keras", "keras_3": "keras", "lower_precisions": "litert"}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from edgebench.devices.ssh.access import ssh_command
+from edgebench.devices.transports.ssh.access import ssh_command
 from edgebench.errors import ConfigError
 from edgebench.study.devices import build_device
 from edgebench.study.validation import validate

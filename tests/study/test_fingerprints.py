@@ -2,9 +2,9 @@ from pathlib import Path
 
 import onnx
 
+from edgebench.engine import fingerprints
+from edgebench.engine.fingerprints import with_imports
 from edgebench.sources.registry import identify
-from edgebench.study import fingerprints
-from edgebench.study.modules import with_imports
 from support import networks
 
 

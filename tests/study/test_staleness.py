@@ -10,8 +10,8 @@ from snakemake.iocontainers import Wildcards
 from edgebench.study import config
 from edgebench.study.build import build_study
 from edgebench.study.jobs.every import Jobs
+from edgebench.study.probing import Survey
 from edgebench.study.routes import Routes
-from edgebench.study.survey import Survey
 
 
 @pytest.fixture(autouse=True)

@@ -8,9 +8,9 @@ import sys
 import time
 from pathlib import Path
 
+from edgebench.agent.feeds import Feeds
 from edgebench.backends.registry import BACKENDS
 from edgebench.files import read_json, write_json
-from edgebench.runner.feeds import Feeds
 from support import chain
 
 THREADS, RUNS = 2, 5
@@ -30,7 +30,7 @@ class Variant:
 
 def run_apart(backend, variants):
     """`variants` are pairs of a folder and a precision."""
-    from edgebench.stage import environments
+    from edgebench.engine import environments
     from support.onnx_cases import run_python
 
     for folder, precision in variants:

@@ -14,8 +14,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from edgebench.stage.environments import cache_folder
-from edgebench.stage.locks import locked
+from edgebench.engine.environments import cache_folder
+from edgebench.engine.locks import locked
 
 PACKAGES = ["python3-minimal", "libpython3-stdlib", "libstdc++6"]
 ARMV8 = "fp asimd evtstrm aes pmull sha1 sha2 crc32 cpuid"

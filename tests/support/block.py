@@ -2,7 +2,7 @@
 
 from onnx.helper import make_node
 
-from edgebench.layers.network import Network
+from edgebench.analysis.layers.network import Network
 from support import networks
 from support.onnx_files import noise
 

@@ -15,12 +15,12 @@ from pathlib import Path
 
 import numpy as np
 
-from edgebench.backends.artifact import compile_artifact
-from edgebench.backends.precision import apply_recipe
+from edgebench.agent.feeds import Feeds
 from edgebench.backends.registry import BACKENDS
 from edgebench.errors import Unsupported
 from edgebench.files import write_json
-from edgebench.runner.feeds import Feeds
+from edgebench.stages.compile import compile_artifact
+from edgebench.stages.quantize import apply_recipe
 
 CPU_BACKENDS = ["onnxruntime", "litert", "tvm"]
 FACTS = {"arch": platform.machine(), "cpu": "", "isa": Path("/proc/cpuinfo").read_text().split()}

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from edgebench.auto.stage import choose
-from edgebench.backends.artifact import compile_artifact
-from edgebench.backends.precision import apply_chosen_recipe
 from edgebench.files import read_json, write_json
 from edgebench.graph.interface import describe_interface
 from edgebench.graph.session import open_plain
 from edgebench.graph.tensors import describe
+from edgebench.stages.choose import choose
+from edgebench.stages.compile import compile_artifact
+from edgebench.stages.quantize import apply_chosen_recipe
 
 FACTS = {"arch": "aarch64", "cpu": "", "isa": [], "runtimes": {}}
 

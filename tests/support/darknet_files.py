@@ -5,7 +5,7 @@ import struct
 import numpy as np
 
 from edgebench.files import read_json
-from edgebench.sources.export import export
+from edgebench.stages.export import export
 from support.onnx_cases import NO_SETTINGS
 
 NET = "[net]\nwidth=32\nheight=16\nchannels=3\n"

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from PIL import Image
 
-from edgebench.data.index import index_dataset
-from edgebench.data.truth import match_truth
 from edgebench.files import read_json
+from edgebench.stages.index import index_dataset
+from edgebench.tasks.ground_truth import match_truth
 
 NO_SETTINGS = {"of_dataset": None, "of_model": None, "background": None, "category_ids": False}
 

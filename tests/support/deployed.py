@@ -3,10 +3,10 @@
 import json
 import subprocess
 
+from edgebench.agent.probe import probe
 from edgebench.devices import wheels
 from edgebench.devices.application import ENVIRONMENT, PILLOW
-from edgebench.runner.probe import probe
-from edgebench.stage import environments
+from edgebench.engine import environments
 
 
 def run_deployed(folder, *arguments, status=0):

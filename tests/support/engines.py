@@ -6,19 +6,18 @@ from pathlib import Path
 import numpy as np
 from onnx import helper
 
-from edgebench.backends.order import Order
-from edgebench.backends.precision import apply_recipe
+from edgebench.api.backend import Order
 from edgebench.backends.tensorrt.prepare import prepare
 from edgebench.backends.tensorrt.spec import BACKEND
 from edgebench.backends.tensorrt.target import Target
-from edgebench.devices.building import compile_on_device
-from edgebench.devices.deployment import Deployment
-from edgebench.devices.inputs import Inputs
-from edgebench.devices.reach import reach
+from edgebench.devices.deployment import Deployment, Inputs
+from edgebench.devices.transports.connect import reach
 from edgebench.files import read_json, sha256_of, write_json
-from edgebench.graph.calibrate import calibrate
 from edgebench.graph.session import open_plain
 from edgebench.graph.simplify import simplify
+from edgebench.stages.calibrate import calibrate
+from edgebench.stages.compile_on_device import compile_on_device
+from edgebench.stages.quantize import apply_recipe
 from support import networks
 
 ANY_SHAPE = {"batch": None, "shapes": {}, "size": None, "layout": None}

@@ -3,7 +3,7 @@
 import json
 import os
 
-from edgebench.runner.boards.linux import Governor
+from edgebench.agent.boards.linux import Governor
 
 
 def versions():
@@ -29,7 +29,7 @@ class Session:
 
 
 def read_profile(evidence, artifact, network):
-    from edgebench.layers.contract import Layer, Profile  # which a board does not get
+    from edgebench.api.profile import Layer, Profile
 
     names = json.loads((evidence / "layers").read_text())
     layers = [Layer(name, 1, tuple(network.nodes), None, "fp32", "CPU") for name in names]

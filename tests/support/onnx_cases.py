@@ -8,17 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
+from edgebench.agent.feeds import Feeds
 from edgebench.backends.registry import BACKENDS
+from edgebench.engine import environments
 from edgebench.errors import Unsupported
-from edgebench.evaluate.comparison import Comparison
 from edgebench.files import read_json, write_json
-from edgebench.graph.calibrate import calibrate
+from edgebench.graph.comparison import Comparison
 from edgebench.graph.session import open_plain
 from edgebench.graph.simplify import simplify
 from edgebench.graph.tensors import random_tensor
-from edgebench.runner.feeds import Feeds
 from edgebench.sources.onnx_file import export
-from edgebench.stage import environments
+from edgebench.stages.calibrate import calibrate
 from support import chain
 
 BATCHES = 4

@@ -8,8 +8,8 @@ import importlib
 import sys
 from pathlib import Path
 
+from edgebench.agent.feeds import Feeds
 from edgebench.backends.registry import BACKENDS
-from edgebench.runner.feeds import Feeds
 from support.chain import run_variant
 
 PRECISIONS = ("fp32", "fp16", "int8")

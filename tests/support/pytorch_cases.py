@@ -36,9 +36,9 @@ from torch.utils._pytree import tree_leaves
 from edgebench.errors import Failed
 from edgebench.files import write_json
 from edgebench.graph.tensors import describe
-from edgebench.sources.export import export
 from edgebench.sources.pytorch.runtime import Session
 from edgebench.sources.registry import identify
+from edgebench.stages.export import export
 from support import pytorch_models as models
 
 IMAGE = torch.rand(2, 3, 8, 8)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from edgebench.runner.store import ROOT
+from edgebench.agent.store import ROOT
 from edgebench.study.devices import build_device
 from support.waiting import wait_until
 

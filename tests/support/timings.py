@@ -1,7 +1,7 @@
 """The timing.json of one variant, from real processes."""
 
-from edgebench.devices.timing_file import timing_of
-from edgebench.runner import race
+from edgebench.agent import race
+from edgebench.analysis.timing_file import timing_of
 
 
 def timed(variant, baseline, rounds, seconds, sensing=None, then=None, **more):

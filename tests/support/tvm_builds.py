@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
 
-from edgebench.backends.order import Order
+from edgebench.api.backend import Order
 from edgebench.backends.tvm import readback, runtime
 from edgebench.backends.tvm.build import build
 from edgebench.backends.tvm.record import read_calls

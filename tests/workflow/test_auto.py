@@ -2,7 +2,7 @@
 
 import yaml
 
-from sensitivity.planted import outlier_net
+from quantization.sensitivity.planted import outlier_net
 from support import networks
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from edgebench.runner.lock import try_lock
+from edgebench.agent.lock import try_lock
 from support.link import Link
 from support.sshd import SshBoard
 from support.waiting import wait_until
@@ -15,7 +15,7 @@ from support.waiting import wait_until
 # Stands in for a runtime that hangs: Python runs it at the start of each worker.
 HANG = """\
 import os, sys, time
-if "edgebench.runner" in sys.orig_argv and os.path.exists(os.path.expanduser("~/hang")):
+if "edgebench.agent" in sys.orig_argv and os.path.exists(os.path.expanduser("~/hang")):
     time.sleep(3600)
 """
 
@@ -42,7 +42,7 @@ def sessions_with_workers(board):
     groups = set()
     for process, line in board.processes().items():
         with suppress(ProcessLookupError):
-            groups |= {os.getpgid(process)} if "-m edgebench.runner " in line else set()
+            groups |= {os.getpgid(process)} if "-m edgebench.agent " in line else set()
     return len(groups)
 
 

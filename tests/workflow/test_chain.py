@@ -9,8 +9,8 @@ import pypdf
 import pytest
 from onnx import helper
 
-from edgebench.deploy.stage import deploy
-from edgebench.evaluate.columns import COLUMNS
+from edgebench.api.row import COLUMNS
+from edgebench.stages.deploy import deploy
 from support import networks
 from support.deployed import run_deployed
 from support.studies import StudyFolder

@@ -5,11 +5,11 @@ from types import SimpleNamespace
 import pytest
 from snakemake.iocontainers import Wildcards
 
-from edgebench.sensitivity.table import worst_nodes
+from edgebench.quantization.sensitivity.errors_csv import worst_nodes
 from edgebench.study.build import build_study
 from edgebench.study.jobs.errors import ErrorJobs
 from edgebench.study.routes import Routes
-from sensitivity.planted import outlier_net
+from quantization.sensitivity.planted import outlier_net
 from support import networks
 
 

@@ -5,15 +5,15 @@ import sys
 import numpy as np
 import pytest
 
-from edgebench.data.prepare import prepare
-from edgebench.devices.reference import run_reference
+from edgebench.agent.feeds import Feeds
+from edgebench.engine import environments
 from edgebench.errors import Failed
-from edgebench.evaluate.stored_outputs import read_outputs
 from edgebench.files import read_json, write_json
+from edgebench.graph.comparison import read_outputs
 from edgebench.graph.session import open_plain
 from edgebench.graph.simplify import simplify
-from edgebench.runner.feeds import Feeds
-from edgebench.stage import environments
+from edgebench.stages.prepare import prepare
+from edgebench.stages.reference import run_reference
 from support import networks
 from support.datasets import NO_SETTINGS
 

@@ -12,7 +12,7 @@ import zipfile
 import pytest
 import yaml
 
-from edgebench.stage.environments import LOCKS, uv
+from edgebench.engine.environments import LOCKS, uv
 from support.deployed import run_deployed
 from support.studies import PROJECT, QUICK_TIMING, StudyFolder
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import onnx
 import pytest
 
-from edgebench.backends.onnx_recipes import saturates
 from edgebench.files import read_json
+from edgebench.quantization.recipes import saturates
 from support import networks, onnx_cases, onnx_files
 from support.chain import CPU_BACKENDS, FACTS
 

@@ -105,7 +105,7 @@ def test_an_edit_to_the_code_reruns_only_the_stages_that_import_it(study, own_co
     edit(own_code / "report/charts/tradeoff.py")
     assert study.rebuilt_by() == {"report/summary", "page/summary"}
     edit(own_code / "backends/tvm/build.py")
-    edit(own_code / "evaluate/intervals.py")
+    edit(own_code / "analysis/intervals.py")
     assert {job.split("/")[0] for job in study.rebuilt_by(CSV)} == {"evaluate", "collect"}
 
 
@@ -116,7 +116,7 @@ def test_another_cpu_makes_the_measurements_stale_and_an_unused_runtime_does_not
     assert study.rebuilt_by(CSV) == set()
     assert study.json("devices/local.json")["runtimes"]["iree.runtime"].startswith("1")
 
-    probe = own_code / "runner/probe.py"
+    probe = own_code / "agent/probe.py"
     probe.write_text(probe.read_text().replace("cpu.name()", '"another"'))
     rebuilt = study.rebuilt_by(CSV)
     assert jobs_of("onnxruntime/fp32") <= rebuilt

@@ -1,6 +1,6 @@
 """A whole study on two made-up Jetsons behind real sshds."""
 
-from edgebench.evaluate.findings import launch_bound
+from edgebench.analysis.findings import launch_bound
 from support import networks
 from support.nvidia import NvidiaStandIn
 from support.sshd import SshBoard

@@ -1,1 +1,1 @@
-"""One folder for each toolchain; `contract` says what a folder provides."""
+"""One folder for each toolchain; `api.backend` says what a folder provides."""

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from edgebench.runner.processor import ARM_CORES, CORE_SEPARATOR
+from edgebench.agent.processor import ARM_CORES, CORE_SEPARATOR
 
 BASE_CPUS = {"x86_64": "x86-64", "aarch64": "generic"}
 

@@ -8,14 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from edgebench.backends.contract import Runtime
-from edgebench.data.pipeline_folder import write_pipeline
+from edgebench.agent.channel import Message
+from edgebench.agent.pipeline import FRAMES
+from edgebench.api.backend import Runtime
 from edgebench.devices import wheels
-from edgebench.devices.transport import Transport
+from edgebench.devices.transports.base import Transport
 from edgebench.errors import Failed
 from edgebench.files import read_json
-from edgebench.pipeline import FRAMES
-from edgebench.runner.channel import Message
+from edgebench.tasks.pipeline_folder import write_pipeline
 
 ENVIRONMENT = "application"
 # Without numpy, which would hide the one that the runtime was built for.
@@ -43,14 +43,14 @@ def plan_calls(
     calls: dict[str, Message] = {}
     with tempfile.TemporaryDirectory() as scratch:
         if "scenario" in asked:
-            function = "edgebench.runner.loadgen:measure"
+            function = "edgebench.agent.loadgen:measure"
             calls["scenario"] = call(function, LOADGEN, scenario=asked["scenario"])
         if "end_to_end" in asked:
             calls["end_to_end"] = {"fault": NO_IMAGES}
             if _write_frames(Path(scratch), inputs):
                 outputs = read_json(artifact / "manifest.json")["outputs"]
                 write_pipeline(Path(scratch), inputs, outputs, asked["end_to_end"], decoder_record)
-                function, folder = "edgebench.pipeline.timing:measure", Path(scratch)
+                function, folder = "edgebench.agent.pipeline.timing:measure", Path(scratch)
                 calls["end_to_end"] = call(function, PILLOW, folder=transport.send(folder))
         yield calls
 

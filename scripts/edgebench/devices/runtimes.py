@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from edgebench.backends.contract import Backend, Runtime
+from edgebench.agent.installed import UNKNOWN, is_older
+from edgebench.api.backend import Backend, Runtime
 from edgebench.devices import wheels
+from edgebench.engine.versions import locked_versions
 from edgebench.errors import Failed
-from edgebench.runner.installed import UNKNOWN, is_older
-from edgebench.stage.versions import locked_versions
 
 
 @dataclass(frozen=True)

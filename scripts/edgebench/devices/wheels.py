@@ -9,12 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from edgebench.backends.contract import Runtime
-from edgebench.disk import require_free_space
+from edgebench.api.backend import Runtime
+from edgebench.engine import environments
+from edgebench.engine.locks import locked
 from edgebench.errors import Transient, Unsupported
-from edgebench.files import read_json, sha256_of, write_json
-from edgebench.stage import environments
-from edgebench.stage.locks import locked
+from edgebench.files import read_json, require_free_space, sha256_of, write_json
 
 ARCHITECTURES = ("x86_64", "aarch64")
 GLIBC_MINORS = (17, 28, *range(31, 41))  # those that uv can resolve for

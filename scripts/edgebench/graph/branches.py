@@ -7,11 +7,11 @@ from pathlib import Path
 
 import onnx
 
+from edgebench.agent.feeds import Tensors
 from edgebench.graph import storage
 from edgebench.graph.interface import DATA_DEPENDENT
 from edgebench.graph.session import open_plain
 from edgebench.graph.structure import drop_unread_weights, reads, scopes
-from edgebench.runner.feeds import Tensors
 
 OF_SHAPE = {"Shape", "Size"}
 # Their outputs' shapes follow from the values of inputs after the first, or of any.

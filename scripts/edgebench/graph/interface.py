@@ -13,12 +13,12 @@ from typing import Any
 import onnx
 from onnx import numpy_helper
 
+from edgebench.agent.feeds import Tensors
 from edgebench.graph.macs import multiplies
 from edgebench.graph.shapes import DynamicShape
 from edgebench.graph.steps import Step, downstream
 from edgebench.graph.structure import reads
 from edgebench.graph.tensors import Tensor, activations_of, describe
-from edgebench.runner.feeds import Tensors
 
 # These move values and change none.
 REARRANGING = {"Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze"}

@@ -8,10 +8,10 @@ from typing import Any
 
 import onnx
 
+from edgebench.files import as_text
 from edgebench.graph.composite_macs import composite_macs
 from edgebench.graph.macs import UNCOUNTED, count_macs, multiplies
 from edgebench.graph.tensors import Tensor, activations_of, weights_of
-from edgebench.spreadsheet import as_text
 
 COLUMNS = ["node", "op", "shapes", "macs", "weight_bytes", "activation_bytes"]
 # Vendors keep adding fused operators, and one that is not known must not count as nothing.

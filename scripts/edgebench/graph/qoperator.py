@@ -11,9 +11,9 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from edgebench.agent.feeds import Array
 from edgebench.graph import storage
 from edgebench.graph.tensors import infer_types
-from edgebench.runner.feeds import Array
 
 
 class Form(NamedTuple):

@@ -11,10 +11,10 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
+from edgebench.agent.feeds import Array
 from edgebench.graph import storage
 from edgebench.graph.signs import with_other_sign
 from edgebench.graph.structure import drop_unread_weights
-from edgebench.runner.feeds import Array
 
 LARGEST_SAFE_WEIGHT = 64
 UNSIGNED_NOTE = (

@@ -8,10 +8,10 @@ from pathlib import Path
 import onnx
 import onnxruntime as ort
 
+from edgebench.agent.feeds import Tensors
 from edgebench.errors import Failed, Unsupported
 from edgebench.graph import storage
 from edgebench.graph.saturation import unsign_wide_weights
-from edgebench.runner.feeds import Tensors
 from edgebench.threads import job_threads
 
 MISSING_OPERATOR = re.compile(

@@ -7,9 +7,9 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
+from edgebench.agent.feeds import Array
 from edgebench.graph import storage
 from edgebench.graph.structure import reads
-from edgebench.runner.feeds import Array
 
 
 def with_other_sign(values: Array) -> Array:

@@ -8,27 +8,79 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
+from onnx import numpy_helper
 
+from edgebench.agent.feeds import Tensors
 from edgebench.errors import Failed
 from edgebench.files import sha256_of_all, weights_file, write_json
 from edgebench.graph import storage
 from edgebench.graph.branches import inline_decided_branches
-from edgebench.graph.constants import fix_values
 from edgebench.graph.interface import describe_interface, is_quantized, keypoint_values
-from edgebench.graph.metadata import drop_private_metadata
 from edgebench.graph.operations import write_operations
 from edgebench.graph.pooling import fold_pads_into_pools
 from edgebench.graph.qdq import store_weights_as_integers
-from edgebench.graph.rewrites import Trials, simplest_equivalent
 from edgebench.graph.shapes import SPATIAL_AXES, DynamicShape, ShapeSettings, image_layout
 from edgebench.graph.spellings.products import PLAIN_PRODUCTS
 from edgebench.graph.spellings.windows import settle_pool_lengths
 from edgebench.graph.spellings.writer import respell
-from edgebench.graph.structure import turn_constants_into_weights
+from edgebench.graph.structure import scopes, turn_constants_into_weights
 from edgebench.graph.tensors import describe
 from edgebench.graph.tidy import tidy
-from edgebench.graph.trials import Example, require_free_batch, require_known_opset, run_trials
-from edgebench.runner.feeds import Tensors
+from edgebench.graph.trials import (
+    Example,
+    Trials,
+    require_free_batch,
+    require_known_opset,
+    run_trials,
+    simplest_equivalent,
+)
+
+
+def fix_values(graph: onnx.GraphProto, constants: dict[str, Any]) -> None:
+    weights = {tensor.name for tensor in graph.initializer}
+    inputs = {value.name: value for value in graph.input if value.name not in weights}
+    for name, given in constants.items():
+        if name not in inputs:
+            raise Failed(f"`constants` names {name!r}, but the inputs are {', '.join(inputs)}")
+        graph.initializer.append(numpy_helper.from_array(_values(inputs[name], given), name))
+        graph.input.remove(inputs[name])
+
+
+def _values(value: onnx.ValueInfoProto, given: Any) -> Any:
+    dtype, declared = describe(value)
+    misfit = Failed(
+        f"`constants` gives {given} for {value.name!r}, which is {dtype} {declared}".replace(
+            "None", "?"
+        )
+    )
+    try:
+        exact = np.array(given)
+        shaped = exact.reshape((1,) * (len(declared) - exact.ndim) + exact.shape)
+        if value.type.tensor_type.HasField("shape"):
+            lengths = zip(declared, shaped.shape, strict=True)
+            shaped = np.broadcast_to(shaped, [fixed or length for fixed, length in lengths])
+        values = shaped.astype(dtype)
+    except ValueError:
+        raise misfit from None
+    if values.dtype.kind != "f" and (values != shaped).any():
+        raise misfit
+    return values
+
+
+# What Ultralytics' own loader needs, and the credit.
+KEPT = ("names", "task", "stride", "imgsz", "batch", "channels", "kpt_shape", "author", "license")
+
+
+def drop_private_metadata(model: onnx.ModelProto) -> None:
+    kept = {each.key: each.value for each in model.metadata_props if each.key in KEPT}
+    parts = [model, *model.functions, *(node for each in model.functions for node in each.node)]
+    for graph in scopes(model.graph):
+        parts += [graph, *graph.node, *graph.input, *graph.output]
+        parts += [*graph.value_info, *graph.initializer]
+    for part in parts:
+        part.ClearField("doc_string")
+        part.ClearField("metadata_props")
+    onnx.helper.set_model_props(model, kept)
 
 
 class _Tidied(NamedTuple):

@@ -9,11 +9,10 @@ import onnx
 from onnx import numpy_helper
 from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
-from edgebench.disk import require_free_space
+from edgebench.agent.feeds import Array
 from edgebench.errors import Failed
-from edgebench.files import weights_file
+from edgebench.files import require_free_space, weights_file
 from edgebench.graph.structure import scopes
-from edgebench.runner.feeds import Array
 
 LARGEST_FILE_BYTES = 2_000_000_000  # leaves the nodes room under protobuf's 2 GiB
 SMALL_TENSOR_BYTES = 1024  # these stay in the graph, where shape inference reads them

@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
+from edgebench.analysis.rows import Row
 from edgebench.report.featured import has_curves
-from edgebench.report.rows import Row
 
 Side = Literal["variant", "reference"]
 Confusion = Counter[tuple[int, int]]

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from edgebench.report.answer import Answer, fastest_first
-from edgebench.report.rows import Row
+from edgebench.analysis.recommendation import Answer, fastest_first
+from edgebench.analysis.rows import Row
 
 CURVES = ("precision_50", "precision_75", "ap_by_iou")
 TOLERANCE = 0.005  # of a plot's or a picture's side: less does not show

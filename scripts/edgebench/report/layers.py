@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgebench.report.rows import Row
+from edgebench.analysis.rows import Row
 
 Layer = dict[str, Any]
 

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from edgebench.analysis.quantities import counted
 from edgebench.report.canvas import Canvas
 from edgebench.report.charts import tensor
 from edgebench.report.charts.picture import FOUND_COLOUR, TRUTH_COLOUR, Box, Picture
 from edgebench.report.font import Font
 from edgebench.report.pdf.strip import Strip, draw_stack, height_of, space
 from edgebench.report.pdf.table import Cell, cell_lines
-from edgebench.report.quantities import counted
 from edgebench.report.theme import INK, MUTED, TONES, house_style
 
 __all__ = ["Box", "Sample", "save_preview"]

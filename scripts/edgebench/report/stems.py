@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from edgebench.report.rows import Group
+from edgebench.analysis.rows import Group
 
 
 def file_stems(groups: list[Group]) -> list[str]:

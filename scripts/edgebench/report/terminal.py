@@ -3,7 +3,8 @@
 import textwrap
 from itertools import zip_longest
 
-from edgebench.report.answer import decide
+from edgebench.analysis.recommendation import decide
+from edgebench.analysis.rows import Row, group_rows, is_ok
 from edgebench.report.content.across_models import conclusions
 from edgebench.report.content.imported import imported_table
 from edgebench.report.content.measurements import BRIEF, variant_table
@@ -11,7 +12,6 @@ from edgebench.report.content.problems import reasons, rows_by_finding
 from edgebench.report.content.recommendation import briefs
 from edgebench.report.document import Table
 from edgebench.report.font import one_line
-from edgebench.report.rows import Row, group_rows, is_ok
 from edgebench.report.theme import Symbols
 
 WIDTH = 110

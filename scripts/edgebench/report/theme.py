@@ -10,7 +10,7 @@ from typing import Any
 import matplotlib.style
 from matplotlib.colors import to_hex, to_rgb
 
-from edgebench.report.rows import Row, distinct
+from edgebench.analysis.rows import Row, distinct
 
 TEXT_WIDTH = 505.0  # points, as are all lengths in the report
 FONT_FAMILY = "DejaVu Sans"  # comes with matplotlib

@@ -8,12 +8,11 @@ from urllib.error import HTTPError
 from urllib.parse import quote, unquote, urlsplit
 from urllib.request import Request, urlopen
 
-from edgebench.disk import require_free_space
+from edgebench.engine.environments import cache_folder
+from edgebench.engine.locks import locked
 from edgebench.errors import Failed, Transient
-from edgebench.files import sha256_of
+from edgebench.files import require_free_space, sha256_of
 from edgebench.privacy import shared_location
-from edgebench.stage.environments import cache_folder
-from edgebench.stage.locks import locked
 
 SILENCE_LIMIT_S = 60
 CHUNK_BYTES = 1 << 20

@@ -5,9 +5,9 @@ from pathlib import Path
 import onnx
 from google.protobuf.message import DecodeError
 
+from edgebench.api.source import About
 from edgebench.errors import Failed
 from edgebench.graph import storage
-from edgebench.sources.contract import About
 
 FIRST_IR_WITH_OPSETS = 3
 

@@ -9,8 +9,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import urlsplit
 
+from edgebench.api.source import Download, Source
 from edgebench.errors import ConfigError
-from edgebench.sources.contract import Download, Source
 
 PACKAGE = "edgebench.sources"
 FUNCTION = r"(.+\.py):(\w+)"

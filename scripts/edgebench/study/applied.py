@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from edgebench.agent.probe import BOARD_FACTS
 from edgebench.privacy import shared_location, shared_options
-from edgebench.runner.probe import BOARD_FACTS
 from edgebench.study.devices import APPLICATION
 from edgebench.study.entities import Study, Variant
 

@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from edgebench.backends.contract import Backend
+from edgebench.api.backend import Backend
 from edgebench.backends.registry import BACKENDS
 from edgebench.errors import ConfigError
 from edgebench.files import read_json

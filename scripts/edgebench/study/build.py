@@ -8,10 +8,10 @@ from typing import Any
 from humanfriendly import parse_timespan
 
 from edgebench import paths
-from edgebench.backends.contract import USUAL_PRECISIONS
+from edgebench.api.backend import USUAL_PRECISIONS
 from edgebench.backends.registry import BACKENDS, BASELINE
+from edgebench.engine.job import DEFAULT_TIME_LIMIT_S
 from edgebench.errors import ConfigError
-from edgebench.stage.job import DEFAULT_TIME_LIMIT_S
 from edgebench.study.backends import build_backend
 from edgebench.study.comparison import build_comparison
 from edgebench.study.datasets import build_dataset

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from edgebench import paths
-from edgebench.compare.summaries import read_summary
+from edgebench.analysis.regression.summaries import read_summary
 from edgebench.errors import ConfigError, Failed
 from edgebench.study.config import existing_path
 from edgebench.study.entities import Comparison

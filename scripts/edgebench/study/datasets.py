@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from edgebench.data.ultralytics import DataYaml, nearby
+from edgebench.datasets.ultralytics import DataYaml, nearby
 from edgebench.errors import ConfigError, Failed
 from edgebench.study.config import existing_path
 from edgebench.study.entities import Dataset

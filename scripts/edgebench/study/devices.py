@@ -10,7 +10,7 @@ from typing import Any
 from humanfriendly import parse_timespan
 
 from edgebench.backends.registry import BASELINE
-from edgebench.devices.ssh.access import Access
+from edgebench.devices.transports.ssh.access import Access
 from edgebench.errors import ConfigError
 from edgebench.study.config import existing_path
 from edgebench.study.entities import Device

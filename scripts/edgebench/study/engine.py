@@ -14,9 +14,9 @@ import snakemake.jobs
 from snakemake.io import is_flagged
 from snakemake.persistence import PersistenceBase
 
+from edgebench.engine.job import Call, leave_request
+from edgebench.engine.records import why_stale
 from edgebench.errors import ConfigError
-from edgebench.stage.job import Call, leave_request
-from edgebench.stage.staleness import why_stale
 from edgebench.study import terminal
 from edgebench.study.entities import Study
 from edgebench.study.jobs.every import Jobs

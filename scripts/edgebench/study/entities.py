@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from edgebench.backends.contract import Backend
-from edgebench.data.settings import ClassSettings
-from edgebench.devices.ssh.access import Access
-from edgebench.evaluate.settings import DetectorLayout, Selection
+from edgebench.api.backend import Backend
+from edgebench.api.source import Source
+from edgebench.datasets.settings import ClassSettings
+from edgebench.devices.transports.ssh.access import Access
 from edgebench.graph.shapes import ShapeSettings
-from edgebench.sources.contract import Source
+from edgebench.tasks.settings import DetectorLayout, Selection
 
 
 class Variant(NamedTuple):

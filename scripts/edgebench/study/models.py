@@ -4,15 +4,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
+from edgebench.api.source import Source
 from edgebench.errors import ConfigError
-from edgebench.evaluate.settings import DetectorLayout, Selection
-from edgebench.sources.contract import Source
 from edgebench.sources.registry import FindPath, identify
 from edgebench.study.config import existing_path
 from edgebench.study.datasets import task_of
 from edgebench.study.entities import Model
 from edgebench.study.precisions import pins_of
 from edgebench.study.validation import require_known
+from edgebench.tasks.settings import DetectorLayout, Selection
 
 DEFAULT_MAX_DROP = 0.01
 LAYOUT_DEFAULTS = {"heads": None, "box_units": "pixels", "box_order": "xyxy"}

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from edgebench import paths
+from edgebench.engine.records import Record
 from edgebench.files import read_json
-from edgebench.stage.records import Record
 from edgebench.study.entities import Study
 from edgebench.study.terminal import stop
 

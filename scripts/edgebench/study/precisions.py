@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from edgebench.auto.settings import Settings
 from edgebench.errors import ConfigError
+from edgebench.quantization.auto.settings import Settings
 from edgebench.study.entities import Choosing, Model, Precision, Variant
 
 AUTO = "auto"

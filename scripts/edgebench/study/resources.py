@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from edgebench import paths
+from edgebench.agent.system import usable_cores
+from edgebench.engine.environments import INSTALL_TIME_LIMIT_S
+from edgebench.engine.job import DEFAULT_TIME_LIMIT_S
+from edgebench.engine.wrapper import RETRY_PAUSES_S
 from edgebench.files import weights_file
-from edgebench.runner.system import usable_cores
-from edgebench.stage.environments import INSTALL_TIME_LIMIT_S
-from edgebench.stage.job import DEFAULT_TIME_LIMIT_S
-from edgebench.stage.wrapper import RETRY_PAUSES_S
 from edgebench.study.entities import Study
 
 NODE_THREADS = 4  # few enough to find room on a busy node

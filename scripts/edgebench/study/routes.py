@@ -5,7 +5,7 @@ from itertools import product
 from typing import Any
 
 from edgebench import paths
-from edgebench.backends.contract import FP32, Converter, Recipe
+from edgebench.api.backend import FP32, Converter, Recipe
 from edgebench.study.entities import Study, Variant
 
 Files = dict[str, str | list[str]]

@@ -6,14 +6,14 @@ Paths reach them as variables, since Snakemake does not fill in the globals of a
 import os
 import sys
 
-from edgebench.stage.environments import SCRIPTS
-from edgebench.stage.progress import PARENT_VARIABLE
+from edgebench.engine.environments import SCRIPTS
+from edgebench.engine.progress import PARENT_VARIABLE
 
 # A user's own rules keep their PYTHONPATH.
 RUN_MODULE = 'PYTHONPATH="$EDGEBENCH_SCRIPTS" exec "$EDGEBENCH_INTERPRETER" -P -m'
 # The wrapper is Snakemake's direct child, and so can tell when Snakemake dies.
-STAGE = RUN_MODULE + " edgebench.stage {output.record:q}"
-GATE = RUN_MODULE + " edgebench.compare.gate {input.outcome:q}"
+STAGE = RUN_MODULE + " edgebench.engine {output.record:q}"
+GATE = RUN_MODULE + " edgebench.stages.gate {input.outcome:q}"
 
 
 def export_variables() -> None:

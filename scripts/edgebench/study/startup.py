@@ -8,18 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from edgebench import paths
+from edgebench.engine import ownership
+from edgebench.engine.records import remove
 from edgebench.errors import ConfigError
-from edgebench.stage import ownership
-from edgebench.stage.records import remove
-from edgebench.study import config, doctor, engine, shell, terminal
+from edgebench.study import config, engine, shell, terminal
 from edgebench.study.build import build_study
+from edgebench.study.cli import doctor
 from edgebench.study.cluster import slurm
 from edgebench.study.config_file import read_config
 from edgebench.study.entities import Study
 from edgebench.study.jobs.every import Jobs
+from edgebench.study.probing import Survey
 from edgebench.study.resources import has_queue
 from edgebench.study.routes import Routes
-from edgebench.study.survey import Survey
 
 
 def start(workflow: Any) -> tuple[Study, Routes, Jobs]:

@@ -7,11 +7,10 @@ from pathlib import Path
 from snakemake.iocontainers import Wildcards
 
 from edgebench import paths
+from edgebench.engine import ownership
+from edgebench.engine.job import Call
+from edgebench.engine.records import Record, is_behind, remove
 from edgebench.errors import ConfigError
-from edgebench.stage import ownership
-from edgebench.stage.job import Call
-from edgebench.stage.records import Record, remove
-from edgebench.stage.staleness import is_behind
 from edgebench.study import terminal
 from edgebench.study.entities import Study
 from edgebench.study.jobs.every import Jobs

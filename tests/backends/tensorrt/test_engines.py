@@ -10,13 +10,13 @@ from PIL import Image
 from edgebench.backends.onnxruntime.spec import BACKEND as ONNXRUNTIME
 from edgebench.backends.tensorrt import prepare, readback
 from edgebench.devices import runtimes
+from edgebench.engine.environments import SCRIPTS
 from edgebench.errors import Failed, Transient, Unsupported
 from edgebench.files import read_json
 from edgebench.sources.darknet.graph import to_onnx
 from edgebench.sources.darknet.network import Network as Darknet
 from edgebench.sources.darknet.weights import read_weights
-from edgebench.stage.environments import SCRIPTS
-from edgebench.study.survey import probe_device
+from edgebench.study.probing import probe_device
 from support import networks
 from support.engines import RESIDUAL_MACS, Network, made_up_facts, node, random_weights, sqnr_db
 from support.nvidia import NvidiaStandIn

@@ -7,16 +7,14 @@ from onnx import TensorProto, helper, numpy_helper
 
 from edgebench.backends.tensorrt import convolutions
 from edgebench.backends.tensorrt.composites import spell_out_composites
-from edgebench.backends.tensorrt.dla_limits import misfit
+from edgebench.backends.tensorrt.dla_limits import misfit, pool_by_windows
 from edgebench.backends.tensorrt.editing import Editor, attributes
 from edgebench.backends.tensorrt.logs.calibration import read_cache
-from edgebench.backends.tensorrt.opsets import lower_opset
-from edgebench.backends.tensorrt.pools import pool_by_windows
-from edgebench.backends.tensorrt.resizes import restate_resizes
+from edgebench.backends.tensorrt.opsets import lower_opset, restate_resizes
 from edgebench.errors import Failed, Unsupported
 from edgebench.graph import storage
-from edgebench.graph.quantize import to_qdq
 from edgebench.graph.session import open_plain
+from edgebench.quantization.quantize import to_qdq
 from support import networks
 from support.engines import RESIDUAL_MACS, Network, node, random_weights, residual_net, sqnr_db
 

@@ -2,12 +2,11 @@
 
 import pytest
 
+from edgebench.analysis.layers.layers_csv import tabulate
+from edgebench.analysis.layers.network import Network
 from edgebench.backends.tensorrt.profile import read_profile
-from edgebench.devices.deployment import Deployment
-from edgebench.devices.inputs import Inputs
-from edgebench.devices.reach import reach
-from edgebench.layers.network import Network
-from edgebench.layers.table import tabulate
+from edgebench.devices.deployment import Deployment, Inputs
+from edgebench.devices.transports.connect import reach
 from support import engines, networks
 from support.nvidia import NvidiaStandIn
 

@@ -6,6 +6,8 @@ import shutil
 
 import pytest
 
+from edgebench.analysis import findings
+from edgebench.analysis.rivals import no_speedup
 from edgebench.backends.tensorrt.failures import failure
 from edgebench.backends.tensorrt.layers import Holders
 from edgebench.backends.tensorrt.logs.console import read_console
@@ -14,8 +16,6 @@ from edgebench.backends.tensorrt.nodes import Node, write_nodes
 from edgebench.backends.tensorrt.readback import dla_placement, macs_by_precision
 from edgebench.backends.tensorrt.target import Target
 from edgebench.errors import Failed, Unsupported
-from edgebench.evaluate import findings
-from edgebench.summary.rivals import no_speedup
 from support.engines import made_up_facts
 
 PASSED = "&&&& PASSED TensorRT.trtexec # trtexec\n"

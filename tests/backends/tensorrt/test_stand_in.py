@@ -11,12 +11,12 @@ import pytest
 from onnx import numpy_helper
 
 import support.nvidia
+from edgebench.agent import probe
 from edgebench.backends.tensorrt.logs.calibration import Cache, write_cache
 from edgebench.backends.tensorrt.logs.console import read_console
 from edgebench.backends.tensorrt.logs.exports import read_layers, read_profile, read_times
 from edgebench.backends.tensorrt.logs.placement import read_placement
-from edgebench.runner import gpu
-from edgebench.stage.environments import SCRIPTS
+from edgebench.engine.environments import SCRIPTS
 from support.nvidia import NvidiaStandIn
 
 RUN_ENGINE = Path(support.nvidia.__file__).parent / "clients/run_engine.py"
@@ -80,8 +80,8 @@ def board(tmp_path, monkeypatch):
 def test_the_probe_finds_the_gpu_and_tensorrt(board, monkeypatch):
     nano = board("8.2", "nano")
     monkeypatch.setenv("LD_LIBRARY_PATH", str(nano.libraries))
-    assert gpu.describe().items() >= {"sm": 53, "cuda": "10.2", "integrated": True}.items()
-    ask = "from edgebench.runner.installed import *; print(*map(version, ['tensorrt', 'onnx']))"
+    assert probe.describe().items() >= {"sm": 53, "cuda": "10.2", "integrated": True}.items()
+    ask = "from edgebench.agent.installed import *; print(*map(version, ['tensorrt', 'onnx']))"
     assert nano.run(nano.python, "-c", ask, cwd=SCRIPTS).stdout == "8.2.1.9 None\n"
 
 

@@ -7,11 +7,11 @@ import struct
 
 import pytest
 
+from edgebench.agent.channel import RunnerError
 from edgebench.backends.tidl import console, formats
 from edgebench.backends.tidl.device.benchmark import parse_benchmark, progress
 from edgebench.backends.tidl.device.session import FAILURE
 from edgebench.errors import Failed
-from edgebench.runner.channel import RunnerError
 
 
 def of_benchmark(text):

@@ -6,12 +6,12 @@ import subprocess
 import pytest
 from onnx.helper import make_node
 
-from edgebench.backends.tidl import console, cycles, profile
+from edgebench.analysis.layers.layers_csv import tabulate
+from edgebench.analysis.layers.network import Network
+from edgebench.api.profile import Layer
+from edgebench.backends.tidl import console, profile
+from edgebench.engine.environments import SCRIPTS
 from edgebench.files import write_json
-from edgebench.layers.contract import Layer
-from edgebench.layers.network import Network
-from edgebench.layers.table import tabulate
-from edgebench.stage.environments import SCRIPTS
 from support import networks, onnx_files
 from support.studies import PROJECT
 from support.ti.variants import Model
@@ -19,7 +19,7 @@ from support.ti.variants import Model
 PROFILE = """
 import sys, pathlib
 from edgebench.backends.tidl.runtime import Session
-from edgebench.runner.feeds import Feeds
+from edgebench.agent.feeds import Feeds
 artifact, samples, evidence = map(pathlib.Path, sys.argv[1:])
 Session(artifact, 1).write_profile(evidence, next(Feeds(samples).batches()), 5)
 """
@@ -73,15 +73,18 @@ def test_cycles_share_a_subgraphs_time_among_its_layers(profiled):
 
 def test_a_layer_is_traced_back_from_the_tensor_that_it_stores(dense):
     subgraph = Layer("s", 2.0, ("first", "relu"), "Subgraph", "int8", "C7x")
-    listed = {1: cycles.Listed("DataConvert", "x_netFormat"), 2: cycles.Listed("InnerProduct", "r")}
+    listed = {
+        1: profile.Listed("DataConvert", "x_netFormat"),
+        2: profile.Listed("InnerProduct", "r"),
+    }
     table = console.Cycles(100, {1: 25, 2: 75})
-    convert, product = cycles.split(subgraph, table, listed, Network(dense.graph))
+    convert, product = profile.split(subgraph, table, listed, Network(dense.graph))
     assert (convert.only_moves_data, convert.nodes, convert.time_ms) == (True, (), 0.5)
     assert (product.name, product.nodes) == ("s layer 2: r", ("first", "relu"))
 
 
 def test_a_real_list_of_layers_is_read(shared_data):
-    listed = cycles.listed_layers(shared_data / "vendor-logs/tidl-yolox-netLog.txt")
+    listed = profile.listed_layers(shared_data / "vendor-logs/tidl-yolox-netLog.txt")
     assert listed[3] == ("Convolution", "941")
     assert [each.kind for each in listed.values()].count("Convolution") == 84
 

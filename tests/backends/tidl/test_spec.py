@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from edgebench.agent.boards import ti
 from edgebench.backends.tidl.compatibility import require_sdk
 from edgebench.backends.tidl.options import in_ti_terms
 from edgebench.errors import ConfigError, Unsupported
-from edgebench.runner.boards import ti
 from edgebench.study.backends import build_backend
 from edgebench.study.build import build_study
 

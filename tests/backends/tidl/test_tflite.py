@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from onnx.helper import make_node
 
+from edgebench.engine import environments
 from edgebench.errors import Unsupported
-from edgebench.stage import environments
 from support import networks, onnx_files
 from support.ti.machines import TiBoard, TiTools
 from support.ti.variants import Model

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from edgebench.evaluate.comparison import MATCH_DB, Comparison
+from edgebench.agent.feeds import Feeds
 from edgebench.files import read_json, write_json
 from edgebench.graph import storage
+from edgebench.graph.comparison import MATCH_DB, Comparison
 from edgebench.graph.session import open_quantized
-from edgebench.runner.feeds import Feeds
 from support import networks, onnx_cases
 from support.random_graphs.layers import MAGNIFYING
 

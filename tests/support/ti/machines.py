@@ -5,7 +5,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from edgebench.stage import environments
+from edgebench.engine import environments
 from support.boards import Board
 
 TESTS = Path(__file__).parents[2]

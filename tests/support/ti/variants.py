@@ -14,9 +14,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from edgebench.agent.feeds import Feeds
+from edgebench.engine.environments import SCRIPTS
 from edgebench.files import read_json, write_json
-from edgebench.runner.feeds import Feeds
-from edgebench.stage.environments import SCRIPTS
 
 
 class Model:
@@ -48,7 +48,7 @@ class Model:
             write_json(self.folder / split / "samples.json", described)
 
     def compile(self, options, facts, precision="int8", size=200, **more):
-        from edgebench.backends.artifact import compile_artifact
+        from edgebench.stages.compile import compile_artifact
         from edgebench.study.backends import build_backend
 
         backend = build_backend("tidl", {"use": "tidl", **options}, [Path()])

@@ -3,12 +3,12 @@
 import tempfile
 from pathlib import Path
 
+from edgebench.api.backend import Built, Order
 from edgebench.backends.iree import compiler
 from edgebench.backends.iree.dispatches import read_dispatches
 from edgebench.backends.iree.importer import import_graph
 from edgebench.backends.iree.record import DISPATCHES
 from edgebench.backends.iree.runtime import MODULE, SIGNATURE
-from edgebench.backends.order import Built, Order
 from edgebench.files import write_json
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from iree.compiler.tools.binaries import find_tool
 
-from edgebench.backends.contract import Facts
+from edgebench.agent.channel import describe_exit
+from edgebench.api.backend import Facts
 from edgebench.backends.llvm import target_of
 from edgebench.errors import Failed, Transient, Unsupported
-from edgebench.runner.channel import describe_exit
 from edgebench.threads import job_threads
 
 FOR_SPEED = (

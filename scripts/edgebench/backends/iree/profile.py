@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from edgebench.analysis.layers.network import Network
+from edgebench.analysis.layers.tracing import Clue, trace
+from edgebench.api.profile import Layer, Profile
 from edgebench.backends.iree.device import profiler
 from edgebench.backends.iree.device.timeline import TRANSFER
 from edgebench.backends.iree.record import Dispatch, read_record
 from edgebench.files import read_json
-from edgebench.layers.contract import Layer, Profile
-from edgebench.layers.network import Network
-from edgebench.layers.tracing import Clue, trace
 
 PROFILER = "IREE's device profiler"
 

@@ -8,8 +8,8 @@ import numpy as np
 from iree import runtime as iree
 from iree.runtime._binding import create_hal_driver
 
+from edgebench.agent import installed
 from edgebench.backends.iree.device import profiler
-from edgebench.runner import installed
 
 MODULE, SIGNATURE = "model.vmfb", "model.json"
 FUNCTION = "main"

@@ -1,8 +1,8 @@
 """IREE compiles the shared ONNX graphs, with an LLVM and a linker of its own."""
 
-from edgebench.backends.contract import Backend, Facts, Runtime
+from edgebench.api.backend import Backend, Facts, Runtime
 from edgebench.backends.llvm import BASE_CPUS
-from edgebench.backends.onnx_recipes import cpu_recipe
+from edgebench.quantization.recipes import cpu_recipe
 
 RUNTIME = Runtime(
     "iree.runtime",

@@ -2,7 +2,7 @@
 
 import shutil
 
-from edgebench.backends.order import Order
+from edgebench.api.backend import Order
 
 
 def build(order: Order) -> None:

@@ -13,13 +13,19 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from ai_edge_litert.schema_py_generated import BuiltinOperator, TensorType
 from ai_edge_litert.tools import flatbuffer_utils
 
+from edgebench.agent.feeds import Array, Tensors
 from edgebench.backends.litert.flatbuffer import Flatbuffer
 from edgebench.backends.litert.foreign import quantizable
 from edgebench.errors import Unsupported
-from edgebench.runner.feeds import Array, Tensors
-from edgebench.sensitivity.contract import Integers, Quantization, Reading, Rounding, half
-from edgebench.sensitivity.matching import Likeness, likeness_of, twins
-from edgebench.sensitivity.network import Network
+from edgebench.quantization.sensitivity.matching import Likeness, likeness_of, twins
+from edgebench.quantization.sensitivity.network import Network
+from edgebench.quantization.sensitivity.roundings import (
+    Integers,
+    Quantization,
+    Reading,
+    Rounding,
+    half,
+)
 
 LEAST_TRACED = 0.5
 

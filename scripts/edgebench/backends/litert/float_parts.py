@@ -9,10 +9,9 @@ from ai_edge_litert.tools import flatbuffer_utils
 from ai_edge_quantizer.utils.tfl_flatbuffer_utils import get_op_scope, get_tensor_data
 
 from edgebench.backends.litert.flatbuffer import Flatbuffer
-from edgebench.graph.fragile import find_fragile
-from edgebench.graph.head import find_head
-from edgebench.graph.narrowing import is_beyond_float16
 from edgebench.graph.steps import Step, downstream
+from edgebench.quantization.float_nodes import find_fragile, find_head
+from edgebench.quantization.narrowing import is_beyond_float16
 
 # Where the two factors are among each operator's inputs.
 FACTORS = {

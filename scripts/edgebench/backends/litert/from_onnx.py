@@ -10,16 +10,18 @@ from typing import Any
 
 import numpy as np
 import onnx
+from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.schema_py_generated import BuiltinOperator, BuiltinOptions
 from ai_edge_litert.tools import flatbuffer_utils
 from onnx import helper, numpy_helper
 
+from edgebench.api.backend import Order
 from edgebench.backends.litert.flatbuffer import Flatbuffer
 from edgebench.backends.litert.integers import encodings_of, fuse_integer_operators
-from edgebench.backends.litert.pooling import pad_rectified_with_zeros
 from edgebench.backends.litert.signed import use_signed_activations
 from edgebench.backends.litert.spellings import respell_for_onnx2tf
 from edgebench.backends.litert.trial import require_same_outputs
+from edgebench.engine import environments
 from edgebench.errors import Unsupported
 from edgebench.graph import storage
 from edgebench.graph.culprit import first_at_fault, named
@@ -27,7 +29,36 @@ from edgebench.graph.interface import INTEGER_KERNELS, is_quantized
 from edgebench.graph.macs import multiplies
 from edgebench.graph.qoperator import spell_as_qdq
 from edgebench.graph.tensors import describe
-from edgebench.stage import environments
+
+Op = schema.BuiltinOperator
+LOWEST = -1e38
+RECTIFYING = {schema.ActivationFunctionType.RELU, schema.ActivationFunctionType.RELU6}
+
+
+def pad_rectified_with_zeros(flat: Flatbuffer) -> None:
+    """After a ReLU the maxima are the same, and that padding would stay in float under INT8."""
+    operators = flat.main.operators
+    writers = {index: operator for operator in operators for index in operator.outputs}
+    for position, operator in enumerate(operators):
+        if _pads_for_pooling(flat, operator):
+            source, widths, _ = operator.inputs
+            if source in writers and _rectifies(flat, writers[source]):
+                operators[position] = flat.operator(Op.PAD, [source, widths], operator.outputs)
+
+
+def _pads_for_pooling(flat: Flatbuffer, operator: Any) -> bool:
+    if flat.code(operator) != Op.PADV2 or operator.outputs[0] in flat.main.outputs:
+        return False
+    filler = flat.values(operator.inputs[2])
+    readers = {
+        flat.code(each) for each in flat.main.operators if operator.outputs[0] in each.inputs
+    }
+    return readers == {Op.MAX_POOL_2D} and filler is not None and filler.item() < LOWEST
+
+
+def _rectifies(flat: Flatbuffer, operator: Any) -> bool:
+    fused = getattr(operator.builtinOptions, "fusedActivationFunction", None)
+    return fused in RECTIFYING or flat.code(operator) in (Op.RELU, Op.RELU6)
 
 
 def convert(source: Path, simplified: Path, converted: Path) -> None:
@@ -201,3 +232,8 @@ def _refusal(error: BaseException | None) -> str | None:
     while error and not isinstance(error, NotImplementedError):
         error = error.__cause__
     return str(error) if error else None
+
+
+# The build under a choice. That is made on the ONNX graph, whose scales are carried over.
+def build(order: Order) -> None:
+    convert(order.graph.parent, order.graph, order.folder / "model.tflite")

@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 
 import onnx
 
+from edgebench.analysis.layers.network import Network
 from edgebench.backends.litert.operators import (
     CONVERSIONS,
     PRODUCTS,
@@ -15,7 +16,6 @@ from edgebench.backends.litert.operators import (
 )
 from edgebench.backends.litert.readback import macs_of
 from edgebench.graph.macs import multiplies
-from edgebench.layers.network import Network
 
 Lineage = frozenset[str]  # the nearest products from whose results a tensor is computed
 

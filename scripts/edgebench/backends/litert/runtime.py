@@ -7,8 +7,8 @@ from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import Any, Dict, List
 
+from edgebench.agent.installed import package_folder
 from edgebench.backends.litert.device import profiler
-from edgebench.runner.installed import package_folder
 
 PACKAGE = "ai_edge_litert" if package_folder("ai_edge_litert") else "tflite_runtime"
 Interpreter = importlib.import_module(PACKAGE + ".interpreter").Interpreter

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from edgebench.backends.contract import FP32, Backend, Converter, Recipe, Runtime
-from edgebench.backends.onnx_recipes import cpu_recipe
-from edgebench.runner.installed import is_older
+from edgebench.agent.installed import is_older
+from edgebench.api.backend import FP32, Backend, Converter, Recipe, Runtime
+from edgebench.quantization.recipes import cpu_recipe
 
 PACKAGE = "edgebench.backends.litert"
 
@@ -80,6 +80,9 @@ BACKEND = replace(
         converters=(),
         build_environments=("unpacked/onnx2tf",),
         refusal=refuse_old_runtime,
-        modules={"build": f"{PACKAGE}.from_qdq", "errors": "edgebench.sensitivity.graphs"},
+        modules={
+            "build": f"{PACKAGE}.from_qdq",
+            "errors": "edgebench.quantization.sensitivity.graphs",
+        },
     ),
 )

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from edgebench.agent.feeds import Array, Tensors
 from edgebench.backends.litert.runtime import Session
 from edgebench.errors import Unsupported
 from edgebench.graph.interface import is_quantized
@@ -14,7 +15,6 @@ from edgebench.graph.session import open_plain
 from edgebench.graph.steps import Step, downstream
 from edgebench.graph.structure import reads
 from edgebench.graph.tensors import describe, random_tensor
-from edgebench.runner.feeds import Array, Tensors
 from edgebench.threads import job_threads
 
 # A rounding error before one of these may change its result altogether.

@@ -2,15 +2,15 @@
 
 import onnx
 
-from edgebench.backends.onnx_recipes import saturates
-from edgebench.backends.order import Built, Order
+from edgebench.api.backend import Built, Order
 from edgebench.graph import storage
-from edgebench.graph.guards import guard_float_layers
 from edgebench.graph.interface import is_quantized
 from edgebench.graph.saturation import UNSIGNED_NOTE, unsign_wide_weights
 from edgebench.graph.spellings.resizing import odd_resize_as_gathers
 from edgebench.graph.spellings.writer import Writer, respell
 from edgebench.graph.structure import PER_CHANNEL_OPSET, scopes
+from edgebench.quantization.guards import guard_float_layers
+from edgebench.quantization.recipes import saturates
 
 STANDARD = ("", "ai.onnx")
 OLDEST_IR_VERSION = 4  # before it, weights had to be listed as inputs

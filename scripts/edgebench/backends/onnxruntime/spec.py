@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from edgebench.backends.contract import Backend, Options, Runtime
-from edgebench.backends.onnx_recipes import cpu_recipe
+from edgebench.api.backend import Backend, Options, Runtime
 from edgebench.backends.onnxruntime.gpu.options import check_options
 from edgebench.backends.onnxruntime.gpu.spec import on_gpu
+from edgebench.quantization.recipes import cpu_recipe
 
 RUNTIME = Runtime(
     "onnxruntime",

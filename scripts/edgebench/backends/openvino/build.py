@@ -1,11 +1,11 @@
 """Converts an ONNX graph to OpenVINO's IR, and fixes the precision in which it is to compute."""
 
-from edgebench.backends.onnx_recipes import saturates
+from edgebench.api.backend import Built, Order
 from edgebench.backends.openvino.importer import convert
 from edgebench.backends.openvino.runtime import MODEL, SETTINGS
 from edgebench.backends.openvino.spec import computes_in
-from edgebench.backends.order import Built, Order
 from edgebench.files import write_json
+from edgebench.quantization.recipes import saturates
 
 FLOAT_TYPES = {"fp16": "f16", "bf16": "bf16"}
 

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+from edgebench.analysis.layers.tracing import EPILOGUES
 from edgebench.backends.openvino.gates import unround_gates
 from edgebench.graph import storage
 from edgebench.graph.macs import multiplies
-from edgebench.layers.tracing import EPILOGUES
-from edgebench.sensitivity import graphs
-from edgebench.sensitivity.contract import Quantization, Reading, brain_float
-from edgebench.sensitivity.network import Network
+from edgebench.quantization.sensitivity import graphs
+from edgebench.quantization.sensitivity.network import Network
+from edgebench.quantization.sensitivity.roundings import Quantization, Reading, brain_float
 
 
 def read_quantization(

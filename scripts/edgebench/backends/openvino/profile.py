@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from edgebench.analysis.layers.network import Network
+from edgebench.analysis.layers.tracing import Clue, trace
+from edgebench.api.profile import Layer, Profile
 from edgebench.backends.openvino.device.kernels import FILE, Kernel
 from edgebench.backends.openvino.readback import PRECISIONS, precision_of
 from edgebench.files import read_json
 from edgebench.graph.macs import multiplies
-from edgebench.layers.contract import Layer, Profile
-from edgebench.layers.network import Network
-from edgebench.layers.tracing import Clue, trace
 
 PROFILER = "OpenVINO's performance counters"
 MOVERS = ("Reorder", "Convert", "Transpose")

@@ -5,9 +5,9 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, Dict
 
+from edgebench.agent.channel import RunnerError
 from edgebench.backends.openvino.device import kernels, peak
 from edgebench.backends.openvino.device.library import cause_of, openvino
-from edgebench.runner.channel import RunnerError
 
 MODEL, SETTINGS = "model.xml", "settings.json"
 WARM_UP_RUNS = 3

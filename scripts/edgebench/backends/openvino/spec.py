@@ -1,7 +1,7 @@
 """OpenVINO converts the shared ONNX graphs, and compiles them for the CPU when it loads them."""
 
-from edgebench.backends.contract import USUAL_PRECISIONS, Backend, Facts, Recipe, Runtime
-from edgebench.backends.onnx_recipes import cpu_recipe
+from edgebench.api.backend import USUAL_PRECISIONS, Backend, Facts, Recipe, Runtime
+from edgebench.quantization.recipes import cpu_recipe
 
 RUNTIME = Runtime(
     "openvino",

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from edgebench.backends.order import Built, Order
+from edgebench.api.backend import Built, Order
 from edgebench.backends.tensorrt.command import arguments
 from edgebench.backends.tensorrt.device import files
 from edgebench.backends.tensorrt.failures import (
@@ -18,7 +18,7 @@ from edgebench.backends.tensorrt.readback import dla_placement
 from edgebench.backends.tensorrt.target import AMPERE, Target
 from edgebench.errors import Failed, Unsupported
 
-BUILD = "edgebench.backends.tensorrt.device.trtexec:build"
+BUILD = "edgebench.backends.tensorrt.device.engine:build"
 RECORDS_BYTES = 50_000_000  # a verbose log is most of it
 LAYERS_NAMED = 5
 

@@ -6,10 +6,10 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from edgebench.agent.feeds import Array
 from edgebench.backends.tensorrt.editing import Editor, Nodes, attributes
 from edgebench.errors import Failed
 from edgebench.graph.session import open_plain
-from edgebench.runner.feeds import Array
 
 LARGEST_GOOD_BATCH = 16
 ACTIVATIONS = ("Relu", "LeakyRelu", "Sigmoid", "Tanh", "Clip")

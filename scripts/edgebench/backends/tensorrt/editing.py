@@ -7,10 +7,10 @@ from typing import Any
 import onnx
 from onnx import helper, numpy_helper
 
+from edgebench.agent.feeds import Array
 from edgebench.graph import storage
 from edgebench.graph.structure import reads, scopes
 from edgebench.graph.tensors import Tensor, activations_of, weights_of
-from edgebench.runner.feeds import Array
 
 Nodes = list[onnx.NodeProto]
 

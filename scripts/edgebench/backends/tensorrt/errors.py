@@ -6,13 +6,19 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from edgebench.agent.feeds import Array
 from edgebench.backends.tensorrt.qdq import PRODUCTS, _output_axis
 from edgebench.backends.tensorrt.scales import cache_scales, scale_for
 from edgebench.files import read_json
-from edgebench.runner.feeds import Array
-from edgebench.sensitivity import graphs
-from edgebench.sensitivity.contract import Integers, Quantization, Reading, Rounding, half
-from edgebench.sensitivity.network import Network
+from edgebench.quantization.sensitivity import graphs
+from edgebench.quantization.sensitivity.network import Network
+from edgebench.quantization.sensitivity.roundings import (
+    Integers,
+    Quantization,
+    Reading,
+    Rounding,
+    half,
+)
 
 JOINS_A_PRODUCT = ("Relu", "Clip")
 

@@ -2,18 +2,16 @@
 
 import onnx
 
-from edgebench.backends.order import Order
+from edgebench.api.backend import Order
 from edgebench.backends.tensorrt.composites import spell_out_composites
 from edgebench.backends.tensorrt.convolutions import Convolutions
 from edgebench.backends.tensorrt.device import files
-from edgebench.backends.tensorrt.dla_limits import VIEWS, misfit
+from edgebench.backends.tensorrt.dla_limits import VIEWS, misfit, pool_by_windows
 from edgebench.backends.tensorrt.editing import Editor
 from edgebench.backends.tensorrt.logs.calibration import Cache, write_cache
 from edgebench.backends.tensorrt.nodes import Node
-from edgebench.backends.tensorrt.opsets import lower_opset
-from edgebench.backends.tensorrt.pools import pool_by_windows
+from edgebench.backends.tensorrt.opsets import lower_opset, restate_resizes
 from edgebench.backends.tensorrt.quantized_source import restate_quantization
-from edgebench.backends.tensorrt.resizes import restate_resizes
 from edgebench.backends.tensorrt.scales import cache_scales, gate_scales
 from edgebench.backends.tensorrt.target import Target
 from edgebench.errors import Unsupported

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+from edgebench.analysis.layers.network import Network
+from edgebench.api.profile import Profile
 from edgebench.backends.tensorrt.composites import COMPOSITES
 from edgebench.backends.tensorrt.device import files
 from edgebench.backends.tensorrt.logs.calibration import read_missing_scales
@@ -11,8 +13,6 @@ from edgebench.backends.tensorrt.logs.placement import read_placement
 from edgebench.backends.tensorrt.nodes import read_nodes
 from edgebench.backends.tensorrt.tracing import as_layer, described, held_by_name
 from edgebench.files import read_json
-from edgebench.layers.contract import Profile
-from edgebench.layers.network import Network
 
 PROFILER = "TensorRT's profiler"
 NO_PRECISIONS = "Before 8.2, TensorRT does not tell a layer's precision."

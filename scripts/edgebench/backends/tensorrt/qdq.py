@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from edgebench.agent.feeds import Array
 from edgebench.backends.tensorrt.editing import Editor, Nodes, attributes
 from edgebench.backends.tensorrt.scales import read_scales, scale_for
 from edgebench.errors import Unsupported
 from edgebench.graph import storage
-from edgebench.graph.quantize import left_in_float
 from edgebench.graph.structure import PER_CHANNEL_OPSET, opset_of
-from edgebench.runner.feeds import Array
+from edgebench.quantization.quantize import left_in_float
 
 PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from edgebench.backends.contract import Placement
+from edgebench.api.backend import Placement
 from edgebench.backends.tensorrt.device import files
 from edgebench.backends.tensorrt.layers import Holders, computes, is_subgraph
 from edgebench.backends.tensorrt.logs.calibration import read_missing_scales

@@ -1,6 +1,6 @@
 """How a graph gets its precision for TensorRT."""
 
-from edgebench.backends.contract import Recipe
+from edgebench.api.backend import Recipe
 
 SYMMETRIC_QDQ = Recipe(
     "qdq-s8-symmetric",

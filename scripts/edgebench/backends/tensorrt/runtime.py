@@ -9,11 +9,11 @@ from typing import Any, Callable, Dict
 import numpy as np
 import tensorrt as trt
 
+from edgebench.agent.channel import RunnerError
+from edgebench.agent.feeds import Tensors
 from edgebench.backends.tensorrt.device import files, layer_times
 from edgebench.backends.tensorrt.device.cuda import Buffer, Cuda
 from edgebench.backends.tensorrt.device.engine import Engine, Port
-from edgebench.runner.channel import RunnerError
-from edgebench.runner.feeds import Tensors
 
 
 def versions() -> Dict[str, str]:

@@ -8,9 +8,9 @@ import numpy as np
 import onnx
 from onnxruntime.quantization.calibrate import load_tensors_data
 
+from edgebench.agent.feeds import Array
 from edgebench.graph.macs import multiplies
-from edgebench.graph.quantize import left_in_float
-from edgebench.runner.feeds import Array
+from edgebench.quantization.quantize import left_in_float
 
 STEPS = 127
 FUSED = ("Add", "Relu", "Clip")  # into the product before them

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from functools import partial
 
-from edgebench.backends.contract import FP32, Backend, Facts, Options, Recipe, Runtime
-from edgebench.backends.onnx_recipes import FP16
+from edgebench.agent.installed import file_key
+from edgebench.api.backend import FP32, Backend, Facts, Options, Recipe, Runtime
 from edgebench.backends.tensorrt.command import check_extra_args
 from edgebench.backends.tensorrt.recipes import CALIBRATION_CACHE, FP16_ALLOWED, SYMMETRIC_QDQ
 from edgebench.backends.tensorrt.target import Target
 from edgebench.errors import ConfigError
-from edgebench.runner.installed import file_key
+from edgebench.quantization.recipes import FP16
 
 RUNTIME = Runtime(
     "tensorrt", "", install="install python3-libnvinfer, from JetPack or NVIDIA's repository"

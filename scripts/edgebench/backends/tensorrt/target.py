@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from edgebench.backends.contract import Facts, Options
+from edgebench.api.backend import Facts, Options
 
 OLDEST = (7, 1)
 LAST_BEFORE_DLA_LEFT, DLA_IS_BACK = (10, 7), (11, 4, 1)

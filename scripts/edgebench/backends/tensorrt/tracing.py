@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from edgebench.api.profile import Layer
 from edgebench.backends.tensorrt.layers import Holders, computes, is_subgraph
 from edgebench.backends.tensorrt.logs.exports import Layer as EngineLayer
 from edgebench.backends.tensorrt.logs.placement import Placement
 from edgebench.backends.tensorrt.nodes import Node
-from edgebench.layers.contract import Layer
 
 Times = list[tuple[EngineLayer, float]]  # in the order in which they ran, each with its ms
 

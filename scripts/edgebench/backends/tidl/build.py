@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
+from edgebench.api.backend import Built, Order
 from edgebench.backends.onnxruntime.build import declare_oldest_versions
-from edgebench.backends.order import Built, Order
 from edgebench.backends.tidl import formats, precompiled
 from edgebench.backends.tidl.compiled import read_text
 from edgebench.backends.tidl.mixing import IN_16_BITS, WIDE_LAYERS, wide_layers

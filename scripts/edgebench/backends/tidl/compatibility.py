@@ -1,8 +1,39 @@
 """A compiled network fits one SoC and one SDK. On another, TI's runtime may crash or hang."""
 
-from edgebench.backends.tidl import socs
-from edgebench.backends.tidl.socs import Soc
+from typing import NamedTuple
+
+from edgebench.api.backend import Facts
 from edgebench.errors import Unsupported
+
+
+class Soc(NamedTuple):
+    name: str  # as TI's setup script spells it
+    other_names: tuple[str, ...]
+    cores: int
+    device_ids: tuple[int, ...]  # that its networks may carry; related SoCs share them
+    is_asymmetric: bool = True  # whether its tensors can have zero points
+
+    def __str__(self) -> str:
+        return self.name.upper()
+
+
+SOCS = (
+    Soc("am62a", ("am62ax",), 1, (4,)),
+    Soc("am67a", ("j722s", "tda4aen"), 2, (4,)),
+    Soc("am68pa", ("j721e", "tda4vm"), 1, (0,), is_asymmetric=False),
+    Soc("am68a", ("j721s2", "tda4vl"), 1, (1, 2, 3)),  # its second C7x has no matrix unit
+    Soc("am69a", ("j784s4", "tda4vh"), 4, (1, 2, 3)),
+)
+
+
+def named(name: str) -> Soc | None:
+    return next((soc for soc in SOCS if name.lower() in (soc.name, *soc.other_names)), None)
+
+
+def of_board(facts: Facts) -> Soc | None:
+    """The probe names the accelerator such as "2 x C7x (J722S)"."""
+    return named((facts.get("accelerator") or "").rpartition("(")[2].rstrip(")"))
+
 
 Release = tuple[int, ...]
 
@@ -21,13 +52,13 @@ SDKS: dict[str, Release] = {
 
 def require_device_id(device_id: int, board: Soc, what: str) -> None:
     if device_id not in board.device_ids:
-        fitting = " or ".join(str(soc) for soc in socs.SOCS if device_id in soc.device_ids)
+        fitting = " or ".join(str(soc) for soc in SOCS if device_id in soc.device_ids)
         raise _other_soc(what, fitting or f"unknown SoC number {device_id}", board)
 
 
 def require_soc_name(name: str, board: Soc, what: str) -> None:
     """Tells apart the SoCs that share an id. A name that is no SoC's says nothing."""
-    if (soc := socs.named(name)) and soc != board:
+    if (soc := named(name)) and soc != board:
         raise _other_soc(what, str(soc), board)
 
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from edgebench.backends.contract import Options
-from edgebench.backends.order import Built, Order
-from edgebench.backends.tidl import compatibility, formats, socs
+from edgebench.api.backend import Built, Options, Order
+from edgebench.backends.tidl import compatibility, formats
 from edgebench.backends.tidl.device.session import SETTINGS
 from edgebench.backends.tidl.options import BITS, in_ti_terms, mixes_precisions
 from edgebench.backends.tidl.package import ALLOWED_NODES, NETWORK, SUBFOLDER, Package
@@ -75,8 +74,8 @@ class Compiled:
         return list(dict.fromkeys(notes))
 
 
-def board_soc(order: Order) -> socs.Soc:
-    soc = socs.of_board(order.facts)
+def board_soc(order: Order) -> compatibility.Soc:
+    soc = compatibility.of_board(order.facts)
     assert soc, "the spec refuses other devices"
     return soc
 

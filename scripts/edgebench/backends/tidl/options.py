@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from edgebench.backends.contract import Options
+from edgebench.api.backend import Options
 from edgebench.backends.tidl.package import Package
 from edgebench.errors import ConfigError
 

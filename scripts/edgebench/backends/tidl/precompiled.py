@@ -5,8 +5,8 @@ from typing import Any
 
 import yaml
 
-from edgebench.backends.order import Order
-from edgebench.backends.tidl import compatibility, socs
+from edgebench.api.backend import Order
+from edgebench.backends.tidl import compatibility
 from edgebench.backends.tidl.compiled import Compiled, board_soc, read_text
 from edgebench.backends.tidl.options import in_ti_terms
 from edgebench.backends.tidl.package import MANIFEST, METADATA, PARAMETERS, Package
@@ -57,7 +57,7 @@ def _description(root: Path) -> dict[str, Any]:
             return {**session, "runtime_options": _without_nulls(options) if options else None}
         if (root / MANIFEST).is_file():
             manifest = read_json(root / MANIFEST)
-            options, soc = manifest["options"], socs.of_board(manifest["target"])
+            options, soc = manifest["options"], compatibility.of_board(manifest["target"])
             known = None if "artifacts" in options else in_ti_terms(options)
             return {"target_device": soc, "runtime_options": known}
     except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError) as error:

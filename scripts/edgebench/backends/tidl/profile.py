@@ -1,19 +1,68 @@
 """TIDL's subgraphs, their copies, and the nodes that stayed on the CPU, as layers."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from edgebench.analysis.layers.network import Network
+from edgebench.analysis.layers.tracing import Clue, trace
+from edgebench.api.profile import Layer, Profile
 from edgebench.backends.litert.readback import macs_of
-from edgebench.backends.tidl import console, cycles, formats
+from edgebench.backends.tidl import console, formats
 from edgebench.backends.tidl.compiled import RECORDS, read_text
+from edgebench.backends.tidl.console import Cycles
 from edgebench.backends.tidl.device import subgraph_times
 from edgebench.backends.tidl.device.session import CONSOLE, SETTINGS
 from edgebench.backends.tidl.package import METADATA, NETWORK, SUBFOLDER
 from edgebench.files import read_json
 from edgebench.graph.interface import INTEGER_KERNELS
-from edgebench.layers.contract import Layer, Profile
-from edgebench.layers.network import Network
+
+ROW = re.compile(r"^ *(\d+)\|TIDL_(\w+?)(?:Layer)? *\|(.+?) *\|(?:[^|\n]*\|){4} *(\d+) *\|", re.M)
+PRODUCTS = ("Convolution", "Deconv2D", "InnerProduct")
+MOVERS = ("DataConvert", "OdOutputReformat")
+
+
+class Listed(NamedTuple):
+    kind: str
+    output: str  # the ONNX tensor, where the layer stores one
+
+
+def listed_layers(net_log: Path) -> dict[int, Listed]:
+    """A layer has a number, and so has its output. Only where they agree is there no doubt."""
+    rows = ROW.findall(read_text(net_log)) if net_log.exists() else []
+    return {int(own): Listed(kind, output) for own, kind, output, data in rows if own == data}
+
+
+def split(
+    subgraph: Layer, cycles: Cycles, listed: dict[int, Listed], network: Network
+) -> list[Layer]:
+    total = max(cycles.network, sum(cycles.layers.values()))
+    known = [listed.get(number) for number in cycles.layers]
+    clues = [
+        Clue(multiplies=each.kind in PRODUCTS, last=network.makers.get(each.output))
+        if each and each.kind not in MOVERS
+        else Clue()
+        for each in known
+    ]
+    layers = []
+    for (number, count), each, traced in zip(
+        cycles.layers.items(), known, trace(network, clues), strict=True
+    ):
+        nodes = tuple(name for name in traced if name in subgraph.nodes)
+        layer = replace(
+            subgraph,
+            name=f"{subgraph.name} layer {number}" + (f": {each.output}" if each else ""),
+            time_ms=subgraph.time_ms * count / total,
+            nodes=nodes,
+            op=each.kind if each and not nodes else None,
+            only_moves_data=bool(each and each.kind in MOVERS),
+        )
+        layers.append(layer)
+    rest_ms = subgraph.time_ms * (total - sum(cycles.layers.values())) / total
+    between = Layer(f"{subgraph.name} between layers", rest_ms, placement=subgraph.placement)
+    return [*layers, between] if rest_ms else layers
+
 
 PROFILER = "TIDL's time stamps"
 KERNEL = "_kernel_time"
@@ -42,8 +91,8 @@ def read_profile(evidence: Path, artifact: Path, network: Network) -> Profile:
         held = nodes.get(name, ())
         work = [Layer(name, times["proc_ms"], held, "Subgraph", settings["precision"], "C7x")]
         if has_cycles:
-            listed = cycles.listed_layers(artifact / RECORDS / f"{name}{NETWORK}_netLog.txt")
-            work = cycles.split(work[0], tables[position], listed, network)
+            listed = listed_layers(artifact / RECORDS / f"{name}{NETWORK}_netLog.txt")
+            work = split(work[0], tables[position], listed, network)
         layers += [_copy(name, "in", times), *work, _copy(name, "out", times)]
     notes.append(BY_CYCLES if has_cycles else WHOLE)
     if not all(map(nodes.get, names)):

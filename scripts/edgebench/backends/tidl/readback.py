@@ -9,7 +9,7 @@ from pathlib import Path
 
 import onnx
 
-from edgebench.backends.contract import Placement
+from edgebench.api.backend import Placement
 from edgebench.backends.tidl.split import Split
 from edgebench.errors import Failed
 from edgebench.files import read_json

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from edgebench.backends.contract import Backend, Facts, Options, Recipe, Runtime
-from edgebench.backends.tidl import socs
+from edgebench.api.backend import Backend, Facts, Options, Recipe, Runtime
+from edgebench.backends.tidl import compatibility
 from edgebench.backends.tidl.options import BITS, refuse_conflicts, users_files
 
 PACKAGE = "edgebench.backends.tidl"
@@ -22,13 +22,13 @@ def recipe(options: Options, precision: str, facts: Facts) -> Recipe:
 
 
 def refusal(options: Options, precision: str, facts: Facts) -> str | None:
-    soc = socs.of_board(facts)
+    soc = compatibility.of_board(facts)
     if soc is None:
         return (
             "tidl needs a device with `board: ti` and a C7x; "
             "anywhere else TI's runtime only emulates one, and its times mean nothing"
         )
-    if (stated := socs.named(options.get("soc", soc.name))) != soc:
+    if (stated := compatibility.named(options.get("soc", soc.name))) != soc:
         return f"`soc` is the {stated}, and the board has the {soc}"
     if options.get("core_number", 1) > soc.cores:
         return f"`core_number` is {options['core_number']}, and TIDL has {soc.cores} on the {soc}"

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgebench.backends.contract import Placement
+from edgebench.api.backend import Placement
 from edgebench.backends.tidl import console, formats
 from edgebench.backends.tidl.compiled import RECORDS, read_text
 from edgebench.backends.tidl.device.session import CONSOLE, SETTINGS

@@ -3,7 +3,7 @@
 import filecmp
 import shutil
 
-from edgebench.backends.order import Built, Order
+from edgebench.api.backend import Built, Order
 from edgebench.backends.tidl import precompiled
 from edgebench.backends.tidl.compiled import board_soc
 from edgebench.backends.tidl.options import SCALE_TYPE

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from edgebench.backends.contract import Placement
+from edgebench.api.backend import Placement
 from edgebench.backends.litert.readback import macs_of
 from edgebench.backends.tidl.device.session import SETTINGS
 from edgebench.backends.tidl.split import Split

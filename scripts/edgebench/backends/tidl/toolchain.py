@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from edgebench.backends.order import Order
+from edgebench.agent.channel import describe_exit
+from edgebench.agent.feeds import Feeds
+from edgebench.api.backend import Order
 from edgebench.backends.tidl import compatibility, console
 from edgebench.backends.tidl.compiled import RECORDS, Compiled, board_soc, read_text
 from edgebench.backends.tidl.device import calibration
@@ -23,11 +25,9 @@ from edgebench.backends.tidl.options import (
     in_ti_terms,
 )
 from edgebench.backends.tidl.package import SUBFOLDER, Package
+from edgebench.engine.environments import SCRIPTS
 from edgebench.errors import Failed, Transient
 from edgebench.files import write_json
-from edgebench.runner.channel import describe_exit
-from edgebench.runner.feeds import Feeds
-from edgebench.stage.environments import SCRIPTS
 
 IMPORTERS = {".onnx": "tidl_model_import_onnx.so", ".tflite": "tidl_model_import_tflite.so"}
 KILLED = -9

@@ -10,7 +10,7 @@ from typing import Any
 import tvm
 from tvm import relax
 
-from edgebench.backends.order import Built, Order
+from edgebench.api.backend import Built, Order
 from edgebench.backends.tvm import generic
 from edgebench.backends.tvm.calls import describe_calls, made_calls
 from edgebench.backends.tvm.cpu import Cpu

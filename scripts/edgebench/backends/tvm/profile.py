@@ -4,11 +4,11 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from edgebench.analysis.layers.network import Network
+from edgebench.api.profile import Layer, Profile
 from edgebench.backends.tvm.device.replay_names import COPY_IN, COPY_OUT, FILE
 from edgebench.backends.tvm.record import Call, read_calls
 from edgebench.files import read_json
-from edgebench.layers.contract import Layer, Profile
-from edgebench.layers.network import Network
 
 PROFILER = "a replay of the calls of TVM's virtual machine"
 REPLAYED = "The virtual machine's own work between the calls is not in these times."

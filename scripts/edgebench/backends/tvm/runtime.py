@@ -15,9 +15,9 @@ from typing import Any, Dict, List, Optional
 import numpy as np
 import tvm_ffi
 
+from edgebench.agent import installed
 from edgebench.backends.tvm.device import replay
 from edgebench.backends.tvm.device.replay_names import COPY_IN
-from edgebench.runner import installed
 
 LIBRARY = "model.so"
 DESCRIPTION = "model.json"

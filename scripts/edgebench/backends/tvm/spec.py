@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from edgebench.backends.contract import Backend, Options, Runtime
-from edgebench.backends.onnx_recipes import cpu_recipe
+from edgebench.api.backend import Backend, Options, Runtime
 from edgebench.backends.tvm.cuda.spec import for_cuda
 from edgebench.backends.tvm.linker import linker_obstacle
 from edgebench.errors import ConfigError
+from edgebench.quantization.recipes import cpu_recipe
 
 RUNTIME = Runtime(
     "tvm",

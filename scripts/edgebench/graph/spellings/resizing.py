@@ -6,8 +6,8 @@ fractional factor or the ratio of the lengths places it.
 
 import numpy as np
 
+from edgebench.agent.feeds import Array
 from edgebench.graph.spellings.writer import Writer
-from edgebench.runner.feeds import Array
 
 HALF_PIXEL = (b"half_pixel", b"pytorch_half_pixel")
 PLACINGS = (*HALF_PIXEL, b"asymmetric", b"align_corners")

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from edgebench.analysis.quantities import Format, millions, significant, whole
+from edgebench.analysis.rows import Group, Row
 from edgebench.report.canvas import Canvas
 from edgebench.report.charts import lanes
 from edgebench.report.font import Font
-from edgebench.report.quantities import Format, millions, significant, whole
-from edgebench.report.rows import Group, Row
 from edgebench.report.theme import MUTED, RULE, TEXT_WIDTH, Symbols
 
 GAP_SHARE = 0.12  # of the distance from one panel to the next

@@ -1,10 +1,10 @@
 """The classes whose score moves most between the reference and a variant."""
 
+from edgebench.analysis.quantities import percent, points, whole
 from edgebench.report.canvas import Canvas
 from edgebench.report.charts.panels import TITLE_HEIGHT, Panel
 from edgebench.report.classes import ClassChange, class_name, largest_changes
 from edgebench.report.font import Font
-from edgebench.report.quantities import percent, points, whole
 from edgebench.report.theme import INK, MUTED, RULE, TEXT_WIDTH, TONES
 
 MOST_CLASSES = 10

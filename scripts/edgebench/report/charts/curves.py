@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from edgebench.analysis.quantities import percent
+from edgebench.analysis.rows import variant_name
 from edgebench.report.canvas import Canvas, marker_size
 from edgebench.report.charts.panels import TITLE, TITLE_HEIGHT, Panel
 from edgebench.report.charts.scales import AXIS_HEIGHT
 from edgebench.report.font import Font
-from edgebench.report.quantities import percent
-from edgebench.report.rows import variant_name
 from edgebench.report.theme import INK, TEXT_WIDTH
 
 PLOT_LEFT, PLOT_WIDTH, PLOT_HEIGHT = 34, 124, 118

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from edgebench.analysis.rows import Row
 from edgebench.report.canvas import Canvas
 from edgebench.report.charts.panels import TITLE, TITLE_HEIGHT, Panel
 from edgebench.report.charts.picture import PIXELS_PER_POINT, Box, Picture
 from edgebench.report.classes import class_name
 from edgebench.report.font import Font
-from edgebench.report.rows import Row
 from edgebench.report.theme import MUTED, TEXT_WIDTH, WASH
 
 MOST_EXAMPLES = 4

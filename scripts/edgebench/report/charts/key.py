@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
+from edgebench.analysis.quantities import millions
+from edgebench.analysis.rows import Row, distinct
 from edgebench.report.canvas import Canvas
 from edgebench.report.font import Font
-from edgebench.report.quantities import millions
-from edgebench.report.rows import Row, distinct
 from edgebench.report.theme import INK, MUTED, RULE, TONES, Symbol, Symbols
 
 WIDTH = 108

@@ -4,10 +4,10 @@ import math
 
 from matplotlib.axes import Axes
 
+from edgebench.analysis.rows import Row, variant_name
 from edgebench.report.canvas import Canvas
 from edgebench.report.charts.scales import AXIS_HEIGHT
 from edgebench.report.font import Font
-from edgebench.report.rows import Row, variant_name
 from edgebench.report.theme import Symbols
 
 LANE_HEIGHT = 14

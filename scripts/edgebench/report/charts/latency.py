@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from edgebench.analysis.quantities import significant
+from edgebench.analysis.rows import Group, Row
 from edgebench.report.canvas import Canvas
 from edgebench.report.charts import lanes
 from edgebench.report.charts.scales import latency_axis
-from edgebench.report.quantities import significant
-from edgebench.report.rows import Group, Row
 from edgebench.report.theme import INK, TEXT_WIDTH, Symbols
 
 MOST_DOTS = 80

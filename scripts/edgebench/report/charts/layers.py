@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from edgebench.analysis.rows import Row, variant_name
 from edgebench.report.canvas import Canvas
 from edgebench.report.charts import lanes
 from edgebench.report.charts.key import ENTRY, LINE, WIDTH
 from edgebench.report.charts.scales import AXIS_HEIGHT, log_axis
 from edgebench.report.layers import Work
-from edgebench.report.rows import Row, variant_name
 from edgebench.report.theme import TEXT_WIDTH, Symbols
 
 NAMES_WIDTH = 150

@@ -1,10 +1,10 @@
 """A classifier's commonest mistakes, for when its classes are too many for a matrix."""
 
+from edgebench.analysis.quantities import whole
 from edgebench.report.canvas import Canvas
 from edgebench.report.charts.panels import TITLE, TITLE_HEIGHT, Panel
 from edgebench.report.classes import class_name, confusion, most_confused, samples_by_label
 from edgebench.report.font import Font
-from edgebench.report.quantities import whole
 from edgebench.report.theme import MUTED, RULE, TEXT_WIDTH
 
 MOST_PAIRS = 10

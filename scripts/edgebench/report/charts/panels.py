@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from edgebench.analysis.rows import Row, variant_name
 from edgebench.report.canvas import Canvas
 from edgebench.report.classes import Side
 from edgebench.report.font import Font
-from edgebench.report.rows import Row, variant_name
 from edgebench.report.theme import Symbol
 
 TITLE = Font(7, bold=True)

@@ -5,13 +5,13 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
+from edgebench.analysis.quantities import significant
+from edgebench.analysis.rows import Row, gather, variant_name
 from edgebench.report.canvas import Canvas, marker_size
 from edgebench.report.charts.key import ENTRY, LINE, WIDTH
 from edgebench.report.charts.layers import draw_key
 from edgebench.report.charts.scales import AXIS_HEIGHT, log_axis
 from edgebench.report.layers import Layer, layers_of
-from edgebench.report.quantities import significant
-from edgebench.report.rows import Row, gather, variant_name
 from edgebench.report.theme import INK, TEXT_WIDTH, Symbols
 
 Peak = dict[str, Any]

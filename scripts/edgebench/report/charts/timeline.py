@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from edgebench.report.answer import Answer
+from edgebench.analysis.quantities import significant
+from edgebench.analysis.recommendation import Answer
+from edgebench.analysis.rows import Row, is_throttled
 from edgebench.report.canvas import Canvas
 from edgebench.report.charts.scales import plain_number
 from edgebench.report.font import Font
-from edgebench.report.quantities import significant
-from edgebench.report.rows import Row, is_throttled
 from edgebench.report.theme import MUTED, TEXT_WIDTH, TONES, WASH, Symbols, darker
 from edgebench.report.tracks import Track, known_tracks, seconds_of
 

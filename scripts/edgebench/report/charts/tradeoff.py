@@ -7,15 +7,15 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
-from edgebench.report.answer import Answer
+from edgebench.analysis.quantities import metric_name
+from edgebench.analysis.ranking import pareto_front
+from edgebench.analysis.recommendation import Answer
+from edgebench.analysis.rows import Group, Row, is_emulated, variant_name
 from edgebench.report.canvas import Canvas, marker_size
 from edgebench.report.charts import key
 from edgebench.report.charts.labels import Point, label_points
 from edgebench.report.charts.scales import AXIS_HEIGHT, latency_axis
-from edgebench.report.contests import pareto_front
 from edgebench.report.font import Font
-from edgebench.report.quantities import metric_name
-from edgebench.report.rows import Group, Row, is_emulated, variant_name
 from edgebench.report.theme import MUTED, TEXT_WIDTH, Symbols
 
 PLOT_LEFT = 42

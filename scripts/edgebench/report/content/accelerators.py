@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from edgebench.report.answer import Answer
+from edgebench.analysis.quantities import listed, percent, significant, whole
+from edgebench.analysis.recommendation import Answer
+from edgebench.analysis.rows import Row
 from edgebench.report.content.measurements import Field, variant_table
 from edgebench.report.document import Block, Column, Heading, Paragraph
-from edgebench.report.quantities import listed, percent, significant, whole
-from edgebench.report.rows import Row
 from edgebench.report.theme import Symbols
 
 PLACEMENT_TERMS = (

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
-from edgebench.report.answer import Answer
-from edgebench.report.contests import Contest, contests, doubts, is_faster, sample_ms
+from edgebench.analysis.quantities import enumerated, interval, millions, percent, significant
+from edgebench.analysis.ranking import Contest, contests, doubts, is_faster, sample_ms
+from edgebench.analysis.recommendation import Answer
+from edgebench.analysis.rows import Row, checks_of, variant_name, verdict_of
 from edgebench.report.document import (
     Block,
     Column,
@@ -13,8 +15,6 @@ from edgebench.report.document import (
     TableRow,
     TableSection,
 )
-from edgebench.report.quantities import enumerated, interval, millions, percent, significant
-from edgebench.report.rows import Row, checks_of, variant_name, verdict_of
 
 COLUMNS = [
     *map(Column, ("Model", "Variant")),

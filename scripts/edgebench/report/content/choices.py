@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from edgebench.analysis.quantities import counted, enumerated, listed, percent, share
+from edgebench.analysis.rows import Row, finding_codes, gather, is_ok, variant_name
 from edgebench.report.content.measurements import speedup_text
 from edgebench.report.document import Block, Facts, Heading, Paragraph
-from edgebench.report.quantities import counted, enumerated, listed, percent, share
-from edgebench.report.rows import Row, finding_codes, gather, is_ok, variant_name
 
 Choice = dict[str, Any]
 

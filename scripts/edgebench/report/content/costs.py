@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from edgebench.report.answer import Answer, fastest_first
+from edgebench.analysis.quantities import counted, enumerated
+from edgebench.analysis.recommendation import Answer, fastest_first
+from edgebench.analysis.rows import Group, Row, distinct, gather, is_throttled
 from edgebench.report.canvas import Canvas
 from edgebench.report.charts import bars, lanes, latency, timeline
 from edgebench.report.document import Block, Chart, Heading, Paragraph
-from edgebench.report.quantities import counted, enumerated
-from edgebench.report.rows import Group, Row, distinct, gather, is_throttled
 from edgebench.report.theme import Symbols
 from edgebench.report.tracks import HIGHEST_LATENCY, known_tracks
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
+from edgebench.analysis.quantities import counted, listed, whole
+from edgebench.analysis.rows import Row, distinct, gather, is_ok
 from edgebench.report.document import Block, Facts, Heading
-from edgebench.report.quantities import counted, listed, whole
-from edgebench.report.rows import Row, distinct, gather, is_ok
 
 SETTINGS = {
     "governor": "{} governor",

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from edgebench.report.answer import qualifies
-from edgebench.report.quantities import counted, enumerated, metric_name, percent, share
-from edgebench.report.rows import Group, Row, gather, variant_name, verdict_of
+from edgebench.analysis.quantities import counted, enumerated, metric_name, percent, share
+from edgebench.analysis.recommendation import qualifies
+from edgebench.analysis.rows import Group, Row, gather, variant_name, verdict_of
 
 NO_RANKING = (
     "Emulated times say nothing about real hardware, so no variant is recommended as the fastest."

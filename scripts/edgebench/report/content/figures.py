@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from edgebench.report.answer import Answer
+from edgebench.analysis.recommendation import Answer
 from edgebench.report.charts import tradeoff
 from edgebench.report.content.costs import costs
 from edgebench.report.content.layers import layers

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
+from edgebench.analysis.quantities import listed, significant, whole
+from edgebench.analysis.rows import Row, finding_codes, gather, is_ok
 from edgebench.report.content.layers import slowest_layers
 from edgebench.report.document import (
     Block,
@@ -14,8 +16,6 @@ from edgebench.report.document import (
     TableSection,
 )
 from edgebench.report.layers import profiled
-from edgebench.report.quantities import listed, significant, whole
-from edgebench.report.rows import Row, finding_codes, gather, is_ok
 
 TERMS = (
     "These figures were read from trtexec's output. Nothing was run, quality is unknown, and they "

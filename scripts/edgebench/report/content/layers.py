@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from edgebench.report.answer import Answer, fastest_first
+from edgebench.analysis.quantities import enumerated, percent, significant
+from edgebench.analysis.recommendation import Answer, fastest_first
+from edgebench.analysis.rows import Row, gather, group_rows, is_emulated, variant_name
 from edgebench.report.charts.layers import SideBySide
 from edgebench.report.charts.roofline import Roofline, placed, roof_name, roofs
 from edgebench.report.content.problems import name_by_cause
@@ -18,8 +20,6 @@ from edgebench.report.document import (
     TableSection,
 )
 from edgebench.report.layers import Layer, layers_of, name_of, profiled, side_by_side
-from edgebench.report.quantities import enumerated, percent, significant
-from edgebench.report.rows import Row, gather, group_rows, is_emulated, variant_name
 from edgebench.report.stems import device_stems
 from edgebench.report.theme import Symbols
 

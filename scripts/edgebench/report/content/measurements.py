@@ -3,19 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from edgebench.report.answer import Answer
-from edgebench.report.content.costs import ENERGY_TERMS, power_sources
-from edgebench.report.document import (
-    Block,
-    Column,
-    Heading,
-    Paragraph,
-    Table,
-    TableRow,
-    TableSection,
-)
-from edgebench.report.pace import is_level_with_baseline
-from edgebench.report.quantities import (
+from edgebench.analysis.pace import is_level_with_baseline
+from edgebench.analysis.quantities import (
     Format,
     counted,
     interval,
@@ -27,7 +16,18 @@ from edgebench.report.quantities import (
     significant,
     whole,
 )
-from edgebench.report.rows import Group, Row, gather, verdict_of
+from edgebench.analysis.recommendation import Answer
+from edgebench.analysis.rows import Group, Row, gather, verdict_of
+from edgebench.report.content.costs import ENERGY_TERMS, power_sources
+from edgebench.report.document import (
+    Block,
+    Column,
+    Heading,
+    Paragraph,
+    Table,
+    TableRow,
+    TableSection,
+)
 from edgebench.report.theme import Symbols
 
 

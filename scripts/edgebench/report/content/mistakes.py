@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from functools import partial
 
-from edgebench.report.answer import Answer
+from edgebench.analysis.quantities import counted
+from edgebench.analysis.recommendation import Answer
+from edgebench.analysis.rows import Group, Row, variant_name
 from edgebench.report.charts import changes, curves, matrix, pairs
 from edgebench.report.charts.examples import Examples, examples_of
 from edgebench.report.charts.panels import Panel
 from edgebench.report.document import Block, Chart, Heading, Paragraph
 from edgebench.report.featured import TOLERANCE, differs, featured, has_curves, worst
-from edgebench.report.quantities import counted
-from edgebench.report.rows import Group, Row, variant_name
 from edgebench.report.theme import Symbols
 
 MOST_PANELS, MOST_CURVES = 2, 5  # beside the reference's

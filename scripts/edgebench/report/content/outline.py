@@ -1,6 +1,8 @@
 """The order of the report's sections."""
 
-from edgebench.report.answer import Answer, decide
+from edgebench.analysis.quantities import counted
+from edgebench.analysis.recommendation import Answer, decide
+from edgebench.analysis.rows import Row, gather, group_rows
 from edgebench.report.content.accelerators import accelerators
 from edgebench.report.content.across_models import across_models
 from edgebench.report.content.choices import choices
@@ -12,8 +14,6 @@ from edgebench.report.content.provenance import provenance
 from edgebench.report.content.recommendation import recommendations
 from edgebench.report.content.requirements import requirements
 from edgebench.report.document import Document, Heading, Paragraph
-from edgebench.report.quantities import counted
-from edgebench.report.rows import Row, gather, group_rows
 from edgebench.report.theme import Symbols
 
 

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from edgebench.report.document import Block, Facts, Heading, Paragraph
-from edgebench.report.quantities import counted
-from edgebench.report.rows import (
+from edgebench.analysis.quantities import counted
+from edgebench.analysis.rows import (
     Group,
     Row,
     distinct,
@@ -17,6 +16,7 @@ from edgebench.report.rows import (
     unreached_devices,
     variant_name,
 )
+from edgebench.report.document import Block, Facts, Heading, Paragraph
 
 # These say that a result is wrong, not merely slow or uncertain.
 GRAVE_FINDINGS = (

@@ -3,12 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from edgebench.report.answer import Answer
-from edgebench.report.content.device import devices
-from edgebench.report.content.measurements import Field, variant_table
-from edgebench.report.content.problems import name_variants
-from edgebench.report.document import Block, Column, Facts, Heading
-from edgebench.report.quantities import (
+from edgebench.analysis.quantities import (
     counted,
     listed,
     metric_name,
@@ -18,7 +13,12 @@ from edgebench.report.quantities import (
     share,
     whole,
 )
-from edgebench.report.rows import Row, distinct, gather, has_random_weights, is_ok
+from edgebench.analysis.recommendation import Answer
+from edgebench.analysis.rows import Row, distinct, gather, has_random_weights, is_ok
+from edgebench.report.content.device import devices
+from edgebench.report.content.measurements import Field, variant_table
+from edgebench.report.content.problems import name_variants
+from edgebench.report.document import Block, Column, Facts, Heading
 from edgebench.report.theme import Symbols
 
 Pairs = list[tuple[str, str]]

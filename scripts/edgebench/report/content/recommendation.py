@@ -2,14 +2,8 @@
 
 from collections.abc import Iterator
 
-from edgebench.report.answer import Answer
-from edgebench.report.classes import class_name
-from edgebench.report.content import emulation, requirements
-from edgebench.report.content.measurements import OVERVIEW, speedup_text
-from edgebench.report.content.problems import why_unreached
-from edgebench.report.document import Block, Callout, Column, Table, TableRow, TableSection, Tone
-from edgebench.report.pace import disturbance, is_level_with_baseline, pace
-from edgebench.report.quantities import (
+from edgebench.analysis.pace import disturbance, is_level_with_baseline, pace
+from edgebench.analysis.quantities import (
     counted,
     enumerated,
     interval,
@@ -18,7 +12,8 @@ from edgebench.report.quantities import (
     share,
     significant,
 )
-from edgebench.report.rows import (
+from edgebench.analysis.recommendation import Answer
+from edgebench.analysis.rows import (
     Row,
     checks_of,
     finding_codes,
@@ -29,6 +24,11 @@ from edgebench.report.rows import (
     unreached_devices,
     variant_name,
 )
+from edgebench.report.classes import class_name
+from edgebench.report.content import emulation, requirements
+from edgebench.report.content.measurements import OVERVIEW, speedup_text
+from edgebench.report.content.problems import why_unreached
+from edgebench.report.document import Block, Callout, Column, Table, TableRow, TableSection, Tone
 
 CALLOUTS_ON_A_PAGE = 4
 UNUSABLE_REFERENCE = "Nothing is recommended: the reference itself scores too low"

@@ -6,7 +6,8 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
-from edgebench.report.answer import decide
+from edgebench.analysis.recommendation import decide
+from edgebench.analysis.rows import Row, group_rows
 from edgebench.report.content.imported import imported_table
 from edgebench.report.content.measurements import HOW_TO_READ
 from edgebench.report.content.outline import verdicts
@@ -16,7 +17,6 @@ from edgebench.report.html.blocks import Markup, element, to_html
 from edgebench.report.html.plots import plot_data
 from edgebench.report.html.table import address, variants_table
 from edgebench.report.html.variant import Command, variant_page
-from edgebench.report.rows import Row, group_rows
 from edgebench.report.theme import Symbols
 
 ASSETS = Path(__file__).with_name("assets")

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from edgebench.report.answer import Answer
+from edgebench.analysis.quantities import metric_name, millions, percent, significant
+from edgebench.analysis.ranking import contests, pareto_front, sample_ms
+from edgebench.analysis.recommendation import Answer
+from edgebench.analysis.rows import Row, checks_of, is_ok, variant_name
 from edgebench.report.content.measurements import speedup_text
-from edgebench.report.contests import contests, pareto_front, sample_ms
 from edgebench.report.html.table import Entry, address
 from edgebench.report.layers import layers_of, name_of
-from edgebench.report.quantities import metric_name, millions, percent, significant
-from edgebench.report.rows import Row, checks_of, is_ok, variant_name
 from edgebench.report.theme import Symbols
 from edgebench.report.tracks import LATENCY, known_tracks
 

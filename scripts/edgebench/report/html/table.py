@@ -1,10 +1,10 @@
 """The table of all variants, which assets/table.js sorts and filters."""
 
-from edgebench.report.answer import Answer
+from edgebench.analysis.recommendation import Answer
+from edgebench.analysis.rows import Row, distinct, finding_codes
 from edgebench.report.content import measurements
 from edgebench.report.document import Column
 from edgebench.report.html.blocks import Markup, element, kind_of, title_of
-from edgebench.report.rows import Row, distinct, finding_codes
 
 NAMES = ("model", "device", "backend", "precision")
 FILTERS = (*NAMES, "outcome")

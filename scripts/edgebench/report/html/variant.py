@@ -4,7 +4,9 @@ import json
 import shlex
 from collections.abc import Iterator
 
-from edgebench.report.answer import Answer
+from edgebench.analysis.quantities import millions, percent, points, significant, whole
+from edgebench.analysis.recommendation import Answer
+from edgebench.analysis.rows import Row, checks_of, is_ok, variant_name
 from edgebench.report.classes import class_name, largest_changes
 from edgebench.report.content import measurements, requirements
 from edgebench.report.content.provenance import build_facts
@@ -20,8 +22,6 @@ from edgebench.report.document import (
 )
 from edgebench.report.html.blocks import Markup, element, to_html
 from edgebench.report.layers import layers_of, name_of
-from edgebench.report.quantities import millions, percent, points, significant, whole
-from edgebench.report.rows import Row, checks_of, is_ok, variant_name
 from edgebench.report.tracks import known_tracks
 
 FIELDS = [

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
+from edgebench.analysis.rows import Row
 from edgebench.report.canvas import Canvas, marker_size
 from edgebench.report.charts.scales import plain_ticks
 from edgebench.report.document import Chart
 from edgebench.report.font import Font
-from edgebench.report.rows import Row
 from edgebench.report.sweeps.lanes import LANE, draw_lane
 from edgebench.report.sweeps.points import grouped, settings_of, tone_of, values_of, variant_of
 from edgebench.report.theme import MUTED, TEXT_WIDTH, Symbols, darker

@@ -2,10 +2,10 @@
 
 from itertools import groupby
 
+from edgebench.analysis.quantities import share
+from edgebench.analysis.rows import Row
 from edgebench.report.canvas import Canvas
 from edgebench.report.font import Font
-from edgebench.report.quantities import share
-from edgebench.report.rows import Row
 from edgebench.report.sweeps.points import tone_of
 from edgebench.report.theme import MUTED, WASH
 

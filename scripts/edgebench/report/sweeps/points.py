@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from edgebench.analysis.rows import Row
 from edgebench.report.document import Tone
-from edgebench.report.rows import Row
 
 
 def grouped(rows: list[Row], keys: list[str]) -> list[list[Row]]:

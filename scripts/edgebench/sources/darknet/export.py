@@ -5,14 +5,13 @@ from typing import Any
 
 import onnx
 
-from edgebench.disk import require_free_space
+from edgebench.api.source import About
+from edgebench.files import require_free_space
 from edgebench.graph.shapes import DynamicShape, ShapeSettings, fix_shapes, height_and_width
-from edgebench.sources.contract import About
 from edgebench.sources.darknet.graph import to_onnx
 from edgebench.sources.darknet.layers import Net
 from edgebench.sources.darknet.network import Network
-from edgebench.sources.darknet.random_weights import random_weights
-from edgebench.sources.darknet.weights import EPSILON, Weights, read_weights
+from edgebench.sources.darknet.weights import EPSILON, Weights, random_weights, read_weights
 
 LETTERBOX = {"resize": "letterbox", "anchor": "center", "pad": 128}
 OPENCV_EPSILON = 1e-6

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import cv2
 
+from edgebench.agent.feeds import Tensors
 from edgebench.files import read_json
-from edgebench.runner.feeds import Tensors
 
 
 def versions() -> dict[str, str]:

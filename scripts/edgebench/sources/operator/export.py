@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from edgebench.api.source import About
 from edgebench.errors import Unsupported
-from edgebench.sources.contract import About
 
 OPSET, IR_VERSION = 13, 7  # which the oldest runtimes of boards read
 MOST_ELEMENTS = 2**28  # a gigabyte of FP32

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from edgebench.sources.contract import Source
+from edgebench.api.source import Source
 
 # Each one's parameters with their defaults. The schema says which of them must be given.
 PARAMETERS: dict[str, dict[str, Any]] = {

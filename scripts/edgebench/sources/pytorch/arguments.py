@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from torch.utils import _pytree as pytree
 
 from edgebench.errors import Failed
@@ -18,8 +19,19 @@ from edgebench.graph.shapes import (
     height_and_width,
     image_layout,
 )
-from edgebench.sources.pytorch.causes import cause_of
 from edgebench.sources.pytorch.network import Arguments
+
+TORCHSCRIPT_TRACEBACK = "Traceback of TorchScript"
+
+
+def cause_of(error: BaseException) -> str:
+    while error.__cause__:
+        error = error.__cause__
+    if isinstance(error, GuardOnDataDependentSymNode):
+        return "its control flow depends on the data"
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    return lines[-1 if TORCHSCRIPT_TRACEBACK in str(error) else 0].strip()
+
 
 GUESSED_TYPES = (torch.float32, torch.int64, torch.bool)
 GUESSED_DEPTHS = (3, 1)

@@ -11,12 +11,12 @@ import onnx_ir
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass, NameFixPass
 
-from edgebench.disk import require_free_space
 from edgebench.errors import Failed, Unsupported
+from edgebench.files import require_free_space
 from edgebench.graph import storage
 from edgebench.graph.shapes import ShapeSettings
 from edgebench.sources.pytorch import arguments, stored
-from edgebench.sources.pytorch.causes import cause_of
+from edgebench.sources.pytorch.arguments import cause_of
 from edgebench.sources.pytorch.network import Arguments, Network, Tensors, name_outputs
 
 PROGRAM_OPSET = 18  # the lowest that torch.export's converter writes

@@ -5,11 +5,10 @@ from pathlib import Path, PurePosixPath
 
 import torch
 
+from edgebench.api.source import About
 from edgebench.errors import Failed
 from edgebench.graph.shapes import ShapeSettings
-from edgebench.sources.contract import About
-from edgebench.sources.pytorch.arguments import random_input
-from edgebench.sources.pytorch.causes import cause_of
+from edgebench.sources.pytorch.arguments import cause_of, random_input
 from edgebench.sources.pytorch.conversion import export_pytorch
 
 PROGRAM_ENTRIES = {"archive_format", "serialized_exported_program.json"}

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import torch
 
+from edgebench.api.source import About
 from edgebench.errors import Failed
 from edgebench.graph.shapes import ShapeSettings
-from edgebench.sources.contract import About
 from edgebench.sources.pytorch.conversion import export_pytorch
 from edgebench.user_code import load_function
 

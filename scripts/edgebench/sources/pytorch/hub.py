@@ -4,8 +4,8 @@ from pathlib import Path
 
 import timm
 
+from edgebench.api.source import About
 from edgebench.graph.shapes import ShapeSettings
-from edgebench.sources.contract import About
 from edgebench.sources.hub_files import download_snapshot
 from edgebench.sources.pytorch.timm_model import export_timm, size_options
 

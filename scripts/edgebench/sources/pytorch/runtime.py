@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 
-from edgebench.runner.feeds import Tensors
+from edgebench.agent.feeds import Tensors
 from edgebench.sources.pytorch.stored import load_model, load_names
 
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from edgebench.api.source import About
 from edgebench.graph.shapes import ShapeSettings
-from edgebench.sources.contract import About
 from edgebench.sources.hub_files import preprocessing
 from edgebench.sources.pytorch.conversion import export_pytorch
 from edgebench.sources.pytorch.library import example_image

@@ -6,9 +6,9 @@ from typing import Any
 import timm
 import torch
 
+from edgebench.api.source import About
 from edgebench.errors import Failed
 from edgebench.graph.shapes import ShapeSettings
-from edgebench.sources.contract import About
 from edgebench.sources.pytorch import hub
 from edgebench.sources.pytorch.library import downloading, require_known
 from edgebench.sources.pytorch.timm_model import export_timm, size_options

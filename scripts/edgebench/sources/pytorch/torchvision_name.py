@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torchvision import models
 
+from edgebench.api.source import About
 from edgebench.graph.shapes import ShapeSettings
-from edgebench.sources.contract import About
 from edgebench.sources.pytorch.conversion import export_pytorch
 from edgebench.sources.pytorch.library import downloading, example_image, require_known
 from edgebench.sources.pytorch.weights import enliven, with_state_dict

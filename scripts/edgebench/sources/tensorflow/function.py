@@ -3,9 +3,9 @@
 import sys
 from pathlib import Path
 
+from edgebench.api.source import About
 from edgebench.errors import Failed
 from edgebench.graph.shapes import ShapeSettings
-from edgebench.sources.contract import About
 from edgebench.sources.tensorflow.keras_model import export_keras
 from edgebench.user_code import load_function
 

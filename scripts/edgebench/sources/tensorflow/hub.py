@@ -4,8 +4,8 @@ from pathlib import Path
 
 import keras_hub
 
+from edgebench.api.source import About
 from edgebench.graph.shapes import ShapeSettings
-from edgebench.sources.contract import About
 from edgebench.sources.hub_files import download_snapshot, preprocessing
 from edgebench.sources.tensorflow.keras_model import export_keras
 

@@ -13,9 +13,9 @@ from typing import Any
 
 import h5py
 
+from edgebench.api.source import About
 from edgebench.errors import Failed
 from edgebench.graph.shapes import ShapeSettings
-from edgebench.sources.contract import About
 from edgebench.user_code import load_name
 
 MISSING_OBJECT = re.compile(

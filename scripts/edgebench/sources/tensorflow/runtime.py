@@ -4,8 +4,8 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from edgebench.agent.feeds import Tensors
 from edgebench.files import read_json
-from edgebench.runner.feeds import Tensors
 
 
 def versions() -> dict[str, str]:

@@ -5,9 +5,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from edgebench.api.source import About
 from edgebench.errors import Failed
 from edgebench.graph.shapes import ShapeSettings
-from edgebench.sources.contract import About
 from edgebench.sources.tensorflow.serving import Named, export_serving
 
 DEFAULT_SIGNATURE = "serving_default"

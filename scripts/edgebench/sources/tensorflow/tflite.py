@@ -9,9 +9,9 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 from ai_edge_litert.tools import flatbuffer_utils
 
+from edgebench.api.source import About
 from edgebench.errors import Failed, Unsupported
 from edgebench.graph.shapes import DynamicShape, ShapeSettings, fix_shapes
-from edgebench.sources.contract import About
 from edgebench.sources.tensorflow import lstm
 from edgebench.sources.tensorflow.flatbuffer import is_constant, named_ends, prepare_for_onnx
 from edgebench.sources.tensorflow.serving import distinct

@@ -8,11 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from edgebench.engine.environments import child_variables
+from edgebench.engine.job import leave_request, read_request
+from edgebench.engine.records import remove
 from edgebench.errors import ConfigError
 from edgebench.privacy import redact
-from edgebench.stage.environments import child_variables
-from edgebench.stage.job import leave_request, read_request
-from edgebench.stage.records import remove
 from edgebench.study import terminal
 from edgebench.study.cluster import slurm
 from edgebench.study.cluster.overlooked import OverlookedJobs
@@ -74,7 +74,7 @@ def _record_failure(job: Any, cause: str, accounts: list[str]) -> bool:
     log.parent.mkdir(parents=True, exist_ok=True)
     asked, call = read_request(job.output.record)
     leave_request(replace(asked, passing_fault=cause), call)
-    wrapper = [sys.executable, "-m", "edgebench.stage", call.record]
+    wrapper = [sys.executable, "-m", "edgebench.engine", call.record]
     status = subprocess.run(wrapper, env=child_variables(), check=False).returncode
     log.write_text(redact("\n".join([so_far, *accounts]), call.private), encoding="utf-8")
     return status == 0

@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 from edgebench import paths
+from edgebench.engine.environments import child_variables
 from edgebench.errors import ConfigError
-from edgebench.stage.environments import child_variables
 
 QUEUED = Path(paths.WORK, "queued")
 PATIENCE_S = 180  # SLURM gives a cancelled job 30 s by default

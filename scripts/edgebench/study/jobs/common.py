@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from edgebench import paths
-from edgebench.evaluate.settings import Decoding
-from edgebench.stage.job import Job
-from edgebench.study import fingerprints
+from edgebench.engine import fingerprints
+from edgebench.engine.fingerprints import with_imports
+from edgebench.engine.job import Job
 from edgebench.study.entities import Model, Study
-from edgebench.study.modules import with_imports
+from edgebench.tasks.settings import Decoding
 
-RUNNER = ("edgebench.runner.session", "edgebench.runner.__main__")
+RUNNER = ("edgebench.agent.session", "edgebench.agent.__main__")
 
 
 def decoding_of(model: Model) -> Decoding:

@@ -4,15 +4,19 @@ from collections import defaultdict
 from typing import Any
 
 from edgebench import paths
-from edgebench.stage.environments import SCRIPTS
-from edgebench.stage.job import Job
-from edgebench.study import fingerprints, terminal
+from edgebench.engine import fingerprints
+from edgebench.engine.environments import SCRIPTS
+from edgebench.engine.job import Job
+from edgebench.study import terminal
 from edgebench.study.entities import Study, Variant
 from edgebench.study.jobs.common import decoder_inputs, decoding_of, job
 
 PLOTLY = "unpacked/plotly"
 ASSETS = SCRIPTS / "edgebench/report/html/assets"
-DEPLOYED = ("edgebench.deploy.scripts.on_images", "edgebench.deploy.scripts.on_arrays")
+DEPLOYED = (
+    "edgebench.report.deployment.scripts.on_images",
+    "edgebench.report.deployment.scripts.on_arrays",
+)
 
 
 class DecisionJobs:
@@ -23,21 +27,21 @@ class DecisionJobs:
             self._rivals[variant.model, variant.device].append(variant)
 
     def collect(self, wildcards: Any) -> Job:
-        study, function = self._study, "edgebench.summary.collect:collect"
+        study, function = self._study, "edgebench.stages.collect:collect"
         order = [study.variants, [*study.imports]]  # Snakemake compares inputs as a set
         stated = {name: m.requirements for name, m in study.models.items() if m.requirements}
         settings = {"requirements": stated}
         return job("collect", wildcards, function, ["report"], settings, salt=order, essential=True)
 
     def report(self, wildcards: Any) -> Job:
-        function = "edgebench.report.render:render"
+        function = "edgebench.stages.report:render"
         return job("report", wildcards, function, ["report"], essential=True)
 
     def page(self, wildcards: Any) -> Job:
         return job(
             "page",
             wildcards,
-            "edgebench.summary.page:write_page",
+            "edgebench.stages.page:write_page",
             ["report", PLOTLY],
             {"plotly": PLOTLY},
             salt=list(map(fingerprints.of_content, sorted(ASSETS.iterdir()))),
@@ -53,14 +57,18 @@ class DecisionJobs:
     def deploy(self, wildcards: Any) -> Job:
         model = self._study.models[wildcards.model]
         settings = {"requirements": model.requirements, "decoding": decoding_of(model)}
-        function, rivals = "edgebench.deploy.stage:deploy", self._rivals_of(wildcards)
+        function, rivals = "edgebench.stages.deploy:deploy", self._rivals_of(wildcards)
         return job(
             "deploy",
             wildcards,
             function,
             ["report"],
             settings,
-            modules=[*DEPLOYED, "edgebench.pipeline.steps", "edgebench.pipeline.images"],
+            modules=[
+                *DEPLOYED,
+                "edgebench.agent.pipeline.steps",
+                "edgebench.agent.pipeline.images",
+            ],
             salt=rivals,
             essential=True,
         )
@@ -73,7 +81,7 @@ class DecisionJobs:
             "min_change": comparison.min_change,
             "max_drops": {name: model.max_drop for name, model in self._study.models.items()},
         }
-        function, watched = "edgebench.compare.stage:compare", [comparison.earlier]
+        function, watched = "edgebench.stages.compare:compare", [comparison.earlier]
         return job("compare", wildcards, function, ["report"], settings, watched, essential=True)
 
     def _rivals_of(self, wildcards: Any) -> list[Variant]:

@@ -3,15 +3,15 @@
 from typing import Any
 
 from edgebench import paths
-from edgebench.stage.environments import SCRIPTS
-from edgebench.stage.job import Job
+from edgebench.engine.environments import SCRIPTS
+from edgebench.engine.fingerprints import files_of
+from edgebench.engine.job import Job
 from edgebench.study.entities import Study, Variant
 from edgebench.study.jobs.common import job
-from edgebench.study.modules import files_of
+from edgebench.study.probing import Survey
 from edgebench.study.routes import Files, Routes
-from edgebench.study.survey import Survey
 
-GENERAL_READER = "edgebench.sensitivity.graphs"
+GENERAL_READER = "edgebench.quantization.sensitivity.graphs"
 
 
 class ErrorJobs:
@@ -66,7 +66,7 @@ class ErrorJobs:
         return job(
             "errors",
             wildcards,
-            "edgebench.sensitivity.stage:measure_errors",
+            "edgebench.stages.errors:measure_errors",
             [graph.recipe.environment],
             settings,
             modules=[reader],

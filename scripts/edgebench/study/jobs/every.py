@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from edgebench.stage.job import DEFAULT_TIME_LIMIT_S, Call
-from edgebench.study import fingerprints
+from edgebench.engine import fingerprints
+from edgebench.engine.job import DEFAULT_TIME_LIMIT_S, Call
 from edgebench.study.applied import private_texts
 from edgebench.study.entities import Study
 from edgebench.study.jobs.decisions import DecisionJobs
@@ -15,8 +15,8 @@ from edgebench.study.jobs.shared import SharedJobs
 from edgebench.study.jobs.sweeps import SweepJobs
 from edgebench.study.jobs.timings import TimingJobs
 from edgebench.study.jobs.variants import VariantJobs
+from edgebench.study.probing import Survey
 from edgebench.study.routes import Routes
-from edgebench.study.survey import Survey
 
 ON_THE_DEVICE = ("run", "race", "time", "profile", "peaks")
 

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from edgebench import paths
-from edgebench.imports.identity import identity, imported_row
-from edgebench.stage.job import Job
+from edgebench.backends.tensorrt.imports.identity import identity, imported_row
+from edgebench.engine.job import Job
 from edgebench.study.entities import Study
 from edgebench.study.jobs.common import job
+from edgebench.study.probing import Survey
 from edgebench.study.routes import Routes
-from edgebench.study.survey import Survey
 
 
 class ImportJobs:
@@ -35,7 +35,7 @@ class ImportJobs:
         return job(
             "import",
             wildcards,
-            "edgebench.imports.stage:import_logs",
+            "edgebench.stages.import_logs:import_logs",
             ["onnx"],
             {"name": name, "entry": entry},
             user_paths=map(Path, entry["files"].values()),

@@ -3,12 +3,12 @@
 from importlib.util import find_spec
 from typing import Any
 
-from edgebench.backends.contract import Backend
+from edgebench.api.backend import Backend
 from edgebench.backends.registry import BACKENDS, BASELINE
-from edgebench.stage.job import Job
+from edgebench.engine.job import Job
 from edgebench.study.entities import Study, Variant
 from edgebench.study.jobs.common import RUNNER, job
-from edgebench.study.survey import Survey
+from edgebench.study.probing import Survey
 
 
 class LayerJobs:
@@ -24,7 +24,7 @@ class LayerJobs:
         return job(
             "peaks",
             wildcards,
-            "edgebench.devices.peaks:find_peaks",
+            "edgebench.stages.peaks:find_peaks",
             [backend.environment],
             {
                 "device": self._held(name, backend),
@@ -43,7 +43,7 @@ class LayerJobs:
         return job(
             "profile",
             wildcards,
-            "edgebench.devices.profiling:profile_variant",
+            "edgebench.stages.profile:profile_variant",
             ["onnx", backend.environment],
             {"device": held, "reader": reader, "command": device.profile_command},
             modules=[*RUNNER, backend.module("runtime"), reader],

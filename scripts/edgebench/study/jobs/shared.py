@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from edgebench.stage.job import Job
+from edgebench.engine.job import Job
 from edgebench.study.entities import Study
 from edgebench.study.jobs.common import RUNNER, job
 from edgebench.study.routes import Routes
@@ -20,7 +20,7 @@ class SharedJobs:
         return job(
             "index",
             wildcards,
-            "edgebench.data.index:index_dataset",
+            "edgebench.stages.index:index_dataset",
             ["onnx", *([f"unpacked/{dataset.example}"] if dataset.example else [])],
             {
                 "task": dataset.task,
@@ -49,7 +49,7 @@ class SharedJobs:
         return job(
             "export",
             wildcards,
-            "edgebench.sources.export:export",
+            "edgebench.stages.export:export",
             [source.environment],
             settings,
             source.watched,
@@ -63,19 +63,19 @@ class SharedJobs:
         settings: dict[str, Any] = {"shape": model.shape, "constants": model.constants}
         if arrays := files.get("arrays"):
             settings |= {"arrays": str(arrays), "is_onnx": model.source.formats[0] == "onnx"}
-            function = "edgebench.data.simplify:simplify_with_arrays"
+            function = "edgebench.stages.simplify:simplify_with_arrays"
             return job("simplify", wildcards, function, ["onnx"], settings, [arrays])
         return job("simplify", wildcards, "edgebench.graph.simplify:simplify", ["onnx"], settings)
 
     def prepare(self, wildcards: Any) -> Job:
         model = self._study.models[wildcards.model]
         if model.is_generated:
-            function = "edgebench.sweeps.inputs:prepare"
+            function = "edgebench.stages.prepare_operator:prepare"
             return job("prepare", wildcards, function, ["onnx"], {"classes": model.classes})
         settings = {
             key: getattr(model, key) for key in ("preprocess", "classes", "scores", "detector")
         }
-        function = "edgebench.data.prepare:prepare"
+        function = "edgebench.stages.prepare:prepare"
         return job("prepare", wildcards, function, ["onnx"], settings, model.watched)
 
     def reference(self, wildcards: Any) -> Job:
@@ -85,7 +85,7 @@ class SharedJobs:
         return job(
             "reference",
             wildcards,
-            "edgebench.devices.reference:run_reference",
+            "edgebench.stages.reference:run_reference",
             ["onnx", environment],
             {"original": original, "selection": model.selection},
             modules=[*RUNNER, runtime] if runtime else [],
@@ -93,11 +93,11 @@ class SharedJobs:
         )
 
     def preview(self, wildcards: Any) -> Job:
-        function = "edgebench.evaluate.preview:draw_preview"
+        function = "edgebench.stages.preview:draw_preview"
         return job("preview", wildcards, function, ["report"], {"model": wildcards.model})
 
     def calibrate(self, wildcards: Any) -> Job:
-        function = "edgebench.graph.calibrate:calibrate"
+        function = "edgebench.stages.calibrate:calibrate"
         return job("calibrate", wildcards, function, ["onnx"], {"size": int(wildcards.size)})
 
     def choose(self, wildcards: Any) -> Job:
@@ -114,7 +114,7 @@ class SharedJobs:
             "selection": model.selection,
             "has_data": model.dataset is not None,
         }
-        function, traced = "edgebench.auto.stage:choose", model.has_own_decoder
+        function, traced = "edgebench.stages.choose:choose", model.has_own_decoder
         return job("choose", wildcards, function, ["onnx"], settings, traced=traced)
 
     def convert(self, wildcards: Any) -> Job:
@@ -130,14 +130,14 @@ class SharedJobs:
             settings["float_head"] = self._study.models[wildcards.model].detector is not None
         if recipe.calibrates_on == "inputs":
             settings["size"] = graph.calibration_size
-        function = "edgebench.backends.precision:apply_recipe"
+        function = "edgebench.stages.quantize:apply_recipe"
         call: dict[str, Any] = {
             "precision": graph.precision,
             "function": recipe.function,
             "settings": settings,
         }
         if graph.choice:
-            function = "edgebench.backends.precision:apply_chosen_recipe"
+            function = "edgebench.stages.quantize:apply_chosen_recipe"
             call["weight_steps"] = recipe.weight_steps
         environments = [recipe.environment]
         return job("quantize", wildcards, function, environments, call, modules=[recipe.function])

@@ -3,7 +3,7 @@
 from typing import Any
 
 from edgebench import paths
-from edgebench.stage.job import Job
+from edgebench.engine.job import Job
 from edgebench.study.entities import Study
 from edgebench.study.jobs.common import job
 
@@ -31,9 +31,9 @@ class SweepJobs:
             "points": [[each.precision, *each.values.values()] for each in sweep.points],
         }
         order = self.metrics(wildcards)  # Snakemake compares inputs as a set
-        function = "edgebench.sweeps.table:tabulate"
+        function = "edgebench.stages.sweep:tabulate"
         return job("sweep", wildcards, function, ["report"], settings, salt=order, essential=True)
 
     def plot(self, wildcards: Any) -> Job:
-        function = "edgebench.report.sweeps.render:render"
+        function = "edgebench.stages.plot:render"
         return job("plot", wildcards, function, ["report"], essential=True)

@@ -8,14 +8,14 @@ from pathlib import PurePath
 from typing import Any
 
 from edgebench import paths
-from edgebench.stage.job import Job
+from edgebench.engine.job import Job
 from edgebench.study.entities import Study, Variant
 from edgebench.study.jobs.common import RUNNER, decoder_inputs, decoding_of, job
+from edgebench.study.probing import Survey
 from edgebench.study.routes import Files, Routes
-from edgebench.study.survey import Survey
 
-YARDSTICK = "edgebench.runner.yardstick"
-MEASURERS = {"end_to_end": "edgebench.pipeline.timing", "scenario": "edgebench.runner.loadgen"}
+YARDSTICK = "edgebench.agent.yardstick"
+MEASURERS = {"end_to_end": "edgebench.agent.pipeline.timing", "scenario": "edgebench.agent.loadgen"}
 
 
 class TimingJobs:
@@ -71,7 +71,7 @@ class TimingJobs:
         return job(
             "time",
             wildcards,
-            f"edgebench.devices.timing:{function}",
+            f"edgebench.stages.race:{function}",
             ["onnx"],
             {"device": {"facts": facts, **device.conditions, "sensing": device.sensing}, **timing},
             modules=[*RUNNER, YARDSTICK, *loaded],

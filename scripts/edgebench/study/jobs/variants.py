@@ -4,14 +4,14 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from edgebench.devices.ssh.access import address
-from edgebench.evaluate.columns import failure_row
-from edgebench.stage.job import Job
+from edgebench.api.row import failure_row
+from edgebench.devices.transports.ssh.access import address
+from edgebench.engine.job import Job
 from edgebench.study.applied import applied_config, shared_facts
 from edgebench.study.entities import Study, Variant
 from edgebench.study.jobs.common import RUNNER, job
+from edgebench.study.probing import Survey
 from edgebench.study.routes import Routes
-from edgebench.study.survey import Survey
 
 EVERY_CORE = 10_000
 
@@ -42,9 +42,9 @@ class VariantJobs:
                 "calibration_size": graph.calibration_size,
             },
         }
-        function, modules = "edgebench.backends.artifact:compile_artifact", [settings["builder"]]
+        function, modules = "edgebench.stages.compile:compile_artifact", [settings["builder"]]
         if backend.builds_on_device:
-            function = "edgebench.devices.building:compile_on_device"
+            function = "edgebench.stages.compile_on_device:compile_on_device"
             modules += RUNNER
             settings["facts"] = self._survey.facts_for(variant.device, [backend])
         if backend.times_its_build:
@@ -72,7 +72,7 @@ class VariantJobs:
         return job(
             "run",
             wildcards,
-            "edgebench.devices.inference:run_variant",
+            "edgebench.stages.run:run_variant",
             ["onnx", backend.environment],
             {"device": placed, "readback": backend.module("readback")},
             modules=[*RUNNER, backend.module("runtime"), backend.module("readback")],
@@ -97,7 +97,7 @@ class VariantJobs:
         return job(
             "evaluate",
             wildcards,
-            "edgebench.evaluate.metrics:evaluate",
+            "edgebench.stages.evaluate:evaluate",
             ["report"],
             {"variant": variant._asdict(), "context": context, "environments": environments},
             failure_row=failure_row(variant._asdict(), model.shape["batch"], context),

@@ -10,9 +10,9 @@ from typing import Any, List
 
 import numpy as np
 
+from edgebench.agent.channel import RunnerError, describe_exit
+from edgebench.agent.installed import package_folder
 from edgebench.backends.iree.device import timeline
-from edgebench.runner.channel import RunnerError, describe_exit
-from edgebench.runner.installed import package_folder
 
 FILE = "steps.json"
 WARM_UP_RUNS = 2

@@ -2,7 +2,7 @@
 
 from typing import Any, Dict, Iterable, List, Set, Tuple
 
-from edgebench.runner.channel import RunnerError
+from edgebench.agent.channel import RunnerError
 
 Record = Dict[str, Any]
 

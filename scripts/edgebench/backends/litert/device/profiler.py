@@ -6,8 +6,8 @@ from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any, Dict, List, Optional, Tuple
 
-from edgebench.runner.channel import RunnerError
-from edgebench.runner.installed import is_older, package_folder, version
+from edgebench.agent.channel import RunnerError
+from edgebench.agent.installed import is_older, package_folder, version
 
 FILE = "steps.json"
 PACKAGE, LIBRARY = "ai_edge_litert", "libLiteRt.so"

@@ -11,8 +11,8 @@ import sys
 from pathlib import Path
 from typing import Any, Dict
 
+from edgebench.agent.channel import RunnerError
 from edgebench.backends.onnxruntime.device import causes
-from edgebench.runner.channel import RunnerError
 
 
 def write_profile(

@@ -5,7 +5,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, Dict, List
 
-from edgebench.runner.channel import RunnerError
+from edgebench.agent.channel import RunnerError
 
 FILE = "kernels.json"
 KERNEL_EVENT, RUN_EVENT = "_kernel_time", "model_run"

@@ -8,9 +8,9 @@ from typing import Any, Dict, Iterator, Optional
 
 import onnxruntime as ort
 
+from edgebench.agent.channel import RunnerError
+from edgebench.agent.installed import is_older
 from edgebench.backends.onnxruntime.device import causes
-from edgebench.runner.channel import RunnerError
-from edgebench.runner.installed import is_older
 
 CPU, CUDA, TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
 SETTINGS = "providers.json"  # in the artifact: the options of each provider, the first one first

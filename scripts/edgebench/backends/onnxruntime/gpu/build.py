@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import onnx
 
+from edgebench.api.backend import Built, Order
 from edgebench.backends.onnxruntime.build import declare_oldest_versions
 from edgebench.backends.onnxruntime.device import trial
 from edgebench.backends.onnxruntime.device.providers import CUDA, SETTINGS, TENSORRT, Providers
 from edgebench.backends.onnxruntime.gpu.options import for_cuda, for_tensorrt
 from edgebench.backends.onnxruntime.gpu.readback import require_offload
-from edgebench.backends.order import Built, Order
 from edgebench.files import write_json
 from edgebench.graph import storage
 from edgebench.graph.tensors import describe, infer_types, random_tensor

@@ -1,6 +1,6 @@
 """The options that each provider is given: the user's, and those that the workflow decides."""
 
-from edgebench.backends.contract import Options
+from edgebench.api.backend import Options
 from edgebench.errors import ConfigError
 
 TENSORRT_PREFIX = "trt_"

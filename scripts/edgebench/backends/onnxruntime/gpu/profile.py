@@ -4,14 +4,14 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
+from edgebench.analysis.layers.network import Network
+from edgebench.api.profile import Layer, Profile
 from edgebench.backends.onnxruntime import profile
 from edgebench.backends.onnxruntime.device import kernel_times
 from edgebench.backends.onnxruntime.device.providers import TENSORRT, read_providers
 from edgebench.backends.onnxruntime.gpu.readback import COPIES
 from edgebench.files import read_json
 from edgebench.graph.storage import load_structure
-from edgebench.layers.contract import Layer, Profile
-from edgebench.layers.network import Network
 
 PROFILER = f"{profile.PROFILER}, with blocking CUDA launches"
 BLOCKING = "Each launch waited for its kernel, so small layers look slower than in a timed run."

@@ -7,7 +7,7 @@ from typing import Any
 
 import onnx
 
-from edgebench.backends.contract import Placement
+from edgebench.api.backend import Placement
 from edgebench.backends.onnxruntime import readback
 from edgebench.backends.onnxruntime.device.providers import CPU, CUDA, TENSORRT, read_providers
 from edgebench.errors import Failed

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from functools import partial
 
-from edgebench.backends.contract import FP32, Backend, Facts, Recipe, Runtime
-from edgebench.backends.onnx_recipes import FP16
+from edgebench.api.backend import FP32, Backend, Facts, Recipe, Runtime
 from edgebench.backends.tensorrt.recipes import SYMMETRIC_QDQ
+from edgebench.quantization.recipes import FP16
 
 RUNTIME = Runtime(
     "onnxruntime", "", install="install the onnxruntime-gpu that was built for its JetPack or CUDA"

@@ -5,9 +5,9 @@ from typing import Any, Dict
 
 import numpy as np
 
+from edgebench.agent import loop
+from edgebench.agent.peaks import SECONDS_EACH
 from edgebench.backends.openvino.device.library import openvino
-from edgebench.runner import loop
-from edgebench.runner.peaks import SECONDS_EACH
 
 PRECISIONS = {"bf16": "bf16", "f16": "fp16"}
 SIZES = (512, 1024)

@@ -8,8 +8,8 @@ from typing import Any, Callable, Dict, List, Sequence
 
 import numpy as np
 
-from edgebench.runner.channel import RunnerError
-from edgebench.runner.feeds import Array
+from edgebench.agent.channel import RunnerError
+from edgebench.agent.feeds import Array
 
 NAMES = ["libcudart.so" + suffix for suffix in ("", ".13", ".12", ".11.0", ".10.2")]
 TOOLKIT = "/usr/local/cuda/lib64"

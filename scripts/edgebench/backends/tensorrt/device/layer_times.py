@@ -8,8 +8,8 @@ from typing import Any, Callable, Dict
 
 import tensorrt as trt
 
+from edgebench.agent.channel import RunnerError
 from edgebench.backends.tensorrt.device import files
-from edgebench.runner.channel import RunnerError
 
 WARM_UP_RUNS = 3  # the first profiled run creates the profiler's events
 

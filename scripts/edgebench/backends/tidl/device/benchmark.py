@@ -3,7 +3,7 @@
 import re
 from typing import Dict, List, NamedTuple, Tuple
 
-from edgebench.runner.channel import RunnerError
+from edgebench.agent.channel import RunnerError
 
 SUBGRAPH = re.compile(r"ts:subgraph_(.+)_proc_start")
 STARTED = "proc_start"

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 from typing import Any, Dict
 
+from edgebench.agent.feeds import Feeds
 from edgebench.backends.tidl.device.session import VARIABLES
-from edgebench.runner.feeds import Feeds
 
 FINISHED = "finished"  # a file, in the working folder
 

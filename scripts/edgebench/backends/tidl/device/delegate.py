@@ -7,8 +7,8 @@ from typing import Any, Dict, List
 import tflite_runtime
 from tflite_runtime.interpreter import Interpreter, load_delegate
 
-from edgebench.runner.channel import RunnerError
-from edgebench.runner.feeds import Tensors
+from edgebench.agent.channel import RunnerError
+from edgebench.agent.feeds import Tensors
 
 COMPILING, RUNNING = "tidl_model_import_tflite.so", "libtidl_tfl_delegate.so"
 VERSION: str = tflite_runtime.__version__

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import Dict, Optional
 
-from edgebench.runner.channel import RunnerError
-from edgebench.runner.feeds import Tensors
+from edgebench.agent.channel import RunnerError
+from edgebench.agent.feeds import Tensors
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # in case this build is not TI's
 

@@ -11,10 +11,10 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, Dict, Iterator, List, Optional
 
+from edgebench.agent.channel import RunnerError
+from edgebench.agent.feeds import Array, Tensors
 from edgebench.backends.tidl.device import subgraph_times
 from edgebench.backends.tidl.device.benchmark import Benchmark, parse_benchmark, progress
-from edgebench.runner.channel import RunnerError
-from edgebench.runner.feeds import Array, Tensors
 
 SETTINGS = "tidl.json"
 CONSOLE = "console.txt"

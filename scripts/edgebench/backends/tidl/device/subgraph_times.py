@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any, Callable, Dict, List
 
+from edgebench.agent.feeds import Tensors
 from edgebench.backends.tidl.device.benchmark import SUBGRAPH, Benchmark
-from edgebench.runner.feeds import Tensors
 
 FILE = "subgraphs.json"
 WARM_UP_RUNS = 3

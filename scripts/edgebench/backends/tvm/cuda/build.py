@@ -4,7 +4,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from edgebench.backends.order import Built, Order, Workshop
+from edgebench.agent import installed
+from edgebench.api.backend import Built, Order, Workshop
 from edgebench.backends.tvm.cuda.lowering import Lowered, lower
 from edgebench.backends.tvm.cuda.settings import LIBRARY_NAMES, Settings
 from edgebench.backends.tvm.cuda.spec import OWN_BUILD
@@ -15,7 +16,6 @@ from edgebench.backends.tvm.record import CALLS
 from edgebench.backends.tvm.runtime import DESCRIPTION, LIBRARY
 from edgebench.errors import Failed, Unsupported
 from edgebench.files import write_json
-from edgebench.runner import installed
 
 COMPILER = cuda_compiler.__name__
 CUBIN_ROOM = 100_000_000

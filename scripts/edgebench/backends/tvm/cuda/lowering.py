@@ -1,23 +1,25 @@
 """From an ONNX graph to a Relax module in which every function is scheduled or a library's."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import tvm
-from tvm import relax
+from tvm import relax, s_tir, tirx
+from tvm.s_tir import dlight
 
 from edgebench.backends.tvm.calls import describe_calls, made_calls
 from edgebench.backends.tvm.cpu import Cpu
 from edgebench.backends.tvm.cuda import libraries
-from edgebench.backends.tvm.cuda.generic import schedule
 from edgebench.backends.tvm.cuda.gpu import Gpu
-from edgebench.backends.tvm.cuda.kernels.function import OPERATORS, build_function
+from edgebench.backends.tvm.cuda.kernels.function import OPERATORS, SCHEDULED, build_function
 from edgebench.backends.tvm.cuda.settings import Settings
 from edgebench.backends.tvm.generic import legalize
 from edgebench.backends.tvm.graph import Graph, Node
 from edgebench.backends.tvm.importer import load_graph, to_relax
+from edgebench.backends.tvm.kernels import tir
 from edgebench.backends.tvm.lineage import Lineage
 from edgebench.backends.tvm.macs import count_macs
 from edgebench.backends.tvm.passes.constants import widen_small_constants
@@ -28,6 +30,38 @@ from edgebench.backends.tvm.passes.quantized import delay_dequantization
 from edgebench.backends.tvm.passes.selection import select_kernels
 from edgebench.backends.tvm.record import Call
 from edgebench.errors import Unsupported
+
+RULES = (
+    dlight.gpu.Matmul,
+    dlight.gpu.GEMV,
+    dlight.gpu.Reduction,
+    dlight.gpu.GeneralReduction,
+    dlight.gpu.Fallback,
+)
+# How a rule says, late, that a function is not of its kind after all.
+MISFITS = (s_tir.ScheduleError, AssertionError, IndexError, ValueError, RuntimeError)
+
+
+def schedule(module: tvm.IRModule, target: tvm.target.Target) -> None:
+    for name, function in module.functions_items():
+        if isinstance(function, tirx.PrimFunc) and SCHEDULED not in function.attrs:
+            module[name] = _scheduled(function, target)
+            if not _launches_threads(module[name]):
+                raise Unsupported(f"TVM has no GPU schedule for its function {name.name_hint}")
+
+
+def _scheduled(function: tirx.PrimFunc, target: tvm.target.Target) -> tirx.PrimFunc:
+    for rule in RULES:
+        with suppress(*MISFITS):
+            if (plan := rule().apply(function, target, False)) is not None:
+                return plan.mod["main"].with_attr(SCHEDULED, True)
+    return function
+
+
+def _launches_threads(function: tirx.PrimFunc) -> bool:
+    loops, notes = (tir.find(function.body, kind) for kind in (tirx.For, tirx.AttrStmt))
+    is_bound = any(loop.thread_binding is not None for loop in loops)
+    return is_bound or any(note.attr_key == "thread_extent" for note in notes)
 
 
 @dataclass(frozen=True)

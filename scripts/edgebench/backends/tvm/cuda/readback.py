@@ -3,7 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
-from edgebench.backends.contract import Placement
+from edgebench.api.backend import Placement
 from edgebench.backends.tvm import readback
 from edgebench.backends.tvm.cuda.settings import LIBRARY_NAMES, Settings
 from edgebench.backends.tvm.record import read_calls

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from edgebench.backends.contract import Options
+from edgebench.api.backend import Options
 from edgebench.errors import ConfigError
 
 LIBRARY_NAMES = {"cudnn": "cuDNN", "cublas": "cuBLAS", "tensorrt": "TensorRT"}

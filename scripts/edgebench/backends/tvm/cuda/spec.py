@@ -1,15 +1,52 @@
 """The backend under `target: cuda`, and what it needs of a device and of the host."""
 
+import re
+import subprocess
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
-from edgebench.backends.contract import Backend, Facts, Options, Recipe
-from edgebench.backends.onnx_recipes import cpu_recipe
+from edgebench.agent.installed import is_older
+from edgebench.api.backend import Backend, Facts, Options, Recipe
 from edgebench.backends.tvm.cuda.settings import Settings
-from edgebench.backends.tvm.cuda.toolkit import nvcc_obstacle
+from edgebench.backends.tvm.device.nvcc import USUAL_NVCC, find_nvcc
 from edgebench.backends.tvm.linker import linker_obstacle
-from edgebench.runner.installed import is_older
+from edgebench.quantization.recipes import cpu_recipe
+
+# Whether the host's nvcc can compile for a device's GPU. Light enough to call before any build.
+TIME_LIMIT_S = 20
+ON_THE_DEVICE = f"or compile on the device with `device_nvcc: {USUAL_NVCC}`"
+
+
+def nvcc_obstacle(named: str | None, gpu: dict[str, Any]) -> str | None:
+    program, driver = find_nvcc(named), gpu["cuda"]
+    fix = f"name one of CUDA {driver} or older in `nvcc`, {ON_THE_DEVICE}"
+    if not program:
+        missing = f"{named} is not a program" if named else "there is no nvcc on $PATH"
+        return f"{missing}; {fix}"
+    release = re.search(r"release (\d+\.\d+)", _ask(program, "--version"))
+    if not release:
+        return f"{program} does not tell its version as nvcc does; {fix}"
+    if f"sm_{gpu['sm']}" not in _ask(program, "--list-gpu-code").split():
+        return (
+            f"nvcc {release[1]} cannot compile for sm_{gpu['sm']}; "
+            f"name one that can in `nvcc`, {ON_THE_DEVICE}"
+        )
+    if is_older(driver, release[1]):
+        return f"nvcc {release[1]} is newer than the device's driver, CUDA {driver}; {fix}"
+    return None
+
+
+@cache
+def _ask(program: str, flag: str) -> str:
+    try:
+        return subprocess.check_output(
+            [program, flag], stdin=subprocess.DEVNULL, errors="replace", timeout=TIME_LIMIT_S
+        )
+    except (OSError, subprocess.SubprocessError):
+        return ""
+
 
 OLDEST_CUDA = "11.8"  # the first with cuLaunchKernelEx
 WHEEL_CUDA = "13.0"  # on x86-64 and aarch64 alike

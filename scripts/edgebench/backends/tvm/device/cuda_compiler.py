@@ -6,10 +6,10 @@ from typing import Any, Dict, Iterator, List
 
 import tvm_ffi
 
+from edgebench.agent import installed
 from edgebench.backends.tvm.device import module_files
 from edgebench.backends.tvm.device.nvcc import SOURCE
 from edgebench.backends.tvm.runtime import LIBRARY
-from edgebench.runner import installed
 
 # What a build registers if it can write the calls to a library, and make them.
 NEEDED = {

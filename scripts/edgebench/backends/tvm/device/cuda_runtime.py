@@ -11,6 +11,7 @@ from typing import Any, Dict
 import numpy as np
 import tvm_ffi
 
+from edgebench.agent import installed
 from edgebench.backends.tvm.device import replay
 from edgebench.backends.tvm.device.nvcc import CUBIN
 from edgebench.backends.tvm.device.replay_names import COPY_IN, COPY_OUT
@@ -22,7 +23,6 @@ from edgebench.backends.tvm.runtime import (
     load_runtime_library,
     versions,
 )
-from edgebench.runner import installed
 
 __all__ = ["Session", "versions"]
 

@@ -8,8 +8,8 @@ from typing import Any, Callable, Dict, List, Optional
 import numpy as np
 import tvm_ffi
 
+from edgebench.agent.system import usable_cores
 from edgebench.backends.tvm.runtime import LIBRARY, aligned_array, load_runtime_library, use_threads
-from edgebench.runner.system import usable_cores
 
 TURN_S = 0.003
 HOPELESS = 3  # a rival that is this many times slower in the first round takes no more turns

@@ -9,7 +9,7 @@ from typing import Any
 import tvm
 from tvm import tirx
 
-from edgebench.backends.order import Workshop
+from edgebench.api.backend import Workshop
 from edgebench.backends.tvm.cpu import Cpu
 from edgebench.backends.tvm.device import trials
 from edgebench.backends.tvm.kernels.tir import keeping_locals

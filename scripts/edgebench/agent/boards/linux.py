@@ -1,0 +1,72 @@
+"""Any Linux machine: its name in the device tree, and the governor of its CPU clocks."""
+
+import re
+from pathlib import Path
+from typing import Dict, List
+
+from edgebench.agent.boards.files import board_path, read
+from edgebench.agent.boards.programs import Command, locate, run_as_root
+from edgebench.agent.boards.setting import Setting
+from edgebench.agent.channel import Message, RunnerError
+
+CPUFREQ = "/sys/devices/system/cpu/cpufreq"
+PINNED = "performance"
+
+
+def facts() -> Message:
+    return {"model": read(board_path("/proc/device-tree/model")) or None}
+
+
+def policies() -> List[Path]:
+    """A folder for each group of cores that share a clock."""
+    return sorted(board_path(CPUFREQ).glob("policy[0-9]*"))
+
+
+class Governor(Setting):
+    def commands(self) -> List[Command]:
+        online = self.state()
+        if not online:
+            raise RunnerError(
+                f"`pin_clocks` needs cpufreq, and the device has nothing in {CPUFREQ} (a virtual "
+                "machine, or a kernel that never scales its clocks): leave `pin_clocks` out"
+            )
+        for policy in online:
+            offered = read(board_path(CPUFREQ) / policy / "scaling_available_governors")
+            if offered and PINNED not in offered.split():
+                raise RunnerError(
+                    f"`pin_clocks` needs the {PINNED} governor, and the kernel has only {offered}: "
+                    "load it with `modprobe cpufreq_performance`, or leave `pin_clocks` out",
+                    passing=True,
+                )
+        return [_tee(policy.name) for policy in policies()]
+
+    def rule(self, command: Command) -> str:
+        # No `*`: in sudoers it also matches spaces, and so any further file.
+        return re.sub(r"\d(?=\d*/scaling_governor$)", "[0-9]", super().rule(command))
+
+    def state(self) -> Dict[str, str]:
+        governors = {policy.name: read(policy / "scaling_governor") for policy in policies()}
+        return {policy: governor for policy, governor in governors.items() if governor}
+
+    def change(self, before: Dict[str, str]) -> None:
+        self.restore(dict.fromkeys(before, PINNED))
+
+    def read_back(self) -> Message:
+        governors = sorted(set(self.state().values()))
+        if governors != [PINNED]:
+            raise RunnerError(f"the governor reads {' and '.join(governors)}, not {PINNED}")
+        return {"governor": PINNED}
+
+    def restore(self, before: Dict[str, str]) -> None:
+        for policy in self._differing(before):
+            run_as_root(_tee(policy), text=before[policy] + "\n")
+
+    def is_restored(self, before: Dict[str, str]) -> bool:
+        return not self._differing(before)
+
+    def _differing(self, wanted: Dict[str, str]) -> List[str]:
+        return [policy for policy, now in self.state().items() if wanted.get(policy, now) != now]
+
+
+def _tee(policy: str) -> Command:
+    return [locate("tee"), str(board_path(CPUFREQ) / policy / "scaling_governor")]

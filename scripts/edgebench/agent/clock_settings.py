@@ -1,0 +1,100 @@
+"""Holds `pin_clocks`, `power_mode` and `accelerator_mhz` for as long as a measurement takes."""
+
+import json
+import platform
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Iterator, List, Sequence
+
+from edgebench.agent import restore_watchdog
+from edgebench.agent.boards import sudoers
+from edgebench.agent.boards.kinds import KINDS, chosen
+from edgebench.agent.boards.setting import Setting
+from edgebench.agent.channel import Message, Runner, RunnerError
+from edgebench.agent.journal import Journal
+
+
+def folder_in(root: Path) -> Path:
+    """Where this machine keeps its journal: machines may share a home folder."""
+    return root / "tuning" / platform.node()
+
+
+@contextmanager
+def tuned(settings: Message, folder: Path, lock: Sequence[int]) -> Iterator[Message]:
+    """Yields what was read back. The descriptors in `lock` stay open until all is restored."""
+    wanted = chosen(settings, folder)
+    if not wanted:
+        yield {}
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    recover(folder)
+    process = subprocess.Popen(
+        [sys.executable, "-m", restore_watchdog.__name__, json.dumps(settings), str(folder)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        pass_fds=lock,
+        start_new_session=True,
+    )
+    try:
+        yield Runner(process).receive()["found"]
+        _confirm(wanted)
+    finally:
+        process.communicate()
+        # What the keeper could not restore, or did not live to, gets another try and is raised.
+        recover(folder)
+
+
+def pending(folder: Path) -> bool:
+    """Whether a measurement holds settings now, or an earlier one left them changed."""
+    return Journal(folder).path.exists()
+
+
+def recover(folder: Path) -> None:
+    """Restore what an earlier measurement left changed. The caller holds the board's lock."""
+    Journal(folder).undo()
+
+
+def problems(settings: Message) -> List[str]:
+    """What stands in the way of these settings, and how to mend it. Changes nothing."""
+    found: List[str] = []
+    for reader in KINDS[settings["board"]].readers:
+        with _collecting(found):
+            reader()
+    with _collecting(found):
+        possible = []
+        for setting in chosen(settings, Path()):
+            with _collecting(found):
+                setting.commands()
+                possible.append(setting)
+        _check_rights(possible)
+        for setting in possible:
+            setting.state()  # its tool may print a format that is unknown
+    return [each + "." for number, each in enumerate(found) if each not in found[:number]]
+
+
+def _confirm(settings: List[Setting]) -> None:
+    """Others set clocks too, such as Ubuntu's `ondemand` service after a boot."""
+    try:
+        for setting in settings:
+            setting.read_back()
+    except RunnerError as error:
+        raise RunnerError(f"a setting did not last the measurement: {error}", True) from None
+
+
+def _check_rights(settings: List[Setting]) -> None:
+    refused = sudoers.forbidden([command for each in settings for command in each.commands()])
+    if refused:
+        raise RunnerError(
+            f"sudo would not run `{' '.join(refused[0])}` without a password: "
+            + restore_watchdog.sudoers_advice(settings)
+        )
+
+
+@contextmanager
+def _collecting(errors: List[str]) -> Iterator[None]:
+    try:
+        yield
+    except RunnerError as error:
+        errors.append(str(error))

@@ -1,0 +1,173 @@
+"""Times variants and their baseline in one measurement, so that all meet the same machine."""
+
+from contextlib import contextmanager
+from functools import partial
+from typing import Dict, Iterator, List, Optional
+
+from edgebench.agent import application, heats, system
+from edgebench.agent.benchmark_process import fresh_contender
+from edgebench.agent.channel import Message, RunnerError
+from edgebench.agent.heats import BASELINE, Heat
+from edgebench.agent.rounds import YARDSTICK, run_round
+from edgebench.agent.sensors.sampler import Sampler
+from edgebench.agent.usage import SLICE_S, Usage
+
+ENOUGH_SAMPLES = 1000
+SHARE_OF_A_SIDE = 0.4  # of `seconds`, in a heat of more than two
+# Slow models, which overrun the budget by this factor, get no more than the fewest rounds.
+OVERRUN = 2
+FEWEST_ROUNDS = 3
+# A round that shared this much of the CPUs with other work earns one more, up to half as many
+# again. The ratios have no say in it, or the interval would be too narrow.
+DISTURBING_LOAD = 0.15
+YARDSTICK_RUNTIME, YARDSTICK_BLOCK_S = "edgebench.agent.yardstick", 0.025
+
+
+def measure(
+    sides: Dict[str, Message],
+    rows: List[str],
+    rounds: int,
+    seconds: float,
+    sensing: Optional[Message] = None,
+    yardstick: bool = False,
+    sustained_s: Optional[float] = None,
+    then: Optional[Dict[str, Message]] = None,
+) -> Message:
+    """`rows` are the sides whose own figures are wanted: all but a `BASELINE` that only serves.
+
+    `then` has, for each, the other arguments of `application.measure`. A side that fails is told of
+    under `faults`, and costs the others nothing but a baseline.
+    """
+    with Sampler(sensing) as sampler:
+        race = _Race(sides, rows, sampler, yardstick)
+        race.run(rounds, seconds)
+        also: Dict[str, Message] = {name: {} for name in race.finishers()}
+        for name in also if then else ():
+            with race.at_the_cost_of(name):
+                also[name] = application.measure(sides[name], seconds, **(then or {})[name])
+        ended_s = sampler.now()
+    usages = {name: race.usages[name] for name in race.finishers()}
+    own = {
+        name: {"usage": each.summary(), "parts": each.parts, "alone_s": each.span}
+        for name, each in usages.items()
+    }
+    state = sampler.state()
+    if sustained_s:  # last, as it leaves the device hot
+        for name in own:
+            with race.at_the_cost_of(name):
+                also[name]["sustained"] = _sustain(sides[name], sustained_s, sensing)
+    return {
+        "rows": {name: dict(own[name], application=also[name]) for name in race.finishers()},
+        "rounds": race.rounds,
+        "unpaired": race.unpaired,
+        "faults": race.faults,
+        "state": state,
+        "ended_s": ended_s,
+    }
+
+
+def _sustain(side: Message, seconds: float, sensing: Optional[Message]) -> Message:
+    """With sensors of its own, so that its heat is held against no other variant."""
+    with Sampler(sensing) as sampler:
+        for_long = partial(application.sustained, seconds=seconds, sampler=sampler)
+        measured = application.attempt(side, for_long)
+    return dict(measured, state=sampler.state())
+
+
+class _Race:
+    def __init__(
+        self, sides: Dict[str, Message], rows: List[str], sampler: Sampler, yardstick: bool
+    ) -> None:
+        self.usages: Dict[str, Usage] = {}
+        self.rounds: List[Message] = []
+        self.unpaired: Dict[str, str] = {}
+        self.faults: Dict[str, Message] = {}
+        self._sides = sides
+        self._rows = rows
+        self._sampler = sampler
+        self._has_yardstick = yardstick
+
+    def run(self, count: int, seconds: float) -> None:
+        """Each round has every heat, so that a slow minute is no one heat's bad luck."""
+        self._heats = self._first_heats()
+        spent_s, undisturbed = 0.0, 0
+        for number in range(count + count // 2):
+            done = self._run_heats(number, seconds / count, ENOUGH_SAMPLES / count)
+            self.rounds += done
+            spent_s += sum(each["seconds"] for each in done)
+            undisturbed += all(each["other_load"] <= DISTURBING_LOAD for each in done)
+            overruns = spent_s > OVERRUN * seconds * sum(map(_weight, self._heats))
+            if undisturbed >= count or (number + 1 >= FEWEST_ROUNDS and overruns):
+                break
+
+    def finishers(self) -> List[str]:
+        return [name for name in self._rows if name not in self.faults]
+
+    @contextmanager
+    def at_the_cost_of(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except RunnerError as error:
+            self._drop(name, error)
+
+    def _drop(self, name: str, error: RunnerError) -> None:
+        self.faults[name] = {"error": str(error), "passing": error.passing}
+
+    def _first_heats(self) -> List[Heat]:
+        needs_mb = {}
+        for name in self._sides:
+            with self.at_the_cost_of(name):
+                needs_mb[name] = self._run_alone(name)
+        usable_mb = system.usable_memory_mb()
+        filled = heats.fill(needs_mb, usable_mb)
+        for name in (name for heat in filled if BASELINE not in heat for name in heat):
+            if BASELINE in needs_mb:
+                self.unpaired[name] = (
+                    f"the two need {needs_mb[name] + needs_mb[BASELINE]:.0f} MB together, "
+                    f"and the device has {usable_mb:.0f} MB"
+                )
+            elif BASELINE in self.faults:
+                self.unpaired[name] = self.faults[BASELINE]["error"]
+        return filled
+
+    def _run_alone(self, name: str) -> float:
+        """Gives the memory that it takes."""
+        if name in self._rows:
+            self.usages[name] = Usage(self._sides[name], self._sampler)
+            return self.usages[name].peak_memory_mb
+        with fresh_contender(self._sides[name]) as contender:
+            return contender.usage(SLICE_S)["peak_memory_mb"]
+
+    def _run_heats(self, number: int, seconds: float, samples: float) -> List[Message]:
+        waiting, self._heats, done = self._heats, [], []
+        while waiting or self._lacks_baseline():
+            heat = waiting.pop(0) if waiting else [BASELINE]
+            try:
+                sides = self._in_order(heat, number)
+                done.append(run_round(sides, seconds * _weight(heat), samples, self._sampler))
+                self._heats.append(heat)
+            except RunnerError as error:
+                waiting[:0] = smaller = heats.split(heat)
+                if len(smaller) == 1:
+                    self.unpaired[smaller[0][0]] = str(error)
+                elif not smaller:
+                    self._drop(heat[0], error)
+        return done
+
+    def _lacks_baseline(self) -> bool:
+        return BASELINE in self.finishers() and not any(BASELINE in each for each in self._heats)
+
+    def _in_order(self, heat: Heat, number: int) -> Dict[str, Message]:
+        """No side always loads, or runs, first or after the same one."""
+        sides = {name: self._sides[name] for name in heat}
+        if self._has_yardstick:
+            like = sides[heat[0]]
+            load = dict(like["load"], runtime=YARDSTICK_RUNTIME)
+            sides[YARDSTICK] = dict(like, load=load, complaints={}, block_s=YARDSTICK_BLOCK_S)
+        names = list(sides)[:: -1 if number % 2 else 1]
+        shift = number // 2 * max(1, len(names) // 3) % len(names)
+        return {name: sides[name] for name in names[shift:] + names[:shift]}
+
+
+def _weight(heat: Heat) -> float:
+    return max(1, SHARE_OF_A_SIDE * len(heat))

@@ -1,0 +1,61 @@
+"""Changes a board's settings, holds them until its input closes, and then restores them.
+
+It is a process in a session of its own, so that it outlives whatever ends the measurement.
+"""
+
+import json
+import signal
+import sys
+from pathlib import Path
+from typing import List
+
+from edgebench.agent.boards import sudoers
+from edgebench.agent.boards.kinds import chosen
+from edgebench.agent.boards.programs import Refused
+from edgebench.agent.boards.setting import Setting
+from edgebench.agent.channel import Channel, Message, RunnerError
+from edgebench.agent.journal import Journal
+
+
+def keep(asked: Message, folder: Path, channel: Channel) -> None:
+    """Sends one message: what it read back, or why it could not."""
+    journal = Journal(folder)
+    try:
+        channel.send({"found": _change(chosen(asked, folder), journal)})
+        channel.receive()
+    except RunnerError as error:
+        channel.send({"error": str(error), "passing": error.passing})
+    finally:
+        journal.undo()
+
+
+def sudoers_advice(settings: List[Setting]) -> str:
+    return sudoers.advice(each.rule(command) for each in settings for command in each.commands())
+
+
+def _change(settings: List[Setting], journal: Journal) -> Message:
+    # This also finds what the board cannot do, before the first change.
+    advice = sudoers_advice(settings)
+    found: Message = {}
+    try:
+        for setting in settings:
+            before = setting.state()
+            journal.note(setting, before)
+            setting.change(before)
+            found.update(setting.read_back())
+    except Refused as refusal:
+        raise Refused(f"{refusal}; {advice}", passing=True) from None
+    except OSError as error:
+        raise RunnerError(f"cannot note the settings in {journal.path}: {error}", True) from None
+    return found
+
+
+if __name__ == "__main__":
+    # A signal to every process ends the measurement too, which closes the input. A handler, because
+    # SIG_IGN would pass on to the programs that the keeper starts.
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        signal.signal(number, lambda *_: None)
+    try:
+        keep(json.loads(sys.argv[1]), Path(sys.argv[2]), Channel.to_parent())
+    except RunnerError as error:
+        sys.exit(str(error))

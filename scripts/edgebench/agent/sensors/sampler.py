@@ -1,0 +1,142 @@
+"""Reads a device's sensors in the background, as often as a small share of one core allows."""
+
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from typing import Any, Dict, Iterator, List, Optional, Set
+
+from edgebench.agent.sensors.equipment import Equipment, Sensing
+from edgebench.agent.sensors.sensor import Sensor, SensorError, Series
+
+CPU_SHARE = 0.004
+SHORTEST_PAUSE_S = 0.1
+LONGEST_PAUSE_S = 2.0
+SILENCES = {
+    "gpu_percent": "GPU load is unknown: tegrastats gave too few readings of it.",
+    "power_w": "Power is unknown: its sensor gave too few readings. Set `power_command` to one "
+    "that gives a reading at least every 5 s.",
+}
+
+
+class Sampler:
+    def __init__(self, sensing: Optional[Sensing] = None) -> None:
+        self.equipment = Equipment(sensing or {})
+        self.problems: List[str] = []
+        self.private_problems: List[str] = []  # the same, with what no file may hold
+        for problem in self.equipment.problems:
+            self._report(problem)
+        self._readings: Dict[Sensor, Dict[str, Series]] = {s: {} for s in self.equipment.sensors}
+        self._failed: Set[Sensor] = set()
+        self._start = time.monotonic()
+        self._thread_cpu_s = 0.0
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._sample, daemon=True)
+
+    def __enter__(self) -> "Sampler":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stop.set()
+        self._thread.join(timeout=5)  # a driver may hang in a read
+        for sensor in self._readings:
+            sensor.close()
+
+    def now(self) -> float:
+        return round(time.monotonic() - self._start, 4)
+
+    @contextmanager
+    def watching(self, worker: Optional[int]) -> Iterator[None]:
+        """Read the clocks under this process."""
+        self.equipment.clocks.worker = worker
+        try:
+            yield
+        finally:
+            self.equipment.clocks.worker = None
+
+    @contextmanager
+    def hurrying(self) -> Iterator[None]:
+        """While nothing is timed, a costly `power_command` may run more often."""
+        command = self.equipment.command
+        if command:
+            command.hurried = True
+        try:
+            yield
+        finally:
+            if command:
+                command.hurried = False
+
+    def awaited(self) -> List[str]:
+        """The series that take a while to give a figure, of the sensors that still work."""
+        tegrastats, power = self.equipment.tegrastats, self.equipment.power
+        gpu = tegrastats if tegrastats and tegrastats.has_gpu_load else None
+        sensors = {"gpu_percent": gpu, "power_w": power}
+        return [name for name, each in sensors.items() if each and each not in self._failed]
+
+    def note_silence(self, name: str) -> None:
+        self._report(SILENCES[name])
+
+    def power_source(self) -> Optional[str]:
+        power = self.equipment.power
+        return power.power_source if power and self.series("power_w") else None
+
+    def series(self, name: str) -> Series:
+        """Empty if its sensor has failed: that casts doubt on the earlier readings too."""
+        return [each for sensor in self._working() for each in self._readings[sensor].get(name, [])]
+
+    def thread_cpu_seconds(self) -> float:
+        return self._thread_cpu_s
+
+    def programs_cpu_seconds(self) -> float:
+        return sum(sensor.cpu_seconds() for sensor in self._readings)
+
+    def found(self) -> List[str]:
+        return [sensor.description for sensor in self._working()]
+
+    def state(self) -> Dict[str, Any]:
+        """For timing.json, once sampling has ended."""
+        names = [name for sensor in self._working() for name in self._readings[sensor]]
+        return {
+            "series": {name: self.series(name) for name in names},
+            "clocks": self.equipment.clocks.records(),
+            "brakes": self.equipment.brakes.applied(),
+            "problems": self.problems,
+        }
+
+    def _working(self) -> List[Sensor]:
+        return [sensor for sensor in self._readings if sensor not in self._failed]
+
+    def _report(self, problem: str, in_private: str = "") -> None:
+        print(problem, file=sys.stderr, flush=True)
+        self.private_problems.append(in_private or problem)
+        self.problems.append(problem)
+
+    def _sample(self) -> None:
+        pause = SHORTEST_PAUSE_S
+        while not self._stop.wait(pause):
+            for sensor in self._working():
+                self._read(sensor)
+            self._thread_cpu_s = time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID)
+            pause = pause_s(self._thread_cpu_s, self.now())
+
+    def _read(self, sensor: Sensor) -> None:
+        try:
+            values = sensor.read()
+        except Exception as error:  # a sensor must never cost the timing
+            if isinstance(error, SensorError):
+                self._report(str(error), error.in_private)
+            else:
+                failed = f"Reading {sensor.description} failed"
+                self._report(f"{failed}: {type(error).__name__}.", f"{failed}: {error!r}.")
+            self._failed.add(sensor)
+            sensor.close()
+            return
+        now = self.now()
+        for name, value in values.items():
+            self._readings[sensor].setdefault(name, []).append([now, round(value, 4)])
+
+
+def pause_s(cpu_s: float, elapsed_s: float) -> float:
+    """Until the CPU time spent so far is down to its share."""
+    return min(max(cpu_s / CPU_SHARE - elapsed_s, SHORTEST_PAUSE_S), LONGEST_PAUSE_S)

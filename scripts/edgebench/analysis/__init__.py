@@ -1,0 +1,1 @@
+"""Statistics, findings and decisions: everything that is concluded from the measurements."""

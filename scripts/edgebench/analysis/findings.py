@@ -1,0 +1,280 @@
+"""Findings: each is a code, one sentence of evidence, and what to try."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from edgebench.analysis.suspicion import suspicion
+from edgebench.api.row import Row
+from edgebench.graph.comparison import MATCH_DB
+
+if TYPE_CHECKING:  # imports are read in an environment without scipy
+    from edgebench.analysis.lost_classes import ClassLoss
+
+ADVICE = {
+    "precision_not_applied": "Expect a smaller file but no gain in speed, or try another backend.",
+    "fallback": "Replace these layers with ones that the accelerator takes, or put them last.",
+    "launch_bound": "A lower precision cannot help; try a larger batch, or a CUDA graph.",
+    "quality_drop": "Try the precision auto, calibrate on images like the real ones, or use FP16.",
+    "class_lost": "Calibrate on samples that include these classes, or use a wider precision.",
+    "over_budget": "Allow a larger `max_drop`, pin less of the choice, or stay with FP16.",
+    "float_not_kept": "Expect a larger loss than the estimate; go by the verdict.",
+    "output_mismatch": "Do not ship this variant; check its logs and the model's inputs.",
+    "suspect_reference": (
+        "Open the model's preview.png. Check `preprocess` (scale, mean, std, channels), the order "
+        "of the classes and, for a detector, `decode`."
+    ),
+    "no_speedup": "Choose this precision only if the smaller file matters.",
+    "few_samples": "Test on more labelled images, or allow a larger loss.",
+    "synthetic_inputs": "Give the model a `dataset` to learn its quality.",
+    "random_weights": "Give the model its trained weights to learn its quality.",
+    "noisy": "Stop other work on the device and measure again, or raise `timing.rounds`.",
+    "emulated": "Measure on the real board to learn its speed.",
+    "drift": "Plan with `sustained_ms`, or improve the cooling.",
+    "contention": "Plan with `contended_ms`, give the two their own `cpus`, or move less data.",
+    "not_measured": "Mend the cause, then measure again with `--forcerun time`.",
+    "throttled": "Set `pin_clocks: true`; if clocks still fall, check cooling and power supply.",
+}
+# In place of those, for a variant that follows a choice.
+CHOICE_ADVICE = {
+    "precision_not_applied": "Allow a larger `max_drop`, or keep fewer nodes in float.",
+    "quality_drop": "Calibrate on more images like the real ones, or give auto a lower `max_drop`.",
+}
+USELESS = 0.25  # a time that may be off by more than this tells little
+ENQUEUE_BOUND = 0.8  # of the time for computing; trtexec warns from the same share
+TF32_MATCH_DB = 40.0  # TensorFloat-32 keeps 10 bits of each factor
+LAYERS_NAMED, CLASSES_NAMED = 5, 3
+NOTABLY_SLOWER = 1.1
+
+
+def precision_not_applied(row: Row) -> str | None:
+    share, detail = row["precision_share"], row["detail"]
+    if share is None or share >= 0.5:
+        return None
+    asked = detail["precision_kind"]
+    others = " and ".join(kind.upper() for kind in detail["macs_by_precision"] if kind != asked)
+    return f"{share:.0%} of the MACs ran in {asked.upper()}, and the rest in {others}."
+
+
+def over_budget(row: Row) -> str | None:
+    choice = row["detail"].get("choice")
+    if not choice or choice["loss"] is None or choice["loss"] <= choice["max_drop"]:
+        return None
+    return (
+        f"Nothing that was tried meets the budget of {100 * choice['max_drop']:g}%: this choice "
+        f"loses an estimated {choice['loss']:.2%} of {choice['measure']}."
+    )
+
+
+def float_not_kept(row: Row) -> str | None:
+    """A toolchain may quantize what it was given in float."""
+    choice, executed = row["detail"].get("choice"), row["detail"]["macs_by_precision"]
+    if not (choice and executed):
+        return None
+    wider = sum(macs for kind, macs in executed.items() if kind != "int8")
+    unaccounted = max(0, (row["macs"] or 0) * row["batch"] - sum(executed.values()))
+    if wider + unaccounted >= choice["float_macs"]:
+        return None
+    return (
+        f"The choice leaves {choice['float_macs']:,} MACs in float, and only {wider:,} ran outside "
+        "INT8."
+    )
+
+
+def fallback(row: Row) -> str | None:
+    placement = row["detail"]["placement"]
+    if not (placement and placement["fallback"]):
+        return None
+    layers = [f"{name} ({why})" if why else name for name, why in placement["fallback"].items()]
+    named = ", ".join(layers[:LAYERS_NAMED])
+    if len(layers) > LAYERS_NAMED:
+        named += f" and {len(layers) - LAYERS_NAMED} more"
+    share = placement["offload_share"]
+    weight = "" if share is None else f", with {1 - share:.0%} of the MACs,"
+    count = "1 layer" if len(layers) == 1 else f"{len(layers)} layers"
+    return f"{count}{weight} left the {placement['accelerator']}: {named}."
+
+
+def launch_bound(row: Row) -> str | None:
+    compute, enqueue = row["compute_ms"], row["detail"]["parts"].get("enqueue_ms")
+    if not compute:
+        return None
+    if enqueue and enqueue > ENQUEUE_BOUND * compute:
+        return f"Enqueueing takes {enqueue:.3g} ms, and computing {compute:.3g} ms."
+    if row["copy_ms"] and row["copy_ms"] > compute:
+        return f"Copying takes {row['copy_ms']:.3g} ms, and computing {compute:.3g} ms."
+    return None
+
+
+def quality_drop(row: Row) -> str | None:
+    if row["verdict"] != "drop" or row["delta_high"] >= -row["detail"]["allowed_loss"]:
+        return None
+    return (
+        f"It loses {-100 * row['quality_delta']:.1f} points (at least "
+        f"{-100 * row['delta_high']:.1f}), where {100 * row['detail']['allowed_loss']:.1f} "
+        "are allowed."
+    )
+
+
+def class_lost(row: Row) -> str | None:
+    losses, names = row["detail"]["class_losses"], row["detail"]["class_names"]
+    unit = "image" if row["metric"] == "map" else "sample"
+
+    def told(loss: "ClassLoss") -> str:
+        name = repr(names[loss["label"]]) if names else loss["label"]
+        return (
+            f"class {name} in {loss['variant']:,} of {loss['samples']:,} {unit}"
+            f"{'s' * (loss['samples'] > 1)} (the reference: {loss['reference']:,})"
+        )
+
+    more = len(losses) - CLASSES_NAMED
+    rest = f"; {more} more fare{'s' * (more == 1)} likewise" if more > 0 else ""
+    return f"It finds {', '.join(map(told, losses[:CLASSES_NAMED]))}{rest}." if losses else None
+
+
+def output_mismatch(row: Row) -> str | None:
+    if faults := row["detail"]["faults"]:
+        return f"The {' and the '.join(faults)}."
+    if row["detail"]["precision_kind"] != "fp32":
+        return None
+    output = f"The FP32 output {row['detail']['worst_output']!r}"
+    if row["sqnr_db"] is None:
+        return f"{output} differs in length from the reference's in over a tenth of the batches."
+    least_db = TF32_MATCH_DB if row["detail"]["tf32"] else MATCH_DB
+    if row["sqnr_db"] < least_db:
+        return (
+            f"{output} has a signal-to-noise ratio of {row['sqnr_db']:.0f} dB against the "
+            f"reference's; rounding alone leaves over {least_db:.0f} dB."
+        )
+    return None
+
+
+def suspect_reference(row: Row) -> str | None:
+    found = suspicion(row["metric"], row["detail"])
+    return found.evidence if found else None
+
+
+def few_samples(row: Row) -> str | None:
+    if row["quality_delta"] is None:
+        return None
+    allowed = row["detail"]["allowed_loss"]
+    if (row["delta_high"] - row["delta_low"]) / 2 <= allowed:
+        return None
+    return (
+        f"On {row['samples']} samples the change in quality is less certain than the "
+        f"{100 * allowed:.1f} points of loss that are allowed."
+    )
+
+
+def synthetic_inputs(row: Row) -> str | None:
+    if row["detail"]["dataset"] is not None:
+        return None
+    return "It was timed and calibrated on random inputs, so the result is good for speed only."
+
+
+def random_weights(row: Row) -> str | None:
+    if not row["detail"]["random_weights"]:
+        return None
+    return "The model has random weights, so the result is good for speed only."
+
+
+def emulated(row: Row) -> str | None:
+    if not row["detail"]["device_facts"]["emulated"]:
+        return None
+    return "The device is emulated, so the result is good for quality only."
+
+
+def noisy(row: Row) -> str | None:
+    """Noise that leaves a figure useless. The summary adds the noise that could change a choice."""
+    detail = row["detail"]
+    if detail["other_load"] > USELESS:
+        return f"Other work took {detail['other_load']:.0%} of the CPUs during the timing."
+    figures = {
+        "median latencies": ("latency_ms", "latency_high_ms", "round_latencies_ms", " ms"),
+        "speedups": ("speedup", "speedup_high", "round_speedups", "×"),
+    }
+    for name, (value, high, of_rounds, unit) in figures.items():
+        rounds = detail.get(of_rounds) or [1]
+        # Two rounds give a wide interval however well they agree, and that is no noise.
+        if row[value] and min(row[high] / row[value], max(rounds) / min(rounds)) > 1 + USELESS:
+            return f"The rounds' {name} range from {min(rounds):.3g} to {max(rounds):.3g}{unit}."
+    return None
+
+
+def throttled(row: Row) -> str | None:
+    signs = row["detail"]["throttling"]
+    causes = " and ".join(dict.fromkeys(brake["cause"] for brake in signs["brakes"]))
+    clauses = [
+        f"the {fall['part'].upper()}'s clock fell from {fall['from_mhz']:.0f} to "
+        f"{fall['to_mhz']:.0f} MHz"
+        for fall in signs["falls"]
+    ]
+    if causes:
+        clauses.append(f"the device slowed itself because of {causes}")
+    clauses += [
+        f"the {clock['part'].upper()}'s clock was left to the {clock['governor']} governor, "
+        f"between {clock['min_mhz']:.0f} and {clock['max_mhz']:.0f} MHz"
+        for clock in signs["unpinned"]
+    ]
+    return f"During the timing, {'; '.join(clauses)}." if clauses else None
+
+
+def drift(row: Row) -> str | None:
+    if (row["drift"] or 1) <= NOTABLY_SLOWER:
+        return None
+    return (
+        f"Run without a pause, it ends {row['drift'] - 1:.0%} slower than it begins, at "
+        f"{row['sustained_ms']:.3g} ms."
+    )
+
+
+def contention(row: Row) -> str | None:
+    if (row["contention"] or 1) <= NOTABLY_SLOWER:
+        return None
+    return (
+        f"Beside `background_command` it takes {row['contended_ms']:.3g} ms, "
+        f"{row['contention']:.2f}× as long as alone."
+    )
+
+
+def not_measured(row: Row) -> str | None:
+    faults = dict(row["detail"]["not_measured"])
+    if (loadgen := row["detail"].get("loadgen")) and not loadgen["valid"]:
+        faults["scenario"] = "LoadGen calls its run invalid, and timing.json has its reasons"
+    causes = "; ".join(f"`{key}`: {cause.rstrip('.')}" for key, cause in faults.items())
+    return f"There is no sound result for {causes}." if causes else None
+
+
+CHECKS: list[Callable[[Row], str | None]] = [
+    output_mismatch,
+    suspect_reference,
+    quality_drop,
+    class_lost,
+    over_budget,
+    float_not_kept,
+    precision_not_applied,
+    fallback,
+    launch_bound,
+    few_samples,
+    synthetic_inputs,
+    random_weights,
+    emulated,
+    noisy,
+    throttled,
+    drift,
+    contention,
+    not_measured,
+]
+
+
+def of_row(row: Row) -> list[dict[str, str]]:
+    return with_advice(row, {check.__name__: check(row) for check in CHECKS})
+
+
+def with_advice(row: Row, evidence: dict[str, str | None]) -> list[dict[str, str]]:
+    """A finding for each code that has evidence."""
+    advice = ADVICE | (CHOICE_ADVICE if row["detail"].get("choice") else {})
+    return [
+        {"code": code, "evidence": sentence, "advice": advice[code]}
+        for code, sentence in evidence.items()
+        if sentence
+    ]

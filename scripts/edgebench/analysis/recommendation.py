@@ -1,0 +1,151 @@
+"""Decides which variant of a group to ship."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from edgebench.analysis.pace import disturbance, pace
+from edgebench.analysis.rows import (
+    Group,
+    Row,
+    checks_of,
+    has_random_weights,
+    has_suspect_reference,
+    has_unusable_reference,
+    is_broken,
+    is_ok,
+    loses_only_a_class,
+)
+
+RECOMMENDED_VERDICTS = ("shown", "likely")
+SHORTFALLS = {"missed": "misses", "unclear": "probably misses", "unknown": "unmeasured for"}
+WORTH_CHOOSING = 1.1  # times the speed; for less, nobody would regret the choice
+MOST_BIAS = 0.5  # of a time; taking turns cancels the rest of what other work does to a ratio
+
+
+@dataclass(frozen=True)
+class Answer:
+    group: Group
+    winner: Row | None = None
+    """Of the variants that qualify, the surest of those that are tied for the fastest."""
+    runners_up: list[Row] = field(default_factory=list)
+    """The others that qualify, fastest first."""
+    unsettled: Row | None = None
+    """The fastest variant that could win if more evidence showed that it qualifies."""
+    rejected: Row | None = None
+    """The fastest variant that surely outruns the winner, but does not qualify."""
+
+    @property
+    def ties(self) -> list[Row]:
+        """The runners-up whose speed cannot be told from the winner's."""
+        return [row for row in self.runners_up if self.winner and not _outruns(self.winner, row)]
+
+    @property
+    def challengers(self) -> list[Row]:
+        """The runners-up that a better timing could show to be the better choice."""
+        return [row for row in self.runners_up if self.best_case(row) > WORTH_CHOOSING]
+
+    @property
+    def level_with_unsettled(self) -> list[Row]:
+        """Where nothing wins: the other candidates that are not known to be slower."""
+        lead = self.unsettled
+        others = [row for row in self.group.measured if row is not lead and not _is_ruled_out(row)]
+        return [row for row in fastest_first(others) if lead and not _outruns(lead, row)]
+
+    @property
+    def is_sure(self) -> bool:
+        if self.winner is None or has_suspect_reference(self.winner):
+            return False
+        return _surely_qualifies(self.winner) and not self.challengers
+
+    def best_case(self, row: Row) -> float:
+        """The most that a variant's speed may be, over the winner's."""
+        assert self.winner
+        load = max(map(disturbance, (row, self.winner)))
+        return pace(row, self.winner).high / (1 - min(load, MOST_BIAS))
+
+    def standing(self, row: Row) -> str:
+        """In a few words: why a variant is, or is not, the one to ship."""
+        if row is self.winner:
+            return "ship" if self.is_sure else "probably ship"
+        if not is_ok(row):
+            return row["status"]
+        if faults := list(_faults(row)):
+            return ", ".join(faults)
+        if self.winner is None:
+            return "emulated"
+        return "slower" if _outruns(self.winner, row) else "tied"
+
+
+def decide(group: Group) -> Answer:
+    # Every place in an answer is won by speed, and by a loss against the reference.
+    if group.is_emulated or group.has_unusable_reference:
+        return Answer(group)
+    qualified = fastest_first([row for row in group.measured if qualifies(row)])
+    winner = _surest_of_the_fastest(qualified)
+    others = fastest_first([row for row in group.measured if not qualifies(row)])
+    ahead = [row for row in others if winner is None or pace(row, winner).value > 1]
+    faster = [row for row in ahead if winner is None or _outruns(row, winner)]
+    return Answer(
+        group,
+        winner,
+        runners_up=[row for row in qualified if row is not winner],
+        unsettled=_first([row for row in [*faster, *ahead] if not _is_ruled_out(row)]),
+        rejected=_first([row for row in faster if _is_ruled_out(row)]),
+    )
+
+
+def _surest_of_the_fastest(qualified: list[Row]) -> Row | None:
+    """`qualified` has the fastest first."""
+    tied = [row for row in qualified if not any(_outruns(each, row) for each in qualified)]
+    if sure := list(filter(_surely_qualifies, tied)):
+        # Equal outputs are surer still, but are not worth a speedup that is probably there.
+        level = [row for row in sure if pace(sure[0], row).value <= WORTH_CHOOSING]
+        return max(level, key=lambda row: row["detail"]["outputs_match"])
+    return min(tied or qualified, key=_doubts, default=None)
+
+
+def _surely_qualifies(row: Row) -> bool:
+    return row["verdict"] == "shown" and not checks_of(row, "likely")
+
+
+def _doubts(row: Row) -> tuple[int, bool, float]:
+    count = len(checks_of(row, "likely")) + (row["verdict"] != "shown")
+    return count, bool(row["detail"].get("class_losses")), row["detail"]["worst_loss"] or 0
+
+
+def fastest_first(rows: list[Row]) -> list[Row]:
+    """Rank by speedup where possible: it is paired with the baseline, so drift cancels."""
+    if all(row["speedup"] is not None for row in rows):
+        return sorted(rows, key=lambda row: -row["speedup"])
+    return sorted(rows, key=lambda row: row["latency_ms"])
+
+
+def qualifies(row: Row) -> bool:
+    return not any(_faults(row))
+
+
+def _faults(row: Row) -> Iterator[str]:
+    if is_broken(row):
+        yield "wrong outputs"
+    elif has_random_weights(row):
+        yield "speed only"
+    elif has_unusable_reference(row):
+        yield "suspect reference"
+    elif loses_only_a_class(row):
+        yield "loses a class"
+    elif row["verdict"] not in RECOMMENDED_VERDICTS:
+        yield "loses too much" if row["verdict"] == "drop" else "loss unclear"
+    for state, verb in SHORTFALLS.items():
+        yield from (f"{verb} {check['key']}" for check in checks_of(row, state))
+
+
+def _is_ruled_out(row: Row) -> bool:
+    return row["verdict"] == "drop" or is_broken(row) or bool(checks_of(row, "missed"))
+
+
+def _outruns(row: Row, other: Row) -> bool:
+    return row is not other and pace(row, other).is_faster
+
+
+def _first(rows: list[Row]) -> Row | None:
+    return rows[0] if rows else None

@@ -1,0 +1,204 @@
+"""Whether a variant has really become worse: by enough to matter, and beyond what noise gives."""
+
+import math
+from typing import Literal, NamedTuple
+
+from scipy import special
+
+from edgebench.analysis.intervals import CONFIDENCE
+from edgebench.api.row import Row
+
+FALSE_ALARMS = 0.05  # for each kind of loss, shared out among the variants
+WITHIN_BUDGET = ("shown", "likely")
+PAIRED = ("quality_delta", "delta_low", "delta_high")
+UNPAIRED = ("quality", "quality_low", "quality_high")
+ROUNDING = 2e-4  # of a quality that a spreadsheet saved with four decimals
+
+State = Literal["worse", "unsure", "same", "maybe better", "better", "not compared"]
+
+
+class Estimate(NamedTuple):
+    value: float
+    error: float = 0  # the standard one
+    freedom: float = math.inf  # its degrees
+
+    @classmethod
+    def of_interval(cls, value: float, low: float, high: float, count: float) -> "Estimate":
+        freedom = max(1, count - 1)
+        errors = 2 * special.stdtrit(freedom, (1 + CONFIDENCE) / 2)
+        return cls(value, (high - low) / errors, freedom)
+
+    def minus(self, other: "Estimate") -> "Estimate":
+        """Welch's."""
+        variance = self.error**2 + other.error**2
+        spread = sum(each.error**4 / each.freedom for each in (self, other))
+        freedom = variance**2 / spread if spread else math.inf
+        return Estimate(self.value - other.value, math.sqrt(variance), freedom)
+
+
+class Judgement(NamedTuple):
+    state: State
+    change: float | None = None  # as a share of the earlier value
+    basis: str = ""  # what was compared, or why nothing was
+    incomparable: str = ""  # why the two qualities do not measure the same thing
+
+
+class Judge:
+    def __init__(
+        self, min_change: dict[str, float], max_drops: dict[str, float], variants: int
+    ) -> None:
+        self._least, self._max_drops = min_change, max_drops
+        self._level = 1 - FALSE_ALARMS / max(1, variants)
+
+    def size(self, old: Row, new: Row) -> Judgement:
+        change = new["size_bytes"] / old["size_bytes"] - 1
+        return Judgement(self._state(Estimate(change), self._least["size"]), change)
+
+    def speed(self, old: Row, new: Row) -> Judgement:
+        if why := _why_times_differ(old, new):
+            return Judgement("not compared", basis=why)
+        by_clock = self._slowdown(old, new, "latency_ms", "latency_low_ms", "latency_high_ms")
+        if not _share_a_yardstick(old, new):
+            return by_clock._replace(basis="by the clock")
+        judged = self._slowdown(old, new, "yardsticks", "yardsticks_low", "yardsticks_high")
+        if old["yardstick"] == new["yardstick"]:
+            return judged
+        # The yardstick's own speed may have changed, so the clock must agree.
+        states = {judged.state, by_clock.state}
+        if len(states) == 1:
+            return judged
+        if states & {"worse", "unsure"}:
+            return judged._replace(state="unsure")
+        return judged if judged.state == "same" else judged._replace(state="maybe better")
+
+    def quality(self, old: Row, new: Row) -> Judgement:
+        if not old["quality"] or new["quality"] is None or old["metric"] != new["metric"]:
+            return Judgement("not compared")
+        if any(old[column] is None for column in ("samples", *PAIRED, *UNPAIRED)):
+            return Judgement("not compared", basis="the earlier file lacks its intervals")
+        test_set = "the test set changed" if _data_changed(old, new) else None
+        preprocessing = _preprocessing_change(old, new)
+        if causes := " and ".join(filter(None, [test_set, preprocessing])):
+            judged = self._across_a_change(old, new, bool(preprocessing))
+        elif _reference_moved(old, new):
+            judged = self._on_the_same_samples(old, new)
+        else:
+            judged = self._quality_loss(old, new, *PAIRED)
+        if basis := _newly_unfit(old, new):
+            judged = Judgement("worse", new["quality"] / old["quality"] - 1, basis)
+        return judged._replace(incomparable=causes)
+
+    def _across_a_change(self, old: Row, new: Row, of_preprocessing: bool) -> Judgement:
+        """Nothing can be cleared then, but a loss must not hide behind the change."""
+        paired = self._quality_loss(old, new, *PAIRED)
+        if not _data_changed(old, new):
+            own = self._on_the_same_samples(old, new)._replace(basis="with other preprocessing")
+        elif of_preprocessing or _differs(old, new, "graph_sha256"):
+            what = "preprocessing" if of_preprocessing else "model"
+            own = self._quality_loss(old, new, *UNPAIRED)
+            own = own._replace(basis=f"the {what} and the data both changed")
+        else:  # the same model, so the new data are harder
+            own = paired._replace(basis="against the reference, as the data differ")
+        losses = (own, paired._replace(basis="against the reference"))
+        return next((each for each in losses if each.state == "worse"), Judgement("not compared"))
+
+    def _on_the_same_samples(self, old: Row, new: Row) -> Judgement:
+        """The loss is a fact of this test set. The intervals of the two qualities are far too wide
+        for it, so it need only exceed what chance gives when no other answer has changed."""
+        loss = old["quality"] - new["quality"]
+        return self._of_quality(old, Estimate(loss, math.sqrt(abs(loss) / old["samples"])))
+
+    def _quality_loss(self, old: Row, new: Row, value: str, low: str, high: str) -> Judgement:
+        before, after = (
+            Estimate.of_interval(row[value], row[low], row[high], row["samples"])
+            for row in (old, new)
+        )
+        return self._of_quality(old, before.minus(after))
+
+    def _of_quality(self, old: Row, loss: Estimate) -> Judgement:
+        least = self._least.get("quality", self._max_drops[old["model"]])
+        return Judgement(self._state(loss, least * old["quality"]), -loss.value / old["quality"])
+
+    def _slowdown(self, old: Row, new: Row, *columns: str) -> Judgement:
+        def of_a_sample(row: Row) -> Estimate:
+            value, low, high = (math.log(row[name] / row["batch"]) for name in columns)
+            return Estimate.of_interval(value, low, high, row["rounds"])
+
+        loss = of_a_sample(new).minus(of_a_sample(old))
+        least = math.log1p(self._least["speed"])
+        # The rounds of one run cannot show what wanders between two, such as a shared cache.
+        return Judgement(self._state(loss, least, leeway=least), math.expm1(loss.value))
+
+    def _state(self, loss: Estimate, least: float, leeway: float = 0) -> State:
+        """The loss must be over `least`, and significantly over `leeway`."""
+        if abs(loss.value) <= least:
+            return "same"
+        if abs(loss.value) - leeway <= special.stdtrit(loss.freedom, self._level) * loss.error:
+            return "unsure" if loss.value > 0 else "maybe better"
+        return "worse" if loss.value > 0 else "better"
+
+
+def _newly_unfit(old: Row, new: Row) -> str | None:
+    """What fails the gate however small the loss is."""
+    if old["verdict"] in WITHIN_BUDGET and new["verdict"] == "drop":
+        only_a_class = _has(new, "class_lost") and not _has(new, "quality_drop")
+        return "it now loses a class" if only_a_class else "it now loses more than max_drop"
+    # On the same samples a fall shows by itself, and a stricter `expected_quality` is no loss.
+    is_newly_suspect = _has(new, "suspect_reference") and not _has(old, "suspect_reference")
+    if is_newly_suspect and _data_changed(old, new):
+        return "its reference is now suspect"
+    return None
+
+
+def breakage(old: Row, new: Row) -> str | None:
+    """How a variant that worked has stopped working."""
+    if not works(old) or works(new):
+        return None
+    return "its outputs are now wrong" if new["status"] == "ok" else new["reason"] or new["status"]
+
+
+def works(row: Row) -> bool:
+    return row["status"] == "ok" and not _has(row, "output_mismatch")
+
+
+def _has(row: Row, finding: str) -> bool:
+    return finding in (row["findings"] or "").split(";")
+
+
+def _reference_moved(old: Row, new: Row) -> bool:
+    before, after = (row["quality"] - row["quality_delta"] for row in (old, new))
+    return abs(before - after) > ROUNDING
+
+
+def _data_changed(old: Row, new: Row) -> bool:
+    return _differs(old, new, "data_sha256") or _differs(old, new, "samples")
+
+
+def _preprocessing_change(old: Row, new: Row) -> str | None:
+    if old["preprocessing"] is not None and new["preprocessing"] is not None:
+        return "the preprocessing changed" if old["preprocessing"] != new["preprocessing"] else None
+    # The earlier file does not tell. Another model on the same data explains a move by itself.
+    is_explained = _differs(old, new, "graph_sha256") and not _data_changed(old, new)
+    if _differs(old, new, "config_sha256") and _reference_moved(old, new) and not is_explained:
+        return "the preprocessing may have changed"
+    return None
+
+
+def _differs(old: Row, new: Row, column: str) -> bool:
+    return bool(old[column] and new[column]) and old[column] != new[column]
+
+
+def _why_times_differ(old: Row, new: Row) -> str | None:
+    if not (old["hardware"] and old["rounds"] and old["latency_low_ms"]):
+        return "the earlier file does not describe its device and its timing"
+    if old["hardware"] != new["hardware"]:
+        return "the devices differ"
+    return "the device is emulated" if new["hardware"].get("emulated") else None
+
+
+def _share_a_yardstick(old: Row, new: Row) -> bool:
+    """It tells the speed of so many CPU threads, and nothing of an accelerator."""
+    on_the_cpu = not (old["offload_share"] or new["offload_share"])
+    return bool(old["yardsticks"] and new["yardsticks"] and on_the_cpu) and (
+        old["threads"] == new["threads"]
+    )

@@ -1,0 +1,87 @@
+"""Reads a summary.csv back. No heavy imports: the Snakefile checks `compare_to` with this."""
+
+import csv
+import io
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+from edgebench.api.row import FORMAT_VERSION, Row
+from edgebench.errors import Failed
+from edgebench.files import from_text
+
+NAMES = ("model", "backend", "precision", "device")
+NEEDED = (*NAMES, "status", "latency_ms", "quality", "size_bytes")
+NUMBERS = (
+    *("format_version", "batch", "samples", "size_bytes", "rounds", "threads", "offload_share"),
+    *("quality", "quality_low", "quality_high", "quality_delta", "delta_low", "delta_high"),
+    *("latency_ms", "latency_low_ms", "latency_high_ms", "speedup"),
+    *("yardsticks", "yardsticks_low", "yardsticks_high"),
+)
+MAPPINGS = ("toolchain", "hardware", "device_state", "preprocessing")
+TEXTS = (
+    *(*NAMES, "status", "reason", "verdict", "findings", "metric", "yardstick"),
+    *(f"{of}_sha256" for of in ("model", "graph", "data", "calibration", "artifact", "config")),
+)
+
+Summary = dict[tuple[str, ...], Row]  # by the variant's names
+
+
+def read_summary(file: Path) -> Summary:
+    """Without its imports. A column that the file lacks is unknown in every row."""
+    text = _text(file)
+    delimiter = max(",;\t", key=text.partition("\n")[0].count)  # a spreadsheet may have saved it
+    reader = csv.DictReader(io.StringIO(text, newline=""), delimiter=delimiter)
+    rows: Summary = {}
+    try:
+        if lacking := [name for name in NEEDED if name not in (reader.fieldnames or [])]:
+            raise Failed(f"{file} is no summary.csv: it lacks the columns {', '.join(lacking)}")
+        for cells in reader:
+            if any(cells.values()) and not cells.get("imported"):
+                row = _row(cells)
+                if rows.setdefault(tuple(row[name] for name in NAMES), row) is not row:
+                    raise ValueError("its variant is there twice")
+    except (ValueError, csv.Error) as error:
+        raise Failed(f"{file}, line {reader.line_num}: {error}") from None
+    if not rows:
+        raise Failed(f"{file} has no variants")
+    return rows
+
+
+def _text(file: Path) -> str:
+    try:
+        return file.read_bytes().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Failed(f"{file} is not UTF-8 text") from None
+
+
+def _row(cells: dict[Any, Any]) -> Row:
+    if None in cells or None in cells.values():
+        raise ValueError("it does not have a cell for each column")
+    row: Row = {name: from_text(cells.get(name, "")) or None for name in TEXTS}
+    row |= {name: _number(name, cells.get(name, "")) for name in NUMBERS}
+    if (row["format_version"] or 0) > FORMAT_VERSION:
+        raise ValueError(f"its format, {row['format_version']:g}, needs a newer edgebench")
+    if row["status"] not in ("ok", "unsupported", "failed") or not all(row[n] for n in NAMES):
+        raise ValueError("it lacks a variant's names or its status")
+    if row["status"] == "ok" and not all((row[n] or 0) > 0 for n in ("latency_ms", "size_bytes")):
+        raise ValueError("it is ok, but lacks its latency or its size")
+    return row | {name: _mapping(name, cells.get(name, "")) for name in MAPPINGS}
+
+
+def _number(column: str, cell: str) -> float | None:
+    try:
+        number = float(cell.replace(",", ".")) if cell else None
+    except ValueError:
+        number = math.nan
+    if number is not None and not math.isfinite(number):
+        raise ValueError(f"{column} is {cell!r}, and not a number")
+    return number
+
+
+def _mapping(column: str, cell: str) -> dict[str, Any] | None:
+    try:
+        return dict(json.loads(cell)) if cell else None
+    except (ValueError, TypeError):
+        raise ValueError(f"{column} is not a mapping in JSON") from None

@@ -1,0 +1,94 @@
+"""Whether a variant meets the user's requirements, how sure that is, and what would settle it.
+
+A check's `state` is `met` or `missed` where the whole interval lies on one side of the limit,
+`likely` or `unclear` where only the measured value does, and `unknown` where there is none.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from edgebench.analysis.pace import disturbance
+from edgebench.analysis.verdict import MOST_SAMPLES
+from edgebench.api.row import Row
+
+ACCEPTED = ("met", "likely")
+CLOSE = 0.05  # to its limit, for what is read once and so has no interval
+MOST_ROUNDS = 200
+ON_AN_EMULATOR = "Measure on the real board."
+SOURCES = {
+    "min_quality": "Give the model trained weights and a labelled data set.",
+    "max_memory_mb": "What it holds on the accelerator could not be read on this device.",
+    "max_power_w": "The device has no power sensor; give it a `power_command`.",
+}
+
+
+class Reading(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def with_requirements(row: Row, requirements: dict[str, float]) -> Row:
+    if row["status"] != "ok" or not requirements:
+        return row
+    checks = [_check(row, key, limit) for key, limit in requirements.items()]
+    misses = ";".join(check["key"] for check in checks if check["state"] not in ACCEPTED)
+    return row | {"misses": misses, "detail": row["detail"] | {"requirements": checks}}
+
+
+def _check(row: Row, key: str, limit: float) -> dict[str, Any]:
+    check = {"key": key, "limit": limit, "value": None, "state": "unknown", "remedy": None}
+    if row["detail"]["device_facts"]["emulated"] and key not in ("min_quality", "max_size_mb"):
+        return check | {"remedy": ON_AN_EMULATOR}
+    if (reading := _read(row, key)) is None:
+        return check | {"remedy": SOURCES[key]}
+    if math.isinf(reading.high) and reading.low <= limit:  # only a part of it is known
+        return check | {"remedy": SOURCES[key]}
+    value, *ends = (each >= limit if key.startswith("min") else each <= limit for each in reading)
+    if all(ends) or not any(ends):
+        return check | {"value": reading.value, "state": "met" if value else "missed"}
+    state = "likely" if value else "unclear"
+    return check | {"value": reading.value, "state": state, "remedy": _remedy(row, key, limit)}
+
+
+def _read(row: Row, key: str) -> Reading | None:
+    def once(value: float | None) -> Reading | None:
+        return None if value is None else Reading(value, value * (1 - CLOSE), value * (1 + CLOSE))
+
+    match key:
+        case "max_latency_ms":
+            low = row["latency_low_ms"] * (1 - disturbance(row))
+            return Reading(row["latency_ms"], low, row["latency_high_ms"])
+        case "min_quality" if row["quality"] is not None:
+            return Reading(row["quality"], row["quality_low"], row["quality_high"])
+        case "max_size_mb":
+            return Reading(*[row["size_bytes"] / 1e6] * 3)
+        case "max_memory_mb":
+            on_accelerator = row["accelerator_memory_mb"] or 0
+            reading = once(row["peak_memory_mb"] and row["peak_memory_mb"] + on_accelerator)
+            is_offloaded = row["detail"]["placement"] or row["offload_share"]
+            if reading and is_offloaded and not on_accelerator:
+                return reading._replace(high=math.inf)
+            return reading
+        case "max_power_w":
+            return once(row["power_w"])
+    return None
+
+
+def _remedy(row: Row, key: str, limit: float) -> str:
+    if key not in ("max_latency_ms", "min_quality"):
+        return f"It was read once, and is within {100 * CLOSE:g} % of the limit; leave more room."
+    if key == "max_latency_ms" and disturbance(row):
+        return "Other work ran beside the timing; stop it, and measure again."
+    reading = _read(row, key)
+    assert reading, "a doubt is about a value"
+    count, most, noun = row["rounds"], MOST_ROUNDS, "`timing.rounds`"
+    if key == "min_quality":
+        count, most, noun = row["samples"], MOST_SAMPLES, "labelled samples"
+    # An interval narrows with the square root of its evidence.
+    gap = abs(limit - reading.value)
+    reach = reading.high - reading.value if limit > reading.value else reading.value - reading.low
+    if count * reach**2 >= most * gap**2:
+        return "It is too close to the limit for any measurement to settle."
+    needed = max(count + 1, math.ceil(count * (reach / gap) ** 2))
+    return f"About {needed:,} {noun} would settle it."

@@ -1,0 +1,58 @@
+"""How much work a point is, where it ran, and how near that comes to the unit's peak."""
+
+import csv
+import math
+from pathlib import Path
+from typing import Any
+
+from edgebench.analysis.layers.peaks import Peak, bound, peak_for
+from edgebench.api.backend import Placement
+from edgebench.api.row import Row
+
+BYTES = {"fp32": 4, "fp16": 2, "bf16": 2, "int16": 2, "int8": 1}
+FALLS_BACK_TO = {"DLA": "GPU"}  # every other accelerator, to the CPU
+
+
+def numbers_moved(ops: Path, interface: dict[str, Any]) -> int | None:
+    """The least that a run can move: its inputs, weights and outputs, once each."""
+    shapes = [each["shape"] for end in ("inputs", "outputs") for each in interface[end].values()]
+    if interface["quantized"] or any(None in shape for shape in shapes):
+        return None
+    with ops.open(newline="", encoding="utf-8") as file:
+        weight_bytes = sum(int(node["weight_bytes"]) for node in csv.DictReader(file))
+    return sum(map(math.prod, shapes)) + weight_bytes // BYTES["fp32"]
+
+
+def work_values(row: Row, numbers: int | None, peaks: list[Peak]) -> Row:
+    """By the precision and the unit that did most of the work, whatever was asked for."""
+    executed, placed = row["detail"]["macs_by_precision"], row["detail"]["placement"]
+    ran_in = max(executed, key=executed.get, default=None)
+    units = _units(placed)
+    macs = row["macs"] and row["macs"] * row["batch"]
+    moved = numbers * BYTES[ran_in] if numbers and ran_in in BYTES else None
+    # An emulator's time says nothing of any chip's peak.
+    is_real = not row["detail"]["device_facts"]["emulated"]
+    peak = peak_for(peaks, units[0], ran_in) if units and is_real else None
+    return {
+        "macs": macs,
+        "bytes": moved,
+        "gb_per_s": moved and moved / row["latency_ms"] / 1e6,
+        "peak": peak,
+        "peak_gops": peak and peak["gops"],
+        "peak_share": row["gops"] / peak["gops"] if peak and row["gops"] else None,
+        "bound": bound(macs, moved, peak),
+        "placement": "+".join(units) or None,
+        "fallback": ";".join(placed["fallback"]) if placed else None,
+        "ran_in": ran_in,
+    }
+
+
+def _units(placed: Placement | None) -> list[str]:
+    """Those that multiplied, the busier first; none where the runtime does not tell."""
+    if placed is None:
+        return ["CPU"]
+    asked, share = placed["accelerator"], placed["offload_share"]
+    if share is None:
+        return []
+    shares = {asked: share, FALLS_BACK_TO.get(asked, "CPU"): 1 - share}
+    return sorted((unit for unit in shares if shares[unit] > 0), key=lambda unit: -shares[unit])

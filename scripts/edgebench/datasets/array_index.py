@@ -1,0 +1,116 @@
+"""The index of a data set of arrays. Its samples are row numbers."""
+
+import hashlib
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgebench.datasets.labels import Labels
+from edgebench.datasets.npz import LABELS, StoredArray, arrays_of, feedable
+from edgebench.datasets.split import Samples, split, without_tested
+from edgebench.errors import Failed
+
+
+def index_arrays(file: Path, pool_file: Path | None, limit: int | None) -> dict[str, Any]:
+    arrays, pool_arrays = arrays_of(file), arrays_of(pool_file or file)
+    samples = _samples(file, arrays)
+    chosen = split(samples, _samples(pool_file, pool_arrays) if pool_file else None, limit)
+    pool, notes = chosen.pool, [chosen.note] if chosen.note else []
+    if pool_file:
+        inputs, pool_inputs = _paired(feedable(arrays), feedable(pool_arrays))
+        # In one type, so that a copy in another is recognised.
+        pool, notes = without_tested(
+            dict(zip(pool, _contents(pool_inputs, pool, np.float32), strict=True)),
+            _contents(inputs, chosen.test, np.float32),
+            lambda row: f"row {row} of {pool_file}",
+            "sample",
+        )
+    labels, of_rows = None, list[int]()
+    if LABELS in arrays:
+        found, of_rows = _labels(arrays[LABELS])
+        found.of_samples = [of_rows[row] for row in chosen.test + chosen.spare]
+        labels = asdict(found)
+    else:
+        notes.append(f"{file.name} has no array named `{LABELS}`, only {', '.join(arrays)}.")
+    return {
+        "kind": "arrays",
+        "notes": notes + samples.notes_on_copies(lambda row: of_rows[row] if of_rows else None),
+        "files": {"test": str(file), "calibration": str(pool_file or file)},
+        "test": chosen.test,
+        "calibration": pool,
+        "set_aside": chosen.set_aside(labels),
+        "labels": labels,
+    }
+
+
+def _samples(file: Path, arrays: dict[str, StoredArray]) -> Samples[int]:
+    contents = partial(_contents, list(feedable(arrays).values()))
+    return Samples(file, range(_count(file, arrays)), contents, "sample")
+
+
+def _count(file: Path, arrays: dict[str, StoredArray]) -> int:
+    counted = feedable(arrays)
+    if not counted:
+        raise Failed(f"{file} has no array of numbers for the model's input")
+    if LABELS in arrays:
+        counted[LABELS] = arrays[LABELS]
+    lengths = {each.shape[:1] for each in counted.values()}
+    if len(lengths) > 1:
+        shapes = ", ".join(f"{name} {list(each.shape)}" for name, each in counted.items())
+        raise Failed(f"{file} needs the same samples on each array's first axis, but has {shapes}")
+    ((count,),) = lengths
+    if not count:
+        raise Failed(f"{file} has no samples")
+    return count
+
+
+def _paired(
+    test: dict[str, StoredArray], pool: dict[str, StoredArray]
+) -> tuple[list[StoredArray], list[StoredArray]]:
+    """The arrays by which a sample of one file is recognised in the other."""
+    if common := [name for name in test if name in pool]:
+        return [test[name] for name in common], [pool[name] for name in common]
+    if len(test) == len(pool) == 1:
+        return list(test.values()), list(pool.values())
+    raise Failed(f"the test arrays are {', '.join(test)}, but calibration has {', '.join(pool)}")
+
+
+def _contents(arrays: list[StoredArray], rows: list[int], dtype: Any = None) -> list[bytes]:
+    rising, contents = sorted(rows), {}
+    for each in arrays:
+        if each.dtype.kind not in "biufO":
+            raise Failed(f"{each} has the type {each.dtype}, which no input takes")
+    for row, *samples in zip(rising, *(each.samples(rising) for each in arrays), strict=True):
+        with np.errstate(over="ignore"):
+            values = b"".join(np.asarray(sample, dtype).tobytes() for sample in samples)
+        contents[row] = hashlib.sha256(values).digest()[:16]
+    return [contents[row] for row in rows]
+
+
+def _labels(stored: StoredArray) -> tuple[Labels, list[int]]:
+    """With that of each row."""
+    widths = [length for length in stored.shape[1:] if length != 1]
+    if len(widths) > 1:
+        raise Failed(f"{stored} has the shape {list(stored.shape)}, not one class for each sample")
+    labels = Labels("array", str(stored.file), class_count=widths[0] if widths else None)
+    of_rows = []
+    for row, sample in enumerate(stored.samples(range(stored.shape[0]))):
+        where = f"{stored.file}, {LABELS}[{row}]"
+        of_rows.append(labels.position(_text(sample.ravel(), where), where))
+    return labels, of_rows
+
+
+def _text(values: Any, where: str) -> str:
+    if len(values) != 1:
+        if values.dtype.kind not in "biuf" or values[values != 0].tolist() != [1]:
+            raise Failed(f"{where} has {len(values)} values that are not one-hot")
+        return str(values.argmax())
+    value = values.item()
+    if isinstance(value, bytes | str):
+        return (value.decode(errors="replace") if isinstance(value, bytes) else value).strip()
+    if values.dtype.kind not in "biuf" or not float(value).is_integer():
+        raise Failed(f"{where} is {value}, which is neither a class index nor a name")
+    return str(int(value))

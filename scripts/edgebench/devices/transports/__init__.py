@@ -1,0 +1,1 @@
+"""The ways to a device: a pipe to this machine, or SSH."""

@@ -1,0 +1,184 @@
+"""A session on a board, at the other end of an `ssh` process."""
+
+import binascii
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+import zlib
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from edgebench.agent import boot
+from edgebench.agent.channel import Runner, RunnerError
+from edgebench.devices.transports.bundles import device_side_code
+from edgebench.devices.transports.ssh import sharing
+from edgebench.devices.transports.ssh.access import Access, ssh_command
+from edgebench.engine.environments import SCRIPTS
+from edgebench.engine.locks import off_the_host
+from edgebench.errors import Transient
+
+SSH_FAILED = 255
+SLOW_S = 2.5  # "No route to host" takes 3 s
+WRONG_KEY = "Permission denied|Too many authentication failures"
+FIXES = {
+    "IDENTIFICATION HAS CHANGED|has changed and you have requested": (
+        "its host key has changed; if you know why, remove the old one with `ssh-keygen -R`"
+    ),
+    "Host key verification failed": "connect once with `ssh`, and check and accept its host key",
+    WRONG_KEY: (
+        "passwords cannot be asked for, so install your key with `ssh-copy-id`, load it with "
+        "`ssh-add`, or name it in `identity`"
+    ),
+    "Bad configuration option|Bad owner|line \\d+:|usage: ssh": (
+        "correct `ssh_options` or ~/.ssh/config"
+    ),
+    # All that ssh says of a jump host, once it shares its connection.
+    "closed by UNKNOWN": (
+        "its jump host refused the login or cannot reach it, and plain `ssh` tells which; only "
+        "~/.ssh/config and the agent give a jump host its key"
+    ),
+    "Could not resolve hostname": "check the name in `ssh`",
+    "": "check that it is on, and on the network",
+}
+
+
+def is_costly(status: int, said: list[str], took_s: float) -> bool:
+    """Whether each job should not find out for itself: it is slow, or may get the host banned."""
+    of_the_login = status in (SSH_FAILED, -signal.SIGKILL)
+    return of_the_login and (took_s > SLOW_S or bool(re.search(WRONG_KEY, "\n".join(said))))
+
+
+def explain_refusal(access: Access, status: int, said: list[str]) -> str:
+    """`said` is what ssh and the board printed."""
+    board, everything = access["ssh"], "\n".join(said)
+    words = said[-1].rstrip(".") if said else "it gave no reason"
+    if status == -signal.SIGKILL:
+        return f"{board} did not answer in time"
+    if status == SSH_FAILED:
+        fix = next(fix for pattern, fix in FIXES.items() if re.search(pattern, everything))
+        return f"{board} could not be reached ({words}): {fix}"
+    return (
+        f"{access['python']} did not start on {board} ({words}): install Python 3.6 or newer "
+        "there, or name it in `python`"
+    )
+
+
+PULSE_S = 5.0
+PATIENCE_S = 60  # a session that hears nothing for so long ends itself
+LAST_WORDS_S = 2
+# Any Python can parse this, and every shell can quote it. The first path is the home folder.
+STARTER = (
+    "import sys; del sys.path[0]; sys.version_info < (3, 6) and sys.exit("
+    '"Python " + sys.version.split()[0] + " is too old"); exec(sys.stdin.buffer.read({size}))'
+)
+
+
+class Connection(Runner):
+    def __init__(self, process: "subprocess.Popen[bytes]", access: Access, quiet: bool) -> None:
+        super().__init__(process)
+        self._access = access
+        self._said: deque[str] = deque(maxlen=20)
+        self._closed = threading.Event()
+        self._listener = threading.Thread(
+            target=self._listen, args=[process.stderr, quiet], daemon=True
+        )
+        self._listener.start()
+
+    def __exit__(self, *exception: object) -> None:
+        """The session ends when its input does, and its lock is then free for the next job."""
+        self._closed.set()
+        assert self.process.stdin and self.process.stdout
+        with suppress(OSError, subprocess.TimeoutExpired):
+            self.process.stdin.close()
+            self.process.wait(LAST_WORDS_S)
+        self.process.kill()
+        self.process.wait()
+        self.process.stdout.close()
+
+    def begin(self, program: bytes) -> None:
+        assert self.process.stdin and self.process.stdout
+        start = time.monotonic()
+        with suppress(BrokenPipeError):
+            self.process.stdin.write(program)
+            self.process.stdin.flush()
+        if not any(line.endswith(boot.GREETING) for line in self.process.stdout):
+            status, took_s = self.process.wait(), time.monotonic() - start
+            said = self._last_words()
+            reason = explain_refusal(self._access, status, said)
+            if is_costly(status, said, took_s):
+                sharing.note_down(self._access, reason)
+            raise Transient(reason)
+        threading.Thread(target=self._pulse, daemon=True).start()
+
+    def _pulse(self) -> None:
+        with suppress(OSError, ValueError):  # whoever reads will learn that it is closed
+            while not self._closed.is_set():
+                self._channel.send({"task": "pulse", "patience_s": PATIENCE_S})
+                self._closed.wait(PULSE_S)
+
+    def _listen(self, errors: IO[bytes], quiet: bool) -> None:
+        with errors:
+            for line in errors:
+                self._said.append(line.decode(errors="replace").strip())
+                if not quiet:
+                    print(self._said[-1], file=sys.stderr, flush=True)
+
+    def _last_words(self) -> list[str]:
+        self._listener.join(LAST_WORDS_S)
+        return list(filter(None, self._said))
+
+    def _death(self) -> RunnerError:
+        cause = f"the connection to {self._access['ssh']} was lost"
+        if self.process.wait() == 1:  # Python's status after a traceback
+            cause = ": ".join([cause, *self._last_words()[-1:]])
+        return RunnerError(cause, passing=True)
+
+
+@contextmanager
+def connect(access: Access, limit_s: float | None = None) -> Iterator[Connection]:
+    """A job logs what the board prints. A probe, which has `limit_s` in all, keeps quiet."""
+    if reason := sharing.recently_down(access):
+        raise Transient(reason)
+    program = _boot_program()
+    arguments = ["-B", "-c", STARTER.format(size=len(program))]
+    process = _start(ssh_command(access, sharing.sharing_options(access), arguments))
+    connection = Connection(process, access, quiet=limit_s is not None)
+    deadline = threading.Timer(limit_s or threading.TIMEOUT_MAX, process.kill)
+    deadline.daemon = True
+    deadline.start()
+    with connection:
+        try:
+            with off_the_host():
+                connection.begin(program)
+            yield connection
+        finally:
+            deadline.cancel()
+
+
+def _boot_program() -> bytes:
+    files = {str(file.relative_to(SCRIPTS)): file.read_bytes() for file in device_side_code()}
+    packed = binascii.b2a_base64(zlib.compress(repr(files).encode()))
+    return Path(boot.__file__).read_bytes() + f"\nboot({packed!r})\n".encode()
+
+
+def _start(command: list[str]) -> "subprocess.Popen[bytes]":
+    pipe = subprocess.PIPE
+    try:
+        # Batch mode does not reach a jump host's ssh, but without a terminal that cannot ask.
+        return subprocess.Popen(
+            command,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            env=os.environ | {"SSH_ASKPASS_REQUIRE": "never"},
+            start_new_session=True,
+        )
+    except FileNotFoundError:
+        raise Transient("ssh was not found; install it (`apt install openssh-client`)") from None

@@ -1,0 +1,44 @@
+"""Calls a stage function inside its toolchain's environment, and tells the wrapper how it ended."""
+
+import pkgutil
+import sys
+import traceback
+from pathlib import Path
+
+from edgebench.agent.channel import PASSING_ERRNOS, lacks_memory
+from edgebench.engine.import_marks import mark_listings
+from edgebench.errors import Failed, Provisional, Transient
+from edgebench.files import read_json, write_json
+
+
+def as_failure(error: BaseException) -> Failed:
+    if lacks_memory(error) and not isinstance(error, Transient | Provisional):
+        return Transient("it ran out of memory")
+    if isinstance(error, Failed):
+        return error
+    if isinstance(error, ConnectionError | TimeoutError) or (
+        isinstance(error, OSError) and error.errno in PASSING_ERRNOS
+    ):
+        return Transient(str(error))
+    return Failed(f"{type(error).__name__}: {error}")
+
+
+def main(request_file: Path, failure_file: Path) -> None:
+    request = read_json(request_file)
+    if request["traced"]:
+        mark_listings()
+    files = {
+        name: [Path(each) for each in path] if isinstance(path, list) else Path(path)
+        for name, path in request["files"].items()
+    }
+    try:
+        pkgutil.resolve_name(request["function"])(**files, **request["settings"])
+    except (Exception, SystemExit) as error:  # a toolchain may call exit(), even exit(0)
+        traceback.print_exc()
+        failure = as_failure(error)
+        write_json(failure_file, {"kind": type(failure).__name__, "message": str(failure)})
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

@@ -1,0 +1,138 @@
+"""Toolchain environments, built on demand from the hashed locks in envs/.
+
+A lock under envs/unpacked/ is not an environment: its wheels are only unzipped into a folder,
+whatever Python and platform they declare.
+"""
+
+import hashlib
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from edgebench import WORKFLOW
+from edgebench.engine.locks import locked
+from edgebench.engine.process import run_guarded
+from edgebench.errors import Transient
+from edgebench.files import require_free_space
+from edgebench.threads import job_threads
+
+SCRIPTS, LOCKS = WORKFLOW / "scripts", WORKFLOW / "envs"
+UNPACKED_AS = ["--python-version", "3.12", "--python-platform", "x86_64-manylinux_2_28"]
+# For the toolchains that ignore OpenMP's. A runtime under test is told its threads explicitly.
+THREAD_VARIABLES = ("ORT_INTRA_OP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS")
+INSTALL_TIME_LIMIT_S = 3600
+USUAL_ENVIRONMENT_BYTES = 2_000_000_000  # at most
+LARGE_ENVIRONMENT_BYTES = {"pytorch": 5_500_000_000}  # its wheels need the CUDA libraries
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "edgebench"
+
+
+def lock_file(name: str) -> Path:
+    return LOCKS / f"{name}.txt"
+
+
+def location(name: str) -> Path:
+    interpreter = f"{sys.base_prefix} {sys.version_info[:2]} {platform.machine()}"
+    key = hashlib.sha256(lock_file(name).read_bytes() + interpreter.encode()).hexdigest()
+    return cache_folder() / f"{name.replace('/', '-')}-{key[:16]}"
+
+
+def is_ready(name: str) -> bool:
+    return (location(name) / ".complete").exists()
+
+
+def ensure(name: str) -> Path:
+    """The environment's folder, built first if need be. Safe from many jobs at once."""
+    folder = location(name)
+    if not is_ready(name):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with locked(folder.with_name(f"{folder.name}.lock")):
+            if not is_ready(name):
+                _build_aside(name, folder)
+    return folder
+
+
+def python(name: str) -> str:
+    return str(ensure(name) / "bin" / "python")
+
+
+def child_variables() -> dict[str, str]:
+    """Process environment in which a toolchain's Python finds edgebench, and nothing foreign."""
+    return {
+        **os.environ,
+        "PYTHONPATH": str(SCRIPTS),
+        "PYTHONSAFEPATH": "1",  # a user's onnx.py in the working directory must not be imported
+        "PYTHONUNBUFFERED": "1",
+        "PYTHONUTF8": "1",
+        "TQDM_DISABLE": "1",  # progress bars flood a log
+        "TF_CPP_MIN_LOG_LEVEL": "3",
+        "ORT_DISABLE_TELEMETRY": "1",
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "EDGEBENCH_UV": _uv_program(),
+        **dict.fromkeys(THREAD_VARIABLES, str(job_threads())),
+    }
+
+
+def _build_aside(name: str, folder: Path) -> None:
+    """Some shared file systems lock only within a node. Each node then builds, and the first
+    to finish wins."""
+    draft = folder.with_name(f"{folder.name}.{platform.node()}.partial")
+    shutil.rmtree(draft, ignore_errors=True)
+    try:
+        _build(name, draft)
+        try:
+            draft.rename(folder)
+        except OSError:
+            if not is_ready(name):  # what is left of one that was half deleted
+                shutil.rmtree(folder)
+                draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _build(name: str, folder: Path) -> None:
+    failure = f"the {name} environment could not be built"
+    install = ["pip", "install", "--require-hashes", "--no-deps", "-r", str(lock_file(name))]
+    if name.startswith("unpacked/"):
+        uv(failure, *install, "--python", sys.executable, "--target", str(folder), *UNPACKED_AS)
+    else:
+        size = LARGE_ENVIRONMENT_BYTES.get(name, USUAL_ENVIRONMENT_BYTES)
+        require_free_space(folder.parent, size, f"the {name} environment")
+        uv(
+            failure,
+            "venv",
+            "--no-project",
+            "--relocatable",
+            "--python",
+            sys.executable,
+            str(folder),
+        )
+        uv(failure, *install, "--python", str(folder), "--compile-bytecode")
+    (folder / ".complete").touch()
+
+
+def uv(failure: str, *arguments: str) -> None:
+    with tempfile.TemporaryFile() as output:
+        try:
+            command = [_uv_program(), "--quiet", *arguments]
+            if run_guarded(command, output, INSTALL_TIME_LIMIT_S) == 0:
+                return
+            output.seek(0)
+            cause = output.read().decode(errors="replace")
+        except subprocess.TimeoutExpired:
+            cause = "the download did not finish"
+    raise Transient(f"{failure}: {cause}")
+
+
+def _uv_program() -> str:
+    if "EDGEBENCH_UV" in os.environ:  # set for toolchain environments, which have no uv
+        return os.environ["EDGEBENCH_UV"]
+    from uv import find_uv_bin
+
+    return find_uv_bin()

@@ -1,0 +1,80 @@
+"""Hashes of what Snakemake does not watch: imported code, locks, and the user's files."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+from edgebench.engine.environments import SCRIPTS, lock_file
+from edgebench.listing import files_under, folders_in, is_image, is_text
+
+IMPORT = re.compile(r"^\s*(?:from (\.*)([\w.]*) )?import (\([^)]*\)|.*)", re.M)
+
+
+def with_imports(roots: Iterable[Path], *folders: Path) -> list[Path]:
+    """These files, and all that they reach among the modules under `folders`."""
+    found = list(dict.fromkeys(roots))
+    for file in found:  # grows as it is read
+        found += [imported for imported in _imports(file, folders) if imported not in found]
+    return found
+
+
+@cache
+def files_of(module: str, folder: Path) -> list[Path]:
+    """The module's own, and those of the packages around it."""
+    parts = module.split(".")
+    packages = (
+        folder.joinpath(*parts[:depth], "__init__.py") for depth in range(1, len(parts) + 1)
+    )
+    return list(filter(Path.is_file, [*packages, Path(f"{folder.joinpath(*parts)}.py")]))
+
+
+@cache
+def _imports(file: Path, folders: tuple[Path, ...]) -> list[Path]:
+    return list(dict.fromkeys(_candidates(file, folders)))
+
+
+def _candidates(file: Path, folders: tuple[Path, ...]) -> Iterator[Path]:
+    for dots, package, names in IMPORT.findall(file.read_text(encoding="utf-8", errors="replace")):
+        roots = file.parents[len(dots) - 1 : len(dots)] if dots else folders
+        listed = re.findall(r"\w[\w.]*", re.sub(r"#.*", "", names))
+        for module in filter(
+            None, [package, *(f"{package}.{name}".lstrip(".") for name in listed)]
+        ):
+            for root in roots:
+                yield from files_of(module, root)
+
+
+def digest(parts: Iterable[object]) -> str:
+    return hashlib.sha256(repr(list(parts)).encode()).hexdigest()[:16]
+
+
+@cache
+def of_code(modules: tuple[str, ...], environments: tuple[str, ...]) -> str:
+    """Of these modules, all of edgebench that they import, and these environments' locks."""
+    files = with_imports((file for name in modules for file in files_of(name, SCRIPTS)), SCRIPTS)
+    return digest(map(of_content, [*files, *map(lock_file, environments)]))
+
+
+@cache
+def of_user_path(path: Path) -> str:
+    """Of a file, or a folder's images and YOLO labels. The change time shows an older copy."""
+    if path.suffix == ".py":
+        return digest(map(of_content, with_imports([path], SCRIPTS, path.parent)))
+    if not path.is_dir():
+        return digest([_status(path)])
+    watched = (name for name in files_under(path) if is_image(name) or is_text(name))
+    # An empty folder takes a class index too.
+    return digest([folders_in(path), *(_status(path / name) for name in watched)])
+
+
+def _status(file: Path) -> tuple[object, ...]:
+    status = file.stat() if file.exists() else os.lstat(file)
+    return str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@cache
+def of_content(file: Path) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()

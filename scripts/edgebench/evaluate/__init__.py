@@ -1,1 +1,0 @@
-"""Task metrics, statistics and findings."""

@@ -1,0 +1,89 @@
+"""What a choice would lose. It is built from each half of the calibration samples in turn and run
+on the other half, since ranges never clip the samples that set them."""
+
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import onnxruntime as ort
+
+from edgebench.agent.boards.cpu import instruction_sets
+from edgebench.agent.processor import architecture
+from edgebench.graph import storage
+from edgebench.quantization.auto.float_model import Subject
+from edgebench.quantization.auto.loss import Loss, SignalLoss
+from edgebench.quantization.auto.samples import HALVES, Samples
+from edgebench.quantization.auto.settings import Settings
+from edgebench.quantization.biases import corrected_biases
+from edgebench.quantization.guards import guard_float_layers
+from edgebench.quantization.quantize import to_qdq
+from edgebench.quantization.recipes import cpu_recipe
+from edgebench.threads import job_threads
+
+FULL_WEIGHT_STEPS = 127
+
+
+class Judge:
+    def __init__(
+        self,
+        subject: Subject,
+        samples: Samples,
+        loss: Loss | None,
+        weight_steps: int,
+        scratch: Path,
+    ) -> None:
+        self._subject, self._samples = subject, samples
+        self._weight_steps, self._scratch = weight_steps, scratch
+        # This host's kernels would saturate weights that are meant for another device.
+        host = cpu_recipe("int8", {"arch": architecture(), "isa": instruction_sets()})
+        self._in_integers = weight_steps <= host.weight_steps
+        self.loss = loss or SignalLoss()
+        self._reference = self._answers([_open(subject.file)], is_reference=True)
+        if not self.loss.can_judge(self._reference):
+            self.loss = SignalLoss()
+            self._reference = self._answers([_open(subject.file)], is_reference=True)
+
+    def estimate(self, settings: Settings, kept: frozenset[str]) -> float:
+        sessions = [
+            _open(self._guarded(half, settings, kept), self._in_integers)
+            for half in reversed(HALVES)
+        ]
+        return self.loss.estimate(self._answers(sessions), self._reference)
+
+    def quantized(self, half: int, settings: Settings, kept: frozenset[str]) -> Path:
+        """By the recipe of the CPU backends."""
+        fitted, file = self._samples.fits[half].under(settings), self._scratch / f"{half}.onnx"
+        in_float, steps = kept | self._subject.always_float, self._weight_steps
+        means = {name: each for name, each in fitted.input_means.items() if name not in in_float}
+        with corrected_biases(fitted.graph, means, steps, self._scratch) as graph:
+            to_qdq(graph, fitted.ranges, file, steps < FULL_WEIGHT_STEPS, False, sorted(in_float))
+        return file
+
+    def _guarded(self, half: int, settings: Settings, kept: frozenset[str]) -> Path:
+        model = storage.load_structure(file := self.quantized(half, settings, kept))
+        guard_float_layers(model.graph, kept | self._subject.always_float)
+        storage.save(model, file)
+        return file
+
+    def _answers(
+        self, sessions: list[ort.InferenceSession], is_reference: bool = False
+    ) -> list[Any]:
+        """The sessions take the batches in turn."""
+        answers = []
+        for view in self._samples.views():
+            of_view: list[Any] = []
+            for session, batch in zip(cycle(sessions), view):
+                names = [output.name for output in session.get_outputs()]
+                outputs = dict(zip(names, session.run(names, batch), strict=True))
+                of_view += self.loss.answers(outputs, is_reference)
+            answers += of_view[: self._samples.count]  # a short last batch repeats a sample
+        return answers
+
+
+def _open(graph: Path, in_integers: bool = True) -> ort.InferenceSession:
+    """With the optimizer, as it would be deployed."""
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = job_threads()
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.disable_quant_qdq", str(int(not in_integers)))
+    return ort.InferenceSession(graph, options, ["CPUExecutionProvider"])

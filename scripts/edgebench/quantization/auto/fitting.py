@@ -1,0 +1,139 @@
+"""What a set of calibration batches says about a graph: its equalization, ranges and means."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+from onnxruntime.quantization.calibrate import CalibrationMethod, TensorsData, save_tensors_data
+
+from edgebench.agent.feeds import Array, Tensors
+from edgebench.graph import storage
+from edgebench.graph.linear import linear_layers
+from edgebench.quantization.auto.clipping import Bounds, Histogram
+from edgebench.quantization.auto.equalization import equalize
+from edgebench.quantization.auto.float_model import Subject
+from edgebench.quantization.auto.settings import Settings
+from edgebench.quantization.auto.statistics import Extents
+from edgebench.quantization.sensitivity.network import Network
+
+ELEMENTWISE = {
+    *("Add", "Sub", "Mul", "Div", "Clip", "Erf", "Softplus", "Tanh", "Sigmoid", "HardSigmoid"),
+    *("Elu", "Gelu", "HardSwish", "LeakyRelu", "Mish", "Relu"),
+}
+
+
+class Activations:
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._outputs = {each.name for each in network.model.graph.output}
+        self._readers = defaultdict(list)
+        for node in [*network.nodes, *network.left_out]:
+            for name in network.operands[node.name]:
+                self._readers[name].append(node)
+
+    def apply(self, tensor: str, values: Array) -> Array:
+        """What the rest of the graph would see of these values of the tensor."""
+        network = self._network
+        known = {tensor: values.astype(network.example[tensor].dtype)}
+        inside, reached = set(), [tensor]
+        for name in reached:  # grows as it is read
+            for node in self._readers[name]:
+                operands = network.operands[node.name]
+                if node.name not in inside and self._works_alone(node, known):
+                    given = {n: known[n] if n in known else network.weights[n] for n in operands}
+                    known |= network.compute(node, given)
+                    inside.add(node.name)
+                    reached.append(node.output[0])
+        seen = [
+            name
+            for name in reached
+            if name in self._outputs or not inside.issuperset(n.name for n in self._readers[name])
+        ]
+        return known[seen[0]].ravel() if len(seen) == 1 else values
+
+    def _works_alone(self, node: onnx.NodeProto, known: dict[str, Array]) -> bool:
+        weights = self._network.weights
+        return node.op_type in ELEMENTWISE and all(
+            name in known or (name in weights and weights[name].size == 1)
+            for name in self._network.operands[node.name]
+        )
+
+
+METHODS = ("minmax", "percentile", "entropy", "mse")
+HISTOGRAM_BATCHES = 32  # of each half of the samples
+
+
+class Fitted(NamedTuple):
+    graph: Path  # computes what the reference does
+    ranges: Path
+    input_means: dict[str, list[float]]  # of the layers whose bias is to be corrected
+
+
+@dataclass
+class _Form:
+    """The graph, as it is or equalized."""
+
+    file: Path
+    extents: Extents
+    histograms: dict[str, Histogram] | None = None
+
+
+class Fit:
+    def __init__(
+        self,
+        subject: Subject,
+        extents: Extents,
+        batches: Callable[[], Iterator[Tensors]],
+        folder: Path,
+        halves: int = 1,
+    ) -> None:
+        self._subject, self._batches, self._folder = subject, batches, folder
+        self._histogram_batches = halves * HISTOGRAM_BATCHES
+        self._forms = {False: _Form(subject.file, extents)}
+        folder.mkdir()
+
+    def under(self, settings: Settings) -> Fitted:
+        if settings.equalize not in self._forms:
+            self._forms[True] = self._equalized()
+        form, method = self._forms[settings.equalize], settings.calibration_method
+        ranges = self._folder / f"{method}-{settings.equalize}.json"
+        if not ranges.exists():
+            _write_ranges(self._bounds(form, method), ranges)
+        corrected = self._subject.layers if settings.correct_bias else {}
+        means = {n: form.extents[each.node.input[0]].mean.tolist() for n, each in corrected.items()}
+        return Fitted(form.file, ranges, means)
+
+    def _equalized(self) -> _Form:
+        subject, file = self._subject, self._folder / "equalized.onnx"
+        model = storage.load_structure(subject.file)
+        layers = linear_layers(model.graph, subject.file.parent)
+        extents = equalize(subject.stretches, layers, self._forms[False].extents)
+        storage.save(model, file, weights_in=subject.file.parent)
+        return _Form(file, extents)
+
+    def _bounds(self, form: _Form, method: str) -> dict[str, Bounds]:
+        bounds = {name: extent.bounds for name, extent in form.extents.items()}
+        if method == "minmax":
+            return bounds
+        if form.histograms is None:
+            form.histograms = {name: Histogram(*bounds[name]) for name in self._subject.features}
+            network = Network(form.file, self._subject.network.first_batch)
+            for tensors in map(network.run, islice(self._batches(), self._histogram_batches)):
+                for name, histogram in form.histograms.items():
+                    histogram.add(tensors[name])
+        if method == "mse":
+            activation = Activations(self._subject.network).apply
+            return bounds | {n: e.mse(partial(activation, n)) for n, e in form.histograms.items()}
+        return bounds | {name: getattr(each, method)() for name, each in form.histograms.items()}
+
+
+def _write_ranges(bounds: dict[str, Bounds], file: Path) -> None:
+    """As the `calibrate` stage does, whose readers take only the method MinMax."""
+    pairs = {name: tuple(np.array(each, np.float32)[:, None]) for name, each in bounds.items()}
+    save_tensors_data(TensorsData(CalibrationMethod.MinMax, pairs), file)

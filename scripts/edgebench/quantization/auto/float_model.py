@@ -1,0 +1,59 @@
+"""The float graph that a choice is made for, and what its structure allows."""
+
+from pathlib import Path
+
+import numpy as np
+
+from edgebench.agent.feeds import Tensors
+from edgebench.graph.linear import linear_layers
+from edgebench.graph.macs import count_macs, multiplies
+from edgebench.quantization.auto.equalization import find_stretches
+from edgebench.quantization.auto.statistics import Extents, extents_of
+from edgebench.quantization.quantize import left_in_float
+from edgebench.quantization.sensitivity.network import Network, is_float
+
+
+class Subject:
+    def __init__(self, file: Path, first_batch: Tensors, is_detector: bool) -> None:
+        self.file = file
+        self.network = network = Network(file, first_batch)
+        graph, example = network.model.graph, network.example
+        self.names = [node.name for node in graph.node]
+        self.always_float = {
+            *left_in_float(graph, file.parent, is_detector),
+            *(node.name for node in network.left_out),
+        }
+        self.macs = {
+            node.name: count_macs(node, *(self._shapes(side) for side in (node.input, node.output)))
+            for node in network.nodes
+            if multiplies(node)
+        }
+        self.layers = {n: e for n, e in linear_layers(graph, file.parent).items() if n in self.macs}
+        self.stretches = find_stretches(graph, self.layers, example)
+        self._floats = [n for n in example if n not in network.weights and is_float(example[n])]
+        self._by_channel = {
+            *(layer.node.input[0] for layer in self.layers.values()),
+            *(name for stretch in self.stretches for name in stretch.tensors),
+        }
+        multiplied: set[str] = set()
+        for node in reversed(network.nodes):
+            if multiplies(node) or not multiplied.isdisjoint(node.output):
+                multiplied.update(network.operands[node.name])
+        # Only these may be clipped. The rest are answers, whose largest values matter most.
+        self.features = [name for name in self._floats if name in multiplied]
+        results = (node.output[0] for node in network.nodes if multiplies(node))
+        answers = [*(name for name in results if name not in multiplied), *network.ends()]
+        self.answers = [name for name in dict.fromkeys(answers) if name in self._floats]
+
+    def extents(self, batch: Tensors) -> Extents:
+        tensors = self.network.run(batch)
+        return extents_of({name: tensors[name] for name in self._floats}, self._by_channel)
+
+    def int8_share(self, kept: frozenset[str]) -> float | None:
+        """Of the MACs."""
+        total, in_float = sum(self.macs.values()), kept | self.always_float
+        in_int8 = sum(macs for name, macs in self.macs.items() if name not in in_float)
+        return in_int8 / total if total else None
+
+    def _shapes(self, names: list[str]) -> list[list[int]]:
+        return [list(np.shape(self.network.example[name])) for name in names if name]

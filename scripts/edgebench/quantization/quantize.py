@@ -1,0 +1,130 @@
+"""Lower precisions of an ONNX graph, with ONNX Runtime's tools. Inputs and outputs stay float."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import onnx
+from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
+from onnxruntime.transformers.float16 import convert_float_to_float16
+
+from edgebench.errors import Unsupported
+from edgebench.graph import storage
+from edgebench.graph.macs import multiplies
+from edgebench.graph.qdq import store_weights_as_integers
+from edgebench.graph.steps import Step
+from edgebench.graph.structure import PER_CHANNEL_OPSET, opset_of, sort_nodes
+from edgebench.graph.tensors import infer_types
+from edgebench.quantization.float_nodes import find_fragile, find_head
+from edgebench.quantization.narrowing import beyond_float16, skip_round_trips, without_float16
+
+QUANTIZED_OPSET = 10  # the first with QuantizeLinear
+NORMALIZATIONS = {"LayerNormalization", "RMSNormalization", "Log"}
+
+
+def to_fp16(graph: Path, quantized: Path) -> None:
+    model = storage.load(graph)
+    infer_types(model)  # the converter's own way is limited to 2 GB
+    own_nodes = {node.name for node in model.graph.node}
+    kept = [*beyond_float16(model.graph, graph.parent), *without_float16(model)]
+    model = convert_float_to_float16(
+        model, keep_io_types=True, disable_shape_infer=True, node_block_list=kept
+    )
+    sort_nodes(model.graph)  # casts were appended
+    skip_round_trips(model.graph, own_nodes)
+    stored = {tensor.name: tensor.data_type for tensor in model.graph.initializer}
+    for value in model.graph.value_info:  # it declares FP16 even those that it leaves in FP32
+        if value.name in stored:
+            value.type.tensor_type.elem_type = stored[value.name]
+    storage.save(model, quantized)
+
+
+def to_qdq(
+    graph: Path,
+    ranges: Path,
+    quantized: Path,
+    reduce_range: bool,
+    float_head: bool,
+    keep_float: Sequence[str] = (),
+) -> None:
+    model = storage.load_structure(graph)
+    opset = opset_of(model) or 0
+    if opset < QUANTIZED_OPSET:
+        raise Unsupported(f"the graph's opset, {opset}, has no INT8, and could not be raised")
+    in_float = [*left_in_float(model.graph, graph.parent, float_head), *_misfit_layers(model.graph)]
+    with _under_own_name(graph) as alias:
+        # The defaults, one scale for all of a layer's weights and signed activations, cost
+        # ResNet-50 14 points and miss the fast x86 kernels.
+        quantize_static(
+            alias,
+            quantized,
+            calibration_cache_path=ranges,
+            quant_format=QuantFormat.QDQ,
+            per_channel=opset >= PER_CHANNEL_OPSET,
+            activation_type=QuantType.QUInt8,
+            weight_type=QuantType.QInt8,
+            reduce_range=reduce_range,
+            nodes_to_exclude=[*in_float, *keep_float],
+            use_external_data_format=storage.is_large(model),
+        )
+    model = storage.load_structure(quantized)
+    store_weights_as_integers(model, quantized.parent)  # it leaves a Pad's fill value in float
+    storage.save(model, quantized)
+
+
+@contextmanager
+def _under_own_name(graph: Path) -> Iterator[Path]:
+    """The quantizer names a scratch file after its input, which another job may be reading too.
+
+    Given a loaded model instead, it would hold three copies of the weights.
+    """
+    alias = graph.with_name(f".{os.getpid()}.{graph.name}")
+    try:
+        yield shutil.copyfile(graph, alias)
+    finally:
+        alias.unlink(missing_ok=True)
+
+
+def _misfit_layers(graph: onnx.GraphProto) -> list[str]:
+    """The quantizer gives a ConvTranspose the scales of one group, which its bias does not fit."""
+    lengths = {tensor.name: list(tensor.dims) for tensor in graph.initializer}
+    return [
+        node.name
+        for node in graph.node
+        if node.op_type == "ConvTranspose" and lengths.keys() >= {*node.input[1:]}
+        for bias in node.input[2:]
+        if lengths[node.input[1]][1] not in (1, *lengths[bias])
+    ]
+
+
+def left_in_float(graph: onnx.GraphProto, weights_in: Path, float_head: bool) -> list[str]:
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+
+    def step(node: onnx.NodeProto) -> Step:
+        factors = {
+            name: storage.values(constants[name], weights_in) if name in constants else None
+            for name in (node.input[:2] if multiplies(node) else [])
+        }
+        return Step([*filter(None, node.input)], [*filter(None, node.output)], factors)
+
+    def normalizes(node: onnx.NodeProto) -> bool:
+        is_division = node.op_type == "Div" and node.input[1] not in constants
+        return is_division or node.op_type in NORMALIZATIONS
+
+    def inverts(node: onnx.NodeProto) -> bool:
+        if node.op_type == "Pow" and node.input[1] in constants:
+            return bool((storage.values(constants[node.input[1]], weights_in) < 0).any())
+        if node.op_type == "Div":
+            return node.input[0] in constants and node.input[1] not in constants
+        return node.op_type == "Reciprocal"
+
+    steps = [*map(step, graph.node)]
+    softmaxes = {n for n, node in enumerate(graph.node) if node.op_type == "Softmax"}
+    normalizations = {n for n, node in enumerate(graph.node) if normalizes(node)}
+    reciprocals = {n for n, node in enumerate(graph.node) if inverts(node)}
+    positions = find_fragile(steps, softmaxes, normalizations, reciprocals)
+    if float_head:
+        positions += find_head(steps, (value.name for value in graph.input))
+    return [graph.node[position].name for position in positions]

@@ -1,0 +1,51 @@
+"""The README of a deployment's folder."""
+
+from collections.abc import Sequence
+
+from edgebench.analysis.recommendation import Answer
+from edgebench.analysis.rows import finding_codes
+from edgebench.report.content.problems import gaps
+from edgebench.report.content.recommendation import callout
+from edgebench.report.document import Block, Facts, Heading, Paragraph
+from edgebench.report.markdown import to_markdown
+
+USE = """
+## Run it
+
+On the device, with Python 3.6 or newer:
+
+```sh
+python3 -m pip install -r requirements.txt
+python3 run.py {arguments}
+```
+
+| File | Content |
+|---|---|
+| `artifact/` | The build. It is for devices like the `target` in its `manifest.json` |
+| `provenance.json` | The verdict, the measurements, the hashes, the toolchain and the config |
+| `inference/` | The code that prepared its inputs and ran it while it was measured |
+"""
+UNCHECKED = (
+    "It was measured on random inputs, so the preprocessing in pipeline.json was never tried. "
+    "What the config did not give is a default; check scale, mean and std before you trust run.py."
+)
+LEFT_BEHIND = (
+    "Your decoder also reads {files}. Hidden files, and those far from the decoder, are not "
+    "copied; put them on the device where it looks for them."
+)
+PIPELINE = "| `pipeline.json` | Preprocessing, decoding and the names of the classes |\n"
+
+
+def readme(answer: Answer, takes_images: bool, left_behind: Sequence[str] = ()) -> str:
+    rows = answer.group.rows
+    outcomes = Facts([(f"{r['backend']}/{r['precision']}", answer.standing(r)) for r in rows])
+    told: list[Block] = [callout(answer), Heading("All variants"), outcomes]
+    if not answer.winner:
+        nothing = Paragraph("Nothing is recommended, so nothing is here.")
+        return to_markdown([nothing, *told, *gaps(rows)])
+    if takes_images and "synthetic_inputs" in finding_codes(answer.winner):
+        told.insert(1, Paragraph(UNCHECKED))
+    if left_behind:
+        told.insert(1, Paragraph(LEFT_BEHIND.format(files=", ".join(left_behind))))
+    use = USE.format(arguments="photo.jpg" if takes_images else "inputs.npz outputs.npz")
+    return to_markdown(told) + use + PIPELINE * takes_images

@@ -1,0 +1,161 @@
+"""compare.md, short enough for a pull request."""
+
+from collections.abc import Iterator
+
+from edgebench.analysis.quantities import counted, millions, percent, points, share, significant
+from edgebench.analysis.regression.judging import Judgement, works
+from edgebench.analysis.regression.pairs import Comparison, Pair, changes
+from edgebench.analysis.rows import distinct, gather
+from edgebench.report.document import (
+    Block,
+    Column,
+    Facts,
+    Heading,
+    Paragraph,
+    Table,
+    TableRow,
+    TableSection,
+)
+
+# GitHub takes 65,536 characters in a comment.
+MOST_LINES, MOST_NAMED, LONGEST_REASON = 40, 5, 300
+MEASURES = {
+    "speed": ("Latency", "ms", "latency_ms", significant),
+    "quality": ("Quality", "%", "quality", percent),
+    "size": ("Size", "MB", "size_bytes", millions),
+}
+MARKS = {"worse": " ✗", "unsure": " ?", "better": " ✓", "maybe better": " ?"}
+
+
+def compose(comparison: Comparison, min_change: dict[str, float]) -> Iterator[Block]:
+    pairs, failure = comparison.pairs, comparison.failure
+    passed = f"{'?' if comparison.reservation else '✓'} The gate passes{comparison.reservation}"
+    yield Heading(f"✗ The gate fails: {failure}" if failure else passed)
+    if worse := [(pair.name, loss) for pair in pairs for loss in losses(pair)]:
+        yield Facts(_shortened(worse))
+    if notes := list(_notes(comparison)):
+        yield Heading("Mind", level=3)
+        yield Facts(_shortened(notes))
+    if pairs:
+        yield Heading("What changed between the runs", level=3)
+        yield _changes(pairs)
+    if judged := [pair for pair in pairs if pair.judged]:
+        yield Heading("Before and after", level=3)
+        yield from _table(judged)
+        yield Paragraph(_how_to_read(min_change))
+
+
+def losses(pair: Pair) -> Iterator[str]:
+    if pair.broken:
+        yield f"stopped working: {pair.broken[:LONGEST_REASON]}"
+    for kind, judgement in pair.in_state("worse").items():
+        told = f"{MEASURES[kind][0].lower()} {_change(judgement)}"
+        told += f" ({judgement.basis})" if judgement.basis else ""
+        yield told + (_baseline_note(pair, judgement) if kind == "speed" else "")
+
+
+def _baseline_note(pair: Pair, slowdown: Judgement) -> str:
+    before, after = pair.old["speedup"], pair.new["speedup"]
+    if not (before and after) or before == after == 1:
+        return ""
+    baseline = (1 + (slowdown.change or 0)) * after / before - 1
+    return f"; its baseline's {points(baseline, 1)} %, and speedup {before:.2f} → {after:.2f}"
+
+
+def _notes(comparison: Comparison) -> Iterator[tuple[str, str]]:
+    pairs = comparison.pairs
+    skipped = [
+        (pair, f"{kind.title()} is not compared, as {each.basis}")
+        for pair in pairs
+        for kind, each in pair.in_state("not compared").items()
+        if each.basis
+    ]
+    skipped += [
+        (pair, f"Quality is not comparable, as {pair.incomparable}")
+        for pair in pairs
+        if pair.incomparable
+    ]
+    for why, cases in gather(skipped, lambda case: case[1]).items():
+        yield why, _names([p.name for p, _ in cases], len(pairs))
+    named = {
+        "May be worse; more rounds or samples would tell": [
+            pair.name for pair in pairs if pair.in_state("unsure")
+        ],
+        "Quality is no longer measured": [
+            p.name for p in pairs if p.judged and p.old["quality"] and p.new["quality"] is None
+        ],
+        "No longer in the study": comparison.removed,
+        "New": comparison.added,
+        "Working now": [p.name for p in pairs if works(p.new) and not works(p.old)],
+        "Working in neither run": [p.name for p in pairs if not (works(p.old) or works(p.new))],
+    }
+    yield from ((what, _names(names)) for what, names in named.items() if names)
+
+
+def _changes(pairs: list[Pair]) -> Block:
+    judged = [pair for pair in pairs if pair.judged]
+    found = [(change, pair.name) for pair in judged for change in changes(pair.old, pair.new)]
+    told = [
+        (kind, f"{what} ({_names([name for _, name in cases], len(judged))})")
+        for (kind, what), cases in gather(found, lambda case: case[0]).items()
+    ]
+    if told:
+        kinds = distinct(kind for kind, _ in told)
+        return Facts(_shortened(sorted(told, key=lambda each: kinds.index(each[0]))))
+    if judged and all(pair.old["toolchain"] for pair in judged):
+        return Paragraph("Nothing: toolchain, device, model, data and config are the same.")
+    return Paragraph("That is not known: no variant has its provenance in both runs.")
+
+
+def _table(pairs: list[Pair]) -> Iterator[Block]:
+    def interest(pair: Pair) -> list[bool]:
+        return [not pair.in_state(state) for state in MARKS]
+
+    columns, lines = [Column("Variant")], []
+    for title, unit, *_ in MEASURES.values():
+        columns += [Column(title, unit, numeric=True), Column("Change", numeric=True)]
+    for pair in sorted(pairs, key=interest)[:MOST_LINES]:
+        cells = [cell for kind in MEASURES for cell in _cells(pair, kind)]
+        lines.append(TableRow([pair.name, *cells], highlighted=pair.is_worse))
+    yield Table(columns, [TableSection("", lines)])
+    if len(pairs) > MOST_LINES:
+        yield Paragraph(f"{counted(len(pairs) - MOST_LINES, 'more variant')} did not fit.")
+
+
+def _cells(pair: Pair, kind: str) -> tuple[str, str]:
+    (*_, column, show), judgement = MEASURES[kind], pair.judged[kind]
+    values = f"{show(pair.old[column])} → {show(pair.new[column])}"
+    if judgement.state == "not compared":
+        return (
+            (values, "not comparable") if judgement.incomparable else (show(pair.new[column]), "")
+        )
+    return values, _change(judgement) + MARKS.get(judgement.state, "")
+
+
+def _change(judgement: Judgement) -> str:
+    return f"{points(judgement.change, 1)} %"
+
+
+def _how_to_read(min_change: dict[str, float]) -> str:
+    limits = ", ".join(
+        f"{kind} {share(min_change[kind])}" if kind in min_change else f"{kind} max_drop"
+        for kind in MEASURES
+    )
+    return (
+        f"✗ is worse and ✓ better, both significantly and by more than min_change ({limits}); ? "
+        "differs by that much, but within the noise. On a CPU, the change in latency is measured "
+        "against fixed work that was timed in turns with the variant, so it leaves out the "
+        "machine's own drift, which the milliseconds include."
+    )
+
+
+def _names(names: list[str], among: int | None = None) -> str:
+    if len(names) == among:
+        return "all variants"
+    more = len(names) - MOST_NAMED
+    return ", ".join(names[:MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
+def _shortened(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    more = len(pairs) - MOST_LINES
+    return [*pairs[:MOST_LINES], *([("And", f"{more} more")] if more > 0 else [])]

@@ -1,0 +1,155 @@
+"""The `choose` stage. Of the prepared inputs it reads the calibration pool, and no label."""
+
+import logging
+import shutil
+import tempfile
+import textwrap
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from edgebench.agent.feeds import Feeds
+from edgebench.errors import Failed, Unsupported
+from edgebench.files import read_json, write_json
+from edgebench.graph import storage
+from edgebench.quantization.auto.estimator import Judge
+from edgebench.quantization.auto.float_model import Subject
+from edgebench.quantization.auto.layer_sensitivity import Nodes
+from edgebench.quantization.auto.samples import Samples
+from edgebench.quantization.auto.search import Search, as_pinned
+from edgebench.quantization.auto.settings import Settings
+from edgebench.tasks.losses import loss_of_task
+from edgebench.tasks.settings import Selection
+
+WIDTH = 98
+PINNING = "To pin it, copy these keys into the model's entry in the config, or a precision's."
+HEADER = ("method", "equalize", "correct_bias", "in float", "INT8 MACs", "loss")
+
+
+def write_readable(choice: dict[str, Any], file: Path) -> None:
+    keys = {key: choice[key] for key in (*Settings._fields, "keep_float")}
+    above = [*textwrap.wrap(_outcome(choice), WIDTH), PINNING]
+    below = ["Tried, in this order:", *_table(choice["tried"])] if choice["tried"] else []
+    text = _comments(above) + yaml.safe_dump(keys, sort_keys=False, allow_unicode=True)
+    file.write_text(text + _comments(below), encoding="utf-8")
+
+
+def _outcome(choice: dict[str, Any]) -> str:
+    if choice["unjudged"]:
+        return f"Nothing was searched for: {choice['unjudged']}."
+    verdict = "within" if choice["loss"] <= choice["max_drop"] else "OVER"
+    return (
+        f"On {choice['samples']} calibration samples, this loses an estimated "
+        f"{_percent(choice['loss'], 2)} of {choice['measure']}, which is {verdict} the budget of "
+        f"{100 * choice['max_drop']:g} %."
+    )
+
+
+def _table(tried: list[dict[str, Any]]) -> list[str]:
+    rows = [
+        (
+            *(str(each[key]).lower() for key in (*Settings._fields, "nodes")),
+            _percent(each["int8_share"], 1),
+            _percent(each["loss"], 2),
+        )
+        for each in tried
+    ]
+    return ["".join(f"{cell:>14}" for cell in row) for row in (HEADER, *rows)]
+
+
+def _percent(share: float | None, digits: int) -> str:
+    return "" if share is None else f"{100 * share:.{digits}f} %"
+
+
+def _comments(lines: list[str]) -> str:
+    return "".join(f"# {line}\n" for line in lines)
+
+
+UNKNOWN_NAMED = 3
+
+
+def choose(
+    source: Path,
+    simplified: Path,
+    interface: Path,
+    inputs: Path,
+    readable: Path,
+    chosen: Path,
+    graph: Path,
+    ranges: Path,
+    pinned: dict[str, Any],
+    max_drop: float | None,  # None where everything is pinned and there is no budget
+    size: int,
+    weight_steps: int,
+    selection: Selection | None,
+    has_data: bool,
+) -> None:
+    described, pool = read_json(interface), inputs / "calibration"
+    if described["quantized"]:
+        raise Unsupported("the source is already quantized, so there is nothing left to choose")
+    logging.getLogger().setLevel(logging.ERROR)  # the quantizer repeats its advice for each trial
+    subject = Subject(simplified, next(Feeds(pool).batches()), is_detector=selection is not None)
+    _require_nodes(pinned.get("keep_float", []), subject.names)
+    settings, kept = as_pinned(pinned)
+    with tempfile.TemporaryDirectory(dir=chosen.parent) as folder:
+        samples = Samples(subject, pool, size, Path(folder))
+        random_weights = read_json(source / "source.json")["random_weights"]
+        unjudged = _why_unjudged(max_drop, has_data, random_weights, samples)
+        told: dict[str, Any] = {"unjudged": unjudged, "measure": None, "loss": None, "tried": []}
+        if max_drop is not None and not unjudged:
+            loss = loss_of_task(described, read_json(inputs / "data.json"), selection)
+            judge = Judge(subject, samples, loss, weight_steps, Path(folder))
+            search = Search(subject, samples, judge, pinned, max_drop)
+            settings, kept, told["loss"] = search.run()
+            told["measure"] = judge.loss.measure
+            told["tried"] = [
+                {**_outline(subject, each.settings, each.kept), "loss": each.loss}
+                for each in search.trials.values()
+            ]
+        fitted = samples.whole.under(settings)
+        storage.copy(fitted.graph, graph)
+        shutil.copyfile(fitted.ranges, ranges)
+    choice = {
+        **_outline(subject, settings, kept),
+        **told,
+        "keep_float": [name for name in subject.names if name in kept],
+        "float_macs": sum(subject.macs.get(name, 0) for name in kept | subject.always_float),
+        "pinned": list(pinned),
+        "max_drop": max_drop,
+        "samples": samples.count,
+    }
+    in_float = [name for name in subject.names if name in kept | subject.always_float]
+    write_json(chosen, {"choice": choice, "in_float": in_float, "input_means": fitted.input_means})
+    write_readable(choice, readable)
+
+
+def _outline(subject: Subject, settings: Settings, kept: Nodes) -> dict[str, Any]:
+    return {**settings._asdict(), "nodes": len(kept), "int8_share": subject.int8_share(kept)}
+
+
+def _why_unjudged(
+    max_drop: float | None, has_data: bool, random_weights: bool, samples: Samples
+) -> str | None:
+    if max_drop is None:
+        return "the config gives the whole choice"
+    if not has_data:
+        return "the model has no data set, and random inputs say nothing of its quality"
+    if random_weights:
+        return "the model has random weights, and so no quality to keep"
+    if not samples.can_be_halved:
+        return "the calibration samples fill one batch, and judging needs a second"
+    return None
+
+
+def _require_nodes(names: list[str], known: list[str]) -> None:
+    def hinted(name: str) -> str:
+        near = get_close_matches(name, known, 1)
+        return f"{name!r} (did you mean {near[0]!r}?)" if near else repr(name)
+
+    if unknown := [name for name in names if name not in known]:
+        named = ", ".join(map(hinted, unknown[:UNKNOWN_NAMED]))
+        if len(unknown) > UNKNOWN_NAMED:
+            named += f" and {len(unknown) - UNKNOWN_NAMED} more"
+        raise Failed(f"`keep_float` names {named}, and the model's ops.csv has no such node")

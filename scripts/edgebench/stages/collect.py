@@ -1,0 +1,78 @@
+"""The `collect` stage: all rows together, with the findings that compare them."""
+
+import csv
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from edgebench.analysis.rivals import judged
+from edgebench.analysis.speed import latencies_ms
+from edgebench.analysis.timeline import timeline
+from edgebench.api.row import COLUMNS, Row
+from edgebench.backends.tensorrt.imports.findings import compare
+from edgebench.engine.records import Record
+from edgebench.files import as_text, read_json, write_json
+from edgebench.quantization.sensitivity.errors_csv import worst_nodes
+
+# Joins a row with the jobs that explain it. Where one has failed, the row stays `ok`.
+NODES_NAMED = 3
+LOSSES = ("quality_drop", "class_lost")
+
+
+def add_layers(row: Row, profile: Path, record: Path) -> None:
+    if reason := Record.read(record).reason:
+        row["detail"]["no_layers"] = reason
+    else:
+        row["detail"]["layers"] = read_json(profile / "layers.json")
+
+
+def name_worst_nodes(row: Row, errors: Path) -> None:
+    for finding in row["detail"]["findings"]:
+        if finding["code"] in LOSSES and (worst := worst_nodes(errors, NODES_NAMED)):
+            named = ", ".join(f"{node} ({sqnr_db:.0f} dB)" for node, sqnr_db in worst)
+            finding["evidence"] += f" Quantized alone, these nodes harm the outputs most: {named}."
+
+
+def write_table(rows: list[Row], table: Path) -> None:
+    with table.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(COLUMNS)
+        writer.writerows([_cell(row[column]) for column in COLUMNS] for row in rows)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False)
+    return as_text(value) if isinstance(value, str) else value
+
+
+PLOTTED_SAMPLES = 2000
+
+
+def collect(
+    table: Path,
+    summary: Path,
+    metrics: Sequence[Path] = (),
+    timings: Sequence[Path] = (),
+    profiles: Sequence[Path] = (),
+    profile_records: Sequence[Path] = (),
+    errors: Sequence[Path] = (),
+    imports: Sequence[Path] = (),
+    requirements: dict[str, dict[str, float]] | None = None,  # by model
+) -> None:
+    rows = judged([read_json(file) for file in metrics], requirements or {})
+    imported = compare([read_json(file) | {"imported": file.parent.name} for file in imports])
+    write_table([*rows, *imported], table)
+    by_folder = {file.parent: row for file, row in zip(metrics, rows, strict=True)}
+    for profile, record in zip(profiles, profile_records, strict=True):
+        add_layers(by_folder[profile.parent], profile, record)
+    for file in errors:
+        name_worst_nodes(by_folder[file.parent], file)
+    for row, timing in zip(rows, timings, strict=True):
+        if row["status"] == "ok":
+            timed = read_json(timing)
+            samples = latencies_ms(timed["rounds"])
+            row["detail"]["timeline"] = timeline(timed)
+            row["detail"]["latency_samples_ms"] = samples[:: 1 + len(samples) // PLOTTED_SAMPLES]
+    write_json(summary, {"rows": rows, "imports": imported})

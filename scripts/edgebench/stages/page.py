@@ -1,0 +1,43 @@
+"""The `page` stage: summary.html, with the jobs that led to each row."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from edgebench import paths
+from edgebench.analysis.rows import Row, read_rows
+from edgebench.engine import environments
+from edgebench.engine.log import rerun_command
+from edgebench.engine.records import Record
+from edgebench.report.html.page import to_page
+from edgebench.report.html.variant import Command
+
+LIBRARY = "plotly/package_data/plotly.min.js"
+
+
+def write_page(summary: Path, page: Path, plotly: str) -> None:
+    """`plotly` names the lock that has the library."""
+    library = (environments.location(plotly) / LIBRARY).read_text(encoding="utf-8")
+    text = to_page(read_rows(summary), read_rows(summary, "imports"), _commands_of, library)
+    page.write_text(text, encoding="utf-8", errors="replace")
+
+
+def _commands_of(row: Row) -> list[Command]:
+    records = dict.fromkeys(_leading_to(paths.record("evaluate").format_map(row)))
+    return list(map(_command, records))
+
+
+def _leading_to(record: str) -> Iterator[str]:
+    for earlier in _upstream(record):
+        yield from _leading_to(earlier)
+    yield record
+
+
+@cache
+def _upstream(record: str) -> list[str]:
+    return Record.read(Path(record)).upstream if Path(record).exists() else []
+
+
+def _command(record: str) -> Command:
+    stage, *subject = Path(record).relative_to(paths.LOGS).with_suffix("").parts
+    return f"{stage} {'/'.join(subject)}", rerun_command(record)

@@ -1,0 +1,89 @@
+"""The `peaks` stage: the roofs of a device's roofline."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from edgebench.analysis.layers.known_peaks import board_peaks, is_listed
+from edgebench.analysis.layers.peaks import Peak, combine, measured_peaks, needs_measuring
+from edgebench.devices.transports.base import Transport
+from edgebench.devices.transports.connect import reach
+from edgebench.devices.transports.ssh.access import Access
+from edgebench.errors import Failed, Provisional, Transient
+from edgebench.files import write_json
+
+SIZES = (256, 512, 1024)  # which is fastest depends on the caches and the threads
+# The operator, and the types of its input, its weights and its result.
+GEMMS = {
+    "fp32": ("MatMul", "float32", "float32", TensorProto.FLOAT),
+    "int8": ("MatMulInteger", "uint8", "int8", TensorProto.INT32),
+}
+
+
+def find_peaks(
+    peaks: Path,
+    device: dict[str, Any],
+    stated: dict[str, Any],
+    manifest: dict[str, Any],
+    access: Access | None = None,
+) -> None:
+    """`manifest` names the runtime that multiplies."""
+    listed: list[Peak] = []
+    measured: list[Peak] = []
+    fault = None
+    with reach(access, device["facts"]) as transport:
+        if is_listed(device["facts"]):
+            listed = board_peaks(device["facts"], transport.ask("clocks", tuning=device["tuning"]))
+        try:
+            measured = _measure(transport, manifest, device) if needs_measuring(stated) else []
+        except Failed as error:  # such as a runtime that the board cannot get
+            print(f"the CPU's peaks could not be measured: {error}")
+            fault = error
+    found = combine(stated, listed, measured)
+    if fault and not found:
+        raise fault
+    write_json(peaks, found)
+    if isinstance(fault, Transient):
+        raise Provisional(str(fault))
+
+
+def _measure(transport: Transport, manifest: dict[str, Any], device: dict[str, Any]) -> list[Peak]:
+    interpreter = transport.interpreter(manifest)
+    with tempfile.TemporaryDirectory() as folder:
+        gemms = [_write_gemm(Path(folder), each, size) for each in GEMMS for size in SIZES]
+        sent = transport.send(Path(folder))
+        request = {
+            "task": "peaks",
+            "runtime": manifest["runtime"],
+            "gemms": [gemm | {"folder": f"{sent}/{gemm['folder']}"} for gemm in gemms],
+            "threads": device["threads"],
+        }
+        reply = transport.ask(
+            "alone", side=interpreter, request=request, cpus=device["cpus"], tuning=device["tuning"]
+        )
+    return measured_peaks(reply["gops"], reply["gb_per_s"])
+
+
+def _write_gemm(parent: Path, precision: str, size: int) -> dict[str, Any]:
+    """With constant weights, which the runtime packs beforehand as it does a layer's."""
+    op, dtype, weight_dtype, result = GEMMS[precision]
+    square = [size, size]
+    weights = np.random.default_rng(0).uniform(-60, 60, square).astype(weight_dtype)
+    operand = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    graph = helper.make_graph(
+        [helper.make_node(op, ["x", "w"], ["y"])],
+        "gemm",
+        [helper.make_tensor_value_info("x", operand, square)],
+        [helper.make_tensor_value_info("y", result, square)],
+        [numpy_helper.from_array(weights, "w")],
+    )
+    folder = parent / f"{precision}-{size}"
+    folder.mkdir()
+    # Old enough for JetPack 4's ONNX Runtime.
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 11)], ir_version=6)
+    onnx.save(model, folder / "model.onnx")
+    return {"folder": folder.name, "precision": precision, "size": size, "dtype": dtype}

@@ -1,0 +1,81 @@
+"""The `reference` stage: check the export against its framework, then answer the test set."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from edgebench.agent.feeds import Feeds, Tensors
+from edgebench.agent.pipeline.outputs import as_real_numbers
+from edgebench.devices.deployment import Deployment, Inputs
+from edgebench.devices.transports.local import open_local
+from edgebench.errors import Failed
+from edgebench.files import read_json, require_free_space, write_json
+from edgebench.graph.comparison import KEPT_BYTES, keep_outputs
+from edgebench.graph.session import open_plain, open_quantized
+from edgebench.tasks.predictions import comparison_for, open_answers
+from edgebench.tasks.prepared import Prepared
+from edgebench.tasks.settings import Selection
+from edgebench.threads import job_threads
+
+CHECKED_SAMPLES = 8
+EXPORT_DB = 50.0  # allows for layers in FP16
+
+
+def run_reference(
+    source: Path,
+    simplified: Path,
+    interface: Path,
+    inputs: Path,
+    reference: Path,
+    original: dict[str, str] | None,
+    selection: Selection | None,
+) -> None:
+    """`original` is the runtime and the environment of the source's own framework."""
+    described, feeds, prepared = read_json(interface), Feeds(inputs / "test"), Prepared(inputs)
+    answers = open_answers(described, prepared, selection, reference, is_reference=True)
+    require_free_space(reference, KEPT_BYTES, "the reference")
+    run = (
+        open_quantized(simplified, reference) if described["quantized"] else open_plain(simplified)
+    )
+    batches: Iterator[Tensors] = map(run, feeds.batches())
+    check = None
+    with open_local() as host:
+        if original:
+            test_set = Inputs(host, inputs / "test")
+            framework = Deployment(host, source, original, test_set, job_threads())
+            exported = map(run, feeds.batches(CHECKED_SAMPLES))
+            check = _check_export(exported, framework, described, prepared)
+            if described["quantized"]:  # it is its own reference
+                batches = framework.outputs()
+        for batch in batches:
+            outputs = as_real_numbers(batch, described["outputs"])
+            keep_outputs(reference, outputs)
+            answers.add(outputs)
+    write_json(reference / "reference.json", {"export_check": check, "selection": selection})
+
+
+def _check_export(
+    exported: Iterator[Tensors],
+    framework: Deployment,
+    interface: dict[str, Any],
+    prepared: Prepared,
+) -> dict[str, Any]:
+    comparison = comparison_for(interface, prepared)
+    for pair in zip(framework.outputs(CHECKED_SAMPLES), exported, strict=True):
+        expected, actual = (as_real_numbers(each, interface["outputs"]) for each in pair)
+        comparison.add(actual, expected)
+    name = " ".join(next(iter(framework.versions.items())))
+    sqnr = comparison.sqnr_db()
+    wrong = f"the exported graph does not compute what {name} does"
+    for output, fault in comparison.misshapen.items():
+        raise Failed(f"{wrong}: output {output!r} {fault}")
+    if sqnr is None:
+        raise Failed(f"{wrong}: their outputs differ in length")
+    # Integer kernels round differently in every layer, down to 14 dB within LiteRT itself, so no
+    # bound tells a wrong export. There the framework is the reference, and the rows show the loss.
+    if sqnr < EXPORT_DB and not interface["quantized"]:
+        raise Failed(
+            f"{wrong}: the signal-to-noise ratio is {sqnr:.0f} dB, under {EXPORT_DB:.0f} dB, "
+            f"in output {comparison.worst_output()!r}"
+        )
+    return {"framework": name, "sqnr_db": sqnr, "samples": min(CHECKED_SAMPLES, prepared.count)}

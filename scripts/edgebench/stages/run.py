@@ -1,0 +1,76 @@
+"""The `run` stage: the test set goes through the artifact, and what really ran is read back."""
+
+import importlib
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from edgebench.agent.pipeline.outputs import as_real_numbers
+from edgebench.devices.deployment import Deployment, Inputs
+from edgebench.devices.transports.connect import reach
+from edgebench.devices.transports.ssh.access import Access
+from edgebench.errors import Failed
+from edgebench.files import read_json, write_json
+from edgebench.graph.comparison import Comparison, read_outputs
+from edgebench.tasks.predictions import comparison_for, open_answers
+from edgebench.tasks.prepared import Prepared
+
+
+def run_variant(
+    artifact: Path,
+    interface: Path,
+    inputs: Path,
+    reference: Path,
+    answers: Path,
+    device: dict[str, Any],
+    readback: str,
+    access: Access | None = None,
+) -> None:
+    with tempfile.TemporaryDirectory(dir=answers) as evidence:
+        with reach(access, device["facts"]) as transport:
+            test_set = Inputs(transport, inputs / "test")
+            deployment = Deployment.of_artifact(transport, artifact, test_set, device)
+            described, prepared = read_json(interface), Prepared(inputs)
+            comparison = _answer(deployment, described, prepared, reference, answers)
+            deployment.fetch_evidence(Path(evidence))
+        reader = importlib.import_module(readback)
+        macs = reader.macs_by_precision(Path(evidence), artifact)
+        placed = (
+            reader.placement(Path(evidence), artifact) if hasattr(reader, "placement") else None
+        )
+    write_json(
+        answers / "run.json",
+        {
+            "sqnr_db": comparison.sqnr_db(),
+            "worst_output": comparison.worst_output(),
+            "compared_samples": min(prepared.count, comparison.batches * described["batch"]),
+            "faults": comparison.faults(),
+            "macs_by_precision": macs,
+            "placement": placed,
+            "runtime": deployment.versions,
+        },
+    )
+
+
+def _answer(
+    deployment: Deployment,
+    described: dict[str, Any],
+    prepared: Prepared,
+    reference: Path,
+    answers: Path,
+) -> Comparison:
+    """Outputs are reduced batch by batch as they arrive, and not kept."""
+    comparison = comparison_for(described, prepared)
+    selection = read_json(reference / "reference.json")["selection"]
+    reduced = open_answers(described, prepared, selection, answers)
+    expected = read_outputs(reference, described["outputs"])
+    for batch in deployment.outputs():
+        actual = as_real_numbers(batch, described["outputs"])
+        comparison.add(actual, next(expected, None))
+        try:
+            reduced.add(actual)
+        except (KeyError, IndexError, ValueError) as error:
+            if comparison.misshapen:
+                raise Failed(f"its {' and '.join(comparison.faults())}") from error
+            raise
+    return comparison

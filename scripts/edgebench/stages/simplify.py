@@ -1,0 +1,53 @@
+"""The `simplify` stage of a model with arrays, which help where random values will not do."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from edgebench.datasets.arrays import first_batch
+from edgebench.datasets.npz import StoredArray, arrays_of
+from edgebench.errors import Failed, Transient, Unsupported
+from edgebench.graph import storage
+from edgebench.graph.simplify import simplify
+
+
+def simplify_with_arrays(
+    exported: Path, arrays: str, constants: dict[str, Any], is_onnx: bool, **others: Any
+) -> None:
+    """Another source's own framework goes on needing every input."""
+    try:
+        simplify(exported, constants=constants, **others)
+    except (Transient, Unsupported):
+        raise
+    except Failed as fault:
+        print(f"Without the data set, {fault}")
+    else:
+        return
+    settled = _settings(exported, Path(arrays), constants) if is_onnx else {}
+    remarks = [
+        f"The input {name!r} is built in as {value}, which it is in every sample, because the "
+        "graph does not run on random values."
+        for name, value in settled.items()
+    ]
+    example = partial(first_batch, Path(arrays))
+    simplify(exported, constants=constants | settled, example=example, remarks=remarks, **others)
+
+
+def _settings(exported: Path, file: Path, constants: dict[str, Any]) -> dict[str, Any]:
+    """The inputs that are one whole number throughout, such as a sample rate."""
+    inputs = {value.name for value in storage.load_structure(exported).graph.input}
+    arrays = {
+        name: each for name, each in arrays_of(file).items() if name in inputs - constants.keys()
+    }
+    values = {name: _only_value(each) for name, each in arrays.items()}
+    settled = {name: value for name, value in values.items() if value is not None}
+    return settled if len(settled) < len(arrays) else {}
+
+
+def _only_value(array: StoredArray) -> Any:
+    if array.dtype.kind not in "biu" or set(array.shape[1:]) - {1}:
+        return None
+    values = {
+        sample.item() for sample in array.samples(range(array.shape[0] if array.shape else 1))
+    }
+    return values.pop() if len(values) == 1 else None

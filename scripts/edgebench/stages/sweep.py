@@ -1,0 +1,77 @@
+"""The `sweep` stage: sweep.csv, and the same rows as JSON for the plots."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+from edgebench import paths
+from edgebench.analysis.layers.peaks import Peak
+from edgebench.analysis.rivals import with_comparisons
+from edgebench.analysis.sweeps import numbers_moved, work_values
+from edgebench.api.row import Row
+from edgebench.files import as_text, read_json, write_json
+
+COLUMNS = [
+    *("backend", "precision", "device", "status", "reason"),
+    *("latency_ms", "latency_p90_ms", "compute_ms", "throughput", "power_w", "energy_mj"),
+    *("macs", "bytes", "gops", "gb_per_s", "peak_gops", "peak_share", "bound"),
+    *("placement", "offload_share", "fallback", "ran_in", "precision_share", "findings"),
+    *("samples", "calibration_samples", "metric", "quality", "quality_low", "quality_high"),
+    *("quality_delta", "delta_low", "delta_high", "verdict", "agreement", "sqnr_db", "folder"),
+]
+# True of every generated operator, so no news.
+OF_EVERY_OPERATOR = ("synthetic_inputs", "random_weights")
+
+
+def tabulate(
+    metrics: list[Path],
+    peaks: list[Path],
+    table: Path,
+    summary: Path,
+    about: dict[str, Any],
+    points: list[list[Any]],
+) -> None:
+    """Each of `points` is a precision as the study lists it, and then the swept values."""
+    # A job that failed has left its file empty.
+    roofs: dict[str, list[Peak]] = {
+        device: read_json(file) if file.stat().st_size else []
+        for device, file in zip(about["devices"], peaks, strict=True)
+    }
+    # A point is its own baseline, so its speed-up of 1 must not enter a comparison.
+    measured = with_comparisons([read_json(file) | {"speedup": None} for file in metrics])
+    rows = [
+        dict(zip(about["keys"], values, strict=True))
+        | _row(row, roofs[row["device"]], is_operator=about["op"] is not None)
+        | {"precision": precision, "folder": str(file.parent)}
+        for row, file, (precision, *values) in zip(measured, metrics, points, strict=True)
+    ]
+    columns = [*about["keys"], *COLUMNS]
+    with table.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        writer.writerows([_cell(row[column]) for column in columns] for row in rows)
+    write_json(summary, about | {"rows": rows})
+
+
+def _row(row: Row, peaks: list[Peak], is_operator: bool) -> Row:
+    detail = row["detail"]
+    findings = [
+        each
+        for each in detail["findings"]
+        if not (is_operator and each["code"] in OF_EVERY_OPERATOR)
+    ]
+    values = {column: row.get(column) for column in COLUMNS}
+    values |= {"findings": ";".join(each["code"] for each in findings), "evidence": findings}
+    if row["status"] != "ok":
+        return values
+    ops, interface = (Path(each.format(**row)) for each in (paths.OPS, paths.INTERFACE))
+    values |= work_values(row, numbers_moved(ops, read_json(interface)), peaks)
+    values["calibration_samples"] = detail["data"]["calibration_samples"]
+    if is_operator:  # its rows are no samples, and its outputs no scores
+        values |= dict.fromkeys(["throughput", "samples", "metric", "verdict", "agreement"])
+        values["calibration_samples"] = None
+    return values
+
+
+def _cell(value: Any) -> Any:
+    return as_text(value) if isinstance(value, str) else value

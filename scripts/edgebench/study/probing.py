@@ -1,0 +1,171 @@
+"""What the devices are. No rule finds out, because it would rerun every measurement."""
+
+import inspect
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from edgebench import paths
+from edgebench.agent import installed, lock
+from edgebench.agent.channel import RunnerError
+from edgebench.agent.installed import UNKNOWN, file_digests, file_key
+from edgebench.agent.probe import BOARD_FACTS, probe
+from edgebench.api.backend import Backend
+from edgebench.backends.registry import BACKENDS
+from edgebench.devices import runtimes
+from edgebench.devices.transports.base import as_fault
+from edgebench.devices.transports.local import own_runtimes, tuning_folder
+from edgebench.devices.transports.ssh.sharing import share_connections
+from edgebench.devices.transports.ssh.transport import open_board
+from edgebench.errors import ConfigError, Failed, Transient
+from edgebench.files import read_json, write_json
+from edgebench.study.entities import Device, Study
+
+Facts = dict[str, Any]
+
+PROBE_LIMIT_S = 60
+# What another job's `power_mode` or `accelerator_mhz` changes for a while.
+TUNABLE = ("power_mode", "accelerator_mhz", "ddr_mts", "cores", "cpu")
+
+
+@dataclass(frozen=True)
+class Survey:
+    facts: dict[str, Facts | None]  # None for a board that has never answered
+    unreachable: dict[str, str]  # why, for each that does not answer now
+
+    @classmethod
+    def take(cls, study: Study) -> "Survey":
+        """An unreachable board keeps the facts that it had, and so its results."""
+        if any(device.access for device in study.devices.values()):
+            share_connections()
+        with ThreadPoolExecutor(len(study.devices)) as threads:
+            probes = {
+                name: threads.submit(
+                    probe_device, device, _saved(name), list(study.backends_on(name).values())
+                )
+                for name, device in study.devices.items()
+            }
+        facts, unreachable = {}, {}
+        for name, outcome in probes.items():
+            try:
+                found: Facts | None = outcome.result()
+            except Failed as error:
+                found, unreachable[name] = _saved(name), str(error)
+            facts[name] = found
+        return cls(facts, unreachable)
+
+    def facts_for(self, device: str, backends: Sequence[Backend]) -> Facts | None:
+        """What bears on these backends there: another's runtime must not make them stale."""
+        if (facts := self.facts[device]) is None:
+            return None
+        named = [file_key(path) for each in backends for path in _named_on_device(each)]
+        only_theirs = partial(_with_only, runtimes.modules(backends))
+        pythons = _picked(facts.get("pythons", {}), named)
+        return {
+            **only_theirs(facts),
+            **({"own": only_theirs(facts["own"])} if "own" in facts else {}),
+            "files": _picked(facts.get("files", {}), named),
+            "pythons": {key: found and only_theirs(found) for key, found in pythons.items()},
+        }
+
+    def save(self) -> None:
+        for name, facts in self.facts.items():
+            if facts != _saved(name):
+                write_json(_file(name), facts)
+
+    def warn(self) -> None:
+        for name, reason in self.unreachable.items():
+            print(f"edgebench: {name} keeps only its finished rows: {reason}.", file=sys.stderr)
+
+
+def probe_device(
+    device: Device, saved: Facts | None = None, backends: Sequence[Backend] = ()
+) -> Facts:
+    """`backends` may name files there, and Pythons with builds of their own."""
+    modules, source = runtimes.modules(BACKENDS.values()), inspect.getsource(installed)
+    files = [path for each in backends for path in each.device_files]
+    pythons = {each.python for each in backends if each.python}
+    if device.access:
+        with open_board(device.access, PROBE_LIMIT_S) as board:
+            found = board.probe(device.board, modules)
+            digests = board.ask("digest_files", paths=files)["files"]
+            ask = partial(board.ask, "ask_python", source=source, modules=modules)
+            builds = {file_key(each): ask(python=each)["found"] for each in pythons}
+    else:
+        found = {"facts": _probe_host(device), "busy": lock.is_taken()}
+        digests = file_digests(files)
+        builds = {file_key(each): installed.under(each, source, modules) for each in pythons}
+    named = {"files": digests, "pythons": builds}
+    facts = found["facts"] | {key: each for key, each in named.items() if each}
+    if saved and all(facts.get(name) == saved.get(name) for name in ("host", "board")):
+        if found["busy"] and device.board != "linux":
+            facts |= _resting_facts(facts, saved)
+        _refuse_gaps(facts, saved)
+    return facts
+
+
+def _with_only(modules: list[str], found: Facts) -> Facts:
+    by_module = (key for key in ("runtimes", "builds") if key in found)
+    return found | {key: _picked(found[key], modules) for key in by_module}
+
+
+def _picked(group: Facts, names: list[str]) -> Facts:
+    return {name: value for name, value in group.items() if name in names}
+
+
+def _named_on_device(backend: Backend) -> list[str]:
+    return [*backend.device_files, *filter(None, [backend.python])]
+
+
+def _resting_facts(facts: Facts, saved: Facts) -> Facts:
+    kept = {name: saved[name] for name in TUNABLE if facts[name] != saved[name]}
+    for name, value in kept.items():
+        print(
+            f"edgebench: {facts.get('host', 'this machine')} is in use, and its {name} reads "
+            f"{facts[name]}; this run takes it to be {value} again afterwards.",
+            file=sys.stderr,
+        )
+    return kept
+
+
+def _refuse_gaps(facts: Facts, saved: Facts) -> None:
+    """A reading that fails once must not pass for a change, and cost all the device's results."""
+    gaps = [name for name in (*BOARD_FACTS, "gpu") if facts[name] is None and saved.get(name)]
+    for module, version in facts["runtimes"].items():
+        if version == UNKNOWN and saved["runtimes"].get(module) not in (None, UNKNOWN):
+            gaps.append(f"version of {module}")
+    if gaps:
+        raise Transient(
+            f"its {' and '.join(gaps)} could not be read, and `doctor` says why; to measure "
+            f"it anew as it is, delete its file in {Path(paths.DEVICE).parent}"
+        )
+
+
+def _probe_host(device: Device) -> Facts:
+    try:
+        facts = probe(device.board, tuning_folder())
+    except RunnerError as error:
+        raise as_fault(error) from None
+    facts["runtimes"] = runtimes.of_host(BACKENDS.values())
+    if device.own_python:
+        facts["own"] = own_runtimes(device.own_python, list(facts["runtimes"]))
+        facts["runtimes"] |= facts["own"]["runtimes"]
+    return facts
+
+
+def _file(name: str) -> Path:
+    return Path(paths.DEVICE.format(device=name))
+
+
+def _saved(name: str) -> Facts | None:
+    if not _file(name).exists():
+        return None
+    with suppress(ValueError):
+        if isinstance(facts := read_json(_file(name)), dict) and "runtimes" in facts:
+            return facts
+    raise ConfigError(f"{_file(name)} is not edgebench's; move it, or use -d for another folder.")

@@ -1,1 +1,0 @@
-"""Joins all rows with each other, and with what explains them."""

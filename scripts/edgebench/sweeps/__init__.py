@@ -1,1 +1,0 @@
-"""Sweeps: the inputs of generated networks, and the table of all points."""

@@ -1,0 +1,1 @@
+"""One folder for each task: labels, postprocessing, metric, loss for the search, and figures."""

@@ -1,0 +1,89 @@
+"""Boxes with a score and a class each, and class-wise non-maximum suppression in numpy alone."""
+
+from typing import Any, Dict, List
+
+import numpy as np
+
+from edgebench.agent.feeds import Array
+
+
+class Detections:
+    def __init__(self, corners: Array, scores: Array, labels: Array) -> None:
+        self.corners = corners  # x1, y1, x2, y2
+        self.scores = scores
+        self.labels = labels
+
+    @classmethod
+    def of_table(cls, corners: Array, scores: Array, confidence: float) -> "Detections":
+        """`scores` has a column for each class. A box counts for every class that it may be."""
+        rows, labels = np.nonzero(scores > confidence)
+        return cls(corners[rows], scores[rows, labels], labels)
+
+    def __getitem__(self, chosen: Any) -> "Detections":
+        return Detections(self.corners[chosen], self.scores[chosen], self.labels[chosen])
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def best(self, count: int) -> "Detections":
+        """Best first."""
+        lowest = np.partition(self.scores, -count)[-count] if len(self) > count else -np.inf
+        kept = self[self.scores >= lowest]
+        return kept[np.argsort(-kept.scores, kind="mergesort")[:count]]
+
+    def in_original(self, image: Array) -> "Detections":
+        """From the network's pixels to those of the image, which is a row of images.npy."""
+        size, (offset, extent) = np.tile(image["size"], 2), image["placement"].reshape(2, 2)
+        corners = (self.corners - np.tile(offset, 2)) * size / np.tile(extent, 2)
+        return Detections(corners.clip(0, size), self.scores, self.labels)
+
+
+def in_input(corners: Array, image: Array) -> Array:
+    """From the image's pixels to the network's."""
+    offset, extent = image["placement"].reshape(2, 2)
+    return corners * np.tile(extent / image["size"], 2) + np.tile(offset, 2)
+
+
+def corners_of(centres: Array, sizes: Array) -> Array:
+    return np.concatenate([centres - sizes / 2, centres + sizes / 2], axis=-1)
+
+
+def overlap(first: Array, second: Array) -> Array:
+    """Intersection over union, row by row."""
+
+    def area(low: Array, high: Array) -> Array:
+        return (high - low).clip(0).prod(axis=1)
+
+    shared = area(np.maximum(first, second)[:, :2], np.minimum(first, second)[:, 2:])
+    union = area(first[:, :2], first[:, 2:]) + area(second[:, :2], second[:, 2:]) - shared
+    return np.divide(shared, union, out=np.ones_like(union), where=union > 0)
+
+
+# Class-wise non-maximum suppression, as ONNX defines it. A device may have nothing but numpy.
+# With random weights nearly every box passes the confidence, in every class.
+MOST_CANDIDATES = 10_000
+
+
+def suppress(candidates: Detections, iou: float, most: int) -> Detections:
+    """The best that are left, best first."""
+    candidates = candidates.best(MOST_CANDIDATES)
+    corners = candidates.corners.astype(np.float32).reshape(-1, 2, 2)
+    lows, highs = corners.min(axis=1).T, corners.max(axis=1).T
+    areas = (highs - lows).prod(axis=0)
+    is_left = np.ones(len(candidates), bool)
+    classes: Dict[int, Array] = {}
+    kept: List[int] = []
+    for box, label in enumerate(candidates.labels.tolist()):
+        if len(kept) == most:
+            break
+        if not is_left[box]:
+            continue
+        kept.append(box)
+        if label not in classes:
+            classes[label] = np.flatnonzero(candidates.labels == label)
+        rivals = classes[label]
+        sides = np.minimum(highs[:, rivals], highs[:, box, None])
+        sides -= np.maximum(lows[:, rivals], lows[:, box, None])
+        shared = np.maximum(sides[0], 0) * np.maximum(sides[1], 0)
+        is_left[rivals[shared > iou * (areas[rivals] + areas[box] - shared)]] = False
+    return candidates[np.array(kept, int)]

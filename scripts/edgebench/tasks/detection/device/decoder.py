@@ -1,0 +1,57 @@
+"""What a decoder is. Its constructor refuses outputs whose shapes it cannot read."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Dict, Mapping, NamedTuple, NoReturn, Optional
+
+import numpy as np
+
+from edgebench.agent.feeds import Array, Tensors
+from edgebench.errors import Failed
+from edgebench.tasks.detection.device.boxes import Detections
+
+SCORE_SLACK = 0.01  # a quantized sigmoid may round past 0 or 1
+
+
+class Detector(NamedTuple):
+    """A model, as far as decoding needs to know it."""
+
+    outputs: Dict[str, Any]  # as in interface.json
+    batch: int
+    height: int
+    width: int
+    layout: Mapping[str, Any]  # an `evaluate.settings.DetectorLayout`
+
+
+class Decoder(ABC):
+    reads: str  # its layout in words, for errors
+    classes: Optional[int] = None  # where the outputs tell
+    needs_nms = True
+
+    def __init__(self, detector: Detector) -> None:
+        self.detector = detector
+
+    @abstractmethod
+    def decode(self, outputs: Tensors, sample: int, confidence: float) -> Detections:
+        """One sample's boxes above the confidence, in the pixels of the network's input."""
+
+    def check_values(self, outputs: Tensors) -> None:  # noqa: B027 (not every decoder can)
+        """Refuse values that this layout cannot have. Only the reference's are put to it."""
+
+    def check_scores(self, scores: Array) -> None:
+        if scores.size and (scores.min() < -SCORE_SLACK or scores.max() > 1 + SCORE_SLACK):
+            self.refuse(f"the scores run from {scores.min():.3g} to {scores.max():.3g}, not 0 to 1")
+
+    def in_pixels(self, corners: Array) -> Array:
+        if self.detector.layout["box_units"] == "pixels":
+            return corners
+        return corners * np.tile([self.detector.width, self.detector.height], 2)
+
+    def refuse(self, cause: Optional[str] = None) -> NoReturn:
+        shapes = ", ".join(
+            f"{name!r} {tensor['shape']}".replace("None", "?")
+            for name, tensor in self.detector.outputs.items()
+        )
+        cause = (
+            cause or f"the model gives {shapes}; another layout needs `decode: file.py:function`"
+        )
+        raise Failed(f"`decode: {self.detector.layout['decode']}` reads {self.reads}, but {cause}")

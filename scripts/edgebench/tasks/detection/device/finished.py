@@ -1,0 +1,78 @@
+"""`decode: boxes`, for a graph that does its own NMS. Its outputs may vary in length."""
+
+import re
+from typing import Dict, Tuple
+
+import numpy as np
+
+from edgebench.agent.feeds import Array, Tensors
+from edgebench.tasks.detection.device.boxes import Detections
+from edgebench.tasks.detection.device.decoder import Decoder, Detector
+
+# In this order, so that num_boxes is no box and class_scores no class.
+NAMES = {"count": "num|count", "scores": "score|conf", "labels": "label|class", "boxes": "box|det"}
+
+
+class FinishedBoxes(Decoder):
+    reads = (
+        "outputs named boxes, scores and labels; or one with rows of x1, y1, x2, y2, score, class; "
+        "or one with rows of sample, x1, y1, x2, y2, class, score"
+    )
+    needs_nms = False
+
+    def __init__(self, detector: Detector) -> None:
+        super().__init__(detector)
+        self._names = self._roles()
+        *leading, self._columns = detector.outputs[self._names["boxes"]]["shape"] or [0]
+        self._is_batched = len(leading) == 2
+        beside = {4: {"scores", "labels"}, 5: {"labels"}, 6: set(), 7: set()}.get(self._columns)
+        if (
+            len(leading) not in (1, 2)
+            or beside != self._names.keys() - {"boxes", "count"}
+            or not (self._is_batched or detector.batch == 1 or self._columns == 7)
+        ):
+            self.refuse()
+
+    def _roles(self) -> Dict[str, str]:
+        """By name; for names such as output_0, by what the type and the shape allow."""
+        outputs = self.detector.outputs
+        roles: Dict[str, str] = {}
+        for name, tensor in outputs.items():
+            named = (role for role, words in NAMES.items() if re.search(words, name, re.I))
+            if len(outputs) == 1 or (len(tensor["shape"]) > 1 and tensor["shape"][-1] in (4, 5)):
+                guess = "boxes"
+            else:
+                guess = "labels" if np.issubdtype(tensor["dtype"], np.integer) else "scores"
+            role = guess if len(outputs) == 1 else next(named, guess)
+            if roles.setdefault(role, name) != name:
+                self.refuse()
+        return roles if "boxes" in roles else self.refuse()
+
+    def decode(self, outputs: Tensors, sample: int, confidence: float) -> Detections:
+        corners, scores, labels = self._columns_of(outputs, sample)
+        if self.detector.layout["box_order"] == "yxyx":
+            corners = corners[:, [1, 0, 3, 2]]
+        kept = (scores > confidence) & (labels >= 0)  # exporters pad with -1
+        return Detections(self.in_pixels(corners[kept]), scores[kept], labels[kept].astype(int))
+
+    def check_values(self, outputs: Tensors) -> None:
+        corners, scores, labels = self._columns_of(outputs, 0)
+        if (labels % 1).any():
+            self.refuse("the classes are not whole numbers")
+        self.check_scores(scores[labels >= 0])
+        in_pixels = self.detector.layout["box_units"] == "pixels"
+        if in_pixels and len(corners) >= 10 and 0 < corners.max() <= 2:
+            self.refuse("no box is over 2 pixels wide; try `box_units: fractions`")
+
+    def _columns_of(self, outputs: Tensors, sample: int) -> Tuple[Array, Array, Array]:
+        parts = {
+            role: outputs[name][sample] if self._is_batched else outputs[name]
+            for role, name in self._names.items()
+        }
+        length = int(parts.pop("count").item()) if "count" in parts else None
+        table = parts.pop("boxes")[:length].astype(np.float32)
+        if self._columns == 7:
+            table = table[self._is_batched | (table[:, 0] == sample)][:, [1, 2, 3, 4, 6, 5]]
+        others = [parts[role].ravel()[:length] for role in ("scores", "labels") if role in parts]
+        table = np.column_stack([table, *others])
+        return table[:, :4], table[:, 4], table[:, 5]

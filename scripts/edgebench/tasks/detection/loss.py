@@ -1,0 +1,105 @@
+"""The expected loss of AP.
+
+Each of the reference's boxes before NMS is a place near which an object may be, and boxes that
+overlap share the probability of their best score. Taking its final boxes for the truth would punish
+every shift of a pixel, and every tie in NMS that goes the other way, which labels do not.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edgebench.agent.feeds import Array, Tensors
+from edgebench.tasks.detection.coco import IOU_THRESHOLDS
+from edgebench.tasks.detection.device.boxes import Detections, overlap, suppress
+from edgebench.tasks.detection.device.decoder import Decoder
+from edgebench.tasks.settings import Selection
+
+LEAST_SCORE, MOST_BOXES = 0.02, 100  # the rest add time, and next to no AP
+LEAST_PLACE_SCORE, MOST_PLACES = 0.005, 1000  # wider, so that a box may cross those limits freely
+APART_IOU, SAME_IOU = 0.3, 0.7  # between them, two boxes are partly one object
+# How far a true edge is from the detected one, as a share of the side. With this a lone box's AP is
+# 0.55 of its AP50; detectors have 0.5 to 0.7 on COCO.
+EDGE_ERROR = 0.07
+DRAWS = 16  # of each place's edges
+
+
+class Found(NamedTuple):
+    boxes: Detections  # best first
+    places: Detections | None  # of the reference, with probabilities for scores
+
+
+class AveragePrecisionLoss:
+    measure = "AP"
+
+    def __init__(self, decoder: Decoder, selection: Selection) -> None:
+        self._decoder = decoder
+        self._least = max(LEAST_SCORE, selection["confidence"])
+        self._most = min(MOST_BOXES, selection["max_detections"])
+        self._iou = selection["nms_iou"]
+        generator, shape = np.random.default_rng(0), (MOST_PLACES, DRAWS // 2)
+        spreads = EDGE_ERROR * generator.lognormal(0, 0.5, (*shape, 1))  # some objects are hard
+        shifts = spreads * generator.normal(size=(*shape, 4))
+        self._shifts = np.hstack([shifts, -shifts])
+
+    def answers(self, outputs: Tensors, is_reference: bool = False) -> list[Found]:
+        return [self._found(outputs, n, is_reference) for n in range(self._decoder.detector.batch)]
+
+    def can_judge(self, reference: Sequence[Found]) -> bool:
+        return self._precision(reference, reference) > 0
+
+    def estimate(self, answers: Sequence[Found], reference: Sequence[Found]) -> float:
+        return 1 - self._precision(answers, reference) / self._precision(reference, reference)
+
+    def _found(self, outputs: Tensors, sample: int, is_reference: bool) -> Found:
+        with np.errstate(all="ignore"):
+            candidates = self._decoder.decode(outputs, sample, LEAST_PLACE_SCORE)
+        candidates = candidates[np.isfinite(candidates.corners).all(axis=1)]
+        boxes = candidates[candidates.scores > self._least]
+        boxes = suppress(boxes, self._iou, self._most) if self._decoder.needs_nms else boxes
+        places = _shared_out(candidates.best(MOST_PLACES)) if is_reference else None
+        return Found(boxes.best(self._most), places)
+
+    def _precision(self, answers: Sequence[Found], reference: Sequence[Found]) -> float:
+        """AP times the number of objects, with all classes in one ranking: each has too few."""
+        hits = np.vstack([self._hits(a.boxes, r) for a, r in zip(answers, reference, strict=True)])
+        scores = np.concatenate([each.boxes.scores for each in answers])
+        hits = hits[np.argsort(-scores, kind="stable")]
+        precisions = (hits.cumsum(axis=0) - hits + 1) / np.arange(1, len(hits) + 1)[:, None]
+        return float((hits * precisions).sum())
+
+    def _hits(self, boxes: Detections, truth: Found) -> Array:
+        """The probability that each box is the first to find an object, at each IoU threshold."""
+        assert truth.places is not None
+        place, box, _ = _pairs(truth.places, boxes)
+        corners = truth.places.corners[place, None]
+        drawn = corners + self._shifts[place] * np.tile(corners[..., 2:] - corners[..., :2], 2)
+        ious = overlap(drawn.reshape(-1, 4), boxes.corners[box].repeat(DRAWS, axis=0))
+        ious, offsets = ious.reshape(-1, DRAWS), 2 * place[:, None]
+        # The offsets start the running maximum afresh for each place.
+        best = np.maximum.accumulate(ious + offsets, axis=0)
+        before = np.vstack([np.zeros((1, DRAWS)), best])[:-1] - offsets
+        is_first = (ious[..., None] >= IOU_THRESHOLDS) & (before[..., None] < IOU_THRESHOLDS)
+        hits = np.zeros((len(boxes), len(IOU_THRESHOLDS)))
+        np.add.at(hits, box, is_first.mean(axis=1) * truth.places.scores[place, None])
+        return hits.clip(max=1)
+
+
+def _shared_out(boxes: Detections) -> Detections:
+    """Nothing here jumps at a threshold, or the reference would gain by lying on its right side."""
+    one, other, ious = _pairs(boxes, boxes)
+    rivals = boxes.scores[other] * np.interp(ious, [APART_IOU, SAME_IOU], [0, 1])
+    best, total = np.zeros((2, len(boxes)))
+    np.maximum.at(best, one, rivals)
+    np.add.at(total, one, rivals)
+    shares = np.divide(best, total, out=np.zeros_like(best), where=total > 0)
+    return Detections(boxes.corners, boxes.scores * shares, boxes.labels)
+
+
+def _pairs(first: Detections, second: Detections) -> tuple[Array, Array, Array]:
+    """The positions of the boxes of one class that overlap, in the order of `first`; their IoU."""
+    one, other = np.nonzero(first.labels[:, None] == second.labels)
+    ious = overlap(first.corners[one], second.corners[other])
+    is_near = ious > APART_IOU
+    return one[is_near], other[is_near], ious[is_near]

@@ -1,0 +1,71 @@
+"""The steps around a network, on the oldest Python that a board has."""
+
+import json
+import subprocess
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from edgebench.agent.probe import probe
+from edgebench.backends.registry import BACKENDS
+from edgebench.devices import wheels
+from edgebench.devices.application import ENVIRONMENT, PILLOW
+from edgebench.engine.environments import SCRIPTS
+from edgebench.files import write_json
+from edgebench.report.deployment.library import write_library
+from support.pythons import bare_python
+
+ON_A_BOARD = """
+import json, sys
+from pathlib import Path
+import numpy
+from edgebench.agent.pipeline import timing
+from edgebench.agent.pipeline.images import read_image
+from edgebench.agent.pipeline.steps import Pipeline
+folder = Path(sys.argv[1])
+table = {"y": numpy.float32([[[16, 16, 8, 8, 1, 0, 0.75], [16, 17, 8, 8, 1, 0, 0.5]]])}
+pipeline, images = Pipeline(folder), [read_image(folder / "frames/0.png")]
+fed = pipeline.preprocess(images)["x"]
+timed = timing.measure(lambda inputs: table, [], str(folder), 0)
+print(json.dumps([fed[0, :, [0, 16], 0].tolist(), pipeline.postprocess(table, images), timed]))
+"""
+
+
+def test_python_3_6_letterboxes_an_image_and_puts_its_boxes_back(tmp_path):
+    python = bare_python("3.6", tmp_path / "python")
+    platform = wheels.Platform.of(probe() | {"python": "3.6"})
+    with_numpy = wheels.fetch([wheels.Runtime("PIL", PILLOW.wheel)], ENVIRONMENT, platform)
+    (tmp_path / "frames").mkdir()
+    Image.new("RGB", (64, 32), (255, 0, 51)).save(tmp_path / "frames/0.png")
+    geometry = {"height": 32, "width": 32, "depth": 3, "resize": "letterbox", "anchor": "center"}
+    values = {"scale": 255, "mean": 0, "std": 1, "channels": "bgr"}
+    described = {
+        "input": "x",
+        "batch": 1,
+        "float_white": None,
+        "geometry": geometry | {"interpolation": "bilinear", "crop": 1, "pad": 0},
+        "normalize": values | {"layout": "NCHW", "dtype": "float32"},
+        "outputs": {"y": {"shape": [1, 2, 7]}},
+        "layout": {"decode": "yolov5", "file": None, "box_units": "pixels"},
+        "selection": {"confidence": 0.1, "nms_iou": 0.5, "max_detections": 9},
+        "class_names": ["cat", "dög"],
+    }
+    write_json(tmp_path / "pipeline.json", described)
+    variables = {"PYTHONPATH": f"{SCRIPTS}:{with_numpy.folder}"}
+    printed = subprocess.check_output([python, "-B", "-c", ON_A_BOARD, tmp_path], env=variables)
+    pixels, answers, timed = json.loads(printed)
+    assert np.allclose(pixels, [[0, 0, 0], [0.2, 0, 1]])
+    assert answers == [[{"class": 1, "name": "dög", "score": 0.75, "box": [24, 8, 40, 24]}]]
+    assert timed["preprocess_ms"] > 0 < timed["postprocess_ms"]
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_deployed_runtime_names_no_module_that_it_lacks(tmp_path, backend):
+    write_library(tmp_path, BACKENDS[backend].module("runtime"), [])
+    code = "\n".join(file.read_text() for file in tmp_path.rglob("*.py"))
+    assert "from edgebench" not in code
+    imports = [line.split()[1] for line in code.splitlines() if "from inference." in line]
+    assert imports
+    for module in (tmp_path.joinpath(*each.split(".")) for each in imports):
+        assert module.is_dir() or module.with_suffix(".py").is_file()

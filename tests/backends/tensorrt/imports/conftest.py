@@ -1,0 +1,25 @@
+import csv
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from edgebench.files import read_json
+from edgebench.stages.import_logs import import_logs
+from edgebench.study.logs import FILES
+
+
+@pytest.fixture
+def imported(tmp_path):
+    """Runs the stage on an entry. The row gets `table`, the rows of its layers.csv."""
+
+    def run(name="log", graph=None, **entry):
+        folder = Path(tempfile.mkdtemp(dir=tmp_path))
+        files = {key: str(entry.pop(key)) for key in FILES if key in entry}
+        model = [graph / "simplified.onnx", graph / "interface.json"] if graph else []
+        table, metrics = folder / "layers.csv", folder / "metrics.json"
+        import_logs(table, metrics, name, entry | {"files": files}, *model)
+        with table.open(newline="", encoding="utf-8") as file:
+            return read_json(metrics) | {"table": list(csv.DictReader(file))}
+
+    return run

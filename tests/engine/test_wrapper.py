@@ -1,0 +1,65 @@
+from pathlib import Path
+
+import pytest
+
+from edgebench import files
+from edgebench.engine import wrapper
+from edgebench.engine.job import Call, Job
+from edgebench.engine.records import Retry
+from edgebench.errors import Provisional
+
+
+@pytest.mark.parametrize(
+    ("full_below", "retry", "cause"),
+    [(0, Retry.ON_REQUEST, "TypeError"), (10**18, Retry.NEXT_RUN, "the disk is full")],
+)
+def test_any_fault_on_a_full_disk_is_a_passing_one(tmp_path, monkeypatch, full_below, retry, cause):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("EDGEBENCH_LOCK_DIR", str(tmp_path))
+    monkeypatch.setattr(files, "FULL_BELOW_BYTES", full_below)
+    monkeypatch.setattr(wrapper, "RETRY_PAUSES_S", ())
+    job = Job("export", "net", "os:getcwd", ["onnx"], fingerprint="")  # takes no keywords
+    call = Call({}, {"result": "out.onnx"}, "record.json", [], [], time_limit_s=600, remedies="")
+    with Path("job.log").open("wb", buffering=0) as log:
+        record = wrapper.Wrapper(job, call, log).run()
+    assert (record.status, record.retry) == ("failed", retry)
+    assert cause in record.reason
+    assert record.seconds > 0
+    assert Path("out.onnx").read_bytes() == b""
+
+
+def test_weights_beside_a_graph_are_published_and_removed_with_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("EDGEBENCH_LOCK_DIR", str(tmp_path))
+    job = Job("export", "net", "unused:unused", [], fingerprint="")
+    call = Call({}, {"graph": "out/net.onnx"}, "record.json", [], [], time_limit_s=600, remedies="")
+
+    def published_after_writing(*names):
+        def write(self, *arguments):
+            for name in names:
+                self.staged["graph"].with_name(name).touch()
+
+        monkeypatch.setattr(wrapper.Wrapper, "_call_function", write)
+        with Path("job.log").open("wb", buffering=0) as log:
+            wrapper.Wrapper(job, call, log).run()
+        return sorted(each.name for each in Path("out").iterdir())
+
+    assert published_after_writing("net.onnx", "net.onnx.data") == ["net.onnx", "net.onnx.data"]
+    assert published_after_writing("net.onnx", "scratch") == ["net.onnx"]
+
+
+def test_a_provisional_result_is_published_and_done_again_next_time(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("EDGEBENCH_LOCK_DIR", str(tmp_path))
+    job = Job("time", "net", "unused:unused", [], fingerprint="")
+    call = Call({}, {"timing": "out.json"}, "record.json", [], [], time_limit_s=600, remedies="")
+
+    def write(self, *arguments):
+        self.staged["timing"].write_text("alone")
+        raise Provisional("the baseline did not fit")
+
+    monkeypatch.setattr(wrapper.Wrapper, "_call_function", write)
+    with Path("job.log").open("wb", buffering=0) as log:
+        record = wrapper.Wrapper(job, call, log).run()
+    assert (record.status, record.retry) == ("ok", Retry.NEXT_RUN)
+    assert Path("out.json").read_text() == "alone"

@@ -1,0 +1,120 @@
+"""The `choose` stage on networks with one layer that eight bits ruin."""
+
+import numpy as np
+import pytest
+import yaml
+from onnx.helper import make_node
+
+from edgebench.errors import Failed, Unsupported
+from edgebench.files import read_json, write_json
+from edgebench.graph.session import open_plain
+from edgebench.quantization.auto import estimator
+from edgebench.quantization.auto.float_model import Subject
+from edgebench.quantization.auto.samples import Samples
+from edgebench.quantization.auto.settings import Settings
+from edgebench.quantization.recipes import cpu_recipe
+from quantization.sensitivity.planted import outlier_net
+from support import networks
+from support.choosing import FACTS, Chooser
+from support.onnx_files import noise
+
+RECIPE = cpu_recipe("int8", FACTS)
+PLAIN = {"calibration_method": "minmax", "equalize": False, "correct_bias": False}
+
+
+def true_loss(chooser, chosen):
+    run = open_plain(chosen.quantized(RECIPE))
+    actual = np.array([run(batch)["y"] for batch in chooser.batches])
+    expected = np.array([each["y"] for each in chooser.expected])
+    return np.mean((actual - expected) ** 2) / expected.var()
+
+
+def test_a_sound_network_keeps_nothing_in_float(tmp_path):
+    network = networks.colour_net(batch=1)
+    for number, node in enumerate(network.graph.node):
+        node.name = f"n{number}"
+    choice = Chooser(tmp_path, network, scores="scores:0").choose(0.05).choice
+    assert (choice["keep_float"], choice["int8_share"]) == ([], 1)
+    assert choice["measure"] == "top-1 accuracy"
+    assert choice["loss"] == min(each["loss"] for each in choice["tried"]) < 0.05
+
+
+def test_equalization_mends_a_huge_channel_with_no_node_in_float(tmp_path):
+    chooser = Chooser(tmp_path, outlier_net(1))
+    chosen = chooser.choose()
+    assert chosen.choice["equalize"] and not chosen.choice["keep_float"]
+    assert true_loss(chooser, chosen) < 0.01 < true_loss(chooser, chooser.choose(None))
+
+
+def test_the_ruinous_layer_alone_stays_in_float_and_its_file_pins_that(tmp_path):
+    chooser = Chooser(tmp_path, outlier_net(2, "weights"))
+    chosen = chooser.choose(equalize=False, correct_bias=False)
+    assert [name for name in chosen.choice["keep_float"] if "conv" in name] == ["conv2"]
+    assert true_loss(chooser, chosen) < 0.01 < chosen.choice["tried"][0]["loss"]
+    assert not any(each["equalize"] for each in chosen.choice["tried"])
+
+    pinned = chooser.choose(None, **yaml.safe_load(chosen.text))
+    assert pinned.quantized(RECIPE).read_bytes() == chosen.quantized(RECIPE).read_bytes()
+
+
+def test_a_budget_that_nothing_meets_is_told_and_int8_is_kept(tmp_path):
+    chosen = Chooser(tmp_path, outlier_net(1), samples=4).choose(0, **PLAIN)
+    assert chosen.choice["loss"] > 0 and chosen.choice["int8_share"] >= 0.5
+    assert "OVER the budget of 0 %" in chosen.text.replace("\n# ", " ")
+
+
+def test_pinned_nodes_are_all_that_stays_in_float(tmp_path):
+    choice = Chooser(tmp_path, outlier_net(1)).choose(keep_float=["conv3"], **PLAIN).choice
+    assert (choice["keep_float"], len(choice["tried"])) == (["conv3"], 1)
+    assert choice["loss"] > choice["max_drop"]
+
+
+@pytest.mark.parametrize(
+    ("about", "has_data", "cause"),
+    [
+        ({}, False, "no data set"),
+        ({"random_weights": True}, True, "random weights"),
+        ({"samples": 1}, True, "one batch"),
+    ],
+)
+def test_without_evidence_nothing_is_searched_for(tmp_path, about, has_data, cause):
+    chosen = Chooser(tmp_path, outlier_net(1), **about).choose(has_data=has_data, equalize=True)
+    assert yaml.safe_load(chosen.text) == PLAIN | {"equalize": True, "keep_float": []}
+    assert cause in chosen.choice["unjudged"] and chosen.choice["loss"] is None
+
+
+def test_a_sample_is_not_judged_under_ranges_that_it_set(tmp_path):
+    nodes = [make_node("Conv", ["x", "w"], ["y"], "conv")]
+    shape = [1, 4, 6, 6]
+    network = networks.model(nodes, {"x": shape}, {"y": shape}, {"w": noise(4, 4, 1, 1)})
+    chooser = Chooser(tmp_path, network, samples=2)
+    first = chooser.batches[0]["x"]
+    np.save(tmp_path / "calibration/0.npy", [first, 4 * first])
+    chosen = chooser.choose(keep_float=[], **PLAIN)
+    assert chosen.choice["loss"] > 0.1 > true_loss(chooser, chosen)
+
+
+def test_the_final_ranges_are_those_of_all_samples(tmp_path):
+    chooser = Chooser(tmp_path, outlier_net(1))
+    subject = Subject(chooser.graph, chooser.batches[0], is_detector=False)
+    whole = Samples(subject, tmp_path / "calibration", 200, tmp_path).whole
+    highest = read_json(whole.under(Settings()).ranges)["data"]["x"]["highest"]["data"]
+    assert highest == [max(batch["x"].max() for batch in chooser.batches)]
+
+
+def test_unknown_nodes_and_quantized_sources_are_refused(tmp_path):
+    chooser = Chooser(tmp_path, outlier_net(1), samples=2)
+    with pytest.raises(Failed, match=r"'conf1' \(did you mean 'conv1'\?\), 'x', 'y' and 1 more"):
+        chooser.choose(keep_float=["conv0", "conf1", "x", "y", "z"])
+    interface = tmp_path / "interface.json"
+    write_json(interface, read_json(interface) | {"quantized": True})
+    with pytest.raises(Unsupported, match="already quantized"):
+        chooser.choose()
+
+
+def test_a_host_that_would_saturate_judges_alike_in_float(tmp_path, monkeypatch):
+    chooser = Chooser(tmp_path, outlier_net(1))
+    usual = chooser.choose(keep_float=[], **PLAIN).choice["loss"]
+    monkeypatch.setattr(estimator, "architecture", lambda: "x86_64")
+    monkeypatch.setattr(estimator, "instruction_sets", list)
+    assert chooser.choose(keep_float=[], **PLAIN).choice["loss"] == pytest.approx(usual, rel=0.1)
