@@ -12,8 +12,9 @@ import onnx
 
 from common import Targets, run_study
 from edgebench import paths
-from edgebench.agent.feeds import Array, Feeds
+from edgebench.agent.feeds import Feeds
 from edgebench.api.backend import Order
+from edgebench.api.tensors import Array
 from edgebench.backends.tensorrt.device import files
 from edgebench.backends.tensorrt.editing import Editor, Nodes
 from edgebench.backends.tensorrt.logs.calibration import read_cache

@@ -6,7 +6,7 @@ class ConfigError(Exception):
 
 
 class Failed(Exception):
-    """A lasting fault: the same inputs would fail the same way."""
+    """A permanent failure: the same inputs would fail the same way."""
 
 
 class Unsupported(Failed):
@@ -14,8 +14,12 @@ class Unsupported(Failed):
 
 
 class Transient(Failed):
-    """A passing fault, such as a lost connection or a full disk: worth another try."""
+    """A transient failure, such as a lost connection or a full disk: worth another try."""
 
 
 class Provisional(Failed):
-    """The outputs are whole, but a passing fault kept something out: the next run does it again."""
+    """The outputs are whole, but a transient fault kept something out: the next run repeats it."""
+
+
+def failure(message: str, transient: bool) -> Failed:
+    return Transient(message) if transient else Failed(message)

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from onnx.helper import make_node
 
-from edgebench.agent.channel import RunnerError
 from edgebench.analysis.layers.network import Network
 from edgebench.backends.iree.device.timeline import TRANSFER, mean_steps
 from edgebench.backends.registry import BACKENDS
 from edgebench.engine import environments
+from edgebench.errors import Failed
 from edgebench.files import read_json
 from quantization.sensitivity.variants import sqnr_of_outputs
 from support import networks, onnx_cases
@@ -121,5 +121,5 @@ def test_concurrent_dispatches_share_their_time_and_a_fill_gets_its_pause():
             records.append(dispatch(run, index, name, *(1000 * run + pace * at for at in span)))
     steps = [(step["name"], step["time_ms"]) for step in mean_steps(records, 1, 2)]
     assert steps == [("a", 7), ("b", 1), (TRANSFER, 4), ("c", 2), ("c", 4)]
-    with pytest.raises(RunnerError, match="the same dispatches in each run"):
+    with pytest.raises(Failed, match="the same dispatches in each run"):
         mean_steps(records[:-1], 1, 2)

@@ -11,13 +11,12 @@ import onnxruntime
 import pytest
 from onnx import TensorProto, helper
 
-from edgebench.agent.channel import RunnerError
 from edgebench.backends.onnxruntime.device import causes
 from edgebench.backends.onnxruntime.gpu.readback import macs_by_precision, placement
 from edgebench.backends.onnxruntime.readback import read_profile
 from edgebench.devices import runtimes
 from edgebench.devices.transports.local import own_runtimes
-from edgebench.errors import ConfigError, Failed
+from edgebench.errors import ConfigError, Failed, Transient
 from edgebench.files import read_json, write_json
 from edgebench.graph.session import open_plain
 from edgebench.stages.calibrate import calibrate
@@ -291,12 +290,12 @@ def test_the_share_is_unknown_where_an_uncounted_operator_leaves(bench):
 def test_nothing_is_built_unless_the_provider_runs_the_model(
     bench, version, provider, fault, complaint
 ):
-    with pytest.raises((RunnerError, Failed), match=complaint):
+    with pytest.raises((Failed, Failed), match=complaint):
         bench.has(version, **fault).build(provider)
 
 
 def test_a_version_before_those_of_jetpack_4_is_refused(bench):
-    with pytest.raises(RunnerError, match=r"1\.8\.0 is too old"):
+    with pytest.raises(Failed, match=r"1\.8\.0 is too old"):
         bench.has("1.8.0").build("cuda")
 
 
@@ -306,9 +305,9 @@ def test_a_provider_that_fails_after_the_build_is_not_replaced(bench, provider):
     session = bench.has(fails_in_run=True).session()
     with pytest.raises(Exception, match="the kernel's launch failed"):
         session.run(INPUTS)
-    with pytest.raises(RunnerError, match="CUDA failure 2: out of memory") as refusal:
+    with pytest.raises(Failed, match="CUDA failure 2: out of memory") as refusal:
         bench.has(cuda_failure="2: out of memory").session()
-    assert refusal.value.passing
+    assert isinstance(refusal.value, Transient)
 
 
 def test_options_reach_their_provider_in_its_spelling(bench):
@@ -323,9 +322,7 @@ def test_options_reach_their_provider_in_its_spelling(bench):
 @pytest.mark.parametrize("version", ["1.10.0", "1.14.1"])
 @pytest.mark.parametrize("option", ["use_tf32", "trt_sparsity_enable"])
 def test_an_option_that_the_version_lacks_is_named(bench, version, option):
-    with pytest.raises(
-        RunnerError, match=f'{version}: [^/]*{option}"?; correct `provider_options`'
-    ):
+    with pytest.raises(Failed, match=f'{version}: [^/]*{option}"?; correct `provider_options`'):
         bench.has(version).build("tensorrt", provider_options={option: True})
 
 

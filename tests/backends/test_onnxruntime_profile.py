@@ -9,7 +9,6 @@ import pytest
 from onnx import TensorProto, helper
 from onnx.helper import make_node
 
-from edgebench.agent.channel import RunnerError
 from edgebench.analysis.layers.network import Network
 from edgebench.backends.onnxruntime.device import kernel_times
 from edgebench.backends.onnxruntime.device.providers import SETTINGS
@@ -17,6 +16,7 @@ from edgebench.backends.onnxruntime.gpu import profile as gpu
 from edgebench.backends.onnxruntime.profile import clue_of, read_profile
 from edgebench.backends.onnxruntime.runtime import Session
 from edgebench.engine import environments
+from edgebench.errors import Failed
 from edgebench.files import read_json, write_json
 from support import networks, onnx_files
 from support.ort_gpu import python_with_gpu_build
@@ -101,7 +101,7 @@ def test_the_mean_leaves_out_the_warm_up(tmp_path):
     times = [9000] * kernel_times.WARM_UP_RUNS + [1000, 2000]
     kernel_times.write(Recorded(tmp_path / "raw", times), tmp_path, {}, 2)
     assert read_json(tmp_path / kernel_times.FILE)["kernels"][0]["time_ms"] == 1.5
-    with pytest.raises(RunnerError, match="recorded 5 of 6 runs"):
+    with pytest.raises(Failed, match="recorded 5 of 6 runs"):
         kernel_times.write(Recorded(tmp_path / "raw", times), tmp_path, {}, 3)
 
 

@@ -12,9 +12,10 @@ from statistics import median
 from typing import Callable, Dict, Iterator, List, Optional
 
 from edgebench.agent.benchmark_process import Contender, fresh_contender
-from edgebench.agent.channel import Message, RunnerError, describe_exit
+from edgebench.agent.channel import Message, describe_exit
 from edgebench.agent.sensors import processes
 from edgebench.agent.sensors.sampler import Sampler
+from edgebench.errors import Failed, Transient
 
 SUSTAINED_STEPS, LONGEST_STEP_S = 20, 1.0
 SETTLING_SHARE, LEAST_SETTLING_S = 0.2, 0.5
@@ -42,8 +43,8 @@ def attempt(side: Message, measure: Callable[[Contender], Message]) -> Message:
     try:
         with fresh_contender(side) as contender:
             return measure(contender)
-    except RunnerError as error:
-        if error.passing:
+    except Failed as error:
+        if isinstance(error, Transient):
             raise
         return {"fault": str(error)}
 
@@ -86,7 +87,7 @@ def _running(command: str) -> Iterator[None]:
             processes.kill_family(process.pid)
             process.wait()
     if status is not None:
-        raise RunnerError(
+        raise Failed(
             f"it {describe_exit(status)} before the measurement was over; run it on the device to "
             "see why, and keep it in the foreground until it is ended"
         )

@@ -7,7 +7,8 @@ import time
 from contextlib import contextmanager
 from typing import Any, Iterator, List, Optional
 
-from edgebench.agent.channel import Message, Runner, RunnerError, load_artifact, start_worker
+from edgebench.agent.channel import Message, Runner, load_artifact, start_worker
+from edgebench.errors import Failed
 
 BLOCK_S = 0.06
 BLOCK_RUNS = 50
@@ -82,9 +83,9 @@ class Contender:
         deadline.start()
         try:
             yield
-        except RunnerError:
+        except Failed:
             if self._limit_s and time.monotonic() - start >= self._limit_s:
-                raise RunnerError(f"it did not answer within {self._limit_s:g} s") from None
+                raise Failed(f"it did not answer within {self._limit_s:g} s") from None
             raise
         finally:
             deadline.cancel()

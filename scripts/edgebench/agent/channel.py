@@ -12,6 +12,8 @@ import traceback
 from pathlib import Path
 from typing import IO, Any, Callable, Dict, Iterable, List, Optional, Tuple
 
+from edgebench.errors import Failed, Transient, failure
+
 Message = Dict[str, Any]  # raw bytes are under "payload"
 
 CHUNK_BYTES = 1_000_000
@@ -22,12 +24,6 @@ NO_MEMORY = re.compile(
     r"|OOM when allocating|out of memory|failed to map segment",
     re.IGNORECASE,
 )
-
-
-class RunnerError(Exception):
-    def __init__(self, message: str, passing: bool = False) -> None:
-        super().__init__(message)
-        self.passing = passing  # another try may succeed
 
 
 class Channel:
@@ -111,12 +107,12 @@ class Runner:
         if reply is None:
             raise self._death()
         if "error" in reply:
-            raise RunnerError(reply["error"], reply["passing"])
+            raise failure(reply["error"], reply["passing"])
         return reply
 
-    def _death(self) -> RunnerError:
+    def _death(self) -> Failed:
         status = self.process.wait()
-        return RunnerError(f"the runner {describe_exit(status)}", status == -signal.SIGKILL)
+        return failure(f"the runner {describe_exit(status)}", status == -signal.SIGKILL)
 
 
 def serve(
@@ -126,14 +122,14 @@ def serve(
         try:
             channel.send(tasks[request.pop("task")](**request))
         except Exception as error:
-            if not isinstance(error, RunnerError):  # its text is the whole story
+            if not isinstance(error, Failed):  # its text is the whole story
                 traceback.print_exc()
             channel.send(_complaint(error))
 
 
 def _complaint(error: Exception) -> Message:
-    if isinstance(error, RunnerError):
-        return {"error": str(error), "passing": error.passing}
+    if isinstance(error, Failed) and not lacks_memory(error.__cause__):
+        return {"error": str(error), "passing": isinstance(error, Transient)}
     if isinstance(error, OSError) and error.errno in PASSING_ERRNOS:
         return {"error": f"{error.strerror} on the device", "passing": True}
     if lacks_memory(error):
@@ -155,7 +151,7 @@ def start_worker(side: Message, stderr: Any = None) -> Runner:
         process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=stderr, env=variables)
     except OSError as error:
         cause = f"{side['python']} does not start: {error.strerror}"
-        raise RunnerError(cause, error.errno in PASSING_ERRNOS) from None
+        raise failure(cause, error.errno in PASSING_ERRNOS) from None
     return Runner(process)
 
 
@@ -173,11 +169,11 @@ def load_artifact(worker: Runner, side: Message) -> Message:
     def ask(task: str, **arguments: Any) -> Message:
         try:
             return worker.ask(task, **arguments)
-        except RunnerError as error:
+        except Failed as error:
             complaint = side.get("complaints", {}).get(task)
-            if error.passing or not complaint:
+            if isinstance(error, Transient) or not complaint:
                 raise
-            raise RunnerError(f"{complaint}: {error}") from None
+            raise Failed(f"{complaint}: {error}") from None
 
     ask("import_runtime", runtime=side["load"]["runtime"], threads=side["load"]["threads"])
     return ask("load", **side["load"])

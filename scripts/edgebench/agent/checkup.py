@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Optional
 
 from edgebench.agent import clock_settings, lock, sensors
-from edgebench.agent.channel import Message, RunnerError, start_worker
+from edgebench.agent.channel import Message, start_worker
 from edgebench.agent.sensors.clocks import Clocks
 from edgebench.agent.store import free_bytes, root_in, workdir_of
+from edgebench.errors import Failed, Transient, failure
 
 
 def checkup(workdir: Optional[str], settings: Message, sensing: Message) -> Message:
@@ -27,12 +28,12 @@ def try_runtime(interpreter: Message, runtime: str) -> Message:
     with tempfile.TemporaryFile() as printed, start_worker(interpreter, stderr=printed) as worker:
         try:
             return worker.ask("import_runtime", runtime=runtime, threads=1)
-        except RunnerError as error:
+        except Failed as error:
             printed.seek(0)
             last = printed.read().decode("utf-8", "replace").strip().rpartition("\n")[2]
             if worker.process.poll() is None or not last:
                 raise
-            raise RunnerError(f"{error}: {last}", error.passing) from None
+            raise failure(f"{error}: {last}", isinstance(error, Transient)) from None
 
 
 def _disk(root: Path) -> Message:

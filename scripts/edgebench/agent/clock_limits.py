@@ -5,8 +5,8 @@ from typing import Dict
 
 from edgebench.agent.boards.files import board_path, read
 from edgebench.agent.boards.jetson import current_mode
-from edgebench.agent.channel import RunnerError
 from edgebench.agent.sensors.clocks import Clocks
+from edgebench.errors import Failed
 
 # By nvpmodel's names, each with its units in a MHz: memory moves data on both edges.
 LIMITS = {"dla_mhz": ("DLA0?_CORE", 1), "ddr_mts": ("EMC", 2)}
@@ -31,7 +31,7 @@ def _current_section() -> str:
         return ""
     try:
         heading = rf"^\s*<\s*POWER_MODEL\s+ID={current_mode().id}\s[^>]*>"
-    except RunnerError:
+    except Failed:
         return ""
     section = re.search(heading + "([^<]*)", re.sub(r"#.*", "", modes), re.MULTILINE)
     return section.group(1) if section else ""

@@ -12,8 +12,9 @@ from edgebench.agent import restore_watchdog
 from edgebench.agent.boards import sudoers
 from edgebench.agent.boards.kinds import KINDS, chosen
 from edgebench.agent.boards.setting import Setting
-from edgebench.agent.channel import Message, Runner, RunnerError
+from edgebench.agent.channel import Message, Runner
 from edgebench.agent.journal import Journal
+from edgebench.errors import Failed, Transient
 
 
 def folder_in(root: Path) -> Path:
@@ -79,14 +80,14 @@ def _confirm(settings: List[Setting]) -> None:
     try:
         for setting in settings:
             setting.read_back()
-    except RunnerError as error:
-        raise RunnerError(f"a setting did not last the measurement: {error}", True) from None
+    except Failed as error:
+        raise Transient(f"a setting did not last the measurement: {error}") from None
 
 
 def _check_rights(settings: List[Setting]) -> None:
     refused = sudoers.forbidden([command for each in settings for command in each.commands()])
     if refused:
-        raise RunnerError(
+        raise Failed(
             f"sudo would not run `{' '.join(refused[0])}` without a password: "
             + restore_watchdog.sudoers_advice(settings)
         )
@@ -96,5 +97,5 @@ def _check_rights(settings: List[Setting]) -> None:
 def _collecting(errors: List[str]) -> Iterator[None]:
     try:
         yield
-    except RunnerError as error:
+    except Failed as error:
         errors.append(str(error))

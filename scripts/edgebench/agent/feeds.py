@@ -11,8 +11,7 @@ from typing import Any, Callable, Dict, Iterator, List, Optional
 
 import numpy as np
 
-Array = Any  # numpy.typing is newer than the oldest boards' numpy
-Tensors = Dict[str, Array]
+from edgebench.api.tensors import Array, Tensors
 
 DESCRIPTION = "samples.json"
 PROGRESS_BATCHES = 20

@@ -7,7 +7,8 @@ from typing import Any, List, NamedTuple
 from edgebench.agent.boards.files import board_path, read, sync
 from edgebench.agent.boards.kinds import chosen
 from edgebench.agent.boards.setting import Setting
-from edgebench.agent.channel import Message, RunnerError
+from edgebench.agent.channel import Message
+from edgebench.errors import Failed, Transient
 
 
 class Entry(NamedTuple):
@@ -31,15 +32,14 @@ class Journal:
         for entry in reversed(self._read()):
             try:
                 _undo(entry)
-            except (RunnerError, OSError) as error:
+            except (Failed, OSError) as error:
                 left.insert(0, entry)
                 errors.append(str(error))
         self._write(left)
         if errors:
-            raise RunnerError(
+            raise Transient(
                 f"THE DEVICE'S SETTINGS WERE NOT RESTORED: {'; '.join(errors)}; the next job on it "
-                f"tries again, or restore what {self.path} lists by hand and delete that file",
-                passing=True,
+                f"tries again, or restore what {self.path} lists by hand and delete that file"
             )
 
     def resting_facts(self) -> Message:
@@ -53,10 +53,9 @@ class Journal:
         except FileNotFoundError:
             return []
         except (ValueError, TypeError, KeyError):
-            raise RunnerError(
+            raise Transient(
                 f"{self.path}, which lists settings to restore, is damaged: check the device's "
-                "power mode and clocks by hand, then delete that file",
-                passing=True,
+                "power mode and clocks by hand, then delete that file"
             ) from None
 
     def _entry(self, setting: str, asked: Message, **rest: Any) -> Entry:
@@ -86,7 +85,7 @@ def _undo(entry: Entry) -> None:
         setting.restore(before)
         if not setting.is_restored(before):
             now, wanted = json.dumps(setting.state()), json.dumps(before)
-            raise RunnerError(f"{type(setting).__name__} reads {now}, not {wanted}")
+            raise Failed(f"{type(setting).__name__} reads {now}, not {wanted}")
 
 
 def _in_force(entry: Entry) -> bool:

@@ -10,7 +10,7 @@ import mlperf_loadgen as lg
 
 from edgebench.agent import loop
 from edgebench.agent.channel import Message
-from edgebench.agent.feeds import Tensors
+from edgebench.api.tensors import Tensors
 
 SCENARIOS = {"single_stream": lg.TestScenario.SingleStream, "offline": lg.TestScenario.Offline}
 FEWEST_QUERIES = 64  # for an estimate of the 90th percentile

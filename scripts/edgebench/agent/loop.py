@@ -6,7 +6,7 @@ from statistics import median
 from time import perf_counter
 from typing import Callable, Iterator, List, Tuple
 
-from edgebench.agent.feeds import Tensors
+from edgebench.api.tensors import Tensors
 
 Run = Callable[[Tensors], Tensors]
 

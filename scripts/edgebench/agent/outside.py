@@ -10,14 +10,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Iterator, List
 
-from edgebench.agent.channel import (
-    Channel,
-    Message,
-    Runner,
-    RunnerError,
-    describe_exit,
-    worker_command,
-)
+from edgebench.agent.channel import Channel, Message, Runner, describe_exit, worker_command
+from edgebench.errors import Failed, Transient
 
 PRINTED, LEFT = "command.log", "command"
 PLACEHOLDER = "{output}"
@@ -70,18 +64,17 @@ def _open_pipe(path: Path, flags: int, mode: str) -> IO[bytes]:
 def _locate(program: str) -> str:
     found = shutil.which(os.path.expanduser(program))  # noqa: PTH111 (a bare name must stay one)
     if not found:
-        raise RunnerError(
+        raise Transient(
             f"`profile_command` starts {program}, which the device does not have or cannot "
-            "execute: install it, or give its full path",
-            passing=True,
+            "execute: install it, or give its full path"
         )
     return str(Path(found).absolute())
 
 
-def _failure(command: List[str], status: int, printed: Path, when: str = "") -> RunnerError:
+def _failure(command: List[str], status: int, printed: Path, when: str = "") -> Failed:
     lines = [line.strip() for line in _text(printed).splitlines() if line.strip()]
     said = " / ".join(lines[-LAST_WORDS:]) or "it printed nothing"
-    return RunnerError(f"`profile_command` ({command[0]}) {describe_exit(status)}{when}: {said}")
+    return Failed(f"`profile_command` ({command[0]}) {describe_exit(status)}{when}: {said}")
 
 
 def _copy_to_log(printed: Path) -> None:

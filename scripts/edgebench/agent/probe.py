@@ -10,11 +10,12 @@ from typing import Callable, Optional
 from edgebench.agent.boards import cpu
 from edgebench.agent.boards.kinds import KINDS
 from edgebench.agent.boards.programs import Hung
-from edgebench.agent.channel import Message, RunnerError
+from edgebench.agent.channel import Message
 from edgebench.agent.installed import c_library
 from edgebench.agent.journal import Journal
 from edgebench.agent.processor import architecture
 from edgebench.agent.system import memory_field_mb, read_fields, usable_cores
+from edgebench.errors import Failed, Transient
 
 DRIVER = "libcuda.so.1"
 TIME_LIMIT_S = 20
@@ -47,7 +48,7 @@ def describe() -> Optional[Message]:
     except subprocess.CalledProcessError:
         return None
     except subprocess.TimeoutExpired:
-        raise RunnerError(f"CUDA's driver did not start within {TIME_LIMIT_S} s", True) from None
+        raise Transient(f"CUDA's driver did not start within {TIME_LIMIT_S} s") from None
     name, size, driver, attributes = json.loads(printed.decode().splitlines()[-1])
     multiprocessors, integrated, major, minor = attributes
     return {
@@ -128,5 +129,5 @@ def _if_known(reader: Callable[[], Message]) -> Message:
         return reader()
     except Hung:
         raise  # a fact that went missing for a moment would make every result stale
-    except RunnerError:
+    except Failed:
         return {}  # `tuning.problems` tells why

@@ -6,11 +6,12 @@ from typing import Dict, Iterator, List, Optional
 
 from edgebench.agent import application, heats, system
 from edgebench.agent.benchmark_process import fresh_contender
-from edgebench.agent.channel import Message, RunnerError
+from edgebench.agent.channel import Message
 from edgebench.agent.heats import BASELINE, Heat
 from edgebench.agent.rounds import YARDSTICK, run_round
 from edgebench.agent.sensors.sampler import Sampler
 from edgebench.agent.usage import SLICE_S, Usage
+from edgebench.errors import Failed, Transient
 
 ENOUGH_SAMPLES = 1000
 SHARE_OF_A_SIDE = 0.4  # of `seconds`, in a heat of more than two
@@ -107,11 +108,11 @@ class _Race:
     def at_the_cost_of(self, name: str) -> Iterator[None]:
         try:
             yield
-        except RunnerError as error:
+        except Failed as error:
             self._drop(name, error)
 
-    def _drop(self, name: str, error: RunnerError) -> None:
-        self.faults[name] = {"error": str(error), "passing": error.passing}
+    def _drop(self, name: str, error: Failed) -> None:
+        self.faults[name] = {"error": str(error), "passing": isinstance(error, Transient)}
 
     def _first_heats(self) -> List[Heat]:
         needs_mb = {}
@@ -146,7 +147,7 @@ class _Race:
                 sides = self._in_order(heat, number)
                 done.append(run_round(sides, seconds * _weight(heat), samples, self._sampler))
                 self._heats.append(heat)
-            except RunnerError as error:
+            except Failed as error:
                 waiting[:0] = smaller = heats.split(heat)
                 if len(smaller) == 1:
                     self.unpaired[smaller[0][0]] = str(error)

@@ -13,8 +13,9 @@ from edgebench.agent.boards import sudoers
 from edgebench.agent.boards.kinds import chosen
 from edgebench.agent.boards.programs import Refused
 from edgebench.agent.boards.setting import Setting
-from edgebench.agent.channel import Channel, Message, RunnerError
+from edgebench.agent.channel import Channel, Message
 from edgebench.agent.journal import Journal
+from edgebench.errors import Failed, Transient
 
 
 def keep(asked: Message, folder: Path, channel: Channel) -> None:
@@ -23,8 +24,8 @@ def keep(asked: Message, folder: Path, channel: Channel) -> None:
     try:
         channel.send({"found": _change(chosen(asked, folder), journal)})
         channel.receive()
-    except RunnerError as error:
-        channel.send({"error": str(error), "passing": error.passing})
+    except Failed as error:
+        channel.send({"error": str(error), "passing": isinstance(error, Transient)})
     finally:
         journal.undo()
 
@@ -44,9 +45,9 @@ def _change(settings: List[Setting], journal: Journal) -> Message:
             setting.change(before)
             found.update(setting.read_back())
     except Refused as refusal:
-        raise Refused(f"{refusal}; {advice}", passing=True) from None
+        raise Refused(f"{refusal}; {advice}") from None
     except OSError as error:
-        raise RunnerError(f"cannot note the settings in {journal.path}: {error}", True) from None
+        raise Transient(f"cannot note the settings in {journal.path}: {error}") from None
     return found
 
 
@@ -57,5 +58,5 @@ if __name__ == "__main__":
         signal.signal(number, lambda *_: None)
     try:
         keep(json.loads(sys.argv[1]), Path(sys.argv[2]), Channel.to_parent())
-    except RunnerError as error:
+    except Failed as error:
         sys.exit(str(error))

@@ -10,15 +10,7 @@ from pathlib import Path
 from typing import Iterator, List, Optional
 
 from edgebench.agent import installed, lock, race, system
-from edgebench.agent.channel import (
-    Channel,
-    Message,
-    Runner,
-    RunnerError,
-    load_artifact,
-    serve,
-    start_worker,
-)
+from edgebench.agent.channel import Channel, Message, Runner, load_artifact, serve, start_worker
 from edgebench.agent.checkup import checkup, try_runtime
 from edgebench.agent.clock_limits import clock_limits
 from edgebench.agent.clock_settings import folder_in, recover, tuned
@@ -26,6 +18,7 @@ from edgebench.agent.outside import start_under
 from edgebench.agent.probe import probe
 from edgebench.agent.store import Listing, Store, root_in, workdir_of
 from edgebench.agent.watchdog import Lifeline
+from edgebench.errors import Failed, Transient
 
 TASKS = (
     *("probe", "digest_files", "ask_python", "claim", "share", "settle", "find", "receive"),
@@ -214,7 +207,7 @@ def _open_folder(root: Path) -> int:
         (root / "cache").mkdir(exist_ok=True)
     except OSError as error:
         cause = f"the workdir {workdir_of(root)} cannot be written: {error.strerror}"
-        raise RunnerError(cause, passing=True) from None
+        raise Transient(cause) from None
     return os.open(str(root), os.O_RDONLY)
 
 
@@ -224,7 +217,7 @@ def _confine(cpus: Optional[List[int]]) -> None:
         return
     usable = os.sched_getaffinity(0)
     if not usable.issuperset(cpus):
-        raise RunnerError(f"`cpus` is {cpus}, and the device offers {sorted(usable)}")
+        raise Failed(f"`cpus` is {cpus}, and the device offers {sorted(usable)}")
     os.sched_setaffinity(0, cpus)
 
 

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Iterator, List, Optional, Set, Tuple
 
-from edgebench.agent.channel import RunnerError
+from edgebench.errors import Transient
 
 Listing = List[Tuple[str, int, str]]  # each file's name, size and SHA-256
 
@@ -74,7 +74,7 @@ class Store:
         partial.mkdir()
         for name, size, sha256 in listing:
             if _write(partial / name, size, chunks) != sha256:
-                raise RunnerError(f"{name} changed on its way to the board", passing=True)
+                raise Transient(f"{name} changed on its way to the board")
         partial.rename(self.root / digest)
         return self.root / digest
 
@@ -84,11 +84,10 @@ class Store:
         )
         while free_bytes(self.root) < needed:
             if not spare:
-                raise RunnerError(
+                raise Transient(
                     f"the board's disk is full: {workdir_of(self.root)} has room for "
                     f"{free_bytes(self.root) / 1e6:,.1f} MB, and {needed / 1e6:,.1f} MB are "
-                    "needed at once; free some, or name a `workdir` on a larger disk",
-                    passing=True,
+                    "needed at once; free some, or name a `workdir` on a larger disk"
                 )
             self._remove(spare.pop(0))
 

@@ -12,7 +12,7 @@ from typing import Dict
 
 import numpy as np
 
-from edgebench.agent.feeds import Array, Tensors
+from edgebench.api.tensors import Array, Tensors
 
 NAME = "sgemm-1"
 SIDE, PRODUCTS = 256, 4

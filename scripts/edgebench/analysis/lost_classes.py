@@ -5,7 +5,7 @@ from typing import TypedDict
 import numpy as np
 from scipy import special
 
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
 
 FALSE_ALARMS = 0.01  # for each variant, shared out among its classes
 LOST, WEAKENED = 0.1, 0.5  # what is left, at most, of the reference's finds

@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from edgebench.agent.channel import Message
-from edgebench.agent.feeds import DESCRIPTION, Feeds, Tensors
+from edgebench.agent.feeds import DESCRIPTION, Feeds
+from edgebench.api.tensors import Tensors
 from edgebench.devices.transports.base import Transport, save_chunk
 from edgebench.devices.transports.bundles import Parcel
 from edgebench.errors import Unsupported

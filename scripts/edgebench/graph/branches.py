@@ -7,7 +7,7 @@ from pathlib import Path
 
 import onnx
 
-from edgebench.agent.feeds import Tensors
+from edgebench.api.tensors import Tensors
 from edgebench.graph import storage
 from edgebench.graph.interface import DATA_DEPENDENT
 from edgebench.graph.session import open_plain

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from edgebench.agent.feeds import Tensors
+from edgebench.api.tensors import Tensors
 
 # Another order of FP32 additions leaves 100 dB or more; weights rounded to FP16 leave 60 to 75.
 MATCH_DB = 80.0

@@ -13,7 +13,7 @@ from typing import Any
 import onnx
 from onnx import numpy_helper
 
-from edgebench.agent.feeds import Tensors
+from edgebench.api.tensors import Tensors
 from edgebench.graph.macs import multiplies
 from edgebench.graph.shapes import DynamicShape
 from edgebench.graph.steps import Step, downstream

@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
 from edgebench.graph import storage
 from edgebench.graph.tensors import infer_types
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import onnx
 import onnxruntime as ort
 
-from edgebench.agent.feeds import Tensors
+from edgebench.api.tensors import Tensors
 from edgebench.errors import Failed, Unsupported
 from edgebench.graph import storage
 from edgebench.graph.saturation import unsign_wide_weights

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from edgebench.agent.feeds import Tensors
+from edgebench.api.tensors import Tensors
 from edgebench.errors import Failed
 from edgebench.files import sha256_of_all, weights_file, write_json
 from edgebench.graph import storage

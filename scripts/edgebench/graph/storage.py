@@ -9,7 +9,7 @@ import onnx
 from onnx import numpy_helper
 from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
 from edgebench.errors import Failed
 from edgebench.files import require_free_space, weights_file
 from edgebench.graph.structure import scopes

@@ -13,7 +13,7 @@ import onnx
 import onnxsim
 
 from edgebench.agent.channel import lacks_memory
-from edgebench.agent.feeds import Tensors
+from edgebench.api.tensors import Tensors
 from edgebench.errors import Failed, Unsupported
 from edgebench.graph import storage
 from edgebench.graph.comparison import Comparison, matches

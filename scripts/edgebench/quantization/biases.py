@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
 from edgebench.graph import storage
 from edgebench.graph.linear import Linear, linear_layers
 

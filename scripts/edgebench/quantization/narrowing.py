@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto
 
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
 from edgebench.graph import storage
 from edgebench.graph.macs import multiplies
 from edgebench.graph.structure import opset_of, reads, scopes

@@ -6,7 +6,8 @@ from pathlib import Path
 from onnxruntime.quantization import CalibrationDataReader
 from onnxruntime.quantization.calibrate import create_calibrator, save_tensors_data
 
-from edgebench.agent.feeds import Feeds, Tensors
+from edgebench.agent.feeds import Feeds
+from edgebench.api.tensors import Tensors
 from edgebench.files import write_json
 from edgebench.graph import storage
 from edgebench.graph.interface import is_quantized

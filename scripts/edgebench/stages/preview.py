@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from edgebench.agent.feeds import Array, Feeds, Tensors
+from edgebench.agent.feeds import Feeds
 from edgebench.analysis.quantities import percent, settings_text
+from edgebench.api.tensors import Array, Tensors
 from edgebench.report.preview import Box, Sample, save_preview
 from edgebench.tasks.classification.predictions import NO_ANSWER, read_answers
 from edgebench.tasks.detection import quality, stored

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from edgebench.agent.feeds import Feeds, Tensors
+from edgebench.agent.feeds import Feeds
 from edgebench.agent.pipeline.outputs import as_real_numbers
+from edgebench.api.tensors import Tensors
 from edgebench.devices.deployment import Deployment, Inputs
 from edgebench.devices.transports.local import open_local
 from edgebench.errors import Failed

@@ -12,13 +12,11 @@ from typing import Any
 
 from edgebench import paths
 from edgebench.agent import installed, lock
-from edgebench.agent.channel import RunnerError
 from edgebench.agent.installed import UNKNOWN, file_digests, file_key
 from edgebench.agent.probe import BOARD_FACTS, probe
 from edgebench.api.backend import Backend
 from edgebench.backends.registry import BACKENDS
 from edgebench.devices import runtimes
-from edgebench.devices.transports.base import as_fault
 from edgebench.devices.transports.local import own_runtimes, tuning_folder
 from edgebench.devices.transports.ssh.sharing import share_connections
 from edgebench.devices.transports.ssh.transport import open_board
@@ -147,10 +145,7 @@ def _refuse_gaps(facts: Facts, saved: Facts) -> None:
 
 
 def _probe_host(device: Device) -> Facts:
-    try:
-        facts = probe(device.board, tuning_folder())
-    except RunnerError as error:
-        raise as_fault(error) from None
+    facts = probe(device.board, tuning_folder())
     facts["runtimes"] = runtimes.of_host(BACKENDS.values())
     if device.own_python:
         facts["own"] = own_runtimes(device.own_python, list(facts["runtimes"]))

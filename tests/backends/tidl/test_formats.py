@@ -7,7 +7,6 @@ import struct
 
 import pytest
 
-from edgebench.agent.channel import RunnerError
 from edgebench.backends.tidl import console, formats
 from edgebench.backends.tidl.device.benchmark import parse_benchmark, progress
 from edgebench.backends.tidl.device.session import FAILURE
@@ -132,7 +131,7 @@ def test_the_parts_of_a_run_add_up_over_subgraphs_whatever_their_names():
     parts = {"copy_in_ms": 2, "compute_ms": 8, "copy_out_ms": 4, "ddr_read_mb": 0.5}
     assert parse_benchmark(data).parts() == parts
     del data["ts:subgraph_subgraph_0_copy_in_end"]
-    with pytest.raises(RunnerError, match="unknown format"):
+    with pytest.raises(Failed, match="unknown format"):
         parse_benchmark(data)
 
 

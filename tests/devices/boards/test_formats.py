@@ -6,7 +6,7 @@ import pytest
 
 from edgebench.agent.boards import jetson_formats as jetson
 from edgebench.agent.boards import sudoers, ti
-from edgebench.agent.channel import RunnerError
+from edgebench.errors import Failed
 from support.boards import NVPMODEL_CONF
 
 
@@ -84,7 +84,7 @@ CLOCK_TABLE = """\
 
 def test_a_clock_is_found_by_both_ids_and_zero_is_no_rate():
     assert ti.parse_clock_hz(CLOCK_TABLE, (211, 0)) == 850_000_000
-    with pytest.raises(RunnerError, match="0 Hz for DEV_C7X256V0_CLK_PLL_CTRL_CLK"):
+    with pytest.raises(Failed, match="0 Hz for DEV_C7X256V0_CLK_PLL_CTRL_CLK"):
         ti.parse_clock_hz(CLOCK_TABLE, (211, 7))
 
 
@@ -104,7 +104,7 @@ def test_a_clock_is_found_by_both_ids_and_zero_is_no_rate():
 )
 def test_an_unknown_format_is_an_error(parse, near_miss):
     for text in ("", near_miss):
-        with pytest.raises(RunnerError, match="unknown format"):
+        with pytest.raises(Failed, match="unknown format"):
             parse(text)
 
 

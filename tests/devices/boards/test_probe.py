@@ -2,8 +2,8 @@ import pytest
 
 from edgebench.agent import clock_settings, journal
 from edgebench.agent.boards import jetson, programs
-from edgebench.agent.channel import RunnerError
 from edgebench.agent.probe import BOARD_FACTS, probe
+from edgebench.errors import Failed, Transient
 
 
 def board_facts(*arguments):
@@ -93,9 +93,9 @@ def test_output_that_is_not_understood_leaves_the_fact_unknown_and_is_a_problem(
 def test_a_program_that_hangs_fails_the_probe_and_changes_no_fact(board, monkeypatch):
     monkeypatch.setattr(programs, "QUERY_LIMIT_S", 0.05)
     board.as_jetson().fault("nvpmodel", "exec sleep 600")
-    with pytest.raises(RunnerError, match="nvpmodel -q` did not end") as caught:
+    with pytest.raises(Failed, match="nvpmodel -q` did not end") as caught:
         probe("jetson")
-    assert caught.value.passing
+    assert isinstance(caught.value, Transient)
 
 
 def test_settings_that_a_measurement_holds_do_not_show(board, folder):

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from edgebench.agent import clock_settings
-from edgebench.agent.channel import RunnerError
 from edgebench.agent.probe import probe
+from edgebench.errors import Failed, Transient
 from support.boards import CPUFREQ
 from support.waiting import wait_until
 
@@ -32,7 +32,7 @@ def refusal(board, settings, folder, words):
     """The error of settings that never reach a measurement, and leave the board as it was."""
     before = board.state()
     with (
-        pytest.raises(RunnerError, match=words) as caught,
+        pytest.raises(Failed, match=words) as caught,
         clock_settings.tuned(settings, folder, []),
     ):
         pytest.fail("it would have measured")
@@ -115,7 +115,7 @@ def test_a_refusal_by_sudo_gives_a_line_that_is_enough(board, folder, settings):
     before = board.as_jetson().as_ti().state()
     board.allow()
     error = refusal(board, settings, folder, "a password is required")
-    assert error.passing
+    assert isinstance(error, Transient)
     (problem,) = clock_settings.problems(settings)
     assert problem.partition("visudo")[2] == str(error).partition("visudo")[2] + "."
     board.follow(problem)
@@ -150,7 +150,7 @@ def test_nothing_is_changed_that_sudo_would_not_let_be_restored(board, folder, s
 def test_what_the_board_cannot_do_is_known_before_any_change(board, folder, settings, words):
     board.as_jetson()
     error = refusal(board, settings, folder, words)
-    assert not error.passing
+    assert not isinstance(error, Transient)
     assert board.sudo_calls() == []
     assert clock_settings.problems(settings) == [f"{error}."]
 
@@ -189,26 +189,27 @@ def test_a_setting_that_does_not_take_is_an_error(board, folder, settings, progr
 
 
 def test_a_setting_that_does_not_last_is_an_error(board, folder):
-    with pytest.raises(RunnerError, match="did not last") as caught:  # noqa: SIM117
+    with pytest.raises(Failed, match="did not last") as caught:  # noqa: SIM117
         with clock_settings.tuned(PINNED, folder, []):
             board.write(GOVERNOR, "ondemand")
-    assert caught.value.passing
+    assert isinstance(caught.value, Transient)
     assert board.read(GOVERNOR) == "schedutil"
 
 
 def test_nothing_is_changed_that_cannot_be_noted(board, folder):
     (folder / "journal.draft").symlink_to("/dev/full")
-    assert refusal(board, PINNED, folder, "cannot note the settings.*No space left").passing
+    error = refusal(board, PINNED, folder, "cannot note the settings.*No space left")
+    assert isinstance(error, Transient)
 
 
 def test_a_failed_restore_is_loud_spares_the_rest_and_is_tried_again(board, folder):
     before = board.as_ti().state()
-    with pytest.raises(RunnerError, match=r"NOT RESTORED.*reads \[500000000\]") as caught:  # noqa: SIM117
+    with pytest.raises(Failed, match=r"NOT RESTORED.*reads \[500000000\]") as caught:  # noqa: SIM117
         with clock_settings.tuned(TI, folder, []):
             board.fault("k3conf", '[ "$1" != set ] || exit 0')
-    assert caught.value.passing
+    assert isinstance(caught.value, Transient)
     assert board.read(GOVERNOR) == "schedutil"
-    with pytest.raises(RunnerError, match="NOT RESTORED"):
+    with pytest.raises(Failed, match="NOT RESTORED"):
         read_back(PINNED, folder)
     board.fault("k3conf", "")
     clock_settings.recover(folder)
@@ -218,7 +219,7 @@ def test_a_failed_restore_is_loud_spares_the_rest_and_is_tried_again(board, fold
 
 def test_a_damaged_journal_is_kept_and_named(folder):
     (folder / "journal.json").write_text('[{"setting": "Gov')
-    with pytest.raises(RunnerError, match=r"journal\.json.* is damaged"):
+    with pytest.raises(Failed, match=r"journal\.json.* is damaged"):
         clock_settings.recover(folder)
     assert clock_settings.pending(folder)
 

@@ -9,8 +9,9 @@ from edgebench.agent.boards.jetson_formats import Clock, Mode
 from edgebench.agent.boards.linux import policies
 from edgebench.agent.boards.programs import Command, excerpt, locate, run, run_as_root
 from edgebench.agent.boards.setting import Setting
-from edgebench.agent.channel import Message, RunnerError
+from edgebench.agent.channel import Message
 from edgebench.agent.system import usable_cores
+from edgebench.errors import Failed, Transient
 
 GPUS = {
     "nvidia,tegra210": "Maxwell GPU",
@@ -62,7 +63,7 @@ class PowerMode(Setting):
     def read_back(self) -> Message:
         current, wanted = current_mode(), self._wanted()
         if current != wanted:
-            raise RunnerError(f"the power mode reads {current.name}, not {wanted.name}")
+            raise Failed(f"the power mode reads {current.name}, not {wanted.name}")
         return {"power_mode": current.name}
 
     def restore(self, before: Message) -> None:
@@ -84,7 +85,7 @@ class PowerMode(Setting):
             if asked.upper() in (str(mode.id), mode.name.upper()):
                 return mode
         offered = ", ".join(f"{mode.name} ({mode.id})" for mode in sorted(modes))
-        raise RunnerError(f"the device has no power mode {asked}: choose one of {offered}")
+        raise Failed(f"the device has no power mode {asked}: choose one of {offered}")
 
 
 class Clocks(Setting):
@@ -108,9 +109,7 @@ class Clocks(Setting):
             stored.unlink()  # or jetson_clocks asks whether to overwrite it
         output = self._run("--store", STORED_CLOCKS)
         if not stored.exists() or not stored.stat().st_size:
-            raise RunnerError(
-                f"jetson_clocks stored nothing in the workdir: {excerpt(output)}", True
-            )
+            raise Transient(f"jetson_clocks stored nothing in the workdir: {excerpt(output)}")
         self.restore(before)
         self._run()
 
@@ -118,7 +117,7 @@ class Clocks(Setting):
         clocks = self._show()
         scaling = formats.unlocked(clocks)
         if scaling:
-            raise RunnerError(f"the clocks of {', '.join(scaling)} still scale after jetson_clocks")
+            raise Failed(f"the clocks of {', '.join(scaling)} still scale after jetson_clocks")
         gpu_hz = max(clock.max_hz for name, clock in clocks.items() if name.startswith("GPU"))
         found = {"jetson_clocks": True, "gpu_mhz": round(gpu_hz / 1e6)}
         if "EMC" in clocks and clocks["EMC"].current_hz:
@@ -181,7 +180,7 @@ def _jetson_clocks_rule(command: Command) -> str:
 def _modes() -> Dict[Mode, List[str]]:
     text = read(board_path("/etc/nvpmodel.conf"))
     if text is None:
-        raise RunnerError("/etc/nvpmodel.conf cannot be read: install NVIDIA's nvpmodel", True)
+        raise Transient("/etc/nvpmodel.conf cannot be read: install NVIDIA's nvpmodel")
     return formats.parse_modes(text)
 
 
@@ -193,7 +192,7 @@ def _switch(mode: Mode) -> None:
     # Should nvpmodel ask whether to reboot, it reads the end of its input, and changes nothing.
     try:
         output = run_as_root(_switch_command(mode))
-    except RunnerError as error:
+    except Failed as error:
         if "Reboot required" not in str(error):
             raise
         output = str(error)
@@ -201,11 +200,11 @@ def _switch(mode: Mode) -> None:
         raise _needs_reboot(mode)
     # It records the new mode even if it could not apply all of it.
     if "NVPM ERROR" in output:
-        raise RunnerError(f"nvpmodel could not switch to {mode.name}: {excerpt(output)}")
+        raise Failed(f"nvpmodel could not switch to {mode.name}: {excerpt(output)}")
 
 
-def _needs_reboot(mode: Mode) -> RunnerError:
-    return RunnerError(
+def _needs_reboot(mode: Mode) -> Failed:
+    return Failed(
         f"the power mode {mode.name} needs a reboot, which edgebench never does: run "
         f"`sudo nvpmodel -m {mode.id}` on the device yourself"
     )

@@ -5,7 +5,8 @@ from typing import Callable, List, NamedTuple, Tuple, Type
 
 from edgebench.agent.boards import jetson, linux, ti
 from edgebench.agent.boards.setting import Setting
-from edgebench.agent.channel import Message, RunnerError
+from edgebench.agent.channel import Message
+from edgebench.errors import Failed
 
 KEYS = ("power_mode", "pin_clocks", "accelerator_mhz")
 
@@ -43,5 +44,5 @@ def chosen(asked: Message, folder: Path) -> List[Setting]:
     for key in keys:
         if key not in dict(offered):
             kinds = [name for name, kind in KINDS.items() if key in dict(kind.settings)]
-            raise RunnerError(f"`{key}` needs `board: {' or '.join(kinds)}`")
+            raise Failed(f"`{key}` needs `board: {' or '.join(kinds)}`")
     return [setting(asked, folder) for key, setting in offered if key in keys]

@@ -7,7 +7,8 @@ from typing import Dict, List
 from edgebench.agent.boards.files import board_path, read
 from edgebench.agent.boards.programs import Command, locate, run_as_root
 from edgebench.agent.boards.setting import Setting
-from edgebench.agent.channel import Message, RunnerError
+from edgebench.agent.channel import Message
+from edgebench.errors import Failed, Transient
 
 CPUFREQ = "/sys/devices/system/cpu/cpufreq"
 PINNED = "performance"
@@ -26,17 +27,16 @@ class Governor(Setting):
     def commands(self) -> List[Command]:
         online = self.state()
         if not online:
-            raise RunnerError(
+            raise Failed(
                 f"`pin_clocks` needs cpufreq, and the device has nothing in {CPUFREQ} (a virtual "
                 "machine, or a kernel that never scales its clocks): leave `pin_clocks` out"
             )
         for policy in online:
             offered = read(board_path(CPUFREQ) / policy / "scaling_available_governors")
             if offered and PINNED not in offered.split():
-                raise RunnerError(
+                raise Transient(
                     f"`pin_clocks` needs the {PINNED} governor, and the kernel has only {offered}: "
-                    "load it with `modprobe cpufreq_performance`, or leave `pin_clocks` out",
-                    passing=True,
+                    "load it with `modprobe cpufreq_performance`, or leave `pin_clocks` out"
                 )
         return [_tee(policy.name) for policy in policies()]
 
@@ -54,7 +54,7 @@ class Governor(Setting):
     def read_back(self) -> Message:
         governors = sorted(set(self.state().values()))
         if governors != [PINNED]:
-            raise RunnerError(f"the governor reads {' and '.join(governors)}, not {PINNED}")
+            raise Failed(f"the governor reads {' and '.join(governors)}, not {PINNED}")
         return {"governor": PINNED}
 
     def restore(self, before: Dict[str, str]) -> None:

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import List, Optional
 
 from edgebench.agent.boards.files import board_path
-from edgebench.agent.channel import RunnerError, describe_exit
+from edgebench.agent.channel import describe_exit
 from edgebench.agent.system import read_fields
+from edgebench.errors import Failed, Transient
 
 Command = List[str]
 
@@ -23,11 +24,11 @@ REFUSAL = re.compile(
 )
 
 
-class Refused(RunnerError):
+class Refused(Transient):
     """sudo said no."""
 
 
-class Hung(RunnerError):
+class Hung(Transient):
     """A program overran its time limit."""
 
 
@@ -36,7 +37,7 @@ def locate(name: str) -> str:
         path = board_path(folder) / name
         if os.access(path, os.X_OK):
             return str(path)
-    raise RunnerError(f"{name} is not in /usr/bin or /usr/sbin on the device: install it", True)
+    raise Transient(f"{name} is not in /usr/bin or /usr/sbin on the device: install it")
 
 
 def is_root() -> bool:
@@ -60,16 +61,16 @@ def run(
             env=dict(os.environ, LC_ALL="C"),
         )
     except OSError as error:
-        raise RunnerError(f"`{shown}` cannot start: {error.strerror}") from None
+        raise Failed(f"`{shown}` cannot start: {error.strerror}") from None
     try:
         output = process.communicate(text.encode(), limit_s)[0].decode(errors="replace")
     except subprocess.TimeoutExpired:
         _end(process)
-        raise Hung(f"`{shown}` did not end within {limit_s:g} s", passing=True) from None
+        raise Hung(f"`{shown}` did not end within {limit_s:g} s") from None
     if process.returncode:
         for line in filter(REFUSAL.search, output.splitlines()):
-            raise Refused(line.rstrip("."), passing=True)
-        raise RunnerError(f"`{shown}` {describe_exit(process.returncode)}: {excerpt(output)}")
+            raise Refused(line.rstrip("."))
+        raise Failed(f"`{shown}` {describe_exit(process.returncode)}: {excerpt(output)}")
     return output
 
 
@@ -80,8 +81,8 @@ def run_as_root(
     return run([*sudo, *command], limit_s or ROOT_LIMIT_S, text, cwd)
 
 
-def unknown_format(source: str, output: str) -> RunnerError:
-    return RunnerError(f"{source} is in an unknown format: {excerpt(output)}")
+def unknown_format(source: str, output: str) -> Failed:
+    return Failed(f"{source} is in an unknown format: {excerpt(output)}")
 
 
 def excerpt(output: str) -> str:

@@ -7,7 +7,8 @@ from edgebench.agent.boards import programs
 from edgebench.agent.boards.files import board_compatible, board_path, read
 from edgebench.agent.boards.programs import Command, locate, run_as_root, unknown_format
 from edgebench.agent.boards.setting import Setting
-from edgebench.agent.channel import Message, RunnerError
+from edgebench.agent.channel import Message
+from edgebench.errors import Failed
 
 ClockId = Tuple[int, int]  # of the device, and of the clock within it
 
@@ -58,7 +59,7 @@ def parse_clock_hz(output: str, clock: ClockId) -> int:
         rate = row.get("Clock Frequency", "")
         if (row["Device ID"], row.get("Clock ID")) == tuple(map(str, clock)) and rate.isdigit():
             if not int(rate):
-                raise RunnerError(f"k3conf reads 0 Hz for {row.get('Clock Name')}: it is off")
+                raise Failed(f"k3conf reads 0 Hz for {row.get('Clock Name')}: it is off")
             return int(rate)
     raise unknown_format(f"the output of `k3conf dump clock {clock[0]}`", output)
 
@@ -84,7 +85,7 @@ class AcceleratorClock(Setting):
     def commands(self) -> List[Command]:
         soc = _soc()
         if not soc.c7x:
-            raise RunnerError(f"the {soc.name} has no C7x: leave `accelerator_mhz` out")
+            raise Failed(f"the {soc.name} has no C7x: leave `accelerator_mhz` out")
         return [
             *(_dump_command(clock) for clock in [*soc.c7x, soc.ddr_pll]),
             *(_set_command(clock, self._wanted_hz()) for clock in soc.c7x),
@@ -106,7 +107,7 @@ class AcceleratorClock(Setting):
         wanted = self.asked["accelerator_mhz"]
         for found in map(_mhz, self.state()):
             if found != wanted:
-                raise RunnerError(f"the C7x's clock reads {found} MHz, not {wanted}")
+                raise Failed(f"the C7x's clock reads {found} MHz, not {wanted}")
         return {"accelerator_mhz": wanted, "ddr_mts": _ddr_mts(_clock_hz(_soc().ddr_pll))}
 
     def restore(self, before: List[int]) -> None:
@@ -125,7 +126,7 @@ def _soc() -> Soc:
     for name in names:
         if name in SOCS:
             return SOCS[name]
-    raise RunnerError(
+    raise Failed(
         f"`board: ti` knows the {', '.join(soc.name for soc in SOCS.values())}, and the device "
         f"tree says {' '.join(names) or 'nothing'}: use `board: linux`"
     )
@@ -142,7 +143,7 @@ def _clock_hz(clock: ClockId, limit_s: Optional[float] = None) -> int:
     # On another SoC the same ids are other clocks.
     found, expected = parse_soc(output), _soc().name
     if found.split()[:1] != [expected]:
-        raise RunnerError(f"k3conf finds the SoC {found}, and the device tree says {expected}")
+        raise Failed(f"k3conf finds the SoC {found}, and the device tree says {expected}")
     return parse_clock_hz(output, clock)
 
 

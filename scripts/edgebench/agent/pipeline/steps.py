@@ -6,11 +6,12 @@ from typing import Any, Dict, List, Optional, Tuple
 
 import numpy as np
 
-from edgebench.agent.feeds import Tensors, normalize
+from edgebench.agent.feeds import normalize
 from edgebench.agent.pipeline import DESCRIPTION
 from edgebench.agent.pipeline.geometry import Geometry, fit, place
 from edgebench.agent.pipeline.images import read_image
 from edgebench.agent.pipeline.outputs import as_real_numbers, best_classes, class_scores
+from edgebench.api.tensors import Tensors
 from edgebench.tasks.detection.device.decoder import Detector
 from edgebench.tasks.detection.device.decoders import decoder_of, find
 

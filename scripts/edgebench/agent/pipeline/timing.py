@@ -6,10 +6,10 @@ from statistics import median
 from time import perf_counter
 from typing import Any, Dict, List
 
-from edgebench.agent.feeds import Tensors
 from edgebench.agent.loop import Run
 from edgebench.agent.pipeline import FRAMES
 from edgebench.agent.pipeline.steps import Pipeline
+from edgebench.api.tensors import Tensors
 
 STEPS = ("preprocess_ms", "inference_ms", "postprocess_ms")
 MOST_RUNS = 200

@@ -5,8 +5,8 @@ from typing import List, Optional
 
 from edgebench.agent.boards.files import board_compatible
 from edgebench.agent.boards.programs import locate, run
-from edgebench.agent.channel import RunnerError
 from edgebench.agent.sensors.temperature import Temperature
+from edgebench.errors import Failed
 
 LIMIT_C = 80  # on every model
 SOFT_LIMIT_C = 60  # of a 3B+, unless config.txt moves it
@@ -46,6 +46,6 @@ def _flags() -> Optional[int]:
         found = re.search(
             r"throttled=(0x[\da-f]+)", run([locate("vcgencmd"), "get_throttled"]), re.I
         )
-    except RunnerError:
+    except Failed:
         return None
     return int(found.group(1), 16) if found else None

@@ -13,7 +13,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from ai_edge_litert.schema_py_generated import BuiltinOperator, TensorType
 from ai_edge_litert.tools import flatbuffer_utils
 
-from edgebench.agent.feeds import Array, Tensors
+from edgebench.api.tensors import Array, Tensors
 from edgebench.backends.litert.flatbuffer import Flatbuffer
 from edgebench.backends.litert.foreign import quantizable
 from edgebench.errors import Unsupported

@@ -7,7 +7,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
 
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
 
 TYPES = {
     "float32": schema.TensorType.FLOAT32,

@@ -15,7 +15,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.schema_py_generated import BuiltinOperator as Op
 from onnx import numpy_helper
 
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
 from edgebench.backends.litert.flatbuffer import Encoding, Flatbuffer
 
 # Moves transposes down through elementwise operators, until they meet those that undo them.

@@ -15,7 +15,8 @@ from ai_edge_litert.tools import flatbuffer_utils
 from ai_edge_quantizer import calibrator, qtyping, quantizer, recipe
 from ai_edge_quantizer.utils import qsv_utils
 
-from edgebench.agent.feeds import Array, Feeds
+from edgebench.agent.feeds import Feeds
+from edgebench.api.tensors import Array
 from edgebench.backends.litert.flatbuffer import Flatbuffer, append
 from edgebench.backends.litert.float_parts import float_scopes, wide_scopes
 from edgebench.backends.litert.foreign import quantizable

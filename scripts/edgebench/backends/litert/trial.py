@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from edgebench.agent.feeds import Array, Tensors
+from edgebench.api.tensors import Array, Tensors
 from edgebench.backends.litert.runtime import Session
 from edgebench.errors import Unsupported
 from edgebench.graph.interface import is_quantized

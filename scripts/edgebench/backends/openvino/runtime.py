@@ -5,9 +5,9 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, Dict
 
-from edgebench.agent.channel import RunnerError
 from edgebench.backends.openvino.device import kernels, peak
 from edgebench.backends.openvino.device.library import cause_of, openvino
+from edgebench.errors import Failed
 
 MODEL, SETTINGS = "model.xml", "settings.json"
 WARM_UP_RUNS = 3
@@ -62,7 +62,7 @@ class Session:
                 self._model, "CPU", {**self._properties, **more}
             )
         except RuntimeError as error:
-            raise RunnerError(f"OpenVINO cannot compile the model: {cause_of(error)}") from error
+            raise Failed(f"OpenVINO cannot compile the model: {cause_of(error)}") from error
         self._request = self._compiled.create_infer_request()
         self._inputs = [name for port in self._compiled.inputs for name in port.names]
 

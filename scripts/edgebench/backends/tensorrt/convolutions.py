@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
 from edgebench.backends.tensorrt.editing import Editor, Nodes, attributes
 from edgebench.errors import Failed
 from edgebench.graph.session import open_plain

@@ -7,7 +7,7 @@ from typing import Any
 import onnx
 from onnx import helper, numpy_helper
 
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
 from edgebench.graph import storage
 from edgebench.graph.structure import reads, scopes
 from edgebench.graph.tensors import Tensor, activations_of, weights_of

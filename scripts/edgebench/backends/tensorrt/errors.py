@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
 from edgebench.backends.tensorrt.qdq import PRODUCTS, _output_axis
 from edgebench.backends.tensorrt.scales import cache_scales, scale_for
 from edgebench.files import read_json

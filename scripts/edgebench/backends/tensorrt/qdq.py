@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
 from edgebench.backends.tensorrt.editing import Editor, Nodes, attributes
 from edgebench.backends.tensorrt.scales import read_scales, scale_for
 from edgebench.errors import Unsupported

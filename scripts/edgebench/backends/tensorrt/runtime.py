@@ -9,11 +9,11 @@ from typing import Any, Callable, Dict
 import numpy as np
 import tensorrt as trt
 
-from edgebench.agent.channel import RunnerError
-from edgebench.agent.feeds import Tensors
+from edgebench.api.tensors import Tensors
 from edgebench.backends.tensorrt.device import files, layer_times
 from edgebench.backends.tensorrt.device.cuda import Buffer, Cuda
 from edgebench.backends.tensorrt.device.engine import Engine, Port
+from edgebench.errors import Failed, Transient, failure
 
 
 def versions() -> Dict[str, str]:
@@ -91,9 +91,9 @@ class Session:
         self.run({name: np.zeros_like(buffer.tensor) for name, buffer in self._inputs.items()})
         try:
             self._enqueue = self._cuda.captured(self._enqueue)
-        except RunnerError as error:
+        except Failed as error:
             cause = f"the engine cannot be a CUDA graph, so drop `cuda_graph`: {error}"
-            raise RunnerError(cause, error.passing) from None
+            raise failure(cause, isinstance(error, Transient)) from None
 
     def _stage(self, inputs: Tensors) -> None:
         for name, buffer in self._inputs.items():

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnxruntime.quantization.calibrate import load_tensors_data
 
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
 from edgebench.graph.macs import multiplies
 from edgebench.quantization.quantize import left_in_float
 

@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
-from edgebench.agent.channel import Message, Runner, RunnerError
+from edgebench.agent.channel import Message, Runner
 from edgebench.devices.transports.bundles import Parcel
-from edgebench.errors import Failed, Transient
 
 
 class Transport(ABC):
@@ -16,17 +15,11 @@ class Transport(ABC):
 
     def ask(self, task: str, **arguments: Any) -> Message:
         """`agent.session` has the tasks."""
-        try:
-            self._session.tell(task, **arguments)
-        except RunnerError as error:
-            raise as_fault(error) from None
+        self._session.tell(task, **arguments)
         return self.receive()
 
     def receive(self) -> Message:
-        try:
-            return self._session.receive()
-        except RunnerError as error:
-            raise as_fault(error) from None
+        return self._session.receive()
 
     def interpreter(self, manifest: dict[str, Any]) -> Message:
         """The `python` on the device that has an artifact's runtime, and any `path` it needs."""
@@ -58,7 +51,3 @@ def save_chunk(message: Message, folder: Path) -> None:
     """Of a file that a worker sends."""
     with (folder / Path(message["file"]).name).open("ab") as file:
         file.write(message.get("payload", b""))
-
-
-def as_fault(error: RunnerError) -> Failed:
-    return (Transient if error.passing else Failed)(str(error))

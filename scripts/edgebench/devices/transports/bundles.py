@@ -14,7 +14,7 @@ from edgebench.files import sha256_of
 
 DEVICE_SIDE = (
     *("agent/**/*.py", "backends/*/runtime.py", "backends/*/device/**/*.py"),
-    *("tasks/*/device/**/*.py", "errors.py", "user_code.py"),
+    *("tasks/*/device/**/*.py", "api/tensors.py", "errors.py", "user_code.py"),
 )
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
 from edgebench.graph.spellings.resizing import odd_resize_as_gathers
 from edgebench.graph.spellings.windows import WITHOUT_CEILING
 from edgebench.graph.spellings.writer import Spelling, Writer

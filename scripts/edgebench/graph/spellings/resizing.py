@@ -6,7 +6,7 @@ fractional factor or the ratio of the lengths places it.
 
 import numpy as np
 
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
 from edgebench.graph.spellings.writer import Writer
 
 HALF_PIXEL = (b"half_pixel", b"pytorch_half_pixel")

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
 from edgebench.graph import storage
 from edgebench.graph.structure import drop_unread_weights, opset_of
 from edgebench.graph.tensors import Tensor, activations_of, weights_of

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
 
 BINS, LEVELS = 2048, 256
 MOST_VALUES = 50_000  # of one tensor in one batch

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import onnx
 
-from edgebench.agent.feeds import Array, Tensors
+from edgebench.api.tensors import Array, Tensors
 from edgebench.graph.linear import Linear
 from edgebench.graph.structure import reads
 from edgebench.quantization.auto.statistics import Extents

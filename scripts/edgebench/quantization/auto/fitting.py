@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 from onnxruntime.quantization.calibrate import CalibrationMethod, TensorsData, save_tensors_data
 
-from edgebench.agent.feeds import Array, Tensors
+from edgebench.api.tensors import Array, Tensors
 from edgebench.graph import storage
 from edgebench.graph.linear import linear_layers
 from edgebench.quantization.auto.clipping import Bounds, Histogram

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgebench.agent.feeds import Tensors
+from edgebench.api.tensors import Tensors
 from edgebench.graph.linear import linear_layers
 from edgebench.graph.macs import count_macs, multiplies
 from edgebench.quantization.auto.equalization import find_stretches

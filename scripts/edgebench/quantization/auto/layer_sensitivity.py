@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgebench.agent.feeds import Tensors
+from edgebench.api.tensors import Tensors
 from edgebench.quantization.auto.float_model import Subject
 from edgebench.quantization.auto.loss import noise_share
 from edgebench.quantization.sensitivity.graphs import read_quantization

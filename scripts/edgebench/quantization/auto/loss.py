@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from edgebench.agent.feeds import Array, Tensors
+from edgebench.api.tensors import Array, Tensors
 from edgebench.quantization.auto.clipping import thinned
 
 MOST_VALUES = 20_000  # of one output in one batch

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from edgebench.agent.feeds import DESCRIPTION, Feeds, Tensors
+from edgebench.agent.feeds import DESCRIPTION, Feeds
+from edgebench.api.tensors import Tensors
 from edgebench.files import read_json
 from edgebench.graph.shapes import SPATIAL_AXES
 from edgebench.quantization.auto.fitting import Fit

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgebench.agent.feeds import Array, Tensors
+from edgebench.api.tensors import Array, Tensors
 
 
 class Extent(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
 from edgebench.graph import storage
 from edgebench.quantization.sensitivity.network import Network
 from edgebench.quantization.sensitivity.roundings import (

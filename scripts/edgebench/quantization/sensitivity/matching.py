@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgebench.agent.feeds import Array, Tensors
+from edgebench.api.tensors import Array, Tensors
 from edgebench.quantization.sensitivity.network import is_float
 
 TOLERANCE = 1e-3  # two runtimes' float sums differ by far less

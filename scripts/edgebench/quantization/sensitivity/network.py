@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from edgebench.agent.feeds import Tensors
+from edgebench.api.tensors import Tensors
 from edgebench.graph import storage
 from edgebench.graph.session import open_plain
 from edgebench.graph.structure import reads

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import ml_dtypes
 import numpy as np
 
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
 
 Rounding = Callable[[Array], Array]  # from the reference's values to the variant's, both as floats
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 import numpy as np
 import onnx
 
-from edgebench.agent.feeds import Array, Tensors
+from edgebench.api.tensors import Array, Tensors
 from edgebench.graph.macs import count_macs
 from edgebench.quantization.sensitivity.network import Network, is_float
 from edgebench.quantization.sensitivity.roundings import Reading, Rounding

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import cv2
 
-from edgebench.agent.feeds import Tensors
+from edgebench.api.tensors import Tensors
 from edgebench.files import read_json
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 
-from edgebench.agent.feeds import Tensors
+from edgebench.api.tensors import Tensors
 from edgebench.sources.pytorch.stored import load_model, load_names
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from edgebench.agent.feeds import Tensors
+from edgebench.api.tensors import Tensors
 from edgebench.files import read_json
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgebench.agent.feeds import Array, Tensors
+from edgebench.api.tensors import Array, Tensors
 
 MOST_LIKES = 100
 # Label smoothing and cosine scores make a network look less sure than it is right, which would

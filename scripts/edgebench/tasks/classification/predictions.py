@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebench.agent.feeds import Tensors
 from edgebench.agent.pipeline.outputs import TOP, best_classes, class_scores
+from edgebench.api.tensors import Tensors
 from edgebench.files import append_bytes
 from edgebench.tasks.prepared import Prepared
 

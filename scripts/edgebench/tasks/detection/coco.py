@@ -12,7 +12,7 @@ import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval, Params
 
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
 from edgebench.tasks.detection.device.boxes import Detections
 
 IOU_THRESHOLDS = Params("bbox").iouThrs

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgebench.agent.feeds import Array, Tensors
+from edgebench.api.tensors import Array, Tensors
 from edgebench.tasks.detection.coco import IOU_THRESHOLDS
 from edgebench.tasks.detection.device.boxes import Detections, overlap, suppress
 from edgebench.tasks.detection.device.decoder import Decoder

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from edgebench.agent.feeds import Tensors
+from edgebench.api.tensors import Tensors
 from edgebench.errors import Failed
 from edgebench.tasks.detection import stored
 from edgebench.tasks.detection.coco import match_image

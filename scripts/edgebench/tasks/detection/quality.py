@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from edgebench.agent.feeds import Array
 from edgebench.analysis.intervals import around
 from edgebench.analysis.lost_classes import ClassLoss, class_losses
 from edgebench.analysis.verdict import PairedSpread, Score
+from edgebench.api.tensors import Array
 from edgebench.tasks.detection import stored
 from edgebench.tasks.detection.coco import BITS, class_precision
 from edgebench.tasks.detection.device.boxes import overlap

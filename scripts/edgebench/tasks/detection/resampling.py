@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
 from edgebench.tasks.detection.coco import BITS, RECALLS
 
 DRAWS = 500

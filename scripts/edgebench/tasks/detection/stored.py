@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
 from edgebench.files import append_bytes
 from edgebench.tasks.detection.coco import MATCH
 from edgebench.tasks.detection.device.boxes import Detections

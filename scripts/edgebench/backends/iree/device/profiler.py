@@ -10,9 +10,10 @@ from typing import Any, List
 
 import numpy as np
 
-from edgebench.agent.channel import RunnerError, describe_exit
+from edgebench.agent.channel import describe_exit
 from edgebench.agent.installed import package_folder
 from edgebench.backends.iree.device import timeline
+from edgebench.errors import Failed
 
 FILE = "steps.json"
 WARM_UP_RUNS = 2
@@ -57,5 +58,5 @@ def _call(name: str, *arguments: str) -> str:
         raise NotImplementedError(f"{name} does not start: {error.strerror}") from None
     if ended.returncode:
         complaint = ended.stderr.decode(errors="replace").strip()
-        raise RunnerError(f"{name} {describe_exit(ended.returncode)}: {complaint}")
+        raise Failed(f"{name} {describe_exit(ended.returncode)}: {complaint}")
     return ended.stdout.decode(errors="replace")

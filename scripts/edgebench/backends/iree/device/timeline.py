@@ -2,7 +2,7 @@
 
 from typing import Any, Dict, Iterable, List, Set, Tuple
 
-from edgebench.agent.channel import RunnerError
+from edgebench.errors import Failed
 
 Record = Dict[str, Any]
 
@@ -21,7 +21,7 @@ def mean_steps(records: Iterable[Record], skipped: int, runs: int) -> List[Recor
     dispatches.sort(key=lambda each: (each["submission_id"], each["command_index"]))
     count, rest = divmod(len(dispatches), skipped + runs)
     if rest:
-        raise RunnerError("IREE's profiler did not record the same dispatches in each run")
+        raise Failed("IREE's profiler did not record the same dispatches in each run")
     steps = [
         _steps(dispatches[run * count : (run + 1) * count], transfers)
         for run in range(skipped, skipped + runs)

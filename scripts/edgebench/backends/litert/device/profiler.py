@@ -6,8 +6,8 @@ from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any, Dict, List, Optional, Tuple
 
-from edgebench.agent.channel import RunnerError
 from edgebench.agent.installed import is_older, package_folder, version
+from edgebench.errors import Failed
 
 FILE = "steps.json"
 PACKAGE, LIBRARY = "ai_edge_litert", "libLiteRt.so"
@@ -44,7 +44,7 @@ def write(model: Path, threads: int, folder: Path, inputs: Dict[str, Any], runs:
     profiled = ProfiledModel(library, model, threads, inputs)
     totals, recorded = zip(*[profiled.run() for _ in range(WARM_UP_RUNS + runs)][WARM_UP_RUNS:])
     if len({tuple(step[:2] for step in run) for run in recorded}) != 1:
-        raise RunnerError("LiteRT's profiler saw other operators from one run to the next")
+        raise Failed("LiteRT's profiler saw other operators from one run to the next")
     steps = [
         {"name": names[0], "operator": operators[0], "time_ms": sum(times_us) / 1000 / runs}
         for names, operators, times_us in (zip(*same) for same in zip(*recorded))
@@ -129,9 +129,7 @@ class ProfiledModel:
         buffer, memory = c_void_p(address), c_void_p()
         size = self._get("GetTensorBufferPackedSize", buffer, kind=c_size_t).value
         if size != len(content):
-            raise RunnerError(
-                f"LiteRT's profiler takes {size} bytes for an input of {len(content)}"
-            )
+            raise Failed(f"LiteRT's profiler takes {size} bytes for an input of {len(content)}")
         self._call("LockTensorBuffer", buffer, byref(memory), WRITE)
         ctypes.memmove(memory, content, size)
         self._call("UnlockTensorBuffer", buffer)
@@ -145,6 +143,4 @@ class ProfiledModel:
     def _call(self, function: str, *arguments: Any) -> None:
         status = getattr(self._library, "LiteRt" + function)(*arguments)
         if status:
-            raise RunnerError(
-                f"LiteRt{function} failed with status {status}, so there is no profile"
-            )
+            raise Failed(f"LiteRt{function} failed with status {status}, so there is no profile")

@@ -11,8 +11,8 @@ import sys
 from pathlib import Path
 from typing import Any, Dict
 
-from edgebench.agent.channel import RunnerError
 from edgebench.backends.onnxruntime.device import causes
+from edgebench.errors import failure
 
 
 def write_profile(
@@ -29,9 +29,9 @@ def write_profile(
     sys.stderr.write(said)
     if child.returncode:
         cause = causes.find(said)
-        raise RunnerError(
+        raise failure(
             f"the profiling process ended with status {child.returncode}: {cause}",
-            passing=causes.is_passing(cause),
+            transient=causes.is_passing(cause),
         )
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, Dict, List
 
-from edgebench.agent.channel import RunnerError
+from edgebench.errors import Failed
 
 FILE = "kernels.json"
 KERNEL_EVENT, RUN_EVENT = "_kernel_time", "model_run"
@@ -31,7 +31,7 @@ def write(session: Any, folder: Path, inputs: Dict[str, Any], runs: int) -> None
     recorded = split_runs(read_events(file))
     file.unlink()
     if len(recorded) != WARM_UP_RUNS + runs:
-        raise RunnerError(
+        raise Failed(
             f"ONNX Runtime's profiler recorded {len(recorded)} of {WARM_UP_RUNS + runs} runs; "
             "it keeps at most a million events"
         )

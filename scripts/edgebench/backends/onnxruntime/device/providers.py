@@ -8,9 +8,9 @@ from typing import Any, Dict, Iterator, Optional
 
 import onnxruntime as ort
 
-from edgebench.agent.channel import RunnerError
 from edgebench.agent.installed import is_older
 from edgebench.backends.onnxruntime.device import causes
+from edgebench.errors import Failed, failure
 
 CPU, CUDA, TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
 SETTINGS = "providers.json"  # in the artifact: the options of each provider, the first one first
@@ -29,9 +29,9 @@ def read_providers(artifact: Path) -> Providers:
 
 def require_built_in(provider: str) -> None:
     if provider not in ort.get_available_providers():
-        raise RunnerError(f"onnxruntime {ort.__version__} has no {provider}; {OTHER_BUILD}")
+        raise Failed(f"onnxruntime {ort.__version__} has no {provider}; {OTHER_BUILD}")
     if is_older(ort.__version__, OLDEST_VERSION):
-        raise RunnerError(
+        raise Failed(
             f"onnxruntime {ort.__version__} is too old for the GPU; install {OLDEST_VERSION} or "
             "newer, or name a Python that has it in `python`"
         )
@@ -68,10 +68,10 @@ def open_on_gpu(artifact: Path, options: Any, engines: Optional[Path] = None) ->
     return session
 
 
-def _refusal(event: str, said: str) -> RunnerError:
+def _refusal(event: str, said: str) -> Failed:
     cause = causes.find(said)
     message = f"{event} in onnxruntime {ort.__version__}: {cause}{causes.remedy(cause)}"
-    return RunnerError(message, passing=causes.is_passing(cause))
+    return failure(message, transient=causes.is_passing(cause))
 
 
 @contextmanager

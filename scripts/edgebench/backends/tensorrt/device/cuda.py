@@ -8,8 +8,8 @@ from typing import Any, Callable, Dict, List, Sequence
 
 import numpy as np
 
-from edgebench.agent.channel import RunnerError
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
+from edgebench.errors import Transient, failure
 
 NAMES = ["libcudart.so" + suffix for suffix in ("", ".13", ".12", ".11.0", ".10.2")]
 TOOLKIT = "/usr/local/cuda/lib64"
@@ -51,7 +51,7 @@ class Cuda:
         status = getattr(self._library, name)(*arguments)
         if status:
             cause = self._library.cudaGetErrorString(status).decode()
-            raise RunnerError(f"{name} failed: {cause}", passing=cause == "out of memory")
+            raise failure(f"{name} failed: {cause}", transient=cause == "out of memory")
 
     def create(self, name: str, *arguments: Any) -> int:
         handle = c_void_p()
@@ -117,4 +117,4 @@ def _load() -> Any:
             continue
     cause = f"the device has no libcudart.so on its library path or in {TOOLKIT}"
     remedy = "install CUDA, or its runtime alone with pip: nvidia-cuda-runtime (-cu12 for CUDA 12)"
-    raise RunnerError(f"{cause}; {remedy}", passing=True)
+    raise Transient(f"{cause}; {remedy}")

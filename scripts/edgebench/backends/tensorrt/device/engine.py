@@ -12,15 +12,16 @@ from typing import Any, Callable, Dict, List, NamedTuple, Optional, Tuple
 
 import tensorrt as trt
 
-from edgebench.agent.channel import Message, RunnerError, describe_exit
+from edgebench.agent.channel import describe_exit
 from edgebench.backends.tensorrt.device import files
+from edgebench.errors import Failed, Transient
 
 JETPACK_FOLDER = "/usr/src/tensorrt/bin"
 
 
 def build(
     folder: Path, sent: str, arguments: List[str], plugins: List[str], program: Optional[str]
-) -> Message:
+) -> Dict[str, Any]:
     """The `sent` files are linked in, so that the command also works in the artifact's folder."""
     command = [_locate(program), *arguments, *(f"--plugins={path}" for path in libraries(plugins))]
     line = " ".join(map(shlex.quote, command))
@@ -32,7 +33,7 @@ def build(
     for file in sources:
         (folder / file.name).unlink()
     if status == -signal.SIGKILL:
-        raise RunnerError(f"trtexec {describe_exit(status)}; lower `workspace_mb`", passing=True)
+        raise Transient(f"trtexec {describe_exit(status)}; lower `workspace_mb`")
     return {
         "fault": describe_exit(status) if status else None,
         "tf32_forbidden": os.environ.get("NVIDIA_TF32_OVERRIDE") == "0",
@@ -44,7 +45,7 @@ def libraries(plugins: List[str]) -> List[str]:
     paths = [Path(plugin).expanduser() for plugin in plugins]
     for path in paths:
         if not path.is_file():
-            raise RunnerError(f"the plugin {path.name} is not on the device", passing=True)
+            raise Transient(f"the plugin {path.name} is not on the device")
     return [str(path) for path in paths]
 
 
@@ -59,7 +60,7 @@ def _locate(program: Optional[str]) -> str:
             "or give its path in the option `trtexec`"
         )
     if not found:
-        raise RunnerError(cause, passing=True)
+        raise Transient(cause)
     return os.path.abspath(found)  # noqa: PTH100 (a link must stay one)
 
 
@@ -105,10 +106,10 @@ class Engine:
             _choose_core(self._runtime, dla_core)
         self._engine = self._runtime.deserialize_cuda_engine(file.read_bytes())
         if self._engine is None:
-            raise RunnerError("TensorRT refused the engine; the log has its reason")
+            raise Failed("TensorRT refused the engine; the log has its reason")
         self.context = self._engine.create_execution_context()
         if self.context is None:
-            raise RunnerError("TensorRT found no memory to run the engine in", passing=True)
+            raise Transient("TensorRT found no memory to run the engine in")
         self._by_name = hasattr(self._engine, "num_io_tensors")  # from 8.5
         count = self._engine.num_io_tensors if self._by_name else self._engine.num_bindings
         self.ports = [self._port(index) for index in range(count)]
@@ -126,7 +127,7 @@ class Engine:
         else:
             accepted = self.context.execute_async_v2(self._bindings, stream)
         if not accepted:
-            raise RunnerError("TensorRT could not run the engine; the log has its reason")
+            raise Failed("TensorRT could not run the engine; the log has its reason")
 
     def execute(self, stream: int, wait: Callable[[], None]) -> None:
         """Blocks. Old versions report to a profiler only from their blocking call."""
@@ -134,7 +135,7 @@ class Engine:
             self.enqueue(stream)
             wait()
         elif not self.context.execute_v2(self._bindings):
-            raise RunnerError("TensorRT could not run the engine; the log has its reason")
+            raise Failed("TensorRT could not run the engine; the log has its reason")
 
     def _port(self, index: int) -> Port:
         engine = self._engine
@@ -148,7 +149,7 @@ class Engine:
         for member, known in DTYPES.items():
             if hasattr(trt.DataType, member) and dtype == getattr(trt.DataType, member):
                 return Port(name, is_input, known, tuple(shape))
-        raise RunnerError(f"the engine's tensor {name!r} is of {dtype}, which numpy lacks")
+        raise Failed(f"the engine's tensor {name!r} is of {dtype}, which numpy lacks")
 
 
 def _choose_core(runtime: Any, core: int) -> None:
@@ -156,4 +157,4 @@ def _choose_core(runtime: Any, core: int) -> None:
     if hasattr(runtime, "DLA_core"):
         runtime.DLA_core = core
     elif core != 0:
-        raise RunnerError(f"TensorRT {trt.__version__}'s Python API can only use DLA core 0")
+        raise Failed(f"TensorRT {trt.__version__}'s Python API can only use DLA core 0")

@@ -8,8 +8,8 @@ from typing import Any, Callable, Dict
 
 import tensorrt as trt
 
-from edgebench.agent.channel import RunnerError
 from edgebench.backends.tensorrt.device import files
+from edgebench.errors import Failed
 
 WARM_UP_RUNS = 3  # the first profiled run creates the profiler's events
 
@@ -34,6 +34,6 @@ def write(context: Any, execute: Callable[[], None], folder: Path, runs: int) ->
         execute()
     run_ms = (perf_counter() - start) * 1000 / runs
     if not totals.ms:
-        raise RunnerError(f"TensorRT {trt.__version__} reported no layer to its profiler")
+        raise Failed(f"TensorRT {trt.__version__} reported no layer to its profiler")
     layers = [[name, ms / runs] for name, ms in totals.ms.items()]
     (folder / files.LAYER_TIMES).write_text(json.dumps({"run_ms": run_ms, "layers": layers}))

@@ -3,7 +3,7 @@
 import re
 from typing import Dict, List, NamedTuple, Tuple
 
-from edgebench.agent.channel import RunnerError
+from edgebench.errors import Failed
 
 SUBGRAPH = re.compile(r"ts:subgraph_(.+)_proc_start")
 STARTED = "proc_start"
@@ -29,7 +29,7 @@ class Benchmark(NamedTuple):
 def parse_benchmark(data: Dict[str, int]) -> Benchmark:
     def span(name: str) -> int:
         if name + "_start" not in data or name + "_end" not in data:
-            raise RunnerError(f"get_TI_benchmark_data has an unknown format: it lacks {name}")
+            raise Failed(f"get_TI_benchmark_data has an unknown format: it lacks {name}")
         return int(data[name + "_end"]) - int(data[name + "_start"])
 
     subgraphs = [found.group(1) for found in map(SUBGRAPH.fullmatch, data) if found]

@@ -7,8 +7,8 @@ from typing import Any, Dict, List
 import tflite_runtime
 from tflite_runtime.interpreter import Interpreter, load_delegate
 
-from edgebench.agent.channel import RunnerError
-from edgebench.agent.feeds import Tensors
+from edgebench.api.tensors import Tensors
+from edgebench.errors import Failed
 
 COMPILING, RUNNING = "tidl_model_import_tflite.so", "libtidl_tfl_delegate.so"
 VERSION: str = tflite_runtime.__version__
@@ -16,7 +16,7 @@ VERSION: str = tflite_runtime.__version__
 
 def require() -> None:
     if not hasattr(Interpreter, "get_TI_benchmark_data"):
-        raise RunnerError(f"tflite_runtime {VERSION} is not TI's build")
+        raise Failed(f"tflite_runtime {VERSION} is not TI's build")
 
 
 class Engine:
@@ -27,7 +27,7 @@ class Engine:
         try:
             delegates = [load_delegate(library, options)]
         except (OSError, ValueError) as error:
-            raise RunnerError(f"TI's delegate did not load: {error}") from None
+            raise Failed(f"TI's delegate did not load: {error}") from None
         self._model = str(model)
         self._interpreter = interpreter = Interpreter(
             model_path=self._model, experimental_delegates=delegates, num_threads=threads

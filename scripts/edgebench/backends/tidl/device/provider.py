@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import Dict, Optional
 
-from edgebench.agent.channel import RunnerError
-from edgebench.agent.feeds import Tensors
+from edgebench.api.tensors import Tensors
+from edgebench.errors import Failed
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # in case this build is not TI's
 
@@ -17,7 +17,7 @@ VERSION: str = ort.__version__
 
 def require(provider: str) -> None:
     if provider not in ort.get_available_providers():
-        raise RunnerError(f"onnxruntime {VERSION} has no {provider}, so it is not TI's build")
+        raise Failed(f"onnxruntime {VERSION} has no {provider}, so it is not TI's build")
 
 
 class Engine:
@@ -45,7 +45,7 @@ class Engine:
             provider_options=[options, {}],
         )
         if provider not in self._session.get_providers():
-            raise RunnerError(f"{provider} did not load, and onnxruntime fell back to the CPU")
+            raise Failed(f"{provider} did not load, and onnxruntime fell back to the CPU")
         self._session.disable_fallback()
         self._outputs = [output.name for output in self._session.get_outputs()]
 

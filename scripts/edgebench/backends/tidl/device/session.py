@@ -11,10 +11,10 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, Dict, Iterator, List, Optional
 
-from edgebench.agent.channel import RunnerError
-from edgebench.agent.feeds import Array, Tensors
+from edgebench.api.tensors import Array, Tensors
 from edgebench.backends.tidl.device import subgraph_times
 from edgebench.backends.tidl.device.benchmark import Benchmark, parse_benchmark, progress
+from edgebench.errors import Transient
 
 SETTINGS = "tidl.json"
 CONSOLE = "console.txt"
@@ -91,7 +91,7 @@ class AcceleratedSession:
         if not ran or ran < loaded:
             compiled = len(self._settings["subgraphs"])
             cause = f"the C7x ran {ran} of the {compiled} compiled subgraphs"
-            raise RunnerError(f"{cause}; {ADVICE}", passing=True)
+            raise Transient(f"{cause}; {ADVICE}")
 
 
 def _in_shape(output: Array, shape: List[Optional[int]]) -> Array:
@@ -125,4 +125,4 @@ def _watched_console(copy: Optional[Path] = None) -> Iterator[None]:
         copy.write_bytes(printed)
     failure = FAILURE.search(printed.decode(errors="replace"))
     if failure:
-        raise RunnerError(f"TI's runtime printed {failure.group().strip()!r}; {ADVICE}", True)
+        raise Transient(f"TI's runtime printed {failure.group().strip()!r}; {ADVICE}")

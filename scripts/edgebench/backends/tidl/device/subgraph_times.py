@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, Callable, Dict, List
 
-from edgebench.agent.feeds import Tensors
+from edgebench.api.tensors import Tensors
 from edgebench.backends.tidl.device.benchmark import SUBGRAPH, Benchmark
 
 FILE = "subgraphs.json"

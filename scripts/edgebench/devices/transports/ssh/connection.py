@@ -16,13 +16,13 @@ from pathlib import Path
 from typing import IO
 
 from edgebench.agent import boot
-from edgebench.agent.channel import Runner, RunnerError
+from edgebench.agent.channel import Runner
 from edgebench.devices.transports.bundles import device_side_code
 from edgebench.devices.transports.ssh import sharing
 from edgebench.devices.transports.ssh.access import Access, ssh_command
 from edgebench.engine.environments import SCRIPTS
 from edgebench.engine.locks import off_the_host
-from edgebench.errors import Transient
+from edgebench.errors import Failed, Transient
 
 SSH_FAILED = 255
 SLOW_S = 2.5  # "No route to host" takes 3 s
@@ -134,11 +134,11 @@ class Connection(Runner):
         self._listener.join(LAST_WORDS_S)
         return list(filter(None, self._said))
 
-    def _death(self) -> RunnerError:
+    def _death(self) -> Failed:
         cause = f"the connection to {self._access['ssh']} was lost"
         if self.process.wait() == 1:  # Python's status after a traceback
             cause = ": ".join([cause, *self._last_words()[-1:]])
-        return RunnerError(cause, passing=True)
+        return Transient(cause)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from typing import Any, Dict, List
 
 import numpy as np
 
-from edgebench.agent.feeds import Array
+from edgebench.api.tensors import Array
 
 
 class Detections:

@@ -5,7 +5,7 @@ from typing import Any, Callable, Optional
 
 import numpy as np
 
-from edgebench.agent.feeds import Tensors
+from edgebench.api.tensors import Tensors
 from edgebench.errors import Failed
 from edgebench.tasks.detection.device.boxes import Detections
 from edgebench.tasks.detection.device.decoder import Decoder, Detector

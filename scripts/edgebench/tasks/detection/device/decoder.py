@@ -5,7 +5,7 @@ from typing import Any, Dict, Mapping, NamedTuple, NoReturn, Optional
 
 import numpy as np
 
-from edgebench.agent.feeds import Array, Tensors
+from edgebench.api.tensors import Array, Tensors
 from edgebench.errors import Failed
 from edgebench.tasks.detection.device.boxes import Detections
 

@@ -5,7 +5,7 @@ from typing import Any, Dict, Mapping, Type
 
 import numpy as np
 
-from edgebench.agent.feeds import Tensors
+from edgebench.api.tensors import Tensors
 from edgebench.tasks.detection.device.boxes import Detections, suppress
 from edgebench.tasks.detection.device.custom import UsersDecoder
 from edgebench.tasks.detection.device.decoder import Decoder, Detector

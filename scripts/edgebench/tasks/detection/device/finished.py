@@ -5,7 +5,7 @@ from typing import Dict, Tuple
 
 import numpy as np
 
-from edgebench.agent.feeds import Array, Tensors
+from edgebench.api.tensors import Array, Tensors
 from edgebench.tasks.detection.device.boxes import Detections
 from edgebench.tasks.detection.device.decoder import Decoder, Detector
 
