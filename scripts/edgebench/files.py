@@ -4,11 +4,30 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
-from edgebench.errors import Transient
+from edgebench.errors import Failed, Transient
+
+WORKBOOKS = (".xls", ".xlsx", ".ods", ".numbers")
+
+
+@contextmanager
+def open_text(file: Path, errors: str = "strict", newline: str | None = None) -> Iterator[TextIO]:
+    """A file that a user or their tool saved: UTF-8, or what its byte order mark names."""
+    if file.suffix.lower() in WORKBOOKS:
+        raise Failed(f"{file} is a workbook; save it as CSV")
+    try:
+        with file.open("rb") as raw:
+            encoding = json.detect_encoding(raw.read(4))
+        with file.open(encoding=encoding, errors=errors, newline=newline) as text:
+            yield text
+    except UnicodeError:
+        raise Failed(f"{file} is not UTF-8 text; save it as UTF-8") from None
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise Failed(f"{file} cannot be read: {error.strerror}") from None
 
 
 def read_json(path: Path) -> Any:

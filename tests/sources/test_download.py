@@ -50,16 +50,17 @@ def test_spaces_accents_queries_and_redirects_lead_to_the_file(site, cached, pat
     assert (file.suffix, file.read_bytes()) == (".onnx", CONTENT)
 
 
-def test_a_login_reaches_the_server_and_not_where_that_redirects_to(site, cached):
+def test_a_login_reaches_the_server_and_not_another_that_it_redirects_to(site, cached):
     logins = []
 
     def note(handler, *answer):
         logins.append(handler.headers["Authorization"])
         handler.answer(*answer)
 
-    site.pages["/a.onnx"] = lambda handler: note(handler, 302, b"", {"Location": "/b.onnx"})
-    site.pages["/b.onnx"] = lambda handler: note(handler, 200, CONTENT, {})
-    download(site.url.replace("://", "://me:p%40ss@") + "/a.onnx", SHA256)
+    with serving({"/b.onnx": lambda handler: note(handler, 200, CONTENT, {})}) as other:
+        moved = {"Location": f"{other.url}/b.onnx"}
+        site.pages["/a.onnx"] = lambda handler: note(handler, 302, b"", moved)
+        download(site.url.replace("://", "://me:p%40ss@") + "/a.onnx", SHA256)
     assert logins == ["Basic bWU6cEBzcw==", None]
 
 
@@ -88,7 +89,7 @@ def login_page(handler):
         (404, Failed, "answered 404"),
         (429, Transient, "answered 429"),
         (503, Transient, "answered 503"),
-        (cut_short, Transient, "broke off after 1,000 of 1,280,000 bytes"),
+        (cut_short, Transient, "1000 bytes read, 1279000 more expected"),
         (cut_within_a_chunk, Transient, "could not be downloaded"),
         (lambda handler: None, Transient, "closed connection"),
         (larger_than_the_disk, Transient, "MB free"),
@@ -106,6 +107,13 @@ def test_a_silent_server_is_a_passing_fault(cached, monkeypatch):
     monkeypatch.setattr("edgebench.sources.download.SILENCE_LIMIT_S", 0.05)
     with socket.create_server(("127.0.0.1", 0)) as server, pytest.raises(Transient, match="timed"):
         download(f"http://127.0.0.1:{server.getsockname()[1]}/net.onnx", SHA256)
+
+
+def test_a_refused_connection_is_told_without_the_urls_secrets(cached):
+    with socket.socket() as closed, pytest.raises(Transient, match="refused") as raised:
+        closed.bind(("127.0.0.1", 0))
+        download(f"http://me:s3cret@127.0.0.1:{closed.getsockname()[1]}/s3cret/a?t=s3cret", SHA256)
+    assert "s3cret" not in str(raised.value)
 
 
 @pytest.mark.parametrize("url", ["http://127.0.0.1:port/net.onnx", "http:///net.onnx"])

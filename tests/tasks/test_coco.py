@@ -183,9 +183,14 @@ def test_a_wrong_entry_is_refused_with_its_place(read, key, change, message):
     [
         (annotations() | {"annotations": []}, "lists no `annotations`"),
         (annotations() | {"images": [{"id": 5, "file_name": "x.png"}]}, "none of the images"),
-        ('[{"image_id": 5}]', r"line 1: .* expected '\{', but found '\['"),
-        ('{"images": [\n{"id": 5, "file_name": "a.png"},\n{"id', "line 3: .*unterminated string"),
-        (json.dumps(annotations()) + "\n{}", "line 2: .*more follows"),
+        ('[{"image_id": 5}]', "holds no JSON object"),
+        (
+            '{"images": [\n{"id": 5, "file_name": "a.png"},\n{"id',
+            "offset 50: Missing a closing",
+        ),
+        (json.dumps(annotations()) + "\n{}", "must not be followed"),
+        ("[" * 100_000, "is not valid JSON"),
+        (annotations() | {"images": [5]}, r"images\[0\] is not an object"),
     ],
 )
 def test_a_wrong_file_is_refused(read, content, message):
@@ -200,13 +205,14 @@ def test_boxes_in_fractions_are_refused(read):
         read(content)
 
 
-def test_streaming_gives_what_json_does_wherever_a_chunk_ends(tmp_path, monkeypatch):
-    content = {"a": [1.5e-7, -12345, 'é"],', {"b": [1, {}]}, None], "n": 10.25, "e": [], "z": [[]]}
-    (tmp_path / "a.json").write_text(json.dumps(content, indent=1))
-    expected = [(key, item) for key in "az" for item in content[key]]
-    for chunk in range(1, 40):
-        monkeypatch.setattr(json_stream, "CHUNK", chunk)
-        assert list(json_stream.list_items(tmp_path / "a.json")) == expected
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_streaming_gives_what_json_does(tmp_path, encoding):
+    items = [{"b": [1.5e-7, {}, {"c": float("inf")}]}, {"é": '"],', "n": 0.1 + 0.2}, -12345, None]
+    content = {"info": {"list": [{"x": 1}]}, "a": items, "n": 10.25, "e": [], "z": [[{}]]}
+    (tmp_path / "a.json").write_text(json.dumps(content, ensure_ascii=False), encoding=encoding)
+    taken = []
+    json_stream.read_lists(tmp_path / "a.json", lambda *each: taken.append(each))
+    assert taken == [(key, item) for key in "az" for item in content[key]]
 
 
 def test_outlines_are_not_held_in_memory(images, tmp_path):

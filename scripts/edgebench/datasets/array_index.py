@@ -110,7 +110,9 @@ def _text(values: Any, where: str) -> str:
         return str(values.argmax())
     value = values.item()
     if isinstance(value, bytes | str):
-        return (value.decode(errors="replace") if isinstance(value, bytes) else value).strip()
+        return (
+            value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
+        ).strip()
     if values.dtype.kind not in "biuf" or not float(value).is_integer():
         raise Failed(f"{where} is {value}, which is neither a class index nor a name")
     return str(int(value))

@@ -11,8 +11,9 @@ from typing import Any
 
 import yaml
 
-from edgebench.datasets.text import folded, heading, open_text, whole_number
+from edgebench.datasets.text import folded, heading, whole_number
 from edgebench.errors import Failed
+from edgebench.files import open_text
 
 MOST_CLASSES = 1_000_000
 SYNSET = re.compile(r"n\d{8}(?!\d)")

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from edgebench.datasets.finder import ImageFinder
 from edgebench.datasets.labels import Labels
 from edgebench.datasets.parts import part_named
-from edgebench.datasets.text import heading, open_text
+from edgebench.datasets.text import heading
 from edgebench.errors import Failed
+from edgebench.files import open_text
 from edgebench.listing import IMAGE_SUFFIXES, is_image, is_unreadable_image
 
 # Of columns that say the same, the earlier wins.

@@ -1,35 +1,12 @@
-"""Users' text files, and the words and numbers in them."""
+"""The words and numbers in users' text files."""
 
-import json
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from decimal import Decimal
-from pathlib import Path
-from typing import TextIO
-
-from edgebench.errors import Failed
 
 # Not 1,000 or 1.000, which may be one or a thousand.
 NUMBER = re.compile(r"(?!\d+[.,]\d{3}$)\+?\d{1,18}([.,]\d+)?([eE][+-]\d\d)?")
-WORKBOOKS = (".xls", ".xlsx", ".ods", ".numbers")
-
-
-@contextmanager
-def open_text(file: Path) -> Iterator[TextIO]:
-    """UTF-8, or the Unicode encoding that its byte order mark names."""
-    if file.suffix.lower() in WORKBOOKS:
-        raise Failed(f"{file} is a workbook; save it as CSV")
-    try:
-        with file.open("rb") as raw:
-            encoding = json.detect_encoding(raw.read(4))
-        with file.open(encoding=encoding) as text:
-            yield text
-    except UnicodeError:
-        raise Failed(f"{file} is not UTF-8 text; save it as UTF-8") from None
-    except (FileNotFoundError, PermissionError) as error:
-        raise Failed(f"{file} cannot be read: {error.strerror}") from None
 
 
 def whole_number(text: str) -> int | None:

@@ -8,8 +8,9 @@ from typing import Any
 
 import yaml
 
-from edgebench.datasets.text import open_text, whole_number
+from edgebench.datasets.text import whole_number
 from edgebench.errors import Failed
+from edgebench.files import open_text
 from edgebench.listing import files_under, is_image
 
 LEVELS_UP = 2  # from labels/val or valid/labels

@@ -9,7 +9,7 @@ from typing import Any
 
 from edgebench.api.row import FORMAT_VERSION, Row
 from edgebench.errors import Failed
-from edgebench.files import from_text
+from edgebench.files import from_text, open_text
 
 NAMES = ("model", "backend", "precision", "device")
 NEEDED = (*NAMES, "status", "latency_ms", "quality", "size_bytes")
@@ -30,7 +30,8 @@ Summary = dict[tuple[str, ...], Row]  # by the variant's names
 
 def read_summary(file: Path) -> Summary:
     """Without its imports. A column that the file lacks is unknown in every row."""
-    text = _text(file)
+    with open_text(file, newline="") as saved:
+        text = saved.read()
     delimiter = max(",;\t", key=text.partition("\n")[0].count)  # a spreadsheet may have saved it
     reader = csv.DictReader(io.StringIO(text, newline=""), delimiter=delimiter)
     rows: Summary = {}
@@ -47,13 +48,6 @@ def read_summary(file: Path) -> Summary:
     if not rows:
         raise Failed(f"{file} has no variants")
     return rows
-
-
-def _text(file: Path) -> str:
-    try:
-        return file.read_bytes().decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise Failed(f"{file} is not UTF-8 text") from None
 
 
 def _row(cells: dict[Any, Any]) -> Row:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from edgebench.errors import Failed, Unsupported
+from edgebench.files import open_text
 
 ALIASES = {"network": "net", "conv": "convolutional", "max": "maxpool"}
 # Darknet drops blanks anywhere in a line.
@@ -85,7 +86,7 @@ class Section:
 
 def read_sections(file: Path) -> list[Section]:
     sections: list[Section] = []
-    with file.open(encoding="utf-8-sig", errors="replace") as lines:
+    with open_text(file, errors="replace") as lines:  # a comment may be in any code page
         for number, line in enumerate(lines, 1):
             text = BLANKS_AND_COMMENT.sub("", line)
             key, equals, value = text.partition("=")

@@ -13,7 +13,7 @@ from edgebench.datasets.labels import OBJECT, Labels, packed
 from edgebench.datasets.scan import Surveyed
 from edgebench.datasets.text import count_note, whole_number
 from edgebench.errors import Failed
-from edgebench.tasks.detection.json_stream import list_items
+from edgebench.tasks.detection.json_stream import read_lists
 
 # By EXIF orientation, how stored pixels become upright: swap the axes, then mirror x, then y.
 TURNS = {
@@ -129,9 +129,10 @@ class CocoFile:
     def _read(self) -> None:
         readers = {"images": self._image, "annotations": self._box, "categories": self._category}
         counts = dict.fromkeys(readers, 0)
-        for key, item in list_items(self._file):
+
+        def take(key: str, item: Any) -> None:
             if key not in readers:
-                continue
+                return
             where = f"{self._file}, {key}[{counts[key]}]"
             counts[key] += 1
             if not isinstance(item, dict):
@@ -140,6 +141,8 @@ class CocoFile:
                 readers[key](item, where)
             except KeyError as error:
                 raise Failed(f"{where} has no {error}") from None
+
+        read_lists(self._file, take)
         for key in (key for key, count in counts.items() if not count):
             raise Failed(f"{self._file} lists no `{key}`, which COCO annotations need")
         for unknown in (each for each in self._boxes if each not in self._ids):

@@ -10,9 +10,10 @@ import numpy as np
 
 from edgebench.datasets.labels import Labels, packed
 from edgebench.datasets.scan import Surveyed
-from edgebench.datasets.text import count_note, folded, open_text
+from edgebench.datasets.text import count_note, folded
 from edgebench.datasets.ultralytics import labels_folder
 from edgebench.errors import Failed
+from edgebench.files import open_text
 from edgebench.listing import files_under, is_text, stem_of
 
 BOX = 4

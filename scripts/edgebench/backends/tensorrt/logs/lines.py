@@ -1,11 +1,11 @@
 """A log as messages, whatever terminal, editor or forum it has passed through."""
 
-import codecs
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from edgebench.errors import Failed
+from edgebench.files import open_text
 
 COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 # Two streams in one file can put two dates on a line. TensorRT's own logger puts [TRT] first.
@@ -27,12 +27,9 @@ class Line:
 
 
 def read_text(file: Path) -> str:
-    try:
-        data = file.read_bytes()
-    except (FileNotFoundError, IsADirectoryError):
-        raise Failed(f"there is no file {file}") from None
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # PowerShell's `>`
-    text = data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    # A console holds whatever was printed, and a terminal's recording doubles its returns.
+    with open_text(file, errors="replace", newline="") as saved:
+        text = saved.read()
     if not text.strip():
         raise Failed(f"{file} is empty")
     return re.sub(r"\r+\n?", "\n", COLOUR.sub("", text))
