@@ -1,0 +1,257 @@
+"""What a task provides. No heavy imports: the Snakefile loads this, and each task's `Task`.
+
+    labels → index → ground_truth → label ┐
+    outputs → postprocessor → prediction ─┴→ scorer.statistics → scorer.score → quality
+
+A job depends on the modules of the parts that it calls. So a scorer in a module of its own can be
+edited without running the test set again, and a postprocessor without building or timing again.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias, TypedDict, runtime_checkable
+
+from edgebench.api.plugins import Ref
+from edgebench.api.tensors import Array, Tensors
+
+Json = dict[str, Any]
+# One sample's prediction, label or statistics: an array, or a dict of arrays by name.
+Sample: TypeAlias = Any
+Estimate = tuple[float, float, float]  # a value, and the ends of its 95 % interval
+
+PERCENT = "%"
+
+
+class Metric(NamedTuple):
+    name: str  # as the column `metric` has it
+    label: str  # in a sentence
+    unit: str = ""  # with PERCENT, values are fractions, and reports show hundredths
+    higher_is_better: bool = True
+    bounds: tuple[float | None, float | None] = (None, None)
+
+    @property
+    def sign(self) -> int:
+        """A value times this is higher where it is better."""
+        return 1 if self.higher_is_better else -1
+
+
+class DatasetSettings(NamedTuple):
+    values: Json  # for `index`
+    watched: Sequence[Path] = ()  # what it reads besides the files that the config names
+
+
+class TaskSettings(NamedTuple):
+    """A model's config, as its task has read it. The values must be JSON."""
+
+    decoding: Json  # for `ground_truth`
+    scoring: Json  # for the scorer alone
+    metrics: Sequence[Metric]
+    watched: Sequence[Path] = ()  # the user's files that `ground_truth` reads
+    # The user's Python files that the postprocessor and the scorer call. What they read is traced.
+    decoder: Path | None = None
+    metric_file: Path | None = None
+
+
+class Dataset(NamedTuple):
+    """What `Task.index` is given."""
+
+    files: dict[str, Path]  # by the config's keys: images or arrays, labels, calibration
+    limit: int | None
+    settings: Json  # of `Task.read_dataset`
+
+
+class Model(NamedTuple):
+    """What `Task.ground_truth` is given."""
+
+    interface: Json  # interface.json: the inputs, the outputs and the batch
+    source: Json  # source.json
+    settings: Json  # `TaskSettings.decoding`
+    listing: Json | None  # of `Task.index`; None without a data set
+    has_weights: bool  # random ones are held against no labels
+    input_size: Callable[[], tuple[int, int]]  # height and width; fails if it takes no image
+    folder: Path  # for files that the task's other parts will read
+
+
+@dataclass(frozen=True)
+class GroundTruth:
+    labels: Iterable[Sample] | None = None  # of each test sample, in the model's terms
+    decoding: Json = field(default_factory=dict)  # joins the postprocessor's description
+    detail: Json = field(default_factory=dict)  # for the row, such as `class_names`
+    notes: Sequence[str] = ()
+    sorted_outputs: bool = False  # the graph sorts and cuts them, as NMS does
+
+
+class Postprocessor(Protocol):
+    """Runs on devices too: Python 3.6 and numpy. Derive from `agent.pipeline.outputs`'s."""
+
+    def __init__(self, description: Json) -> None:
+        """pipeline.json: `batch`, `outputs`, an image's `geometry`, and the task's `decoding`."""
+
+    def predict(self, outputs: Tensors, sample: int, size: Sequence[int] | None) -> Sample:
+        """Of one sample in the batch. `size` is the width and height of its image's file."""
+
+    def check(self, outputs: Tensors) -> None:
+        """Refuses a batch of the reference's that shows the config to be wrong."""
+
+    def explain(self, prediction: Sample) -> Any:
+        """As JSON, for a deployment to print."""
+
+
+class Context(NamedTuple):
+    """What a scorer and a preview know of the model."""
+
+    description: Json  # the postprocessor's
+    detail: Json  # `GroundTruth.detail`
+    settings: Json  # `TaskSettings.scoring`
+    folder: Path  # `Model.folder`
+
+
+class Example(NamedTuple):
+    """One of the first test samples."""
+
+    name: str
+    size: Sequence[int] | None  # of its image's file
+    label: Sample | None
+    prediction: Sample
+
+
+class Results(NamedTuple):
+    """Of a variant, or of the reference."""
+
+    examples: Sequence[Example]
+    statistics: Any  # of `Scorer.gather`; None without labels
+
+
+class Paired(Protocol):
+    """What a variant gains over the reference on the same samples. A loss is negative."""
+
+    @property
+    def samples(self) -> int: ...
+
+    def difference(self, confidence: float = ...) -> Estimate: ...
+
+    def can_show(self) -> bool:
+        """Whether there are enough samples to trust the interval."""
+
+    def projected_to(self, samples: int) -> Self: ...
+
+
+class Score(NamedTuple):
+    variant: Estimate
+    reference: Estimate
+    gain: Paired
+
+
+class Comparison(NamedTuple):
+    values: Mapping[str, Any] = {}  # for the row: the other metrics by name, and the figures' data
+    score: Score | None = None  # in place of the bootstrap's
+
+
+class Doubt(NamedTuple):
+    """Why the reference seems to be fed or read wrongly."""
+
+    evidence: str
+    chance: float | None = None  # guessing's score; with one, `expected_quality` can overrule
+
+
+class Scorer(ABC):
+    """`statistics` and `score` are all that a paired interval and a verdict need."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+
+    @abstractmethod
+    def statistics(self, prediction: Sample, label: Sample) -> Sample:
+        """A few numbers: those of all samples are held in memory."""
+
+    @abstractmethod
+    def score(self, statistics: Any, weights: Array) -> float:
+        """The first metric, where each sample counts as often as its weight says."""
+
+    def gather(self, statistics: Iterable[Sample]) -> Any:
+        """What `score` takes: an array with a row for each sample."""
+        import numpy as np
+
+        return np.array(list(statistics))
+
+    def agrees(self, prediction: Sample, reference: Sample) -> bool | None:
+        """For the column `agreement`."""
+        return None
+
+    def compare(self, variant: Results, reference: Results) -> Comparison:
+        return Comparison()
+
+    def suspect(self, statistics: Any, score: Estimate) -> Doubt | None:
+        """Given the reference's."""
+        return None
+
+
+class Box(NamedTuple):
+    """In the pixels of the network's input."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+    text: str
+
+
+class Annotation(TypedDict, total=False):
+    """What preview.png shows of a sample, beside its input."""
+
+    label: str
+    answer: str
+    is_right: bool
+    truth: list[Box]
+    found: list[Box]
+
+
+class FindPath(Protocol):
+    def __call__(self, text: str, *, where: str) -> Path:
+        """The file or folder that the config names at `where`, or else a ConfigError."""
+
+
+@runtime_checkable
+class Task(Protocol):
+    """Derive from it, and register an instance under the entry points `edgebench.tasks`.
+
+    With `name`, `metrics` and `scorer` alone, the data set is an .npz file, a label is a row of its
+    array `labels`, and a prediction is one sample's outputs by name, without the batch axis.
+    """
+
+    name: str  # a data set's `task`, and the entry point's name
+    metrics: Sequence[Metric]  # the first is the quality
+    scorer: Ref[type[Scorer]]
+
+    index: Ref[Callable[[Dataset], Json]] = Ref("edgebench.tasks.defaults:index")
+    ground_truth: Ref[Callable[[Model], GroundTruth]] = Ref("edgebench.tasks.defaults:ground_truth")
+    postprocessor: Ref[type[Postprocessor]] = Ref("edgebench.agent.pipeline.outputs:Postprocessor")
+    preview: Ref[Callable[[Context, Example], Annotation]] = Ref("edgebench.tasks.defaults:preview")
+    # From the postprocessor's description, a `quantization.auto.loss.Loss` for `auto` to estimate.
+    # Without one, it goes by the noise in the outputs.
+    loss: Ref[Callable[[Json], Any]] | None = None
+    float_head: bool = False  # INT8 leaves the last layers, and the arithmetic after them, in float
+
+    # The JSON Schema of each config key of its own.
+    dataset_keys: Mapping[str, Json] = {}
+    model_keys: Mapping[str, Json] = {}
+    implied_by: Sequence[str] = ()  # those that choose this task where no `task` is named
+
+    noun: str = "a model"  # in messages
+    sample_noun: str = "sample"
+    terms: str = ""  # what its columns mean, for the report
+
+    def read_dataset(self, entry: Json, files: dict[str, Path], where: str) -> DatasetSettings:
+        """Refuses with a ConfigError what the task cannot read."""
+        return DatasetSettings(with_defaults(entry, self.dataset_keys))
+
+    def read_model(self, entry: Json, dataset: Json, find: FindPath, where: str) -> TaskSettings:
+        """Likewise. `dataset` is its data set's entry, or empty."""
+        return TaskSettings({}, with_defaults(entry, self.model_keys), self.metrics)
+
+
+def with_defaults(entry: Json, keys: Mapping[str, Json]) -> Json:
+    """The entry's value for each of these keys, or else its schema's `default`, or None."""
+    return {key: entry.get(key, schema.get("default")) for key, schema in keys.items()}
