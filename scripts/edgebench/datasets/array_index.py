@@ -109,10 +109,10 @@ def _text(values: Any, where: str) -> str:
             raise Failed(f"{where} has {len(values)} values that are not one-hot")
         return str(values.argmax())
     value = values.item()
-    if isinstance(value, bytes | str):
-        return (
-            value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
-        ).strip()
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")  # so that two names never become one
+    if isinstance(value, str):
+        return value.strip()
     if values.dtype.kind not in "biuf" or not float(value).is_integer():
         raise Failed(f"{where} is {value}, which is neither a class index nor a name")
     return str(int(value))

@@ -27,6 +27,9 @@ def download(url: str, sha256: str) -> Path:
     content_types = []
 
     def look_at(response: requests.Response, **_: Any) -> None:
+        if not response.ok:
+            status = response.status_code
+            raise kind_of_status(status)(f"{shown} answered {status} {response.reason}")
         content_types.append(response.headers.get("Content-Type", ""))
         require_free_space(folder, int(response.headers.get("Content-Length", 0)), "the download")
 
@@ -39,9 +42,6 @@ def download(url: str, sha256: str) -> Path:
         name = sha256 + PurePosixPath(urlsplit(url).path).suffix
         with locked(folder / f"{sha256}.lock"):
             return Path(pooch.retrieve(url, sha256, name, folder, downloader=fetch))
-    except requests.HTTPError as error:
-        status, reason = error.response.status_code, error.response.reason
-        raise kind_of_status(status)(f"{shown} answered {status} {reason}") from None
     except ValueError as error:
         if not (actual := re.search(r"but got (\w{64})", str(error))):
             raise Failed(f"{shown} is not a valid URL") from None
