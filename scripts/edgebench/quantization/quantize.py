@@ -17,7 +17,7 @@ from edgebench.graph.qdq import store_weights_as_integers
 from edgebench.graph.steps import Step
 from edgebench.graph.structure import PER_CHANNEL_OPSET, opset_of, sort_nodes
 from edgebench.graph.tensors import infer_types
-from edgebench.quantization.float_nodes import find_fragile, find_head
+from edgebench.quantization.float_nodes import find_head, find_sensitive
 from edgebench.quantization.narrowing import beyond_float16, skip_round_trips, without_float16
 
 QUANTIZED_OPSET = 10  # the first with QuantizeLinear
@@ -124,7 +124,7 @@ def left_in_float(graph: onnx.GraphProto, weights_in: Path, float_head: bool) ->
     softmaxes = {n for n, node in enumerate(graph.node) if node.op_type == "Softmax"}
     normalizations = {n for n, node in enumerate(graph.node) if normalizes(node)}
     reciprocals = {n for n, node in enumerate(graph.node) if inverts(node)}
-    positions = find_fragile(steps, softmaxes, normalizations, reciprocals)
+    positions = find_sensitive(steps, softmaxes, normalizations, reciprocals)
     if float_head:
         positions += find_head(steps, (value.name for value in graph.input))
     return [graph.node[position].name for position in positions]

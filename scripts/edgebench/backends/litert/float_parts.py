@@ -10,7 +10,7 @@ from ai_edge_quantizer.utils.tfl_flatbuffer_utils import get_op_scope, get_tenso
 
 from edgebench.backends.litert.flatbuffer import Flatbuffer
 from edgebench.graph.steps import Step, downstream
-from edgebench.quantization.float_nodes import find_fragile, find_head
+from edgebench.quantization.float_nodes import find_head, find_sensitive
 from edgebench.quantization.narrowing import is_beyond_float16
 
 # Where the two factors are among each operator's inputs.
@@ -88,7 +88,9 @@ def float_scopes(graph: Path, float_head: bool) -> list[str]:
     states = {index for index, tensor in enumerate(main.tensors) if tensor.isVariable}
     positions = {
         *softplus,
-        *find_fragile(steps, having(BuiltinOperator.SOFTMAX), divisions | logarithms, reciprocals),
+        *find_sensitive(
+            steps, having(BuiltinOperator.SOFTMAX), divisions | logarithms, reciprocals
+        ),
         *(
             n
             for n, each in enumerate(steps)

@@ -1,4 +1,4 @@
-"""Ever larger sets of nodes in float: each rung removes the most noise for the time that it adds.
+"""Ever larger sets of nodes in float: each removes the most noise for the time that it adds.
 
 Time is counted and not measured, so one choice serves every backend and device.
 """
@@ -14,7 +14,7 @@ from edgebench.quantization.sensitivity.network import is_float
 from edgebench.quantization.sensitivity.trials import MACS_PER_VALUE
 
 
-class Rung(NamedTuple):
+class Candidate(NamedTuple):
     kept: Nodes
     noise: float  # that is left
     work: int  # in float
@@ -57,23 +57,23 @@ class Work:
         return 0 < len(self._touching[tensor] & in_float) < len(self._touching[tensor])
 
 
-def build_ladder(harms: dict[Nodes, float], subject: Subject) -> list[Rung]:
+def find_candidates(sensitivity: dict[Nodes, float], subject: Subject) -> list[Candidate]:
     """From no node in float, to the last set that leaves a product in INT8."""
     work = Work(subject)
-    left = {nodes - subject.always_float: 0.0 for nodes in harms}
-    for nodes, harm in harms.items():
-        left[nodes - subject.always_float] += harm
-    rungs = [Rung(frozenset(), sum(left.values()), 0)]
+    left = {nodes - subject.always_float: 0.0 for nodes in sensitivity}
+    for nodes, noise in sensitivity.items():
+        left[nodes - subject.always_float] += noise
+    candidates = [Candidate(frozenset(), sum(left.values()), 0)]
 
     def worth(nodes: Nodes) -> float:
-        kept = rungs[-1].kept | nodes
-        spared = sum(harm for others, harm in left.items() if others <= kept)
-        return spared / max(work.added(nodes, rungs[-1].kept), 1)
+        kept = candidates[-1].kept | nodes
+        spared = sum(noise for others, noise in left.items() if others <= kept)
+        return spared / max(work.added(nodes, candidates[-1].kept), 1)
 
     while left:
-        kept = rungs[-1].kept | max(left, key=worth)
+        kept = candidates[-1].kept | max(left, key=worth)
         if not subject.int8_share(kept):
             break
-        left = {nodes: harm for nodes, harm in left.items() if not nodes <= kept}
-        rungs.append(Rung(kept, sum(left.values()), work.added(kept)))
-    return rungs
+        left = {nodes: noise for nodes, noise in left.items() if not nodes <= kept}
+        candidates.append(Candidate(kept, sum(left.values()), work.added(kept)))
+    return candidates

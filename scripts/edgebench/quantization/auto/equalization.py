@@ -11,7 +11,7 @@ import onnx
 from edgebench.api.tensors import Array, Tensors
 from edgebench.graph.linear import Linear
 from edgebench.graph.structure import reads
-from edgebench.quantization.auto.statistics import Extents
+from edgebench.quantization.auto.statistics import Statistics
 
 PASSING = {
     *("Relu", "LeakyRelu", "PRelu", "Identity"),
@@ -68,11 +68,13 @@ def find_stretches(
     return found
 
 
-def equalize(stretches: list[Stretch], layers: dict[str, Linear], extents: Extents) -> Extents:
-    """Changes the layers' weights. Returns the extents that the tensors then have."""
-    extents = dict(extents)
+def equalize(
+    stretches: list[Stretch], layers: dict[str, Linear], statistics: Statistics
+) -> Statistics:
+    """Changes the layers' weights. Returns the statistics that the tensors then have."""
+    statistics = dict(statistics)
     for stretch in stretches:
-        factors = _factors(stretch, layers, extents)
+        factors = _factors(stretch, layers, statistics)
         for layer in (layers[name] for name in stretch.writers):
             weights = layer.weights()
             layer.set_weights(weights / factors.reshape(len(weights), -1, 1, 1))
@@ -80,14 +82,16 @@ def equalize(stretches: list[Stretch], layers: dict[str, Linear], extents: Exten
         for layer in (layers[name] for name in stretch.readers):
             weights = layer.weights()
             layer.set_weights(weights * factors.reshape(len(weights), 1, -1, 1))
-        extents |= {name: extents[name].divided(factors) for name in stretch.tensors}
-    return extents
+        statistics |= {name: statistics[name].divided(factors) for name in stretch.tensors}
+    return statistics
 
 
-def _factors(stretch: Stretch, layers: dict[str, Linear], extents: Extents) -> Array:
+def _factors(stretch: Stretch, layers: dict[str, Linear], statistics: Statistics) -> Array:
     """Weights have a scale for each result, so the writer and a depthwise reader lose nothing. Any
     other reader's weights get as uneven as the tensor gets even, so the two meet halfway."""
-    widths = _relative([np.maximum(-extents[n].low, extents[n].high) for n in stretch.rounded])
+    widths = _relative(
+        [np.maximum(-statistics[n].low, statistics[n].high) for n in stretch.rounded]
+    )
     mixing = [layers[name] for name in stretch.readers if not layers[name].is_depthwise]
     if not mixing:
         return np.minimum(HEADROOM * widths, 1)

@@ -19,7 +19,7 @@ from edgebench.quantization.auto.clipping import Bounds, Histogram
 from edgebench.quantization.auto.equalization import equalize
 from edgebench.quantization.auto.float_model import Subject
 from edgebench.quantization.auto.settings import Settings
-from edgebench.quantization.auto.statistics import Extents
+from edgebench.quantization.auto.statistics import Statistics
 from edgebench.quantization.sensitivity.network import Network
 
 ELEMENTWISE = {
@@ -80,7 +80,7 @@ class _Form:
     """The graph, as it is or equalized."""
 
     file: Path
-    extents: Extents
+    statistics: Statistics
     histograms: dict[str, Histogram] | None = None
 
 
@@ -88,14 +88,14 @@ class Fit:
     def __init__(
         self,
         subject: Subject,
-        extents: Extents,
+        statistics: Statistics,
         batches: Callable[[], Iterator[Tensors]],
         folder: Path,
         halves: int = 1,
     ) -> None:
         self._subject, self._batches, self._folder = subject, batches, folder
         self._histogram_batches = halves * HISTOGRAM_BATCHES
-        self._forms = {False: _Form(subject.file, extents)}
+        self._forms = {False: _Form(subject.file, statistics)}
         folder.mkdir()
 
     def under(self, settings: Settings) -> Fitted:
@@ -106,19 +106,21 @@ class Fit:
         if not ranges.exists():
             _write_ranges(self._bounds(form, method), ranges)
         corrected = self._subject.layers if settings.correct_bias else {}
-        means = {n: form.extents[each.node.input[0]].mean.tolist() for n, each in corrected.items()}
+        means = {
+            n: form.statistics[each.node.input[0]].mean.tolist() for n, each in corrected.items()
+        }
         return Fitted(form.file, ranges, means)
 
     def _equalized(self) -> _Form:
         subject, file = self._subject, self._folder / "equalized.onnx"
         model = storage.load_structure(subject.file)
         layers = linear_layers(model.graph, subject.file.parent)
-        extents = equalize(subject.stretches, layers, self._forms[False].extents)
+        statistics = equalize(subject.stretches, layers, self._forms[False].statistics)
         storage.save(model, file, weights_in=subject.file.parent)
-        return _Form(file, extents)
+        return _Form(file, statistics)
 
     def _bounds(self, form: _Form, method: str) -> dict[str, Bounds]:
-        bounds = {name: extent.bounds for name, extent in form.extents.items()}
+        bounds = {name: each.bounds for name, each in form.statistics.items()}
         if method == "minmax":
             return bounds
         if form.histograms is None:

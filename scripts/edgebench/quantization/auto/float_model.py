@@ -8,7 +8,7 @@ from edgebench.api.tensors import Tensors
 from edgebench.graph.linear import linear_layers
 from edgebench.graph.macs import count_macs, multiplies
 from edgebench.quantization.auto.equalization import find_stretches
-from edgebench.quantization.auto.statistics import Extents, extents_of
+from edgebench.quantization.auto.statistics import Statistics, statistics_of
 from edgebench.quantization.quantize import left_in_float
 from edgebench.quantization.sensitivity.network import Network, is_float
 
@@ -45,9 +45,9 @@ class Subject:
         answers = [*(name for name in results if name not in multiplied), *network.ends()]
         self.answers = [name for name in dict.fromkeys(answers) if name in self._floats]
 
-    def extents(self, batch: Tensors) -> Extents:
+    def statistics(self, batch: Tensors) -> Statistics:
         tensors = self.network.run(batch)
-        return extents_of({name: tensors[name] for name in self._floats}, self._by_channel)
+        return statistics_of({name: tensors[name] for name in self._floats}, self._by_channel)
 
     def int8_share(self, kept: frozenset[str]) -> float | None:
         """Of the MACs."""

@@ -19,21 +19,23 @@ Nodes = frozenset[str]
 Roundings = dict[Reading, Rounding]
 
 
-def measure_harms(
+def measure_sensitivity(
     subject: Subject, graph: Path, quantized: Path, batches: Iterable[Tensors]
 ) -> dict[Nodes, float]:
     """For sets of nodes, the noise that goes if they are all in float. Noises add up."""
     network = Network(graph, subject.network.first_batch)
-    sources = _merged(_by_cure(network, read_quantization(network, quantized).roundings), subject)
+    sources = _merged(
+        _by_sparing_nodes(network, read_quantization(network, quantized).roundings), subject
+    )
     firsts = {next(name for name in subject.names if name in nodes) for nodes in sources}
-    harms = dict.fromkeys(sources, 0.0)
+    sensitivity = dict.fromkeys(sources, 0.0)
     for reference in map(network.run, islice(batches, affordable_samples(network, firsts, 1))):
         for nodes, roundings in sources.items():
-            harms[nodes] += _noise(network, reference, roundings, subject.answers)
-    return harms
+            sensitivity[nodes] += _noise(network, reference, roundings, subject.answers)
+    return sensitivity
 
 
-def _by_cure(network: Network, roundings: Roundings) -> dict[Nodes, Roundings]:
+def _by_sparing_nodes(network: Network, roundings: Roundings) -> dict[Nodes, Roundings]:
     """Weights are spared with their node; a tensor only with its writer and all its readers."""
     origins: dict[str, str] = {}  # a tensor that only hands values on shares their rounding
     touching = defaultdict(set)

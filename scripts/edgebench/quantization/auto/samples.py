@@ -33,11 +33,12 @@ class Samples:
             for name, entry in read_json(pool / DESCRIPTION)["inputs"].items()
             if "normalize" in entry
         }
-        extents = [join(map(subject.extents, self.half(number))) for number in HALVES]
+        statistics = [join(map(subject.statistics, self.half(number))) for number in HALVES]
         self.fits = [
-            Fit(subject, extents[n], partial(self.half, n), scratch / f"half-{n}") for n in HALVES
+            Fit(subject, statistics[n], partial(self.half, n), scratch / f"half-{n}")
+            for n in HALVES
         ]
-        self.whole = Fit(subject, join(extents), self.batches, scratch / "whole", len(HALVES))
+        self.whole = Fit(subject, join(statistics), self.batches, scratch / "whole", len(HALVES))
 
     def batches(self) -> Iterator[Tensors]:
         return self._feeds.batches(self.count)

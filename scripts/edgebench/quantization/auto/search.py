@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any, NamedTuple
 
-from edgebench.quantization.auto.candidates import Rung, Work, build_ladder
+from edgebench.quantization.auto.candidates import Candidate, Work, find_candidates
 from edgebench.quantization.auto.estimator import Judge
 from edgebench.quantization.auto.fitting import METHODS
 from edgebench.quantization.auto.float_model import Subject
-from edgebench.quantization.auto.layer_sensitivity import Nodes, measure_harms
+from edgebench.quantization.auto.layer_sensitivity import Nodes, measure_sensitivity
 from edgebench.quantization.auto.samples import Samples
 from edgebench.quantization.auto.settings import Settings
 
@@ -47,10 +47,10 @@ class Search:
             return best
         # Beside a layer that ruins everything, the settings could hardly be told apart.
         unclipped = best.settings._replace(calibration_method=self._method)
-        rough = self._ladder(unclipped, ROUGH_BATCHES)
-        cheap = [rung for rung in rough if rung.work <= CHEAP * self._work.whole]
+        rough = self._candidates(unclipped, ROUGH_BATCHES)
+        cheap = [candidate for candidate in rough if candidate.work <= CHEAP * self._work.whole]
         kept = next((r for r in cheap if r.noise <= WORST_GONE * rough[0].noise), cheap[-1]).kept
-        self._climb(self._tune(self._try(unclipped, kept)).settings)
+        self._bisect(self._tune(self._try(unclipped, kept)).settings)
         trials = self.trials.values()
         if passing := [each for each in trials if each.loss <= self._budget]:
             return min(passing, key=lambda each: (self._work.added(each.kept), each.loss))
@@ -72,31 +72,37 @@ class Search:
                 best = min([best, *others], key=lambda each: each.loss)
         return best
 
-    def _climb(self, settings: Settings) -> None:
-        """Tries rungs until it knows the lowest that meets the budget."""
-        rungs = self._ladder(settings)
-        failing, passing = 0, len(rungs)
-        tried, trial, least_step = 0, self._try(settings, rungs[0].kept), 1
+    def _bisect(self, settings: Settings) -> None:
+        """Tries candidates until it knows the smallest that meets the budget."""
+        candidates = self._candidates(settings)
+        failing, passing = 0, len(candidates)
+        tried, trial, least_step = 0, self._try(settings, candidates[0].kept), 1
         if trial.loss <= self._budget:
             return
         while passing - failing > 1:
             # The loss is roughly in proportion to the noise.
-            wanted = rungs[tried].noise * AIM * self._budget / max(trial.loss, 1e-9)
-            guess = next((n for n, rung in enumerate(rungs) if rung.noise <= wanted), len(rungs))
-            if passing < len(rungs):
-                if rungs[passing].work - rungs[failing].work < CLOSE_ENOUGH * self._work.whole:
+            wanted = candidates[tried].noise * AIM * self._budget / max(trial.loss, 1e-9)
+            guess = next(
+                (n for n, candidate in enumerate(candidates) if candidate.noise <= wanted),
+                len(candidates),
+            )
+            if passing < len(candidates):
+                if (
+                    candidates[passing].work - candidates[failing].work
+                    < CLOSE_ENOUGH * self._work.whole
+                ):
                     break
                 guess, least_step = (failing + passing) // 2, 1
             tried = min(max(guess, failing + least_step), passing - 1)
-            trial, least_step = self._try(settings, rungs[tried].kept), 2 * least_step
+            trial, least_step = self._try(settings, candidates[tried].kept), 2 * least_step
             failing, passing = (failing, tried) if trial.loss <= self._budget else (tried, passing)
 
-    def _ladder(self, settings: Settings, most_batches: int | None = None) -> list[Rung]:
+    def _candidates(self, settings: Settings, most_batches: int | None = None) -> list[Candidate]:
         graph = self._samples.fits[0].under(settings).graph
         quantized = self._judge.quantized(0, settings, frozenset())
         batches = islice(self._samples.half(1), most_batches)
-        harms = measure_harms(self._subject, graph, quantized, batches)
-        return build_ladder(harms, self._subject)
+        sensitivity = measure_sensitivity(self._subject, graph, quantized, batches)
+        return find_candidates(sensitivity, self._subject)
 
     def _try(self, settings: Settings, kept: Nodes) -> Trial:
         if (settings, kept) not in self.trials:
