@@ -1,7 +1,7 @@
 """The backends that are installed."""
 
 from edgebench.api.backend import Backend
-from edgebench.api.plugins import discover
+from edgebench.api.plugins import Registry
 
-BACKENDS: dict[str, Backend] = {name: each.load() for name, each in discover("backends").items()}
+BACKENDS: Registry[Backend] = Registry("backends", Backend)
 BASELINE = {"backend": "onnxruntime", "precision": "fp32"}

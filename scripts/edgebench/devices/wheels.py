@@ -79,7 +79,7 @@ def fetch(runtimes: Sequence[Runtime], environment: str, platform: Platform) -> 
     key = hashlib.sha256(
         repr([wanted, NUMPY, OLD_NUMPY, UNUSED, platform, sha256_of(lock)]).encode()
     )
-    folder = environments.cache_folder() / f"wheels-{environment}-{key.hexdigest()[:16]}"
+    folder = environments.cache_folder() / f"wheels-{lock.stem}-{key.hexdigest()[:16]}"
     packages, record = folder / "packages", folder / "complete.json"
     if not record.exists():
         folder.mkdir(parents=True, exist_ok=True)

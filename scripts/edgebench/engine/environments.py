@@ -1,4 +1,7 @@
-"""Toolchain environments, built on demand from the hashed locks in envs/.
+"""Toolchain environments, built on demand from hashed locks.
+
+An environment is named after its lock: `onnx` for envs/onnx.txt, or `acme/lock.txt` for one in
+the package `acme`.
 
 A lock under envs/unpacked/ is not an environment: its wheels are only unzipped into a folder,
 whatever Python and platform they declare.
@@ -11,16 +14,19 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 
 from edgebench import WORKFLOW
 from edgebench.engine.locks import locked
+from edgebench.engine.plugin_links import link_plugins
 from edgebench.engine.process import run_guarded
 from edgebench.errors import Transient
 from edgebench.files import require_free_space
 from edgebench.threads import job_threads
 
 SCRIPTS, LOCKS = WORKFLOW / "scripts", WORKFLOW / "envs"
+IMPORT_PATH_VARIABLE = "EDGEBENCH_IMPORT_PATH"  # tells a job, which cannot find plug-ins itself
 UNPACKED_AS = ["--python-version", "3.12", "--python-platform", "x86_64-manylinux_2_28"]
 # For the toolchains that ignore OpenMP's. A runtime under test is told its threads explicitly.
 THREAD_VARIABLES = ("ORT_INTRA_OP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS")
@@ -33,8 +39,27 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "edgebench"
 
 
+@cache
+def import_path() -> tuple[Path, ...]:
+    """Where jobs import edgebench and its plug-ins from."""
+    if told := os.environ.get(IMPORT_PATH_VARIABLE):
+        return tuple(map(Path, told.split(os.pathsep)))
+    return tuple(filter(None, [SCRIPTS, link_plugins(cache_folder())]))
+
+
+def python_path() -> str:
+    return os.pathsep.join(map(str, import_path()))
+
+
+def as_imported(file: Path) -> Path:
+    """Its path from the folder that it is imported from."""
+    return next(file.relative_to(each) for each in import_path() if file.is_relative_to(each))
+
+
 def lock_file(name: str) -> Path:
-    return LOCKS / f"{name}.txt"
+    if not name.endswith(".txt"):
+        return LOCKS / f"{name}.txt"
+    return (SCRIPTS if name.startswith("edgebench/") else import_path()[-1]) / name
 
 
 def location(name: str) -> Path:
@@ -63,10 +88,10 @@ def python(name: str) -> str:
 
 
 def child_variables() -> dict[str, str]:
-    """Process environment in which a toolchain's Python finds edgebench, and nothing foreign."""
+    """Process environment in which a toolchain's Python finds edgebench and its plug-ins alone."""
     return {
         **os.environ,
-        "PYTHONPATH": str(SCRIPTS),
+        **dict.fromkeys(["PYTHONPATH", IMPORT_PATH_VARIABLE], python_path()),
         "PYTHONSAFEPATH": "1",  # a user's onnx.py in the working directory must not be imported
         "PYTHONUNBUFFERED": "1",
         "PYTHONUTF8": "1",

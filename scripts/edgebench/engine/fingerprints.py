@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from edgebench.engine.environments import SCRIPTS, lock_file
+from edgebench.engine.environments import import_path, lock_file
 from edgebench.listing import files_under, folders_in, is_image, is_text
 
 IMPORT = re.compile(r"^\s*(?:from (\.*)([\w.]*) )?import (\([^)]*\)|.*)", re.M)
@@ -19,6 +19,14 @@ def with_imports(roots: Iterable[Path], *folders: Path) -> list[Path]:
     for file in found:  # grows as it is read
         found += [imported for imported in _imports(file, folders) if imported not in found]
     return found
+
+
+def code_of(modules: Iterable[str]) -> list[Path]:
+    """The files of these modules or `Ref`s, and all that they import of ours and of plug-ins."""
+    folders = import_path()
+    names = [each.partition(":")[0] for each in modules]
+    roots = (file for name in names for folder in folders for file in files_of(name, folder))
+    return with_imports(roots, *folders)
 
 
 @cache
@@ -53,16 +61,14 @@ def digest(parts: Iterable[object]) -> str:
 
 @cache
 def of_code(modules: tuple[str, ...], environments: tuple[str, ...]) -> str:
-    """Of these modules, all of edgebench that they import, and these environments' locks."""
-    files = with_imports((file for name in modules for file in files_of(name, SCRIPTS)), SCRIPTS)
-    return digest(map(of_content, [*files, *map(lock_file, environments)]))
+    return digest(map(of_content, [*code_of(modules), *map(lock_file, environments)]))
 
 
 @cache
 def of_user_path(path: Path) -> str:
     """Of a file, or a folder's images and YOLO labels. The change time shows an older copy."""
     if path.suffix == ".py":
-        return digest(map(of_content, with_imports([path], SCRIPTS, path.parent)))
+        return digest(map(of_content, with_imports([path], *import_path(), path.parent)))
     if not path.is_dir():
         return digest([_status(path)])
     watched = (name for name in files_under(path) if is_image(name) or is_text(name))

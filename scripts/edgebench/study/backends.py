@@ -6,8 +6,10 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from edgebench.api.backend import Backend
+from edgebench.api.backend import Backend, Options
 from edgebench.backends.registry import BACKENDS
+from edgebench.engine.environments import lock_file
+from edgebench.engine.versions import locked_versions
 from edgebench.errors import ConfigError
 from edgebench.files import read_json
 from edgebench.study.config import existing_path
@@ -19,11 +21,24 @@ NO_OPTIONS = {"type": "object", "additionalProperties": False, "properties": {}}
 def build_backend(name: str, entry: dict[str, Any], folders: list[Path]) -> Backend:
     where, backend = f"backends.{name}", BACKENDS[entry["use"]]
     options = {key: value for key, value in entry.items() if key != "use"}
-    if not options:
-        return backend
-    schema = options_schema(backend)
+    if options:
+        backend = _configured(name, backend, options, folders)
+    _require_lock(where, backend.environment)
+    return backend
+
+
+def _require_lock(where: str, environment: str) -> None:
+    lock = lock_file(environment)
+    if not (lock.is_file() and lock.with_suffix(".in").is_file()):
+        raise ConfigError(f"{where}: its lock {environment!r} is missing, or the .in beside it.")
+    if "numpy" not in locked_versions(environment):
+        raise ConfigError(f"{where}: its lock {environment!r} must pin numpy, with hashes.")
+
+
+def _configured(name: str, backend: Backend, options: Options, folders: list[Path]) -> Backend:
+    where, schema = f"backends.{name}", options_schema(backend)
     known = schema | {"properties": {"use": {}, **schema["properties"]}}
-    validate(entry, known, ["backends", name])
+    validate(options, known, ["backends", name])
     settled = _settle(options, schema, folders, where)
     try:
         return backend.with_options(settled)
@@ -40,19 +55,19 @@ def whole_schema() -> dict[str, Any]:
     """For editors: the config's schema, with each backend's options under its name or `use`."""
     schema = copy.deepcopy(SCHEMA)
     definitions, named = schema["$defs"], {}
-    for name, backend in BACKENDS.items():
+    for name, backend in BACKENDS.loadable().items():
         # Its own references start from its own root.
         text = json.dumps(options_schema(backend)).replace('"#/', f'"#/$defs/{name}_options/')
         options = {key: value for key, value in json.loads(text).items() if key != "$schema"}
         options["properties"]["use"] = {"const": name}
         definitions[f"{name}_options"] = options | {"type": ["object", "null"]}
         named[name] = {"$ref": f"#/$defs/{name}_options"}
-    definitions["backend"]["properties"]["use"] = {"enum": list(BACKENDS)}
+    definitions["backend"]["properties"]["use"] = {"enum": list(named)}
     definitions["backend"]["allOf"] = [
         {"if": {"required": ["use"], "properties": {"use": {"const": name}}}, "then": reference}
         for name, reference in named.items()
     ]
-    schema["properties"]["backends"] |= {"properties": named, "items": {"enum": list(BACKENDS)}}
+    schema["properties"]["backends"] |= {"properties": named, "items": {"enum": list(named)}}
     return schema
 
 

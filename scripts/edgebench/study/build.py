@@ -34,7 +34,7 @@ Config = dict[str, Any]
 def build_study(config: Config, folders: list[Path]) -> Study:
     listed_backends = _variations(config, "backends", BACKENDS, [BASELINE["backend"]])
     listed_precisions = _variations(config, "precisions", PRECISIONS, USUAL_PRECISIONS)
-    backends = BACKENDS | {
+    backends = BACKENDS.built_in | {
         name: build_backend(name, entry, folders) for name, entry in listed_backends.items()
     }
     precisions = {
@@ -54,7 +54,13 @@ def build_study(config: Config, folders: list[Path]) -> Study:
         name: build_device(name, listed | (entry or {}), _timeouts(entry or {}), folders, baseline)
         for name, entry in config.get("devices", {HOST: {}}).items()
     }
-    known = {"model": models, "backend": backends, "precision": precisions, "device": devices}
+    # Another package's backend is loaded only for a study that names it.
+    for device in devices.values():
+        for name in (*device.backends, device.baseline["backend"]):
+            if name in BACKENDS and name not in backends:
+                backends[name] = build_backend(name, {"use": name}, folders)
+    names = dict.fromkeys([*backends, *BACKENDS])
+    known = {"model": models, "backend": names, "precision": precisions, "device": devices}
     for name, device in devices.items():
         _check_device_names(f"devices.{name}", device, known)
         _require_time_to_sustain(name, device, _timeouts(config))

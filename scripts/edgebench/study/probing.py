@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -44,7 +44,11 @@ class Survey:
         with ThreadPoolExecutor(len(study.devices)) as threads:
             probes = {
                 name: threads.submit(
-                    probe_device, device, _saved(name), list(study.backends_on(name).values())
+                    probe_device,
+                    device,
+                    _saved(name),
+                    list(study.backends_on(name).values()),
+                    study.backends.values(),
                 )
                 for name, device in study.devices.items()
             }
@@ -82,10 +86,15 @@ class Survey:
 
 
 def probe_device(
-    device: Device, saved: Facts | None = None, backends: Sequence[Backend] = ()
+    device: Device,
+    saved: Facts | None = None,
+    backends: Sequence[Backend] = (),
+    known: Iterable[Backend] = (),
 ) -> Facts:
-    """`backends` may name files there, and Pythons with builds of their own."""
-    modules, source = runtimes.modules(BACKENDS.values()), inspect.getsource(installed)
+    """The facts have the runtimes of the built-in backends and the `known` ones. Its own `backends`
+    may name files there, and Pythons with builds of their own."""
+    known = [*BACKENDS.built_in.values(), *known]
+    modules, source = runtimes.modules(known), inspect.getsource(installed)
     files = [path for each in backends for path in each.device_files]
     pythons = {each.python for each in backends if each.python}
     if device.access:
@@ -95,7 +104,7 @@ def probe_device(
             ask = partial(board.ask, "ask_python", source=source, modules=modules)
             builds = {file_key(each): ask(python=each)["found"] for each in pythons}
     else:
-        found = {"facts": _probe_host(device), "busy": lock.is_taken()}
+        found = {"facts": _probe_host(device, known), "busy": lock.is_taken()}
         digests = file_digests(files)
         builds = {file_key(each): installed.under(each, source, modules) for each in pythons}
     named = {"files": digests, "pythons": builds}
@@ -144,9 +153,9 @@ def _refuse_gaps(facts: Facts, saved: Facts) -> None:
         )
 
 
-def _probe_host(device: Device) -> Facts:
+def _probe_host(device: Device, known: list[Backend]) -> Facts:
     facts = probe(device.board, tuning_folder())
-    facts["runtimes"] = runtimes.of_host(BACKENDS.values())
+    facts["runtimes"] = runtimes.of_host(known)
     if device.own_python:
         facts["own"] = own_runtimes(device.own_python, list(facts["runtimes"]))
         facts["runtimes"] |= facts["own"]["runtimes"]

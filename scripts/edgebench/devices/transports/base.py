@@ -21,10 +21,16 @@ class Transport(ABC):
     def receive(self) -> Message:
         return self._session.receive()
 
-    def interpreter(self, manifest: dict[str, Any]) -> Message:
-        """The `python` on the device that has an artifact's runtime, and any `path` it needs."""
+    def interpreter(self, manifest: dict[str, Any], modules: Iterable[str] = ()) -> Message:
+        """The `python` on the device that has an artifact's runtime, and any `path` it needs.
+        `modules` are any others that the worker will load by name."""
         named = manifest.get("python")
-        return {"python": named} if named else self.usual_interpreter(manifest)
+        found = {"python": named} if named else self.usual_interpreter(manifest)
+        return self.with_plugins(found, [manifest["runtime"], *modules])
+
+    def with_plugins(self, interpreter: Message, modules: Iterable[str]) -> Message:
+        """So that it can import these, where they are another package's. On the host it can."""
+        return interpreter
 
     @abstractmethod
     def usual_interpreter(self, manifest: dict[str, Any]) -> Message:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -12,9 +12,12 @@ from edgebench.agent.store import Listing
 from edgebench.engine.environments import SCRIPTS
 from edgebench.files import sha256_of
 
+# A session needs only the first, which crosses the link each time. The board keeps the whole.
+SESSION = ("agent/**/*.py", "devices/boards/*/device/**/*.py", "api/tensors.py", "errors.py")
 DEVICE_SIDE = (
-    *("agent/**/*.py", "backends/*/runtime.py", "backends/*/device/**/*.py"),
-    *("tasks/*/device/**/*.py", "api/tensors.py", "errors.py", "user_code.py"),
+    *SESSION,
+    *("backends/*/runtime.py", "backends/*/device/**/*.py"),
+    *("tasks/*/device/**/*.py", "user_code.py"),
 )
 
 
@@ -48,8 +51,8 @@ class Parcel:
                     yield chunk
 
 
-def device_side_code() -> list[Path]:
+def device_side_code(patterns: Iterable[str] = DEVICE_SIDE) -> list[Path]:
     """All of edgebench that a board gets: these modules, and the packages around them."""
-    modules = [file for pattern in DEVICE_SIDE for file in (SCRIPTS / "edgebench").glob(pattern)]
+    modules = [file for pattern in patterns for file in (SCRIPTS / "edgebench").glob(pattern)]
     folders = {folder for file in modules for folder in file.parents if SCRIPTS in folder.parents}
     return sorted({*modules, *(folder / "__init__.py" for folder in folders)})

@@ -44,7 +44,7 @@ def examine(study: Study) -> NoReturn:
 
 def _lines(device: Device, backends: dict[str, Backend]) -> Iterator[Line]:
     try:
-        facts = probe_device(device)
+        facts = probe_device(device, known=backends.values())
         yield from _identity(device.described(facts))
         refused = {name: why for name, each in backends.items() if (why := _refusal(each, facts))}
         yield from (("FIX", f"{name}: {why}") for name, why in refused.items())
@@ -134,9 +134,7 @@ def _own_runtime(name: str, backend: Backend, facts: Facts, host: Transport) -> 
     """Says nothing of a runtime that the workflow installs by itself."""
     try:
         if python := backend.python or own_python(backend.runtimes, facts):
-            host.ask(
-                "try_runtime", interpreter={"python": python}, runtime=backend.module("runtime")
-            )
+            _try_runtime(backend, {"python": python}, host)
             yield "ok", f"{name}: the runtime of {python}"
     except Failed as error:
         yield "FIX", f"{name}: {error}"
@@ -158,10 +156,17 @@ def _runtime(name: str, backend: Backend, facts: Facts, board: Board | None) -> 
         yield ("note", f"{name}: {plan}; {warning}") if warning else ("ok", f"{name}: {plan}")
 
 
+def _try_runtime(backend: Backend, interpreter: Message, device: Transport) -> None:
+    runtime = backend.module("runtime")
+    device.ask(
+        "try_runtime", interpreter=device.with_plugins(interpreter, [runtime]), runtime=runtime
+    )
+
+
 def _try_import(backend: Backend, runtime: runtimes.Choice, board: Board) -> None:
     interpreter = board.install(runtime)
     try:
-        board.ask("try_runtime", interpreter=interpreter, runtime=backend.module("runtime"))
+        _try_runtime(backend, interpreter, board)
     except Failed as error:
         raise Failed(
             f"{runtime} does not import ({error}); repair it, or name another Python in `python`"

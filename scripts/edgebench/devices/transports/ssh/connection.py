@@ -17,7 +17,7 @@ from typing import IO
 
 from edgebench.agent import boot
 from edgebench.agent.channel import Runner
-from edgebench.devices.transports.bundles import device_side_code
+from edgebench.devices.transports.bundles import SESSION, device_side_code
 from edgebench.devices.transports.ssh import sharing
 from edgebench.devices.transports.ssh.access import Access, ssh_command
 from edgebench.engine.environments import SCRIPTS
@@ -163,7 +163,9 @@ def connect(access: Access, limit_s: float | None = None) -> Iterator[Connection
 
 
 def _boot_program() -> bytes:
-    files = {str(file.relative_to(SCRIPTS)): file.read_bytes() for file in device_side_code()}
+    files = {
+        str(file.relative_to(SCRIPTS)): file.read_bytes() for file in device_side_code(SESSION)
+    }
     packed = binascii.b2a_base64(zlib.compress(repr(files).encode()))
     return Path(boot.__file__).read_bytes() + f"\nboot({packed!r})\n".encode()
 

@@ -11,7 +11,8 @@ from edgebench.devices.transports.base import Transport
 from edgebench.devices.transports.bundles import Parcel, device_side_code
 from edgebench.devices.transports.ssh.access import Access
 from edgebench.devices.transports.ssh.connection import connect
-from edgebench.engine.environments import SCRIPTS
+from edgebench.engine.environments import SCRIPTS, import_path
+from edgebench.engine.fingerprints import code_of
 from edgebench.engine.locks import off_the_host, waiting
 from edgebench.errors import Transient
 
@@ -50,6 +51,13 @@ class Board(Transport):
         print(f"using {runtime}")
         built_with = manifest.get("built_with") or {runtime.module: runtime.version}
         return self.install(runtime) | {"complaints": runtime.complaints(built_with)}
+
+    def with_plugins(self, interpreter: Message, modules: Iterable[str]) -> Message:
+        files = [file for file in code_of(modules) if not file.is_relative_to(SCRIPTS)]
+        if not files:
+            return interpreter
+        code = self._deliver(Parcel.of_folder(import_path()[-1], files), "a plug-in's code")
+        return interpreter | {"path": [code, *interpreter.get("path", [])]}
 
     def install(self, runtime: runtimes.Choice) -> Message:
         path = [self.send(runtime.folder)] if runtime.folder else []
