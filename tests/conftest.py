@@ -12,6 +12,8 @@ os.environ["SLURM_CONF"] = os.devnull
 
 from support.studies import PROJECT, StudyFolder
 
+COSTS = PROJECT / ".pytest_cache/cpu-seconds.tsv"
+
 
 def pytest_configure():
     # `nohup` and `&` ignore these, and so would the processes that tests end with them.
@@ -23,13 +25,25 @@ def pytest_configure():
 
 def pytest_addoption(parser):
     parser.addoption("--device", help="for -m hardware: the device's name in the study")
-    parser.addoption("--seeds", default="0-7", help="of the random graphs, as FIRST-LAST")
+    parser.addoption("--seeds", help="of the random graphs, as FIRST-LAST")
     parser.addoption("--study", default="config.yaml", help="the config that lists that device")
 
 
 def pytest_collection_modifyitems(items):
     # Whole studies take longest; begun last, they would leave one process working alone.
     items.sort(key=lambda item: item.path.parent.name != "workflow")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Notes what each test costs, with its fixtures and processes. Unlike `--durations`, CPU time
+    does not depend on what else the machine does."""
+    before = sum(os.times()[:4])
+    result = yield
+    COSTS.parent.mkdir(exist_ok=True)
+    with COSTS.open("a", encoding="utf-8") as file:
+        file.write(f"{sum(os.times()[:4]) - before:.2f}\t{item.nodeid}\n")
+    return result
 
 
 @pytest.fixture

@@ -10,12 +10,19 @@ from support.random_graphs.layers import LAYERS
 from support.random_graphs.quantizers import QUANTIZERS
 
 USUAL_SEEDS = range(8)
+TIERS = [pytest.param("0-0"), pytest.param("1-7", marks=pytest.mark.slow)]
+
+
+def pytest_generate_tests(metafunc):
+    if "folders" in metafunc.fixturenames:
+        asked = metafunc.config.getoption("--seeds")
+        metafunc.parametrize("folders", [asked] if asked else TIERS, indirect=True, scope="module")
 
 
 @pytest.fixture(scope="module")
-def folders(tmp_path_factory, pytestconfig):
+def folders(tmp_path_factory, request):
     root, found = tmp_path_factory.mktemp("random"), []
-    first, _, last = pytestconfig.getoption("--seeds").partition("-")
+    first, _, last = request.param.partition("-")
     for seed in range(int(first), int(last or first) + 1):
         found.append(trial.prepare(draw.float_network(seed), root / f"{seed}-float"))
         model, form = draw.quantized_network(seed)

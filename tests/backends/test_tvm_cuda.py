@@ -28,6 +28,8 @@ from support.tvm_nets import (
     random_convolution,
 )
 
+pytestmark = pytest.mark.slow
+
 PRECISIONS = ["fp32", "fp16", "int8"]
 
 

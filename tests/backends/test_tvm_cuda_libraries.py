@@ -17,6 +17,8 @@ from support.cuda_on_cpu import FACTS, NVCC, CudaOnCpu
 from support.cuda_on_cpu.own_build import python_with
 from support.tvm_nets import CLASSIFIER_MACS, Net, assert_like_reference, classifier
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def check(tmp_path):

@@ -72,6 +72,7 @@ def layers(net):
     return [classifier(net), calls_the_c_library, *(random_convolution(net) for _ in range(2))]
 
 
+@pytest.mark.slow
 @needs_board
 @pytest.mark.parametrize("core", arm_board.CORES)
 def test_kernels_match_the_reference(tmp_path, core):
@@ -87,6 +88,7 @@ def test_kernels_match_the_reference(tmp_path, core):
         assert_like_reference(net, folder / "net.onnx", outputs)
 
 
+@pytest.mark.slow
 @needs_board
 def test_the_emulator_traps_a_dot_product_on_a_core_without_one(tmp_path):
     net = Net("int8")
@@ -114,6 +116,7 @@ def test_llvm_knows_every_core():
     assert {name.lower() for name in ARM_CORES.values()} <= set(known)
 
 
+@pytest.mark.slow
 def test_a_cores_name_adds_no_extension_that_the_device_hides(tmp_path):
     net = Net("int8")
     graph = net.save(tmp_path, net.op("Erf", net.conv(net.input(1, 64, 9, 9), 64, 64, 1, 1)))

@@ -28,6 +28,8 @@ from edgebench.errors import ConfigError
 from edgebench.stages.compile_on_device import DeviceWorkshop
 from support.tvm_nets import STEP, Net
 
+pytestmark = pytest.mark.slow
+
 CONDITIONS = {"threads": 1, "cpus": None, "tuning": None}
 
 

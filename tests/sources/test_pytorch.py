@@ -15,6 +15,8 @@ from edgebench.graph.session import open_plain
 from edgebench.graph.tensors import describe
 from support.studies import PROJECT
 
+pytestmark = pytest.mark.slow
+
 IMAGENET = {"scale": 255, "mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 TOKENS = {"tokenIds": ("int64", [1, 7]), "weights": ("float32", [1, 7])}
 

@@ -17,6 +17,8 @@ from edgebench.graph.session import open_plain
 from edgebench.graph.simplify import simplify
 from edgebench.sources.registry import identify
 
+pytestmark = pytest.mark.slow
+
 CASES = Path(__file__).with_name("tensorflow_cases")
 RUNS = {"keras_2": "keras", "keras_3": "keras", "lower_precisions": "litert"}
 

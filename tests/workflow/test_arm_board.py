@@ -8,6 +8,8 @@ from edgebench.backends.tvm.linker import linker_obstacle
 from support import arm_board
 from support.sshd import SshBoard
 
+pytestmark = pytest.mark.slow
+
 VARIANTS = ["onnxruntime/fp32", "onnxruntime/int8", "litert/int8", "tvm/int8"]
 
 

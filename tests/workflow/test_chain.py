@@ -168,6 +168,7 @@ def build():
 """
 
 
+@pytest.mark.slow
 def test_a_keras_function_goes_straight_to_litert(study):
     (study.folder / "mine.py").write_text(KERAS_SOURCE)
     models = {"k": study.model("mine.py:build", preprocess={"size": [12, 16], "scale": 255})}

@@ -16,6 +16,8 @@ from edgebench.engine.environments import LOCKS, uv
 from support.deployed import run_deployed
 from support.studies import PROJECT, QUICK_TIMING, StudyFolder
 
+pytestmark = pytest.mark.slow
+
 VARIANT = "net/onnxruntime/int8/local"
 # docs/architecture.md gives the reasons.
 LINT_EXCEPTIONS = {

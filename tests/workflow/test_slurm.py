@@ -14,6 +14,8 @@ import pytest
 from support.studies import PROJECT, StudyFolder
 from support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = PROJECT / "tests/support/one-node-slurm"
 ON_SLURM = ("--workflow-profile", "slurm", "--slurm-init-seconds-before-status-checks", "1")
 QUEUED = {"index", "export", "simplify", "prepare", "calibrate", "quantize", "compile"}

@@ -1,7 +1,11 @@
 """A study with TVM for CUDA, on a made-up GPU behind a real sshd."""
 
+import pytest
+
 from support.cuda_on_cpu import NVCC, CudaOnCpu
 from support.sshd import SshBoard
+
+pytestmark = pytest.mark.slow
 
 
 def test_kernels_run_on_a_board(study):
