@@ -6,9 +6,9 @@ EDGEBENCH_DATA=/data python benchmarks/fastest.py FOLDER
 import sys
 from pathlib import Path
 from statistics import geometric_mean
-from typing import Any
 
 from common import PROJECT, Targets, run_study
+from edgebench.api.row import Row
 
 sys.path.insert(0, str(PROJECT / "scripts"))
 
@@ -77,7 +77,7 @@ class Benchmark:
         """At the default budget, and for a detector also at the one that its target allows."""
         for row in (each for each in self._groups[model].measured if each["detail"]["choice"]):
             loss = -row["quality_delta"] / (row["quality"] - row["quality_delta"])
-            share, most = row["precision_share"], MOST_LOSS[model]
+            share, most = row["precision_share"] or 0, MOST_LOSS[model]
             self.targets.check(
                 f"{model} {variant_name(row)}",
                 f"loses {loss:.1%}, {share:.0%} in INT8, {row['speedup']:.2f}×",
@@ -90,7 +90,7 @@ class Benchmark:
         met = record.ok and record.seconds < most_s
         self.targets.check(job, f"{record.seconds:.0f} s", f"< {most_s} s", met)
 
-    def _row(self, model: str, variant: str) -> dict[str, Any]:
+    def _row(self, model: str, variant: str) -> Row:
         return next(row for row in self._groups[model].measured if variant_name(row) == variant)
 
     def _at_least(self, race: Race, what: str, name: str, over: str, least: float) -> None:

@@ -1,14 +1,10 @@
 """Findings: each is a code, one sentence of evidence, and what to try."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from edgebench.analysis.suspicion import suspicion
-from edgebench.api.row import Row
+from edgebench.api.row import ClassLoss, Finding, Row
 from edgebench.graph.comparison import MATCH_DB
-
-if TYPE_CHECKING:  # imports are read in an environment without scipy
-    from edgebench.analysis.lost_classes import ClassLoss
 
 ADVICE = {
     "precision_not_applied": "Expect a smaller file but no gain in speed, or try another backend.",
@@ -57,7 +53,9 @@ def precision_not_applied(row: Row) -> str | None:
 
 def over_budget(row: Row) -> str | None:
     choice = row["detail"].get("choice")
-    if not choice or choice["loss"] is None or choice["loss"] <= choice["max_drop"]:
+    if not choice or choice["loss"] is None or choice["max_drop"] is None:
+        return None
+    if choice["loss"] <= choice["max_drop"]:
         return None
     return (
         f"Nothing that was tried meets the budget of {100 * choice['max_drop']:g}%: this choice "
@@ -119,7 +117,7 @@ def class_lost(row: Row) -> str | None:
     losses, names = row["detail"]["class_losses"], row["detail"]["class_names"]
     unit = "image" if row["metric"] == "map" else "sample"
 
-    def told(loss: "ClassLoss") -> str:
+    def told(loss: ClassLoss) -> str:
         name = repr(names[loss["label"]]) if names else loss["label"]
         return (
             f"class {name} in {loss['variant']:,} of {loss['samples']:,} {unit}"
@@ -188,14 +186,14 @@ def noisy(row: Row) -> str | None:
     detail = row["detail"]
     if detail["other_load"] > USELESS:
         return f"Other work took {detail['other_load']:.0%} of the CPUs during the timing."
-    figures = {
-        "median latencies": ("latency_ms", "latency_high_ms", "round_latencies_ms", " ms"),
-        "speedups": ("speedup", "speedup_high", "round_speedups", "×"),
-    }
-    for name, (value, high, of_rounds, unit) in figures.items():
-        rounds = detail.get(of_rounds) or [1]
+    latencies = row["latency_ms"], row["latency_high_ms"], detail["round_latencies_ms"]
+    speedups = row["speedup"], row["speedup_high"], detail.get("round_speedups", [1])
+    for name, unit, (value, high, rounds) in (
+        ("median latencies", " ms", latencies),
+        ("speedups", "×", speedups),
+    ):
         # Two rounds give a wide interval however well they agree, and that is no noise.
-        if row[value] and min(row[high] / row[value], max(rounds) / min(rounds)) > 1 + USELESS:
+        if value and min(high / value, max(rounds) / min(rounds)) > 1 + USELESS:
             return f"The rounds' {name} range from {min(rounds):.3g} to {max(rounds):.3g}{unit}."
     return None
 
@@ -219,7 +217,7 @@ def throttled(row: Row) -> str | None:
 
 
 def drift(row: Row) -> str | None:
-    if (row["drift"] or 1) <= NOTABLY_SLOWER:
+    if row["drift"] is None or row["drift"] <= NOTABLY_SLOWER:
         return None
     return (
         f"Run without a pause, it ends {row['drift'] - 1:.0%} slower than it begins, at "
@@ -266,11 +264,11 @@ CHECKS: list[Callable[[Row], str | None]] = [
 ]
 
 
-def of_row(row: Row) -> list[dict[str, str]]:
+def of_row(row: Row) -> list[Finding]:
     return with_advice(row, {check.__name__: check(row) for check in CHECKS})
 
 
-def with_advice(row: Row, evidence: dict[str, str | None]) -> list[dict[str, str]]:
+def with_advice(row: Row, evidence: dict[str, str | None]) -> list[Finding]:
     """A finding for each code that has evidence."""
     advice = ADVICE | (CHOICE_ADVICE if row["detail"].get("choice") else {})
     return [

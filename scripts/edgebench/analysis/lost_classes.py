@@ -1,22 +1,13 @@
 """The classes that a variant stops finding. A mean over all samples hides a rare one."""
 
-from typing import TypedDict
-
 import numpy as np
 from scipy import special
 
+from edgebench.api.row import ClassLoss
 from edgebench.api.tensors import Array
 
 FALSE_ALARMS = 0.01  # for each variant, shared out among its classes
 LOST, WEAKENED = 0.1, 0.5  # what is left, at most, of the reference's finds
-
-
-class ClassLoss(TypedDict):
-    label: int
-    samples: int  # that hold the class
-    reference: int  # in how many of them it is found
-    variant: int
-    is_lost: bool  # and not only weakened
 
 
 def class_losses(labels: Array, by_reference: Array, by_variant: Array) -> list[ClassLoss]:

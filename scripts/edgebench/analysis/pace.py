@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from scipy import special
 
-from edgebench.analysis.rows import Row
+from edgebench.api.row import Row, cell
 
 DISTURBING_LOAD = 0.15  # of the CPUs
 
@@ -57,7 +57,7 @@ def disturbance(row: Row) -> float:
 def _by_the_clock(row: Row) -> Pace:
     """Samples a millisecond, since models may differ in their batch."""
     columns = ("latency_ms", "latency_high_ms", "latency_low_ms")
-    return Pace(*(row["batch"] / row[column] for column in columns))
+    return Pace(*(row["batch"] / cell(row, column) for column in columns))
 
 
 def _over(one: Pace, other: Pace) -> Pace:

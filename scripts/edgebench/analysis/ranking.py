@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from edgebench.analysis.recommendation import Answer
-from edgebench.analysis.rows import Row, gather, is_broken, loses_a_class, misses_a_requirement
+from edgebench.analysis.rows import gather, is_broken, loses_a_class, misses_a_requirement
+from edgebench.api.row import Row, cell
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def _place(row: Row) -> tuple[str, str]:
 
 def sample_ms(row: Row, column: str = "latency_ms") -> float:
     """Models differ in their baseline, so no speedup compares them; and they may in their batch."""
-    return row[column] / row["batch"]
+    return cell(row, column) / row["batch"]
 
 
 def pareto_front(rows: list[Row]) -> list[Row]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from edgebench.analysis.pace import disturbance, pace
 from edgebench.analysis.rows import (
     Group,
-    Row,
     checks_of,
     has_random_weights,
     has_suspect_reference,
@@ -15,6 +14,7 @@ from edgebench.analysis.rows import (
     is_ok,
     loses_only_a_class,
 )
+from edgebench.api.row import Row
 
 RECOMMENDED_VERDICTS = ("shown", "likely")
 SHORTFALLS = {"missed": "misses", "unclear": "probably misses", "unknown": "unmeasured for"}

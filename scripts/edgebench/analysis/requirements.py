@@ -5,11 +5,11 @@ A check's `state` is `met` or `missed` where the whole interval lies on one side
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from edgebench.analysis.pace import disturbance
 from edgebench.analysis.verdict import MOST_SAMPLES
-from edgebench.api.row import Row
+from edgebench.api.row import Check, Row
 
 ACCEPTED = ("met", "likely")
 CLOSE = 0.05  # to its limit, for what is read once and so has no interval
@@ -33,11 +33,11 @@ def with_requirements(row: Row, requirements: dict[str, float]) -> Row:
         return row
     checks = [_check(row, key, limit) for key, limit in requirements.items()]
     misses = ";".join(check["key"] for check in checks if check["state"] not in ACCEPTED)
-    return row | {"misses": misses, "detail": row["detail"] | {"requirements": checks}}
+    return {**row, "misses": misses, "detail": {**row["detail"], "requirements": checks}}
 
 
-def _check(row: Row, key: str, limit: float) -> dict[str, Any]:
-    check = {"key": key, "limit": limit, "value": None, "state": "unknown", "remedy": None}
+def _check(row: Row, key: str, limit: float) -> Check:
+    check: Check = {"key": key, "limit": limit, "value": None, "state": "unknown", "remedy": None}
     if row["detail"]["device_facts"]["emulated"] and key not in ("min_quality", "max_size_mb"):
         return check | {"remedy": ON_AN_EMULATOR}
     if (reading := _read(row, key)) is None:
@@ -47,8 +47,8 @@ def _check(row: Row, key: str, limit: float) -> dict[str, Any]:
     value, *ends = (each >= limit if key.startswith("min") else each <= limit for each in reading)
     if all(ends) or not any(ends):
         return check | {"value": reading.value, "state": "met" if value else "missed"}
-    state = "likely" if value else "unclear"
-    return check | {"value": reading.value, "state": state, "remedy": _remedy(row, key, limit)}
+    check |= {"value": reading.value, "remedy": _remedy(row, key, limit)}
+    return check | {"state": "likely" if value else "unclear"}
 
 
 def _read(row: Row, key: str) -> Reading | None:

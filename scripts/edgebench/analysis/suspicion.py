@@ -2,7 +2,9 @@
 
 from collections import Counter
 from statistics import mean
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from edgebench.api.row import Detail
 
 NEAR_CHANCE = 1.5  # times the score of guessing
 BLIND_AP = 0.02  # guessing finds nothing, and even the smallest detectors reach five times this
@@ -14,14 +16,14 @@ class Suspicion(NamedTuple):
     is_grave: bool = True  # then no variant is recommended
 
 
-def suspicion(metric: str | None, detail: dict[str, Any]) -> Suspicion | None:
+def suspicion(metric: str | None, detail: Detail) -> Suspicion | None:
     if (score := detail["reference_quality"]) is None:
         return None
     expected, low = detail["expected_quality"], detail["reference_quality_low"]
     if metric == "map":
         chance, fault = 0.0, _is_blind(score)
     else:
-        cells, chance = detail["confusion"]["reference"], 1 / detail["classes"]
+        cells, chance = detail["confusion"]["reference"], 1 / (detail["classes"] or 1)
         if _gives_one_answer(cells):
             return Suspicion(
                 "The reference gives the same answer for every sample, whatever its label."

@@ -3,30 +3,47 @@
 import csv
 import math
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
-from edgebench.analysis.layers.peaks import Peak, bound, peak_for
+from edgebench.analysis.layers.peaks import bound, peak_for
 from edgebench.api.backend import Placement
+from edgebench.api.interface import InputSpec, Interface, OutputSpec
+from edgebench.api.profile import Peak
 from edgebench.api.row import Row
 
 BYTES = {"fp32": 4, "fp16": 2, "bf16": 2, "int16": 2, "int8": 1}
 FALLS_BACK_TO = {"DLA": "GPU"}  # every other accelerator, to the CPU
 
 
-def numbers_moved(ops: Path, interface: dict[str, Any]) -> int | None:
+class Work(TypedDict):
+    macs: int | None  # of one run
+    bytes: int | None
+    gb_per_s: float | None
+    peak: Peak | None
+    peak_gops: float | None
+    peak_share: float | None
+    bound: str | None
+    placement: str | None
+    fallback: str | None
+    ran_in: str | None
+
+
+def numbers_moved(ops: Path, interface: Interface) -> int | None:
     """The least that a run can move: its inputs, weights and outputs, once each."""
-    shapes = [each["shape"] for end in ("inputs", "outputs") for each in interface[end].values()]
+    tensors: list[InputSpec | OutputSpec]
+    tensors = [*interface["inputs"].values(), *interface["outputs"].values()]
+    shapes = [each["shape"] for each in tensors]
     if interface["quantized"] or any(None in shape for shape in shapes):
         return None
     with ops.open(newline="", encoding="utf-8") as file:
         weight_bytes = sum(int(node["weight_bytes"]) for node in csv.DictReader(file))
-    return sum(map(math.prod, shapes)) + weight_bytes // BYTES["fp32"]
+    return sum(math.prod(filter(None, shape)) for shape in shapes) + weight_bytes // BYTES["fp32"]
 
 
-def work_values(row: Row, numbers: int | None, peaks: list[Peak]) -> Row:
+def work_values(row: Row, numbers: int | None, peaks: list[Peak]) -> Work:
     """By the precision and the unit that did most of the work, whatever was asked for."""
     executed, placed = row["detail"]["macs_by_precision"], row["detail"]["placement"]
-    ran_in = max(executed, key=executed.get, default=None)
+    ran_in = max(executed, key=executed.__getitem__, default=None)
     units = _units(placed)
     macs = row["macs"] and row["macs"] * row["batch"]
     moved = numbers * BYTES[ran_in] if numbers and ran_in in BYTES else None
@@ -38,7 +55,7 @@ def work_values(row: Row, numbers: int | None, peaks: list[Peak]) -> Row:
         "bytes": moved,
         "gb_per_s": moved and moved / row["latency_ms"] / 1e6,
         "peak": peak,
-        "peak_gops": peak and peak["gops"],
+        "peak_gops": peak["gops"] if peak else None,
         "peak_share": row["gops"] / peak["gops"] if peak and row["gops"] else None,
         "bound": bound(macs, moved, peak),
         "placement": "+".join(units) or None,

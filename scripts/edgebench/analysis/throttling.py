@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from statistics import median
-from typing import Any
 
-State = dict[str, Any]
+from edgebench.api.row import ClockFall, Throttling
+from edgebench.api.timing import Clock, DeviceState, Series
 
 STEADY_GOVERNORS = ("performance", "userspace")
 WINDOW = 5  # readings; the median of so many is not moved by a stray one
@@ -12,7 +12,7 @@ FALL = 0.10
 GPU_IN_USE_PERCENT = 10
 
 
-def throttling(state: State, gpu_percent: float | None) -> dict[str, Any]:
+def throttling(state: DeviceState, gpu_percent: float | None) -> Throttling:
     parts = ["cpu", "gpu"] if (gpu_percent or 0) >= GPU_IN_USE_PERCENT else ["cpu"]
     clocks = [clock for clock in state["clocks"] if clock["part"] in parts]
     return {
@@ -22,13 +22,13 @@ def throttling(state: State, gpu_percent: float | None) -> dict[str, Any]:
     }
 
 
-def is_unpinned(clock: dict[str, Any]) -> bool:
-    if None in (clock["governor"], clock["min_mhz"], clock["max_mhz"]):
+def is_unpinned(clock: Clock) -> bool:
+    if clock["governor"] is None or clock["min_mhz"] is None or clock["max_mhz"] is None:
         return False
     return clock["governor"] not in STEADY_GOVERNORS and clock["min_mhz"] < clock["max_mhz"]
 
 
-def _fall(clock: dict[str, Any], series: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _fall(clock: Clock, series: Series) -> Iterator[ClockFall]:
     """The deepest one. Each kind of core is judged alone: moving to a small one is no fall."""
     if clock["part"] == "gpu":
         readings = [mhz for _, mhz in series.get("gpu_mhz", [])]
@@ -40,6 +40,6 @@ def _fall(clock: dict[str, Any], series: dict[str, Any]) -> Iterator[dict[str, A
         level = median(readings[start : start + WINDOW])
         highest = max(highest, level)
         if level < (1 - FALL) * highest:
-            falls.append({"part": clock["part"], "from_mhz": highest, "to_mhz": level})
+            falls.append(ClockFall(part=clock["part"], from_mhz=highest, to_mhz=level))
     if falls:
         yield min(falls, key=lambda fall: fall["to_mhz"] / fall["from_mhz"])

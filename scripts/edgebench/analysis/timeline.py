@@ -1,10 +1,11 @@
 """A variant's latency and the state of its device on one time axis, thinned for plotting."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from statistics import fmean, median
-from typing import Any
+
+from edgebench.api.timing import Round, Timing
 
 SERIES = ("cpu_percent", "gpu_percent", "memory_mb", "cpu_mhz", "temperature_c", "power_w")
 MOST_POINTS = 300
@@ -12,10 +13,10 @@ SHORTEST_STEP_S = 0.25  # the kernel counts CPU time in ticks of 10 ms
 # Readings that lie this many times further apart than usual have a gap between them.
 GAP = 3
 
-Span = tuple[float, float, float]  # start, end, value
+Span = Sequence[float]  # start, end, value
 
 
-def timeline(timing: dict[str, Any]) -> dict[str, list[float | None]]:
+def timeline(timing: Timing) -> dict[str, list[float | None]]:
     """`seconds` holds the middle of each step."""
     series = timing["state"]["series"]
     spans = {"latency_ms": list(_blocks(timing["rounds"]))}
@@ -30,7 +31,7 @@ def timeline(timing: dict[str, Any]) -> dict[str, list[float | None]]:
     }
 
 
-def _blocks(rounds: list[dict[str, Any]]) -> Iterator[Span]:
+def _blocks(rounds: list[Round]) -> Iterator[Span]:
     for side in (each["variant"] for each in rounds):
         for (start, end), latencies in zip(side["blocks_s"], side["blocks_ms"], strict=True):
             yield start, end, median(latencies)

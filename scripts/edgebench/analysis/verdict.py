@@ -5,7 +5,7 @@ from bisect import bisect_left
 from dataclasses import dataclass
 
 from edgebench.analysis.intervals import CONFIDENCE, Interval, around, paired_difference
-from edgebench.analysis.lost_classes import ClassLoss
+from edgebench.api.row import ClassLoss
 
 SETTLED = ("shown", "drop")
 LIKELY_FROM_SAMPLES = 200

@@ -1,6 +1,7 @@
-"""What a backend reads out of its profiler."""
+"""What a backend reads out of its profiler, and the table that is made of it."""
 
 from dataclasses import dataclass, field
+from typing import Any, NotRequired, TypedDict
 
 
 @dataclass(frozen=True)
@@ -26,3 +27,43 @@ class Profile:
     notes: list[str] = field(default_factory=list)
     # The rate of a GEMM in this runtime, by precision, for those in which the baseline has none.
     cpu_gops: dict[str, float] = field(default_factory=dict)
+
+
+class Peak(TypedDict):
+    placement: str
+    precision: str
+    gops: float
+    gb_per_s: float | None
+    source: str  # words for the plot, such as "measured with a GEMM and a copy"
+
+
+class LayerRow(TypedDict):
+    """The columns of layers.csv, in their order."""
+
+    layer: str
+    nodes: list[str]
+    op: str | None
+    precision: str | None
+    placement: str | None
+    time_ms: float
+    share: float | None
+    macs: int | None
+    bytes: int | None
+    gops: float | None
+    bound: str | None
+
+
+class LayerTable(TypedDict):
+    """layers.json"""
+
+    profiler: str
+    run_ms: float | None
+    layers_ms: float
+    attributed_macs: float | None  # the share that is in some layer
+    notes: list[str]
+    peaks: list[Peak]
+    products: list[str]  # the nodes that have MACs
+    rows: list[LayerRow]  # slowest first
+    # An import has neither.
+    settings: NotRequired[dict[str, Any]]  # of clocks, as the kind of board read them back
+    command: NotRequired[list[str] | None]

@@ -6,6 +6,7 @@ from edgebench.analysis.quantities import counted, millions, percent, points, sh
 from edgebench.analysis.regression.judging import Judgement, works
 from edgebench.analysis.regression.pairs import Comparison, Pair, changes
 from edgebench.analysis.rows import distinct, gather
+from edgebench.api.row import cell
 from edgebench.report.document import (
     Block,
     Column,
@@ -124,10 +125,12 @@ def _table(pairs: list[Pair]) -> Iterator[Block]:
 
 def _cells(pair: Pair, kind: str) -> tuple[str, str]:
     (*_, column, show), judgement = MEASURES[kind], pair.judged[kind]
-    values = f"{show(pair.old[column])} → {show(pair.new[column])}"
+    values = f"{show(cell(pair.old, column))} → {show(cell(pair.new, column))}"
     if judgement.state == "not compared":
         return (
-            (values, "not comparable") if judgement.incomparable else (show(pair.new[column]), "")
+            (values, "not comparable")
+            if judgement.incomparable
+            else (show(cell(pair.new, column)), "")
         )
     return values, _change(judgement) + MARKS.get(judgement.state, "")
 

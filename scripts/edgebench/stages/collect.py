@@ -9,7 +9,8 @@ from typing import Any
 from edgebench.analysis.rivals import judged
 from edgebench.analysis.speed import latencies_ms
 from edgebench.analysis.timeline import timeline
-from edgebench.api.row import COLUMNS, Row
+from edgebench.api.row import COLUMNS, Row, cell, read_row
+from edgebench.api.timing import read_timing
 from edgebench.backends.tensorrt.imports.findings import compare
 from edgebench.engine.records import Record
 from edgebench.files import as_text, read_json, write_json
@@ -38,7 +39,7 @@ def write_table(rows: list[Row], table: Path) -> None:
     with table.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(COLUMNS)
-        writer.writerows([_cell(row[column]) for column in COLUMNS] for row in rows)
+        writer.writerows([_cell(cell(row, column)) for column in COLUMNS] for row in rows)
 
 
 def _cell(value: Any) -> Any:
@@ -61,8 +62,8 @@ def collect(
     imports: Sequence[Path] = (),
     requirements: dict[str, dict[str, float]] | None = None,  # by model
 ) -> None:
-    rows = judged([read_json(file) for file in metrics], requirements or {})
-    imported = compare([read_json(file) | {"imported": file.parent.name} for file in imports])
+    rows = judged(list(map(read_row, metrics)), requirements or {})
+    imported = compare([read_row(file) | {"imported": file.parent.name} for file in imports])
     write_table([*rows, *imported], table)
     by_folder = {file.parent: row for file, row in zip(metrics, rows, strict=True)}
     for profile, record in zip(profiles, profile_records, strict=True):
@@ -71,7 +72,7 @@ def collect(
         name_worst_nodes(by_folder[file.parent], file)
     for row, timing in zip(rows, timings, strict=True):
         if row["status"] == "ok":
-            timed = read_json(timing)
+            timed = read_timing(timing)
             samples = latencies_ms(timed["rounds"])
             row["detail"]["timeline"] = timeline(timed)
             row["detail"]["latency_samples_ms"] = samples[:: 1 + len(samples) // PLOTTED_SAMPLES]

@@ -3,18 +3,20 @@
 from pathlib import Path
 from typing import Any
 
+from edgebench.analysis.latency import copy_ms
 from edgebench.analysis.layers.layers_csv import tabulate, write_table
 from edgebench.analysis.layers.network import Network
 from edgebench.analysis.layers.peaks import stated_peaks
+from edgebench.api.interface import read_interface
 from edgebench.api.profile import Profile
-from edgebench.api.row import with_findings
+from edgebench.api.row import ImportedLog, with_findings
 from edgebench.backends.tensorrt.imports import findings
 from edgebench.backends.tensorrt.imports.engine import Engine
 from edgebench.backends.tensorrt.imports.evidence import Evidence, read_evidence
-from edgebench.backends.tensorrt.imports.identity import identity, imported_row
+from edgebench.backends.tensorrt.imports.identity import unread_row
 from edgebench.backends.tensorrt.imports.model import batch_of, require_same_inputs, rescale
-from edgebench.backends.tensorrt.imports.speed import speed_values
-from edgebench.files import read_json, write_json
+from edgebench.backends.tensorrt.imports.speed import read_times, runs_per_s
+from edgebench.files import write_json
 
 LOWEST_FIRST = ("int8", "fp16", "fp32")
 
@@ -29,8 +31,8 @@ def import_logs(
     missing: str | None = None,
 ) -> None:
     evidence = read_evidence({key: Path(file) for key, file in entry["files"].items()})
-    speed, speed_notes = speed_values(evidence)
-    model = read_json(interface) if interface and not missing else None
+    times = read_times(evidence)
+    model = read_interface(interface) if interface and not missing else None
     batch, notes = batch_of(entry.get("batch"), evidence.settings, model)
     network = None
     if model and simplified and batch:
@@ -47,42 +49,49 @@ def import_logs(
         profile = Profile("trtexec's profiler", engine.layers, None, engine.notes)
         layers = tabulate(profile, network, stated_peaks(entry.get("peaks", {})))
 
-    values = identity(name, entry)
-    values["imported"] |= _told(evidence) | {"timed_by": speed.pop("timed_by")}
     allowed = evidence.settings.allowed or frozenset()
     kind = entry.get("precision") or next((each for each in LOWEST_FIRST if each in allowed), None)
-    macs, placement = model and model["macs"], engine.placement()
-    runs_per_s = speed.pop("runs_per_s")
-    throughput = batch and runs_per_s and batch * runs_per_s
+    macs, placement = model["macs"] if model else None, engine.placement()
+    rate = runs_per_s(evidence, times.latency_ms)
+    throughput = batch and rate and batch * rate
     executed = engine.macs_by("precision")
-    values |= speed | {
+    row = unread_row(name, entry)
+    row |= {
+        "copy_ms": copy_ms(times.parts),
+        "compute_ms": times.parts.get("compute_ms"),
         "status": "ok",
         "precision": kind,
-        "precision_kind": kind,
         "batch": batch,
+        "latency_ms": times.latency_ms,
+        "latency_p90_ms": times.tails_ms.get(90),
+        "latency_p99_ms": times.tails_ms.get(99),
         "throughput": throughput,
         "macs": macs,
         "gops": 2 * macs * throughput / 1e9 if macs and throughput else None,
-        "macs_by_precision": executed,
-        "products_by_precision": engine.products_by_precision(),
         "precision_share": (
             executed.get(kind, 0) / sum(executed.values()) if executed and kind else None
         ),
-        "placement": placement,
-        "offload_share": placement and placement["offload_share"],
-        "layers": layers,
-        "notes": [*evidence.notes, *speed_notes, *notes, *([] if layers else engine.notes)],
+        "offload_share": placement["offload_share"] if placement else None,
     }
-    row = imported_row(values)
+    row["detail"] |= {
+        "precision_kind": kind,
+        "imported": _told(row["detail"]["imported"], evidence) | {"timed_by": times.timed_by},
+        "parts": times.parts,
+        "macs_by_precision": executed,
+        "products_by_precision": engine.products_by_precision(),
+        "placement": placement,
+        "layers": layers,
+        "notes": [*evidence.notes, *times.notes, *notes, *([] if layers else engine.notes)],
+    }
     write_table(layers["rows"] if layers else [], table)
     write_json(metrics, with_findings(row, findings.of_row(row)))
 
 
-def _told(evidence: Evidence) -> dict[str, Any]:
+def _told(log: ImportedLog, evidence: Evidence) -> ImportedLog:
     console, settings = evidence.console, evidence.settings
     if not console:
-        return {}
-    return {
+        return log
+    return log | {
         "version": console.version,
         "gpu": console.device,
         "flags": list(settings.flags),

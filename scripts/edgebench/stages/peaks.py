@@ -9,7 +9,8 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from edgebench.analysis.layers.known_peaks import board_peaks, is_listed
-from edgebench.analysis.layers.peaks import Peak, combine, measured_peaks, needs_measuring
+from edgebench.analysis.layers.peaks import combine, measured_peaks, needs_measuring
+from edgebench.api.profile import Peak
 from edgebench.devices.transports.base import Transport
 from edgebench.devices.transports.connect import reach
 from edgebench.devices.transports.ssh.access import Access

@@ -46,4 +46,5 @@ def profile_variant(
     if command:
         layers["notes"].append(f"These times were taken under {command[0]}, which may slow them.")
     write_table(layers["rows"], table)
-    write_json(profile / "layers.json", layers | {"settings": settings, "command": command})
+    layers |= {"settings": settings, "command": command}
+    write_json(profile / "layers.json", layers)

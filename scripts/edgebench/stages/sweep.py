@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from edgebench import paths
-from edgebench.analysis.layers.peaks import Peak
 from edgebench.analysis.rivals import with_comparisons
 from edgebench.analysis.sweeps import numbers_moved, work_values
-from edgebench.api.row import Row
+from edgebench.api.interface import read_interface
+from edgebench.api.profile import Peak
+from edgebench.api.row import Row, read_row
 from edgebench.files import as_text, read_json, write_json
 
 COLUMNS = [
@@ -38,7 +39,7 @@ def tabulate(
         for device, file in zip(about["devices"], peaks, strict=True)
     }
     # A point is its own baseline, so its speed-up of 1 must not enter a comparison.
-    measured = with_comparisons([read_json(file) | {"speedup": None} for file in metrics])
+    measured = with_comparisons([read_row(file) | {"speedup": None} for file in metrics])
     rows = [
         dict(zip(about["keys"], values, strict=True))
         | _row(row, roofs[row["device"]], is_operator=about["op"] is not None)
@@ -53,7 +54,7 @@ def tabulate(
     write_json(summary, about | {"rows": rows})
 
 
-def _row(row: Row, peaks: list[Peak], is_operator: bool) -> Row:
+def _row(row: Row, peaks: list[Peak], is_operator: bool) -> dict[str, object]:
     detail = row["detail"]
     findings = [
         each
@@ -65,7 +66,7 @@ def _row(row: Row, peaks: list[Peak], is_operator: bool) -> Row:
     if row["status"] != "ok":
         return values
     ops, interface = (Path(each.format(**row)) for each in (paths.OPS, paths.INTERFACE))
-    values |= work_values(row, numbers_moved(ops, read_json(interface)), peaks)
+    values |= work_values(row, numbers_moved(ops, read_interface(interface)), peaks)
     values["calibration_samples"] = detail["data"]["calibration_samples"]
     if is_operator:  # its rows are no samples, and its outputs no scores
         values |= dict.fromkeys(["throughput", "samples", "metric", "verdict", "agreement"])

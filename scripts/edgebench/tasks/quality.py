@@ -1,9 +1,10 @@
 """A variant's quality columns and its verdict, whatever the task."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from edgebench.analysis.verdict import PairedCounts, Score, samples_to_settle, verdict
+from edgebench.api.row import Quality
 from edgebench.tasks.classification import quality as classification
 from edgebench.tasks.detection import quality as detection
 from edgebench.tasks.prepared import Prepared
@@ -18,7 +19,7 @@ class Match(NamedTuple):
 
 def quality_values(
     answers: Path, reference: Path, prepared: Prepared, max_drop: float, match: Match | None
-) -> dict[str, Any]:
+) -> Quality:
     task = detection if prepared.is_detection else classification
     values, score = task.measure(answers, reference, prepared)
     values |= {"verdict": "unclear", "outputs_match": False, "class_losses": []}
@@ -29,7 +30,7 @@ def quality_values(
         values |= {"verdict": "shown", "samples_needed": None, "outputs_match": True}
     if values["class_losses"]:
         values |= _with_class_losses(values)
-    return values
+    return cast(Quality, values)
 
 
 def _settles(match: Match, values: dict[str, Any], max_drop: float) -> bool:

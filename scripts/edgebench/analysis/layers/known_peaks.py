@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from edgebench.analysis.layers.peaks import Peak
+from edgebench.api.profile import Peak
 
 Facts = dict[str, Any]
 Clocks = dict[str, float]  # any of `gpu_mhz`, `dla_mhz`, `accelerator_mhz` and `ddr_mts`

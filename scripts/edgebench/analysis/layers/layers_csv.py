@@ -5,34 +5,24 @@ from pathlib import Path
 from typing import Any
 
 from edgebench.analysis.layers.network import Network
-from edgebench.analysis.layers.peaks import Peak, bound, peak_for
-from edgebench.api.profile import Layer, Profile
+from edgebench.analysis.layers.peaks import bound, peak_for
+from edgebench.api.profile import Layer, LayerRow, LayerTable, Peak, Profile
 from edgebench.files import as_text
 
-COLUMNS = [
-    *("layer", "nodes", "op", "precision", "placement", "time_ms", "share"),
-    *("macs", "bytes", "gops", "bound"),
-]
+COLUMNS = list(LayerRow.__annotations__)
 UNATTRIBUTED = "(unattributed)"
 CLOCKS_AGREE_WITHIN = 0.01
 USUAL_REST = 0.1
 MOST_NAMED = 3
 
-Row = dict[str, Any]
 
-
-def tabulate(profile: Profile, network: Network | None, peaks: list[Peak]) -> dict[str, Any]:
-    """The rows, slowest first, and what the report says about them."""
+def tabulate(profile: Profile, network: Network | None, peaks: list[Peak]) -> LayerTable:
     counted: set[str] = set()
-    rows = [_row(layer, network, counted, peaks) for layer in profile.layers]
     layers_ms = sum(layer.time_ms for layer in profile.layers)
     rest_ms = (profile.run_ms or 0) - layers_ms
-    if rest_ms > 0:
-        rest: Row = {"layer": UNATTRIBUTED, "nodes": [], "time_ms": rest_ms}
-        rows.append(dict.fromkeys(COLUMNS) | rest)
-    total_ms = sum(row["time_ms"] for row in rows)
-    for row in rows:
-        row["share"] = row["time_ms"] / total_ms if total_ms else None
+    layers = [*profile.layers, Layer(UNATTRIBUTED, rest_ms)] if rest_ms > 0 else profile.layers
+    total_ms = sum(layer.time_ms for layer in layers)
+    rows = [_row(layer, total_ms, network, counted, peaks) for layer in layers]
     macs = {name: count for name, count in network.macs.items() if count} if network else {}
     attributed = sum(count for name, count in macs.items() if name in counted)
     mismatch = _mismatch(layers_ms, profile.run_ms, len(profile.layers))
@@ -48,7 +38,7 @@ def tabulate(profile: Profile, network: Network | None, peaks: list[Peak]) -> di
     }
 
 
-def write_table(rows: list[Row], table: Path) -> None:
+def write_table(rows: list[LayerRow], table: Path) -> None:
     with table.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, COLUMNS)
         writer.writeheader()
@@ -88,7 +78,9 @@ def _some(names: list[str]) -> str:
     return ", ".join(names[:MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
-def _row(layer: Layer, network: Network | None, counted: set[str], peaks: list[Peak]) -> Row:
+def _row(
+    layer: Layer, total_ms: float, network: Network | None, counted: set[str], peaks: list[Peak]
+) -> LayerRow:
     macs, moved, op = (0 if layer.only_moves_data else None), layer.bytes, layer.op
     if network and layer.nodes:
         counts = [network.macs[name] for name in layer.nodes if name not in counted]
@@ -103,6 +95,7 @@ def _row(layer: Layer, network: Network | None, counted: set[str], peaks: list[P
         "precision": layer.precision,
         "placement": layer.placement,
         "time_ms": layer.time_ms,
+        "share": layer.time_ms / total_ms if total_ms else None,
         "macs": macs,
         "bytes": moved,
         "gops": 2 * macs / layer.time_ms / 1e6 if macs and layer.time_ms else None,

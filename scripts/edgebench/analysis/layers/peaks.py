@@ -1,14 +1,8 @@
 """A device's peaks, each from the most trusted source that has it."""
 
-from typing import Any, TypedDict
+from typing import Any
 
-
-class Peak(TypedDict):
-    placement: str
-    precision: str
-    gops: float
-    gb_per_s: float | None
-    source: str  # words for the plot, such as "measured with a GEMM and a copy"
+from edgebench.api.profile import Peak
 
 
 def peak_for(peaks: list[Peak], placement: str | None, precision: str | None) -> Peak | None:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from scipy import special
 
 from edgebench.analysis.intervals import CONFIDENCE
-from edgebench.api.row import Row
+from edgebench.api.row import Columns, cell
 
 FALSE_ALARMS = 0.05  # for each kind of loss, shared out among the variants
 WITHIN_BUDGET = ("shown", "likely")
@@ -50,11 +50,11 @@ class Judge:
         self._least, self._max_drops = min_change, max_drops
         self._level = 1 - FALSE_ALARMS / max(1, variants)
 
-    def size(self, old: Row, new: Row) -> Judgement:
+    def size(self, old: Columns, new: Columns) -> Judgement:
         change = new["size_bytes"] / old["size_bytes"] - 1
         return Judgement(self._state(Estimate(change), self._least["size"]), change)
 
-    def speed(self, old: Row, new: Row) -> Judgement:
+    def speed(self, old: Columns, new: Columns) -> Judgement:
         if why := _why_times_differ(old, new):
             return Judgement("not compared", basis=why)
         by_clock = self._slowdown(old, new, "latency_ms", "latency_low_ms", "latency_high_ms")
@@ -71,10 +71,10 @@ class Judge:
             return judged._replace(state="unsure")
         return judged if judged.state == "same" else judged._replace(state="maybe better")
 
-    def quality(self, old: Row, new: Row) -> Judgement:
+    def quality(self, old: Columns, new: Columns) -> Judgement:
         if not old["quality"] or new["quality"] is None or old["metric"] != new["metric"]:
             return Judgement("not compared")
-        if any(old[column] is None for column in ("samples", *PAIRED, *UNPAIRED)):
+        if any(cell(old, column) is None for column in ("samples", *PAIRED, *UNPAIRED)):
             return Judgement("not compared", basis="the earlier file lacks its intervals")
         test_set = "the test set changed" if _data_changed(old, new) else None
         preprocessing = _preprocessing_change(old, new)
@@ -88,7 +88,7 @@ class Judge:
             judged = Judgement("worse", new["quality"] / old["quality"] - 1, basis)
         return judged._replace(incomparable=causes)
 
-    def _across_a_change(self, old: Row, new: Row, of_preprocessing: bool) -> Judgement:
+    def _across_a_change(self, old: Columns, new: Columns, of_preprocessing: bool) -> Judgement:
         """Nothing can be cleared then, but a loss must not hide behind the change."""
         paired = self._quality_loss(old, new, *PAIRED)
         if not _data_changed(old, new):
@@ -102,26 +102,28 @@ class Judge:
         losses = (own, paired._replace(basis="against the reference"))
         return next((each for each in losses if each.state == "worse"), Judgement("not compared"))
 
-    def _on_the_same_samples(self, old: Row, new: Row) -> Judgement:
+    def _on_the_same_samples(self, old: Columns, new: Columns) -> Judgement:
         """The loss is a fact of this test set. The intervals of the two qualities are far too wide
         for it, so it need only exceed what chance gives when no other answer has changed."""
         loss = old["quality"] - new["quality"]
         return self._of_quality(old, Estimate(loss, math.sqrt(abs(loss) / old["samples"])))
 
-    def _quality_loss(self, old: Row, new: Row, value: str, low: str, high: str) -> Judgement:
+    def _quality_loss(
+        self, old: Columns, new: Columns, value: str, low: str, high: str
+    ) -> Judgement:
         before, after = (
-            Estimate.of_interval(row[value], row[low], row[high], row["samples"])
+            Estimate.of_interval(cell(row, value), cell(row, low), cell(row, high), row["samples"])
             for row in (old, new)
         )
         return self._of_quality(old, before.minus(after))
 
-    def _of_quality(self, old: Row, loss: Estimate) -> Judgement:
+    def _of_quality(self, old: Columns, loss: Estimate) -> Judgement:
         least = self._least.get("quality", self._max_drops[old["model"]])
         return Judgement(self._state(loss, least * old["quality"]), -loss.value / old["quality"])
 
-    def _slowdown(self, old: Row, new: Row, *columns: str) -> Judgement:
-        def of_a_sample(row: Row) -> Estimate:
-            value, low, high = (math.log(row[name] / row["batch"]) for name in columns)
+    def _slowdown(self, old: Columns, new: Columns, *columns: str) -> Judgement:
+        def of_a_sample(row: Columns) -> Estimate:
+            value, low, high = (math.log(cell(row, name) / row["batch"]) for name in columns)
             return Estimate.of_interval(value, low, high, row["rounds"])
 
         loss = of_a_sample(new).minus(of_a_sample(old))
@@ -138,7 +140,7 @@ class Judge:
         return "worse" if loss.value > 0 else "better"
 
 
-def _newly_unfit(old: Row, new: Row) -> str | None:
+def _newly_unfit(old: Columns, new: Columns) -> str | None:
     """What fails the gate however small the loss is."""
     if old["verdict"] in WITHIN_BUDGET and new["verdict"] == "drop":
         only_a_class = _has(new, "class_lost") and not _has(new, "quality_drop")
@@ -150,31 +152,31 @@ def _newly_unfit(old: Row, new: Row) -> str | None:
     return None
 
 
-def breakage(old: Row, new: Row) -> str | None:
+def breakage(old: Columns, new: Columns) -> str | None:
     """How a variant that worked has stopped working."""
     if not works(old) or works(new):
         return None
     return "its outputs are now wrong" if new["status"] == "ok" else new["reason"] or new["status"]
 
 
-def works(row: Row) -> bool:
+def works(row: Columns) -> bool:
     return row["status"] == "ok" and not _has(row, "output_mismatch")
 
 
-def _has(row: Row, finding: str) -> bool:
+def _has(row: Columns, finding: str) -> bool:
     return finding in (row["findings"] or "").split(";")
 
 
-def _reference_moved(old: Row, new: Row) -> bool:
+def _reference_moved(old: Columns, new: Columns) -> bool:
     before, after = (row["quality"] - row["quality_delta"] for row in (old, new))
     return abs(before - after) > ROUNDING
 
 
-def _data_changed(old: Row, new: Row) -> bool:
+def _data_changed(old: Columns, new: Columns) -> bool:
     return _differs(old, new, "data_sha256") or _differs(old, new, "samples")
 
 
-def _preprocessing_change(old: Row, new: Row) -> str | None:
+def _preprocessing_change(old: Columns, new: Columns) -> str | None:
     if old["preprocessing"] is not None and new["preprocessing"] is not None:
         return "the preprocessing changed" if old["preprocessing"] != new["preprocessing"] else None
     # The earlier file does not tell. Another model on the same data explains a move by itself.
@@ -184,11 +186,11 @@ def _preprocessing_change(old: Row, new: Row) -> str | None:
     return None
 
 
-def _differs(old: Row, new: Row, column: str) -> bool:
-    return bool(old[column] and new[column]) and old[column] != new[column]
+def _differs(old: Columns, new: Columns, column: str) -> bool:
+    return bool(cell(old, column) and cell(new, column)) and cell(old, column) != cell(new, column)
 
 
-def _why_times_differ(old: Row, new: Row) -> str | None:
+def _why_times_differ(old: Columns, new: Columns) -> str | None:
     if not (old["hardware"] and old["rounds"] and old["latency_low_ms"]):
         return "the earlier file does not describe its device and its timing"
     if old["hardware"] != new["hardware"]:
@@ -196,7 +198,7 @@ def _why_times_differ(old: Row, new: Row) -> str | None:
     return "the device is emulated" if new["hardware"].get("emulated") else None
 
 
-def _share_a_yardstick(old: Row, new: Row) -> bool:
+def _share_a_yardstick(old: Columns, new: Columns) -> bool:
     """It tells the speed of so many CPU threads, and nothing of an accelerator."""
     on_the_cpu = not (old["offload_share"] or new["offload_share"])
     return bool(old["yardsticks"] and new["yardsticks"] and on_the_cpu) and (

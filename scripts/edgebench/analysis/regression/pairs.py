@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from edgebench.analysis.quantities import settings_text
 from edgebench.analysis.regression.judging import Judge, Judgement, breakage, works
 from edgebench.analysis.regression.summaries import Summary
-from edgebench.api.row import Row
+from edgebench.api.row import Columns, cell
 
 
 @dataclass(frozen=True)
 class Pair:
     name: str
-    old: Row
-    new: Row
+    old: Columns
+    new: Columns
     judged: dict[str, Judgement]  # speed, quality and size, where both work
     broken: str | None
 
@@ -95,18 +95,18 @@ DISTURBANCES = ("noisy", "throttled")
 Change = tuple[str, str]  # its kind, and what it is
 
 
-def changes(old: Row, new: Row) -> Iterator[Change]:
+def changes(old: Columns, new: Columns) -> Iterator[Change]:
     for column, kind in MAPPINGS.items():
-        if (before := old[column]) is not None and (after := new[column]) is not None:
+        if (before := cell(old, column)) is not None and (after := cell(new, column)) is not None:
             for key in dict.fromkeys([*before, *after]):
                 if before.get(key) != after.get(key):
                     yield kind, f"{key}: {_told(before.get(key), after.get(key))}"
     for column, (kind, what) in HASHES.items():
-        if old[column] and new[column] and old[column] != new[column]:
+        if cell(old, column) and cell(new, column) and cell(old, column) != cell(new, column):
             yield kind, f"{what} changed"
     for column, kind in NUMBERS.items():
-        if old[column] and new[column] and old[column] != new[column]:
-            yield kind, f"{column}: {old[column]:g} → {new[column]:g}"
+        if cell(old, column) and cell(new, column) and cell(old, column) != cell(new, column):
+            yield kind, f"{column}: {cell(old, column):g} → {cell(new, column):g}"
     for code in DISTURBANCES:
         was, now = (code in (row["findings"] or "").split(";") for row in (old, new))
         if was != now:

@@ -5,9 +5,9 @@ import io
 import json
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from edgebench.api.row import FORMAT_VERSION, Row
+from edgebench.api.row import FORMAT_VERSION, Columns, cell
 from edgebench.errors import Failed
 from edgebench.files import from_text, open_text
 
@@ -25,7 +25,7 @@ TEXTS = (
     *(f"{of}_sha256" for of in ("model", "graph", "data", "calibration", "artifact", "config")),
 )
 
-Summary = dict[tuple[str, ...], Row]  # by the variant's names
+Summary = dict[tuple[str, ...], Columns]  # by the variant's names
 
 
 def read_summary(file: Path) -> Summary:
@@ -41,7 +41,7 @@ def read_summary(file: Path) -> Summary:
         for cells in reader:
             if any(cells.values()) and not cells.get("imported"):
                 row = _row(cells)
-                if rows.setdefault(tuple(row[name] for name in NAMES), row) is not row:
+                if rows.setdefault(tuple(cell(row, name) for name in NAMES), row) is not row:
                     raise ValueError("its variant is there twice")
     except (ValueError, csv.Error) as error:
         raise Failed(f"{file}, line {reader.line_num}: {error}") from None
@@ -50,10 +50,10 @@ def read_summary(file: Path) -> Summary:
     return rows
 
 
-def _row(cells: dict[Any, Any]) -> Row:
+def _row(cells: dict[Any, Any]) -> Columns:
     if None in cells or None in cells.values():
         raise ValueError("it does not have a cell for each column")
-    row: Row = {name: from_text(cells.get(name, "")) or None for name in TEXTS}
+    row: dict[str, Any] = {name: from_text(cells.get(name, "")) or None for name in TEXTS}
     row |= {name: _number(name, cells.get(name, "")) for name in NUMBERS}
     if (row["format_version"] or 0) > FORMAT_VERSION:
         raise ValueError(f"its format, {row['format_version']:g}, needs a newer edgebench")
@@ -61,21 +61,21 @@ def _row(cells: dict[Any, Any]) -> Row:
         raise ValueError("it lacks a variant's names or its status")
     if row["status"] == "ok" and not all((row[n] or 0) > 0 for n in ("latency_ms", "size_bytes")):
         raise ValueError("it is ok, but lacks its latency or its size")
-    return row | {name: _mapping(name, cells.get(name, "")) for name in MAPPINGS}
+    return cast(Columns, row | {name: _mapping(name, cells.get(name, "")) for name in MAPPINGS})
 
 
-def _number(column: str, cell: str) -> float | None:
+def _number(column: str, text: str) -> float | None:
     try:
-        number = float(cell.replace(",", ".")) if cell else None
+        number = float(text.replace(",", ".")) if text else None
     except ValueError:
         number = math.nan
     if number is not None and not math.isfinite(number):
-        raise ValueError(f"{column} is {cell!r}, and not a number")
+        raise ValueError(f"{column} is {text!r}, and not a number")
     return number
 
 
-def _mapping(column: str, cell: str) -> dict[str, Any] | None:
+def _mapping(column: str, text: str) -> dict[str, Any] | None:
     try:
-        return dict(json.loads(cell)) if cell else None
+        return dict(json.loads(text)) if text else None
     except (ValueError, TypeError):
         raise ValueError(f"{column} is not a mapping in JSON") from None

@@ -87,11 +87,12 @@ def _choice(answer: Answer) -> str:
         return f"Only the reference is drawn: every variant has {likeness}."
 
     def introduce(row: Row) -> str:
+        name = variant_name(row)
         if row is answer.winner:
-            return f"{variant_name(row)} (recommended)"
+            return f"{name} (recommended)"
         if len(unlike) > 1 and row is worst(unlike):
-            return f"{variant_name(row)} (the worst of {len(unlike)} that differ from it)"
-        return variant_name(row)
+            return f"{name} (the worst of {len(unlike)} that differ from it)"
+        return name
 
     text = f"Beside the reference: {' and '.join(map(introduce, featured(answer, MOST_PANELS)))}."
     if has_curves(rows[0]) and len(unlike) > MOST_PANELS:

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 from edgebench.analysis.quantities import enumerated, percent, significant
 from edgebench.analysis.recommendation import Answer
 from edgebench.analysis.rows import Row, checks_of, distinct, gather, variant_name
+from edgebench.api.row import Check
 from edgebench.report.content.measurements import Field, variant_table
 from edgebench.report.document import Block, Column, Heading, Paragraph
 from edgebench.report.theme import Symbols
-
-Check = dict[str, Any]
 
 TITLES = {
     "max_latency_ms": ("Latency", "ms"),

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from edgebench import paths
-from edgebench.backends.tensorrt.imports.identity import identity, imported_row
+from edgebench.backends.tensorrt.imports.identity import unread_row
 from edgebench.engine.job import Job
 from edgebench.study.entities import Study
 from edgebench.study.jobs.common import job
@@ -39,5 +39,5 @@ class ImportJobs:
             ["onnx"],
             {"name": name, "entry": entry},
             user_paths=map(Path, entry["files"].values()),
-            failure_row=imported_row(identity(name, entry)),
+            failure_row=unread_row(name, entry),
         )

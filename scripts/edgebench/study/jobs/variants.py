@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
-from edgebench.api.row import failure_row
+from edgebench.api.row import Context, VariantNames, failure_row
 from edgebench.devices.transports.ssh.access import address
 from edgebench.engine.job import Job
 from edgebench.study.applied import applied_config, shared_facts
@@ -84,13 +84,13 @@ class VariantJobs:
         backend, recipe = self._study.backend_of(variant), self._routes.graph_of(variant).recipe
         device = self._study.devices[variant.device]
         facts = self._survey.facts_for(variant.device, [backend])
-        context = {
+        context: Context = {
             "precision_kind": self._study.precisions[variant.precision].kind,
             "max_drop": model.max_drop,
             "expected_quality": model.expected_quality,
             "dataset": model.dataset,
             "baseline": f"{baseline.backend}/{baseline.precision}",
-            "device_facts": facts and shared_facts(device.described(facts)),
+            "device_facts": cast(Any, facts and shared_facts(device.described(facts))),
             "config": applied_config(self._study, variant),
         }
         environments = [model.source.environment, "onnx", recipe.environment, backend.environment]
@@ -100,7 +100,9 @@ class VariantJobs:
             "edgebench.stages.evaluate:evaluate",
             ["report"],
             {"variant": variant._asdict(), "context": context, "environments": environments},
-            failure_row=failure_row(variant._asdict(), model.shape["batch"], context),
+            failure_row=failure_row(
+                cast(VariantNames, variant._asdict()), model.shape["batch"], context
+            ),
         )
 
     def facts(self, wildcards: Any) -> str:

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from edgebench.analysis.intervals import around
-from edgebench.analysis.lost_classes import ClassLoss, class_losses
+from edgebench.analysis.lost_classes import class_losses
 from edgebench.analysis.verdict import PairedSpread, Score
+from edgebench.api.row import ClassLoss
 from edgebench.api.tensors import Array
 from edgebench.tasks.detection import stored
 from edgebench.tasks.detection.coco import BITS, class_precision

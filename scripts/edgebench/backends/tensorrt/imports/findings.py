@@ -1,7 +1,7 @@
 """The findings that a log can support. The advice is in trtexec's terms."""
 
 from edgebench.analysis import findings
-from edgebench.api.row import Row, with_findings
+from edgebench.api.row import Finding, Row, with_findings
 
 ADVICE = {
     "precision_not_applied": "Check that the GPU has fast kernels in this precision.",
@@ -11,7 +11,7 @@ ADVICE = {
 LEAST_SPEEDUP = 1.05
 
 
-def of_row(row: Row) -> list[dict[str, str]]:
+def of_row(row: Row) -> list[Finding]:
     if wrong_flags := _wrong_flags(row):
         found = [_finding("precision_not_applied", *wrong_flags)]
     else:
@@ -50,7 +50,7 @@ def _wrong_kernels(row: Row) -> str | None:
     return f"{counts.get(asked, 0)} of {total} convolutions and products ran in {asked.upper()}."
 
 
-def _against_fp32(row: Row, rows: list[Row]) -> list[dict[str, str]]:
+def _against_fp32(row: Row, rows: list[Row]) -> list[Finding]:
     if row["status"] != "ok" or row["detail"]["precision_kind"] in (None, "fp32"):
         return []
     alike = [other for other in rows if _is_fp32(other) and _are_alike(row, other)]
@@ -88,6 +88,6 @@ def _words(row: Row) -> set[str]:
     return set(row["detail"]["imported"]["flags"] or ())
 
 
-def _finding(code: str, evidence: str | None, advice: str | None = None) -> dict[str, str]:
+def _finding(code: str, evidence: str | None, advice: str | None = None) -> Finding:
     usual = (findings.ADVICE | ADVICE)[code]
     return {"code": code, "evidence": evidence or "", "advice": advice or usual}

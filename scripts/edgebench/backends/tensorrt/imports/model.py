@@ -4,10 +4,9 @@ import math
 from typing import Any
 
 from edgebench.analysis.layers.network import Network
+from edgebench.api.interface import Interface
 from edgebench.backends.tensorrt.imports.settings import Settings
 from edgebench.errors import Failed
-
-Interface = dict[str, Any]
 
 
 def batch_of(

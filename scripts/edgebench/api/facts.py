@@ -1,0 +1,50 @@
+"""A device's stable facts, as results/devices/NAME.json keeps them."""
+
+from typing import NotRequired, TypedDict
+
+Versions = dict[str, str | None]  # by module; None for one that is absent
+
+
+class Gpu(TypedDict):
+    name: str
+    sm: int  # the compute capability, times ten
+    multiprocessors: int
+    integrated: bool
+    memory_mb: int
+    cuda: str
+
+
+class Installed(TypedDict):
+    """What a Python of the user's has."""
+
+    runtimes: Versions
+    builds: dict[str, str]  # digests, which tell two builds of one version apart
+    python: NotRequired[str]  # its path, on the host
+
+
+class Facts(TypedDict, total=False):
+    """A job gets only those that it depends on, and a row only those that may be shared."""
+
+    host: str  # a board's name for itself
+    board: str
+    cpu: str
+    arch: str
+    isa: list[str]
+    cores: int
+    memory_mb: int
+    os: str
+    python: str
+    emulated: bool
+    gpu: Gpu | None
+    model: str | None
+    accelerator: str | None
+    power_mode: str | None
+    accelerator_mhz: float | None
+    ddr_mts: float | None
+    sdk: str | None
+    runtimes: Versions
+    builds: dict[str, str]
+    own: Installed  # the device's `python`, on the host
+    # Those that backends name, by `installed.file_key`; None for one that cannot be read or run.
+    files: dict[str, str | None]
+    pythons: dict[str, Installed | None]

@@ -1,0 +1,59 @@
+"""manifest.json: what an artifact is, how it was built, and what runs it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict
+
+from edgebench.api.choice import Choice
+from edgebench.api.facts import Versions
+from edgebench.api.interface import Signature
+from edgebench.files import read_json
+
+MANIFEST = "manifest.json"
+
+
+class RuntimeEntry(TypedDict):
+    """An `api.backend.Runtime`."""
+
+    module: str
+    wheel: str
+    needs: Sequence[str]
+    unused: Sequence[str]
+    install: str
+
+
+class RuntimeSpec(TypedDict):
+    """What it takes to start a worker."""
+
+    runtime: str  # the module with the `Session`
+    environment: str
+    runtimes: NotRequired[list[RuntimeEntry]]  # a source's framework has none
+    python: NotRequired[str | None]
+    options: NotRequired[dict[str, Any]]  # the user's
+    built_with: NotRequired[Versions]  # one module
+
+
+class PlannedManifest(RuntimeSpec):
+    """What is known before the build."""
+
+    route: list[str]  # the formats through which the model passes
+    recipe: str
+    calibration_size: int | None
+    choice: NotRequired[Choice]
+
+
+class FileEntry(TypedDict):
+    bytes: int
+    sha256: str
+
+
+class Manifest(PlannedManifest, Signature):
+    target: dict[str, Any]  # the facts that the backend builds for, by the names that it gives
+    files: dict[str, FileEntry]  # those to deploy
+    records: NotRequired[list[str]]  # those that only tell of the build
+    tf32: NotRequired[bool]
+    notes: list[str]
+
+
+def read_manifest(artifact: Path) -> Manifest:
+    return read_json(artifact / MANIFEST)

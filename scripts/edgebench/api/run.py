@@ -1,0 +1,24 @@
+"""run.json: what the test set showed of an artifact, and what really ran."""
+
+from pathlib import Path
+from typing import TypedDict
+
+from edgebench.api.backend import Placement
+from edgebench.files import read_json
+
+
+class RunDetail(TypedDict):
+    worst_output: str | None
+    compared_samples: int
+    faults: list[str]  # such as outputs of another shape
+    macs_by_precision: dict[str, int]  # empty where that is unknown
+    placement: Placement | None
+    runtime: dict[str, str]  # versions
+
+
+class Run(RunDetail):
+    sqnr_db: float | None  # of the worst output, against the reference's
+
+
+def read_run(folder: Path) -> Run:
+    return read_json(folder / "run.json")
