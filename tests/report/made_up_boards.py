@@ -79,6 +79,7 @@ def on_accelerators():
 
     def placed(backend, precision, speedup, accelerator, share, fallback=(), told=(), **changes):
         where = {"accelerator": accelerator, "fallback": dict(fallback), "told": dict(told)}
+        where["offload_share"] = share
         parts = {"copy_in_ms": 0.12, "compute_ms": 28 / speedup, "copy_out_ms": 0.01}
         changes |= {"placement": where, "offload_share": share, "speedup": speedup}
         return measured(backend, precision, parts=parts | {"enqueue_ms": 0.4}, **changes)
@@ -93,6 +94,7 @@ def on_accelerators():
         ]
     )
     gpu = {"name": "Orin", "sm": 87, "multiprocessors": 16, "cuda": "12.2"}
+    gpu |= {"integrated": True, "memory_mb": 7900}
     for row in rows:
         row["detail"]["device_facts"] = ORIN | {"gpu": gpu}
     return rows

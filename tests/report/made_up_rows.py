@@ -1,14 +1,11 @@
-"""Made-up summary rows, shaped like the workflow's."""
+"""Made-up summary rows, which test_made_up.py holds to the real ones' types."""
 
 import itertools
 
 import numpy as np
 
-NUMBERS = """samples metric quality quality_low quality_high quality_delta delta_low delta_high
-verdict agreement sqnr_db latency_ms latency_p90_ms latency_p99_ms speedup speedup_low speedup_high
-throughput load_ms first_run_ms copy_ms compute_ms size_bytes peak_memory_mb cpu_percent gpu_percent
-accelerator_memory_mb power_w energy_mj macs gops precision_share offload_share top5 top5_low
-top5_high ap50 ap75 latency_low_ms latency_high_ms rounds misses"""
+from edgebench.api.row import Detail, as_row
+
 QUALITY = """metric quality quality_low quality_high quality_delta delta_low delta_high top5
 top5_low top5_high"""
 DEVICE = {
@@ -30,21 +27,11 @@ PRECISIONS = ("fp32", "fp16", "int8")
 
 def failed(backend="tvm", precision="int8", model="resnet18", device="local", **columns):
     names = {"model": model, "backend": backend, "precision": precision, "device": device}
-    return {
-        **names,
-        **dict.fromkeys(NUMBERS.split()),
-        "batch": 1,
-        "status": "failed",
-        "reason": "The compiler crashed; see results/logs/compile.log.",
-        "findings": "",
-        "detail": {
-            "precision_kind": "int8",
-            "max_drop": 0.01,
-            "device_facts": DEVICE,
-            "findings": [],
-        },
-        **columns,
-    }
+    context = {"precision_kind": "int8", "max_drop": 0.01, "expected_quality": None}
+    context |= {"dataset": "photos", "baseline": "onnxruntime/fp32"}
+    context |= {"device_facts": DEVICE, "config": {}}
+    reason = "The compiler crashed; see results/logs/compile.log."
+    return as_row(names, context, {"batch": 1, "status": "failed", "reason": reason}) | columns
 
 
 def measured(backend="onnxruntime", precision="fp32", *, speedup=1.0, delta=0.0, **changes):
@@ -61,7 +48,7 @@ def measured(backend="onnxruntime", precision="fp32", *, speedup=1.0, delta=0.0,
     row |= {"latency_ms": latency, "latency_p90_ms": 1.08 * latency, "throughput": 1e3 / latency}
     row |= {"latency_low_ms": 0.97 * latency, "latency_high_ms": 1.03 * latency, "rounds": 5}
     row |= {"load_ms": 120.0, "first_run_ms": 2 * latency, "sqnr_db": 24.2, "cpu_percent": 197.0}
-    row |= {"size_bytes": {"fp32": 46.8e6, "fp16": 23.4e6}.get(precision, 11.8e6)}
+    row |= {"size_bytes": {"fp32": 46_800_000, "fp16": 23_400_000}.get(precision, 11_800_000)}
     row |= {"peak_memory_mb": 90 + 12 * len(backend), "macs": 1_814_000_000}
     row |= {"gops": 3628 / latency, "precision_share": 0.99}
     row["detail"] |= {
@@ -70,10 +57,18 @@ def measured(backend="onnxruntime", precision="fp32", *, speedup=1.0, delta=0.0,
         "outputs_match": False,
         "worst_loss": (0.003 - delta) / 0.7,
         "samples_needed": None,
-        "baseline": "onnxruntime/fp32",
+        "class_losses": [],
+        "reference_is_usable": "suspect_reference" not in codes,
+        "worst_output": "scores",
+        "compared_samples": 1000,
+        "faults": [],
+        "round_latencies_ms": [latency] * 5,
+        "other_load": 0.0,
+        "sampling_load": 0.0,
+        "throttling": {"brakes": [], "falls": [], "unpinned": []},
+        "not_measured": {},
         "latency_samples_ms": runs.tolist(),
         "timing": {"rounds": 5, "samples": 300, "threads": 2, "cpus": None},
-        "timeline": None,
         "power_source": None,
         "settings": {},
         "options": {},
@@ -93,11 +88,11 @@ def measured(backend="onnxruntime", precision="fp32", *, speedup=1.0, delta=0.0,
         "classes": 1000,
         "random_weights": False,
         "quantized_source": False,
-        **dict.fromkeys(["class_names", "confusion", "detection", "decoding", "export_check"]),
+        **dict.fromkeys(["class_names", "decoding", "export_check", "choice"]),
         "notes": ["3 calibration images also in the test set were left out."],
     }
     for key, value in changes.items():
-        assert key in row or key in row["detail"], key
+        assert key in row or key in Detail.__annotations__, key
         (row if key in row else row["detail"])[key] = value
     return row
 

@@ -4,6 +4,7 @@ import yaml
 
 from quantization.sensitivity.planted import outlier_net
 from support import networks
+from support.records import check_records
 
 
 def test_a_choice_is_made_applied_and_read_back(study):
@@ -26,3 +27,4 @@ def test_a_choice_is_made_applied_and_read_back(study):
     assert detail["choice"]["float_macs"] == conv2 <= detail["macs_by_precision"]["fp32"]
     assert row["precision_share"] == detail["choice"]["int8_share"] < 1
     assert "conv3,Conv" in (study.results / "net/onnxruntime/auto/local/errors.csv").read_text()
+    check_records(study.results, "manifest.json")

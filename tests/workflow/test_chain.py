@@ -13,6 +13,7 @@ from edgebench.api.row import COLUMNS
 from edgebench.stages.deploy import deploy
 from support import networks
 from support.deployed import run_deployed
+from support.records import check_records
 from support.studies import StudyFolder
 
 BACKENDS = ["onnxruntime", "litert", "tvm"]
@@ -33,6 +34,10 @@ def finished(tmp_path_factory):
 def test_every_variant_has_an_ok_row_in_config_order(finished):
     expected = [(f"{NAME}/{b}/{p}", "ok") for b in BACKENDS for p in PRECISIONS]
     assert list(finished.statuses().items()) == expected
+
+
+def test_the_files_are_the_typed_records(finished):
+    check_records(finished.results, "interface.json", "manifest.json", "run.json", "timing.json")
 
 
 def test_the_terminal_ends_with_the_table_and_the_reports_path(finished):

@@ -3,6 +3,8 @@
 import json
 import os
 
+from support.records import check_records
+
 PROFILE = "imports/profiled/metrics.json"
 
 
@@ -25,6 +27,7 @@ def test_a_log_becomes_a_row_and_is_read_again_when_it_changes(study):
     assert row["gops"] == 2 * row["macs"] * 2000 / 1e9
     assert (failed["status"], failed["detail"]["imported"]["name"]) == ("failed", "unknown")
     assert "notes.txt is not a log of trtexec" in failed["reason"]
+    check_records(study.results)
 
     write_profile(study.folder / "profile.json", 30)
     os.utime(study.folder / "profile.json", (1, 1))  # as an older file that was copied over it

@@ -7,6 +7,7 @@ from PIL import Image
 
 from support import networks, squares
 from support.deployed import run_deployed
+from support.records import check_records
 from support.studies import StudyFolder
 
 LETTERBOX = {"resize": "letterbox", "scale": 255}
@@ -79,6 +80,10 @@ def test_letterboxed_squares_are_all_found_where_they_are(finished, model, preci
     assert (row["verdict"], row["agreement"]) == ("shown", 1) or precision == "int8"
     assert row["detail"]["class_names"] == squares.NAMES
     assert not {"output_mismatch", "suspect_reference"} & set(row["findings"].split(";"))
+
+
+def test_every_tasks_files_are_the_typed_records(finished):
+    check_records(finished.results)
 
 
 def test_the_drawn_boxes_lie_on_the_labelled_ones(finished):
