@@ -25,7 +25,7 @@ from edgebench.backends.tensorrt.target import Target
 from edgebench.files import read_json, write_json
 from edgebench.graph import storage
 from edgebench.graph.session import open_plain
-from edgebench.stages.quantize import apply_recipe
+from edgebench.stages.requests import QuantizeRequest
 
 IMAGES = 200
 # The version, the precision, the options, and the points of top-1 that may be lost.
@@ -73,10 +73,16 @@ def main(folder: Path, name: str) -> None:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             work = Path(scratch)
             if recipe.function:
-                settings = {"ranges": ranges, "float_head": False} if recipe.calibrates_on else {}
-                apply_recipe(
-                    graph, interface, work / "q.onnx", precision, recipe.function, settings
-                )
+                settings = {"float_head": False} if recipe.calibrates_on else {}
+                QuantizeRequest(
+                    graph=graph,
+                    ranges=ranges if recipe.calibrates_on else None,
+                    interface=interface,
+                    quantized=work / "q.onnx",
+                    precision=precision,
+                    function=recipe.function,
+                    settings=settings,
+                ).run()
                 graph = work / "q.onnx"
             order = Order(
                 graph, work, facts, precision, interface=read_json(interface), ranges=ranges

@@ -6,7 +6,7 @@ import pytest
 from edgebench.analysis.findings import suspect_reference
 from edgebench.analysis.rivals import with_comparisons
 from edgebench.files import read_json, write_json
-from edgebench.stages.evaluate import evaluate
+from edgebench.stages.requests import EvaluateRequest
 from edgebench.tasks.classification.predictions import ANSWER
 
 LOADGEN = {"scenario": "offline", "valid": True, "version": "6", "p90_ms": None, "batches_per_s": 9}
@@ -130,12 +130,12 @@ def row_of(tmp_path):
         names = {name.split("/")[0] for name in files} | {"metrics"}
         variant = {"model": "m", "backend": "b", "precision": kind, "device": "d"}
         context.setdefault("expected_quality", None)
-        evaluate(
+        EvaluateRequest(
             **{name: tmp_path / name for name in names},
             variant=variant,
             context=context | {"config": {}},
             environments=["onnx"],
-        )
+        ).run()
         return read_json(tmp_path / "metrics")
 
     return build

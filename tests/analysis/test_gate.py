@@ -12,7 +12,7 @@ from edgebench.api.row import as_row
 from edgebench.errors import Failed
 from edgebench.files import read_json
 from edgebench.stages.collect import write_table
-from edgebench.stages.compare import compare
+from edgebench.stages.requests import CompareRequest
 from edgebench.study.comparison import DEFAULT_MIN_CHANGE
 
 OTHER_MEAN = {"preprocessing": {"mean": [0.5, 0.4], "scale": 255}}
@@ -41,13 +41,14 @@ def gate(tmp_path):
     def run(old, new, max_drop=0.01, **min_change):
         for name, rows in {"old": old, "new": new}.items():
             write_table(rows if isinstance(rows, list) else [rows], tmp_path / name)
-        files = (tmp_path / name for name in ("new", "compare.md", "outcome"))
-        compare(
-            *files,
-            str(tmp_path / "old"),
-            DEFAULT_MIN_CHANGE | min_change,
-            defaultdict(lambda: max_drop),
-        )
+        CompareRequest(
+            table=tmp_path / "new",
+            markdown=tmp_path / "compare.md",
+            outcome=tmp_path / "outcome",
+            earlier=str(tmp_path / "old"),
+            min_change=DEFAULT_MIN_CHANGE | min_change,
+            max_drops=defaultdict(lambda: max_drop),
+        ).run()
         return read_json(tmp_path / "outcome") | {"text": (tmp_path / "compare.md").read_text()}
 
     return run

@@ -5,7 +5,7 @@ import pytest
 from edgebench.backends.registry import BACKENDS
 from edgebench.errors import Failed
 from edgebench.files import write_json
-from edgebench.stages.compile import compile_artifact
+from edgebench.stages.requests import CompileRequest
 
 
 def test_an_empty_model_gets_no_manifest(tmp_path):
@@ -15,5 +15,13 @@ def test_an_empty_model_gets_no_manifest(tmp_path):
     write_json(interface := tmp_path / "interface.json", {"quantized": False})
     builder, manifest = backend.module("build"), backend.deployment()
     with pytest.raises(Failed, match=r"left model\.tflite empty"):
-        compile_artifact(graph, interface, artifact, "fp32", builder, {}, manifest)
+        CompileRequest(
+            graph=graph,
+            interface=interface,
+            artifact=artifact,
+            precision="fp32",
+            builder=builder,
+            target={},
+            manifest=manifest,
+        ).run()
     assert not (artifact / "manifest.json").exists()

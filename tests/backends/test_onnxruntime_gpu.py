@@ -19,9 +19,8 @@ from edgebench.devices.transports.local import own_runtimes
 from edgebench.errors import ConfigError, Failed, Transient
 from edgebench.files import read_json, write_json
 from edgebench.graph.session import open_plain
-from edgebench.stages.calibrate import calibrate
-from edgebench.stages.compile import compile_artifact
-from edgebench.stages.compile_on_device import compile_on_device
+from edgebench.stages import compile
+from edgebench.stages.requests import CalibrateRequest, CompileOnDeviceRequest, CompileRequest
 from edgebench.study.backends import build_backend
 from support import networks
 from support.ort_gpu import python_with_gpu_build
@@ -91,7 +90,7 @@ class Bench:
         }
 
     def build(self, *variant, **options):
-        compile_artifact(**self.order(*variant, **options), device=ThisProcess())
+        compile.run(CompileRequest(**self.order(*variant, **options)), ThisProcess())
         return read_json(self.artifact / "manifest.json")
 
     def session(self):
@@ -109,7 +108,9 @@ class Bench:
         inputs = {name: {"shards": ["0.npy"]} for name in self.inputs}
         write_json(folder / "samples.json", {"count": 1, "batch": 1, "inputs": inputs})
         np.save(folder / "0.npy", list(self.inputs.values()))
-        calibrate(graph, folder.parent, self.folder / "ranges.json", 1)
+        CalibrateRequest(
+            simplified=graph, inputs=folder.parent, ranges=self.folder / "ranges.json", size=1
+        ).run()
         return self.folder / "ranges.json"
 
 
@@ -364,10 +365,10 @@ def test_a_message_of_an_unknown_form_is_passed_on():
 def test_the_host_uses_the_python_that_has_the_gpu_build(bench, named_by):
     python = str(python_with_gpu_build(bench.folder / "own", "1.19.2"))
     if named_by == "backend":
-        compile_on_device(ORIN, **bench.order("tensorrt", python=python))
+        CompileOnDeviceRequest(facts=ORIN, **bench.order("tensorrt", python=python)).run()
     else:
         facts = ORIN | {"own": own_runtimes(python, ["onnxruntime"])}
-        compile_on_device(facts, **bench.order("tensorrt"))
+        CompileOnDeviceRequest(facts=facts, **bench.order("tensorrt")).run()
     assert read_json(bench.artifact / "manifest.json")["built_with"] == {"onnxruntime": "1.19.2"}
 
 
@@ -377,4 +378,4 @@ def test_the_host_uses_the_python_that_has_the_gpu_build(bench, named_by):
 )
 def test_the_real_cpu_build_does_not_stand_in_for_the_gpu(bench, options, complaint):
     with pytest.raises(Failed, match=complaint):
-        compile_on_device(ORIN, **bench.order("cuda", **options))
+        CompileOnDeviceRequest(facts=ORIN, **bench.order("cuda", **options)).run()

@@ -9,8 +9,7 @@ from edgebench.agent.pipeline.steps import Pipeline
 from edgebench.datasets import shards
 from edgebench.errors import Failed
 from edgebench.files import read_json, write_json
-from edgebench.stages.index import index_dataset
-from edgebench.stages.prepare import prepare
+from edgebench.stages.requests import IndexRequest, PrepareRequest
 from support.datasets import NO_SETTINGS, indexed
 
 
@@ -25,7 +24,13 @@ def prepared(tmp_path, monkeypatch):
             Image.fromarray(picture).save(tmp_path / f"images/{number:03}.tif")
         Image.new("RGB", (1, 1)).save(tmp_path / "calibration/0.png")
         folders = {"images": "images", "calibration": "calibration"}
-        index_dataset(tmp_path / "listing", "classification", folders, None, None)
+        IndexRequest(
+            listing=tmp_path / "listing",
+            task="classification",
+            locations=folders,
+            example=None,
+            limit=None,
+        ).run()
         listing = read_json(tmp_path / "listing")
         listing["test"].sort(key=lambda entry: entry["file"])
         tensor = {"shape": shape, "dtype": dtype}
@@ -43,8 +48,8 @@ def prepared(tmp_path, monkeypatch):
         }
         for name, content in files.items():
             write_json(tmp_path / name, content)
-        paths = (tmp_path / name for name in ("interface", ".", "inputs"))
-        prepare(*paths, preprocess, NO_SETTINGS, None, None, tmp_path / "listing")
+        paths = {name: tmp_path / name for name in ("interface", "inputs", "listing")}
+        PrepareRequest(**paths, source=tmp_path, preprocess=preprocess, classes=NO_SETTINGS).run()
         return Feeds(tmp_path / "inputs/test")
 
     return build
@@ -151,7 +156,15 @@ def test_without_a_data_set_a_deployment_keeps_the_names_and_a_misfit_is_told(tm
     write_json(tmp_path / "model", {"inputs": {"x": image}, "outputs": {"y": scores}, "batch": 1})
     write_json(tmp_path / "source.json", {"preprocess": {}, "random_weights": False})
     classes = NO_SETTINGS | {"of_model": ["cat", "dog"]}
-    prepare(tmp_path / "model", tmp_path, tmp_path, {"mean": [1, 2]}, classes, None, None)
+    PrepareRequest(
+        interface=tmp_path / "model",
+        source=tmp_path,
+        inputs=tmp_path,
+        preprocess={"mean": [1, 2]},
+        classes=classes,
+        scores=None,
+        detector=None,
+    ).run()
     data = read_json(tmp_path / "data.json")
     assert (data["class_names"], data["pixels"]) == (["cat", "dog"], None)
     assert "preprocess.mean has 2 values for 3 channels" in data["notes"][0]
@@ -176,9 +189,16 @@ def test_a_quantized_model_is_tested_on_every_sample(tmp_path, quantized, tested
     model = {"inputs": {"x": tensor}, "outputs": {"y": tensor}, "batch": 1, "quantized": quantized}
     write_json(tmp_path / "model", model)
     write_json(tmp_path / "source.json", {"preprocess": {}, "random_weights": False})
-    prepare(
-        tmp_path / "model", tmp_path, tmp_path, {}, NO_SETTINGS, None, None, tmp_path / "index.json"
-    )
+    PrepareRequest(
+        interface=tmp_path / "model",
+        source=tmp_path,
+        inputs=tmp_path,
+        preprocess={},
+        classes=NO_SETTINGS,
+        scores=None,
+        detector=None,
+        listing=tmp_path / "index.json",
+    ).run()
     values = [batch["x"].item() for batch in Feeds(tmp_path / "test").batches()]
     assert len(set(values)) == tested
     assert np.load(tmp_path / "labels.npy").tolist() == [value % 2 for value in values]

@@ -21,7 +21,7 @@ from edgebench.devices.transports.connect import reach
 from edgebench.devices.transports.ssh import connection, sharing
 from edgebench.errors import Failed, Provisional, Transient
 from edgebench.files import read_json
-from edgebench.stages.race import time_variant
+from edgebench.stages.requests import TimeRequest
 from edgebench.study.probing import probe_device
 from support import networks
 from support.link import Link
@@ -58,7 +58,7 @@ class Built:
     def time(self, device, file, **more):
         settings = vars(device) | {"facts": probe_device(device)}
         more |= {"device": settings, "access": device.access, "rounds": 2, "seconds": 0.05}
-        time_variant(self.artifact, file, inputs=self.inputs, **more)
+        TimeRequest(artifact=self.artifact, timing=file, inputs=self.inputs, **more).run()
         return read_json(file)
 
 

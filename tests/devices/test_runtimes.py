@@ -18,9 +18,8 @@ from edgebench.devices.transports.connect import reach
 from edgebench.engine import environments
 from edgebench.errors import Failed, Unsupported
 from edgebench.files import read_json, sha256_of, write_json
-from edgebench.stages.compile import compile_artifact
 from edgebench.study.probing import probe_device
-from support import networks, onnx_cases
+from support import networks, onnx_cases, stages
 from support.chain import CPU_BACKENDS, FACTS
 from support.pythons import bare_python
 from support.sshd import SshBoard
@@ -114,8 +113,9 @@ def test_a_bare_old_python_gets_wheels_and_gives_the_hosts_answers(
 def test_an_artifact_that_is_too_new_names_both_versions(built, bare_board, tmp_path):
     graph = networks.save(networks.colour_net(0, BATCH, "Gelu", 20), tmp_path / "net.onnx")
     (artifact := tmp_path / "artifact").mkdir()
-    settings = "fp32", ONNXRUNTIME.module("build"), FACTS, ONNXRUNTIME.deployment()
-    compile_artifact(graph, built.folder / "interface.json", artifact, *settings)
+    stages.compiling(
+        ONNXRUNTIME, "fp32", FACTS, graph, built.folder / "interface.json", artifact
+    ).run()
     with pytest.raises(Failed) as refusal:
         built.run(bare_board("3.6"), artifact)
     assert refusal.type is Failed

@@ -8,9 +8,8 @@ import pytest
 from edgebench.errors import Failed
 from edgebench.files import read_json
 from edgebench.graph.session import open_plain
-from edgebench.graph.simplify import simplify
 from edgebench.sources.onnx_file import load_whole
-from edgebench.stages.simplify import simplify_with_arrays
+from edgebench.stages.requests import SimplifyRequest
 
 NO_SHAPE = {"batch": None, "shapes": {}, "size": None, "layout": None}
 # Only a rate of 16000 gives a valid index.
@@ -26,10 +25,10 @@ def parsed(text):
 
 @pytest.fixture
 def interface(tmp_path):
-    def of(model, stage=simplify, shape=None, **settings):
+    def of(model, shape=None, **settings):
         onnx.save(parsed(model) if isinstance(model, str) else model, tmp_path / "exported")
         files = {name: tmp_path / name for name in ("exported", "simplified", "ops", "interface")}
-        stage(**files, shape=NO_SHAPE | (shape or {}), **settings)
+        SimplifyRequest(**files, shape=NO_SHAPE | (shape or {}), **settings).run()
         return read_json(files["interface"])
 
     return of
@@ -67,9 +66,7 @@ def test_an_input_that_takes_only_certain_values_gets_the_data_sets(interface, t
 
     def with_rate(rate, is_onnx=True):
         np.savez(arrays := tmp_path / "x.npz", x=np.ones((2, 3)), rate=rate)
-        return interface(
-            BY_RATE, simplify_with_arrays, arrays=arrays, constants={}, is_onnx=is_onnx
-        )
+        return interface(BY_RATE, arrays=arrays, is_onnx=is_onnx)
 
     for always in ([16000] * 2, 16000):
         found = with_rate(always)

@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from edgebench.analysis.requirements import with_requirements
 from edgebench.engine import environments
-from edgebench.stages.page import write_page
+from edgebench.stages.requests import PageRequest
 from edgebench.study.jobs.decisions import PLOTLY
 from report.made_up_boards import on_pi
 from report.made_up_layers import all_profiled, imported
@@ -32,7 +32,7 @@ def large_study():
 def written(folder, rows, imports=()):
     (folder / "summary.json").write_text(json.dumps({"rows": rows, "imports": list(imports)}))
     environments.ensure(PLOTLY)
-    write_page(folder / "summary.json", folder / "summary.html", PLOTLY)
+    PageRequest(summary=folder / "summary.json", page=folder / "summary.html", plotly=PLOTLY).run()
     return (folder / "summary.html").as_uri()
 
 

@@ -6,7 +6,7 @@ import re
 import pytest
 from pypdf import PdfReader
 
-from edgebench.stages.report import render
+from edgebench.stages.requests import ReportRequest
 from report.made_up_boards import on_orin, unreached
 from report.made_up_rows import failed, measured, random_weights, unlabelled
 from report.made_up_tasks import as_classifier, as_detector, awkward_names
@@ -19,7 +19,13 @@ def pages_of(tmp_path):
         summary.write_text(json.dumps({"rows": rows}))
         figures.mkdir()
         pdf, markdown = tmp_path / "summary.pdf", tmp_path / "summary.md"
-        render(summary, pdf, markdown, figures, tmp_path / "terminal.txt")
+        ReportRequest(
+            summary=summary,
+            pdf=pdf,
+            markdown=markdown,
+            figures=figures,
+            terminal=tmp_path / "terminal.txt",
+        ).run()
         return [page.extract_text() for page in PdfReader(pdf).pages]
 
     return build

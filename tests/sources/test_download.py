@@ -9,7 +9,7 @@ import pytest
 from edgebench.engine import environments
 from edgebench.errors import Failed, Transient
 from edgebench.sources.download import download
-from edgebench.stages.export import export
+from edgebench.stages.requests import ExportRequest
 from support.servers import serving
 
 CONTENT = bytes(range(256)) * 5000
@@ -128,7 +128,15 @@ def test_a_local_file_with_another_sha256_is_refused(tmp_path):
     file.write_bytes(b"other")
     function, files = "edgebench.sources.onnx_file:export", {"file": str(file)}
     with pytest.raises(Failed, match=f"net.onnx has the SHA-256 .*, not {SHA256}"):
-        export(tmp_path / "exported.onnx", tmp_path, "", function, files, {"file": SHA256}, {})
+        ExportRequest(
+            exported=tmp_path / "exported.onnx",
+            source=tmp_path,
+            origin="",
+            function=function,
+            files=files,
+            checksums={"file": SHA256},
+            settings={},
+        ).run()
 
 
 def test_a_study_takes_a_url_and_a_local_file_with_their_sha256(site, study, tmp_path):

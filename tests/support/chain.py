@@ -7,7 +7,6 @@ One named `precisions` lists the only ones to build.
 """
 
 import importlib
-import pkgutil
 import platform
 import sys
 import traceback
@@ -19,8 +18,8 @@ from edgebench.agent.feeds import Feeds
 from edgebench.backends.registry import BACKENDS
 from edgebench.errors import Unsupported
 from edgebench.files import write_json
-from edgebench.stages.compile import compile_artifact
-from edgebench.stages.quantize import apply_recipe
+from edgebench.stages.requests import ConvertRequest
+from support import stages
 
 CPU_BACKENDS = ["onnxruntime", "litert", "tvm"]
 FACTS = {"arch": platform.machine(), "cpu": "", "isa": Path("/proc/cpuinfo").read_text().split()}
@@ -36,21 +35,15 @@ def graph_for(backend, precision, folder):
     """The recipe's. It is made once, so an environment without the quantizer can be handed it."""
     graph, recipe = _float_graph(backend, folder), backend.recipe(precision, FACTS)
     quantized = folder / f"{backend.environment}-{precision}" / graph.name
-    if recipe.function and not quantized.exists():
-        quantized.parent.mkdir(exist_ok=True)
-        calibration = {
-            None: {},
-            "ranges": {"ranges": folder / "ranges.json"},
-            "inputs": {"inputs": folder / "inputs", "size": 100},
-        }[recipe.calibrates_on]
-        settings = recipe.settings | calibration
-        if calibration:
-            settings["float_head"] = (folder / "detector").exists()
-        if calibration and (folder / "keep_float").exists():
-            settings["keep_float"] = (folder / "keep_float").read_text().split()
-        interface = folder / "interface.json"
-        apply_recipe(graph, interface, quantized, precision, recipe.function, settings)
-    return quantized if recipe.function else graph
+    if quantized.exists():
+        return quantized
+    quantized.parent.mkdir(exist_ok=True)
+    settings = {"float_head": (folder / "detector").exists()}
+    if (folder / "keep_float").exists():
+        settings["keep_float"] = (folder / "keep_float").read_text().split()
+    files = graph, folder / "interface.json", quantized
+    calibration = {"ranges": folder / "ranges.json", "inputs": folder / "inputs"}
+    return stages.at_recipe(recipe, precision, *files, settings, **calibration)
 
 
 def run_variant(backend, precision, folder):
@@ -58,8 +51,7 @@ def run_variant(backend, precision, folder):
     artifact, interface = work / "artifact", folder / "interface.json"
     artifact.mkdir(parents=True)
     graph = graph_for(backend, precision, folder)
-    builder = backend.module("build")
-    compile_artifact(graph, interface, artifact, precision, builder, FACTS, backend.deployment())
+    stages.compiling(backend, precision, FACTS, graph, interface, artifact).run()
     session = importlib.import_module(backend.module("runtime")).Session(artifact, 1)
     batches = list(Feeds(folder / "inputs/calibration").batches())
     outputs = [session.run(batch) for batch in batches]
@@ -73,7 +65,8 @@ def _float_graph(backend, folder):
     graph = folder / f"simplified.{backend.format}"
     if not graph.exists():
         converter = next(each for each in backend.converters if each.accepts == "onnx")
-        pkgutil.resolve_name(converter.function)(folder, folder / "simplified.onnx", graph)
+        files = {"source": folder, "simplified": folder / "simplified.onnx", "converted": graph}
+        ConvertRequest(**files, function=converter.function).run()
     return graph
 
 

@@ -10,9 +10,8 @@ from edgebench.files import read_json, write_json
 from edgebench.graph.interface import describe_interface
 from edgebench.graph.session import open_plain
 from edgebench.graph.tensors import describe
-from edgebench.stages.choose import choose
-from edgebench.stages.compile import compile_artifact
-from edgebench.stages.quantize import apply_chosen_recipe
+from edgebench.stages.requests import ChooseRequest
+from support import stages
 
 FACTS = {"arch": "aarch64", "cpu": "", "isa": [], "runtimes": {}}
 
@@ -40,11 +39,22 @@ class Chooser:
 
     def choose(self, max_drop=0.01, has_data=True, **pinned):
         work, folder = Path(tempfile.mkdtemp(dir=self.folder)), self.folder
-        names = ("choice.yaml", "choice.json", "equalized.onnx", "ranges.json")
-        inputs = (folder, self.graph, folder / "interface.json", folder)
-        choose(
-            *inputs, *(work / name for name in names), pinned, max_drop, 200, 127, None, has_data
-        )
+        ChooseRequest(
+            source=folder,
+            simplified=self.graph,
+            interface=folder / "interface.json",
+            inputs=folder,
+            readable=work / "choice.yaml",
+            chosen=work / "choice.json",
+            graph=work / "equalized.onnx",
+            ranges=work / "ranges.json",
+            pinned=pinned,
+            max_drop=max_drop,
+            size=200,
+            weight_steps=127,
+            selection=None,
+            has_data=has_data,
+        ).run()
         return Chosen(folder / "interface.json", work)
 
 
@@ -56,21 +66,13 @@ class Chosen:
         self.choice = read_json(self.file)["choice"]
 
     def quantized(self, recipe):
-        file = self.folder / f"{recipe.name}.onnx"
-        apply_chosen_recipe(
-            *(self.graph, self.ranges, self.file, recipe.weight_steps),
-            recipe.settings | {"float_head": False},
-            interface=self.interface,
-            quantized=file,
-            precision="int8",
-            function=recipe.function,
-        )
-        return file
+        files = self.graph, self.interface, self.folder / f"{recipe.name}.onnx"
+        return stages.at_recipe(recipe, "int8", *files, ranges=self.ranges, chosen=self.file)
 
     def compiled(self, backend, facts=FACTS):
         backend, artifact = backend.for_choices or backend, Path(tempfile.mkdtemp(dir=self.folder))
         recipe = backend.recipe("int8", facts)
         manifest = backend.deployment() | {"recipe": recipe.description}
-        stage = (self.interface, artifact, "int8", backend.module("build"), facts, manifest)
-        compile_artifact(self.quantized(recipe), *stage, chosen=self.file)
+        files = self.quantized(recipe), self.interface, artifact
+        stages.compiling(backend, "int8", facts, *files, manifest=manifest, chosen=self.file).run()
         return artifact

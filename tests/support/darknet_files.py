@@ -5,7 +5,7 @@ import struct
 import numpy as np
 
 from edgebench.files import read_json
-from edgebench.stages.export import export
+from edgebench.stages.requests import ExportRequest
 from support.onnx_cases import NO_SETTINGS
 
 NET = "[net]\nwidth=32\nheight=16\nchannels=3\n"
@@ -76,7 +76,15 @@ def export_darknet(folder, cfg, weights=None, **shape):
         files["weights"] = _as_file(weights, folder / "net.weights")
     function = "edgebench.sources.darknet.export:export"
     settings = {"random": weights is None, "shape": NO_SETTINGS | shape}
-    export(folder / "darknet.onnx", folder / "source", "net.cfg", function, files, {}, settings)
+    ExportRequest(
+        exported=folder / "darknet.onnx",
+        source=folder / "source",
+        origin="net.cfg",
+        function=function,
+        files=files,
+        checksums={},
+        settings=settings,
+    ).run()
     return read_json(folder / "source/source.json")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from PIL import Image
 
 from edgebench.files import read_json
-from edgebench.stages.index import index_dataset
+from edgebench.stages.requests import IndexRequest
 from edgebench.tasks.ground_truth import match_truth
 
 NO_SETTINGS = {"of_dataset": None, "of_model": None, "background": None, "category_ids": False}
@@ -23,7 +23,14 @@ def write_images(root, names, size=(40, 20), **options):
 def indexed(folder, task="classification", limit=None, reading=None, **locations):
     """The index, written into `folder`."""
     given = {key: str(path) for key, path in locations.items()}
-    index_dataset(folder / "index.json", task, given, None, limit, **reading or {})
+    IndexRequest(
+        listing=folder / "index.json",
+        task=task,
+        locations=given,
+        example=None,
+        limit=limit,
+        **reading or {},
+    ).run()
     return read_json(folder / "index.json")
 
 

@@ -15,10 +15,8 @@ from edgebench.devices.transports.connect import reach
 from edgebench.files import read_json, sha256_of, write_json
 from edgebench.graph.session import open_plain
 from edgebench.graph.simplify import simplify
-from edgebench.stages.calibrate import calibrate
-from edgebench.stages.compile_on_device import compile_on_device
-from edgebench.stages.quantize import apply_recipe
-from support import networks
+from edgebench.stages.requests import CalibrateRequest
+from support import networks, stages
 
 ANY_SHAPE = {"batch": None, "shapes": {}, "size": None, "layout": None}
 RESIDUAL_CONVOLUTION_MACS = 8 * 8 * 8 * 3 * 9 + 8 * 8 * 8 * 8 * 9
@@ -84,7 +82,9 @@ class Network:
         hashes = {file.name: sha256_of(file) for file in folder.glob("calibration/*.npy")}
         listing = {"count": count, "batch": 1, "inputs": shards, "sha256": hashes}
         write_json(folder / "calibration/samples.json", listing)
-        calibrate(self.graph, folder, folder / "ranges.json", count)
+        CalibrateRequest(
+            simplified=self.graph, inputs=folder, ranges=folder / "ranges.json", size=count
+        ).run()
 
     def outputs(self, graph=None):
         """The first output for all batches, on the CPU."""
@@ -95,11 +95,9 @@ class Network:
         """The graph for the `compile` stage, and an empty folder for its artifact."""
         work, recipe = Path(tempfile.mkdtemp(dir=self.folder)), backend.recipe(precision, facts)
         (work / "artifact").mkdir()
-        if not recipe.function:
-            return self.graph, work / "artifact"
-        ranges = {"ranges": self.folder / "ranges.json", "float_head": self.is_detector}
-        settings, graph = ranges if recipe.calibrates_on else {}, work / "quantized.onnx"
-        apply_recipe(self.graph, self.interface, graph, precision, recipe.function, settings)
+        files = self.graph, self.interface, work / "quantized.onnx"
+        settings, ranges = {"float_head": self.is_detector}, self.folder / "ranges.json"
+        graph = stages.at_recipe(recipe, precision, *files, settings, ranges=ranges)
         return graph, work / "artifact"
 
     def prepared(self, version, precision, **options):
@@ -119,19 +117,14 @@ class Network:
         backend = BACKEND.with_options(options)
         assert not backend.why_not(precision, facts)
         graph, artifact = self.at_recipe(backend, precision, facts)
-        compile_on_device(
-            facts,
-            backend.deployment(),
+        target = {"gpu": facts["gpu"], "runtimes.tensorrt": facts["runtimes"]["tensorrt"]}
+        stages.compiling(
+            *(backend, precision, target, graph, self.interface, artifact),
+            facts=facts,
             access=access,
-            graph=graph,
-            interface=self.interface,
-            artifact=artifact,
-            precision=precision,
-            builder=backend.module("build"),
-            target={"gpu": facts["gpu"], "runtimes.tensorrt": facts["runtimes"]["tensorrt"]},
             is_detector=self.is_detector,
             ranges=self.folder / "ranges.json",
-        )
+        ).run()
         return artifact
 
     def run(self, *arguments):

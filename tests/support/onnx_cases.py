@@ -18,7 +18,7 @@ from edgebench.graph.session import open_plain
 from edgebench.graph.simplify import simplify
 from edgebench.graph.tensors import random_tensor
 from edgebench.sources.onnx_file import export
-from edgebench.stages.calibrate import calibrate
+from edgebench.stages.requests import CalibrateRequest
 from support import chain
 
 BATCHES = 4
@@ -41,7 +41,9 @@ def run_shared_stages(file, folder, **settings):
         np.save(inputs / f"{number}.npy", batches)
         stored[name] = {"shards": [f"{number}.npy"]}
     write_json(inputs / "samples.json", {"count": BATCHES, "batch": 1, "inputs": stored})
-    calibrate(simplified, inputs.parent, folder / "ranges.json", BATCHES)
+    CalibrateRequest(
+        simplified=simplified, inputs=inputs.parent, ranges=folder / "ranges.json", size=BATCHES
+    ).run()
 
 
 def run_backend(backend, folders):

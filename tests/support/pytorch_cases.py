@@ -38,7 +38,7 @@ from edgebench.files import write_json
 from edgebench.graph.tensors import describe
 from edgebench.sources.pytorch.runtime import Session
 from edgebench.sources.registry import identify
-from edgebench.stages.export import export
+from edgebench.stages.requests import ExportRequest
 from support import pytorch_models as models
 
 IMAGE = torch.rand(2, 3, 8, 8)
@@ -311,7 +311,15 @@ def run(config, original):
     settings = source.settings | {"shape": shape | {"layout": None}}
     exported, folder = Path("exported.onnx"), Path("source")
     folder.mkdir()
-    export(exported, folder, source.origin, source.function, files, {}, settings)
+    ExportRequest(
+        exported=exported,
+        source=folder,
+        origin=source.origin,
+        function=source.function,
+        files=files,
+        checksums={},
+        settings=settings,
+    ).run()
 
     # Negative values take the branch that the export's own inputs did not.
     generator, inputs = np.random.default_rng(0), {}

@@ -10,7 +10,7 @@ import pytest
 from onnx import helper
 
 from edgebench.api.row import COLUMNS
-from edgebench.stages.deploy import deploy
+from edgebench.stages.requests import DeployRequest
 from support import networks
 from support.deployed import run_deployed
 from support.records import check_records
@@ -106,8 +106,14 @@ def test_each_backends_deployment_classifies_an_image(finished, backend, tmp_pat
         finished.results / NAME / backend / "fp32/local",
         f"_work/models/{NAME}/inputs",
     )
-    files = [variant / "metrics.json"], [variant / "artifact"], finished.results / inputs
-    deploy(*files, tmp_path, {}, {"selection": None, "files": []})
+    DeployRequest(
+        metrics=[variant / "metrics.json"],
+        artifacts=[variant / "artifact"],
+        inputs=finished.results / inputs,
+        folder=tmp_path,
+        requirements={},
+        decoding={"selection": None, "files": []},
+    ).run()
     (line,) = run_deployed(tmp_path, finished.folder / "images/2-blue/2-blue-0.png")
     assert line["answer"][0]["name"] == "2-blue"
 

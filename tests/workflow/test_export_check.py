@@ -12,8 +12,7 @@ from edgebench.files import read_json, write_json
 from edgebench.graph.comparison import read_outputs
 from edgebench.graph.session import open_plain
 from edgebench.graph.simplify import simplify
-from edgebench.stages.prepare import prepare
-from edgebench.stages.reference import run_reference
+from edgebench.stages.requests import PrepareRequest, ReferenceRequest
 from support import networks
 from support.datasets import NO_SETTINGS
 
@@ -34,9 +33,25 @@ def checked(tmp_path, monkeypatch):
         shape = {"batch": None, "shapes": {}, "size": None, "layout": None}
         simplify(exported, simplified, tmp_path / "ops.csv", interface, shape)
         write_json(interface, read_json(interface) | {"quantized": quantized})
-        prepare(interface, source, inputs, {}, NO_SETTINGS, None, None)
+        PrepareRequest(
+            interface=interface,
+            source=source,
+            inputs=inputs,
+            preprocess={},
+            classes=NO_SETTINGS,
+            scores=None,
+            detector=None,
+        ).run()
         original = {"runtime": "edgebench.backends.onnxruntime.runtime", "environment": "onnx"}
-        run_reference(source, simplified, interface, inputs, reference, original, None)
+        ReferenceRequest(
+            source=source,
+            simplified=simplified,
+            interface=interface,
+            inputs=inputs,
+            reference=reference,
+            original=original,
+            selection=None,
+        ).run()
         outputs = [batch["scores:0"] for batch in read_outputs(reference, ["scores:0"])]
         return read_json(reference / "reference.json")["export_check"], np.array(outputs)
 

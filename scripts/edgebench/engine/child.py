@@ -32,7 +32,7 @@ def main(request_file: Path, failure_file: Path) -> None:
         for name, path in request["files"].items()
     }
     try:
-        pkgutil.resolve_name(request["function"])(**files, **request["settings"])
+        pkgutil.resolve_name(request["request"])(**files, **request["settings"]).run()
     except (Exception, SystemExit) as error:  # a toolchain may call exit(), even exit(0)
         traceback.print_exc()
         failure = as_failure(error)

@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from edgebench.engine.environments import import_path, lock_file
+from edgebench.engine.environments import SCRIPTS, import_path, lock_file
 from edgebench.listing import files_under, folders_in, is_image, is_text
 
 IMPORT = re.compile(r"^\s*(?:from (\.*)([\w.]*) )?import (\([^)]*\)|.*)", re.M)
+# Declares every stage's fields, whose values each job tracks for itself.
+REQUESTS = SCRIPTS / "edgebench/stages/requests.py"
 
 
 def with_imports(roots: Iterable[Path], *folders: Path) -> list[Path]:
@@ -41,7 +43,7 @@ def files_of(module: str, folder: Path) -> list[Path]:
 
 @cache
 def _imports(file: Path, folders: tuple[Path, ...]) -> list[Path]:
-    return list(dict.fromkeys(_candidates(file, folders)))
+    return [each for each in dict.fromkeys(_candidates(file, folders)) if each != REQUESTS]
 
 
 def _candidates(file: Path, folders: tuple[Path, ...]) -> Iterator[Path]:

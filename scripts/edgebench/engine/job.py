@@ -14,19 +14,23 @@ DEFAULT_TIME_LIMIT_S = 3600.0
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Job:
-    """What a result is made from. It is made again when any field changes."""
+    """What a result is made from. It is made again when any field but `untracked` changes."""
 
     stage: str
     subject: str
-    function: str  # module:name, called with the files and settings as keywords
-    environments: list[str]  # the function runs in the first
+    request: str  # module:class, made of the files and the settings
+    environments: list[str]  # it runs in the first
     fingerprint: str  # of the code, the locks and the user's files
     settings: dict[str, Any] = field(default_factory=dict)
+    untracked: dict[str, Any] = field(default_factory=dict)  # more, that cannot change the result
+    untracked_inputs: list[str] = field(default_factory=list)
+    row: str | None = None  # the output that is a row of the report
+    time_limits: int = 1  # how many of its stage's it may take
     exclusive: bool = False  # nothing else may run on the host meanwhile
     impossible: str | None = None  # why its variant cannot exist
     obstacle: str | None = None  # why the job cannot succeed on this host, where that is known
     passing_fault: str | None = None  # its board has never answered, or the cluster lost it
-    failure_row: dict[str, Any] | None = None  # becomes the `metrics` output on failure
+    failure_row: dict[str, Any] | None = None  # what `row` holds on failure
     essential: bool = False  # a failure stops the workflow, as no row could show it
     traced: bool = False  # it calls a user's function, and so depends on whatever that reads
 
@@ -36,7 +40,8 @@ class Job:
 
     @property
     def digest(self) -> str:
-        return sha256_of_json(json.loads(json.dumps(vars(self))))  # as the wrapper gets it
+        tracked = vars(self) | {"untracked": None}
+        return sha256_of_json(json.loads(json.dumps(tracked)))  # as the wrapper gets it
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,6 @@ class Call:
     optional: list[str]  # records whose failure the function hears of, as `missing`
     time_limit_s: float
     remedies: str  # a fingerprint; when it changes, lasting failures are tried again
-    settings: dict[str, Any] = field(default_factory=dict)  # that cannot change the result
     folders: list[str] = field(default_factory=list)  # the names of such outputs
     private: dict[str, str] = field(default_factory=dict)  # texts, and what logs say instead
 
@@ -58,11 +62,9 @@ class Call:
     def log(self) -> Path:
         return Path(self.record).with_suffix(".log")
 
-    @property
-    def inputs_digest(self) -> str:
-        """Without any race: a timing from one serves where none is asked for, too."""
-        inputs = {name: files for name, files in self.inputs.items() if name != "race"}
-        return sha256_of_json([inputs, self.upstream])
+    def inputs_digest(self, job: Job) -> str:
+        tracked = {k: files for k, files in self.inputs.items() if k not in job.untracked_inputs}
+        return sha256_of_json([tracked, self.upstream])
 
 
 def staging_of(record: str) -> Path:

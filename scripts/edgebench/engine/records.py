@@ -78,7 +78,7 @@ def why_stale(job: Job, call: Call, earlier: Iterable[str], retry_failed: bool) 
         return "it is due for another try"
     if record.job != job.digest:
         return "its code, its settings, its device or one of your files has changed"
-    if record.inputs != call.inputs_digest or not set(call.optional) <= set(record.optional):
+    if record.inputs != call.inputs_digest(job) or not set(call.optional) <= set(record.optional):
         return "it has other inputs"
     if is_behind(record, earlier):
         return "an input was made after it"

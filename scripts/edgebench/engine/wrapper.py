@@ -65,7 +65,7 @@ class Wrapper:
             upstream=self.call.upstream,
             optional=self.call.optional,
             job=self.job.digest,
-            inputs=self.call.inputs_digest,
+            inputs=self.call.inputs_digest(self.job),
             reads=self._reads,
             remedies=self.call.remedies,
             seconds=self._seconds,
@@ -77,7 +77,7 @@ class Wrapper:
     def _work(self, missing: Record | None) -> Record:
         if self.job.passing_fault:
             return self._record_of(Transient(self.job.passing_fault))
-        settings = self.job.settings | self.call.settings
+        settings = self.job.settings | self.job.untracked
         settings |= {"missing": missing.reason} if missing else {}
         failure = self._attempt(settings)
         for pause in RETRY_PAUSES_S:
@@ -126,7 +126,7 @@ class Wrapper:
     def _call_function(self, settings: dict[str, object], lock: int) -> None:
         request, failure = self.staging / "request.json", self.staging / "failure.json"
         files = self.call.inputs | {name: str(path) for name, path in self.staged.items()}
-        asked = {"function": self.job.function, "traced": self.job.traced}
+        asked = {"request": self.job.request, "traced": self.job.traced}
         write_json(request, asked | {"files": files, "settings": settings})
         python = environments.python(self.job.environments[0])
         command = [python, "-m", "edgebench.engine.child", str(request), str(failure)]
@@ -193,14 +193,15 @@ class Wrapper:
         self._stage_empty_outputs()
         for path in self.staged.values():
             path.touch()
-        if self.job.failure_row is not None:
+        if self.job.row and self.job.failure_row is not None:
             row = self.job.failure_row | {"status": record.status, "reason": record.reason}
-            write_json(self.staged["metrics"], row)
+            write_json(self.staged[self.job.row], row)
 
     def _publish(self, record: Record) -> None:
         """The record goes last: where it exists, the outputs are whole."""
         exit_if_orphaned()
-        if row := self.staged.get("metrics"):
+        if self.job.row:
+            row = self.staged[self.job.row]
             write_json(row, redact_json(read_json(row), self.call.private))
         made = {self.call.outputs[name]: path for name, path in self.staged.items()}
         ownership.note_made(self.call.record, made)

@@ -1,1 +1,1 @@
-"""One module for each rule, under the rule's name. docs/architecture.md shows their order."""
+"""One module for each rule, under the rule's name. requests.py has what each is given."""

@@ -11,6 +11,7 @@ from edgebench.api.tensors import Tensors
 from edgebench.files import write_json
 from edgebench.graph import storage
 from edgebench.graph.interface import is_quantized
+from edgebench.stages.requests import CalibrateRequest
 
 
 class _Reader(CalibrationDataReader):
@@ -21,17 +22,17 @@ class _Reader(CalibrationDataReader):
         return next(self._batches, None)
 
 
-def calibrate(simplified: Path, inputs: Path, ranges: Path, size: int) -> None:
-    model = storage.load_structure(simplified)
+def run(request: CalibrateRequest) -> None:
+    model = storage.load_structure(request.simplified)
     if is_quantized(model.graph):  # it has its own ranges, and no recipe will read these
-        write_json(ranges, {})
+        write_json(request.ranges, {})
         return
-    with tempfile.TemporaryDirectory(dir=ranges.parent) as scratch:
+    with tempfile.TemporaryDirectory(dir=request.ranges.parent) as scratch:
         observed = str(Path(scratch, "observed.onnx"))
         calibrator = create_calibrator(
-            simplified,
+            request.simplified,
             augmented_model_path=observed,
             use_external_data_format=storage.is_large(model),
         )
-        calibrator.collect_data(_Reader(Feeds(inputs / "calibration"), size))
-        save_tensors_data(calibrator.compute_data(), ranges)
+        calibrator.collect_data(_Reader(Feeds(request.inputs / "calibration"), request.size))
+        save_tensors_data(calibrator.compute_data(), request.ranges)

@@ -20,8 +20,8 @@ from edgebench.quantization.auto.layer_sensitivity import Nodes
 from edgebench.quantization.auto.samples import Samples
 from edgebench.quantization.auto.search import Search, as_pinned
 from edgebench.quantization.auto.settings import Settings
+from edgebench.stages.requests import ChooseRequest
 from edgebench.tasks.losses import loss_of_task
-from edgebench.tasks.settings import Selection
 
 WIDTH = 98
 PINNING = "To pin it, copy these keys into the model's entry in the config, or a precision's."
@@ -70,37 +70,27 @@ def _comments(lines: list[str]) -> str:
 UNKNOWN_NAMED = 3
 
 
-def choose(
-    source: Path,
-    simplified: Path,
-    interface: Path,
-    inputs: Path,
-    readable: Path,
-    chosen: Path,
-    graph: Path,
-    ranges: Path,
-    pinned: dict[str, Any],
-    max_drop: float | None,  # None where everything is pinned and there is no budget
-    size: int,
-    weight_steps: int,
-    selection: Selection | None,
-    has_data: bool,
-) -> None:
-    described, pool = read_json(interface), inputs / "calibration"
+def run(request: ChooseRequest) -> None:
+    max_drop, pinned = request.max_drop, request.pinned
+    described, pool = read_json(request.interface), request.inputs / "calibration"
     if described["quantized"]:
         raise Unsupported("the source is already quantized, so there is nothing left to choose")
     logging.getLogger().setLevel(logging.ERROR)  # the quantizer repeats its advice for each trial
-    subject = Subject(simplified, next(Feeds(pool).batches()), is_detector=selection is not None)
+    subject = Subject(
+        request.simplified, next(Feeds(pool).batches()), is_detector=request.selection is not None
+    )
     _require_nodes(pinned.get("keep_float", []), subject.names)
     settings, kept = as_pinned(pinned)
-    with tempfile.TemporaryDirectory(dir=chosen.parent) as folder:
-        samples = Samples(subject, pool, size, Path(folder))
-        random_weights = read_json(source / "source.json")["random_weights"]
-        unjudged = _why_unjudged(max_drop, has_data, random_weights, samples)
+    with tempfile.TemporaryDirectory(dir=request.chosen.parent) as folder:
+        samples = Samples(subject, pool, request.size, Path(folder))
+        random_weights = read_json(request.source / "source.json")["random_weights"]
+        unjudged = _why_unjudged(max_drop, request.has_data, random_weights, samples)
         told: dict[str, Any] = {"unjudged": unjudged, "measure": None, "loss": None, "tried": []}
         if max_drop is not None and not unjudged:
-            loss = loss_of_task(described, read_json(inputs / "data.json"), selection)
-            judge = Judge(subject, samples, loss, weight_steps, Path(folder))
+            loss = loss_of_task(
+                described, read_json(request.inputs / "data.json"), request.selection
+            )
+            judge = Judge(subject, samples, loss, request.weight_steps, Path(folder))
             search = Search(subject, samples, judge, pinned, max_drop)
             settings, kept, told["loss"] = search.run()
             told["measure"] = judge.loss.measure
@@ -109,8 +99,8 @@ def choose(
                 for each in search.trials.values()
             ]
         fitted = samples.whole.under(settings)
-        storage.copy(fitted.graph, graph)
-        shutil.copyfile(fitted.ranges, ranges)
+        storage.copy(fitted.graph, request.graph)
+        shutil.copyfile(fitted.ranges, request.ranges)
     choice = {
         **_outline(subject, settings, kept),
         **told,
@@ -121,8 +111,10 @@ def choose(
         "samples": samples.count,
     }
     in_float = [name for name in subject.names if name in kept | subject.always_float]
-    write_json(chosen, {"choice": choice, "in_float": in_float, "input_means": fitted.input_means})
-    write_readable(choice, readable)
+    write_json(
+        request.chosen, {"choice": choice, "in_float": in_float, "input_means": fitted.input_means}
+    )
+    write_readable(choice, request.readable)
 
 
 def _outline(subject: Subject, settings: Settings, kept: Nodes) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import csv
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from edgebench.backends.tensorrt.imports.findings import compare
 from edgebench.engine.records import Record
 from edgebench.files import as_text, read_json, write_json
 from edgebench.quantization.sensitivity.errors_csv import worst_nodes
+from edgebench.stages.requests import CollectRequest
 
 # Joins a row with the jobs that explain it. Where one has failed, the row stays `ok`.
 NODES_NAMED = 3
@@ -51,29 +51,20 @@ def _cell(value: Any) -> Any:
 PLOTTED_SAMPLES = 2000
 
 
-def collect(
-    table: Path,
-    summary: Path,
-    metrics: Sequence[Path] = (),
-    timings: Sequence[Path] = (),
-    profiles: Sequence[Path] = (),
-    profile_records: Sequence[Path] = (),
-    errors: Sequence[Path] = (),
-    imports: Sequence[Path] = (),
-    requirements: dict[str, dict[str, float]] | None = None,  # by model
-) -> None:
-    rows = judged(list(map(read_row, metrics)), requirements or {})
+def run(request: CollectRequest) -> None:
+    metrics, imports = request.metrics, request.imports
+    rows = judged(list(map(read_row, metrics)), request.requirements)
     imported = compare([read_row(file) | {"imported": file.parent.name} for file in imports])
-    write_table([*rows, *imported], table)
+    write_table([*rows, *imported], request.table)
     by_folder = {file.parent: row for file, row in zip(metrics, rows, strict=True)}
-    for profile, record in zip(profiles, profile_records, strict=True):
+    for profile, record in zip(request.profiles, request.profile_records, strict=True):
         add_layers(by_folder[profile.parent], profile, record)
-    for file in errors:
+    for file in request.errors:
         name_worst_nodes(by_folder[file.parent], file)
-    for row, timing in zip(rows, timings, strict=True):
+    for row, timing in zip(rows, request.timings, strict=True):
         if row["status"] == "ok":
             timed = read_timing(timing)
             samples = latencies_ms(timed["rounds"])
             row["detail"]["timeline"] = timeline(timed)
             row["detail"]["latency_samples_ms"] = samples[:: 1 + len(samples) // PLOTTED_SAMPLES]
-    write_json(summary, {"rows": rows, "imports": imported})
+    write_json(request.summary, {"rows": rows, "imports": imported})

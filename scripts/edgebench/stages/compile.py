@@ -2,40 +2,44 @@
 
 import importlib
 from pathlib import Path
-from typing import Any
 
 from edgebench.agent import installed
-from edgebench.api.backend import Built, Order
+from edgebench.api.backend import Built, Order, Workshop
 from edgebench.errors import Failed
 from edgebench.files import read_json, sha256_of, write_json
 from edgebench.stages.quantize import require_possible
+from edgebench.stages.requests import CompileRequest
 
 
-def compile_artifact(
-    graph: Path,
-    interface: Path,
-    artifact: Path,
-    precision: str,
-    builder: str,
-    target: dict[str, Any],
-    manifest: dict[str, Any],
-    chosen: Path | None = None,
-    **more: Any,  # of `Order`
-) -> None:
-    described = read_json(interface)
-    require_possible(precision, described)
+def run(request: CompileRequest, device: Workshop | None = None) -> None:
+    described, manifest, artifact = read_json(request.interface), request.manifest, request.artifact
+    choice, keep_float = None, []
+    require_possible(request.precision, described)
     if described["quantized"]:
         manifest = manifest | {"recipe": "the source's own quantization", "calibration_size": None}
-    if chosen:
-        fitted = read_json(chosen)
-        choice = fitted["choice"]
+    if request.chosen:
+        fitted = read_json(request.chosen)
+        choice, keep_float = fitted["choice"], fitted["in_float"]
         recipe = manifest["recipe"].replace("min-max ranges", "ranges and float nodes as chosen")
         manifest = manifest | {"recipe": recipe, "choice": choice}
-        more |= {"choice": choice, "keep_float": fitted["in_float"]}
     order = Order(
-        graph, artifact, target, precision, manifest["options"], interface=described, **more
+        request.graph,
+        artifact,
+        request.target,
+        request.precision,
+        manifest["options"],
+        interface=described,
+        model=request.model,
+        is_detector=request.is_detector,
+        exported=request.exported,
+        ranges=request.ranges,
+        inputs=request.inputs,
+        calibration_size=request.calibration_size,
+        device=device,
+        choice=choice,
+        keep_float=keep_float,
     )
-    built: Built = importlib.import_module(builder).build(order) or Built()
+    built: Built = importlib.import_module(request.builder).build(order) or Built()
     if "built_with" not in built:
         module = manifest["runtimes"][0]["module"]
         built["built_with"] = {module: installed.version(module)}
@@ -49,7 +53,7 @@ def compile_artifact(
     tensors = {key: described[key] for key in ("inputs", "outputs")}
     write_json(
         artifact / "manifest.json",
-        {**manifest, "notes": [], **built, "target": target, **tensors, "files": files},
+        {**manifest, "notes": [], **built, "target": request.target, **tensors, "files": files},
     )
 
 

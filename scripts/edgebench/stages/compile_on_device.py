@@ -6,8 +6,8 @@ from typing import Any
 from edgebench.agent.channel import Message
 from edgebench.devices.transports.base import Transport, save_chunk
 from edgebench.devices.transports.connect import reach
-from edgebench.devices.transports.ssh.access import Access
-from edgebench.stages.compile import compile_artifact
+from edgebench.stages import compile
+from edgebench.stages.requests import CompileOnDeviceRequest
 
 
 class DeviceWorkshop:
@@ -42,13 +42,6 @@ class DeviceWorkshop:
         )["result"]
 
 
-def compile_on_device(
-    facts: dict[str, Any],
-    manifest: dict[str, Any],
-    conditions: Message | None = None,
-    access: Access | None = None,
-    **rest: Any,
-) -> None:
-    with reach(access, facts) as transport:
-        device = DeviceWorkshop(transport, manifest, conditions)
-        compile_artifact(manifest=manifest, device=device, **rest)
+def run(request: CompileOnDeviceRequest) -> None:
+    with reach(request.access, request.facts) as transport:
+        compile.run(request, DeviceWorkshop(transport, request.manifest, request.conditions))

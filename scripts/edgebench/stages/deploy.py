@@ -1,7 +1,6 @@
 """The `deploy` stage."""
 
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 from edgebench.agent.pipeline import DESCRIPTION
@@ -13,29 +12,25 @@ from edgebench.privacy import redact_json, shared_options
 from edgebench.report.content.recommendation import explain, headline
 from edgebench.report.deployment.library import RUN_SCRIPTS, write_library
 from edgebench.report.deployment.readme import readme
+from edgebench.stages.requests import DeployRequest
 from edgebench.tasks.pipeline_folder import write_pipeline
 from edgebench.tasks.settings import Decoding
 
 PIPELINE = "edgebench.agent.pipeline.steps", "edgebench.agent.pipeline.images"
 
 
-def deploy(
-    metrics: Sequence[Path],
-    artifacts: Sequence[Path],
-    inputs: Path,
-    folder: Path,
-    requirements: dict[str, float],
-    decoding: Decoding,
-    decoder_record: Path | None = None,
-) -> None:
+def run(request: DeployRequest) -> None:
+    folder = request.folder
     """Without a variant to recommend, the folder holds only the reasons."""
-    rows = [read_json(file) for file in metrics]
-    rows = judged(rows, {row["model"]: requirements for row in rows})
+    rows = [read_json(file) for file in request.metrics]
+    rows = judged(rows, {row["model"]: request.requirements for row in rows})
     answer = decide(*group_rows(rows))
     takes_images = False
     if winner := answer.winner:
-        artifact = next(a for a, row in zip(artifacts, rows, strict=True) if row is winner)
-        takes_images = _package(winner, artifact, inputs, folder, decoding, decoder_record)
+        artifact = next(a for a, row in zip(request.artifacts, rows, strict=True) if row is winner)
+        takes_images = _package(
+            winner, artifact, request.inputs, folder, request.decoding, request.decoder_record
+        )
         why = {
             "headline": headline(answer),
             "reasons": list(explain(answer)),

@@ -2,8 +2,6 @@
 
 import importlib
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
 from edgebench.agent.feeds import Feeds
 from edgebench.errors import Unsupported
@@ -13,32 +11,31 @@ from edgebench.quantization.sensitivity.errors_csv import Row, write_errors
 from edgebench.quantization.sensitivity.network import Network, is_float
 from edgebench.quantization.sensitivity.roundings import Quantization
 from edgebench.quantization.sensitivity.trials import Trial, affordable_samples
+from edgebench.stages.requests import ErrorsRequest
 
 
-def measure_errors(
-    simplified: Path,
-    interface: Path,
-    inputs: Path,
-    table: Path,
-    reader: str,
-    calibration_size: int | None = None,
-    **files: Any,  # for the reader; see contract.py
-) -> None:
-    if read_json(interface)["quantized"]:
+def run(request: ErrorsRequest) -> None:
+    if read_json(request.interface)["quantized"]:
         raise Unsupported("the source is already quantized, so there are no floats to compare with")
-    feeds = Feeds(inputs / "calibration")
-    network = Network(simplified, next(feeds.batches()))
+    feeds = Feeds(request.inputs / "calibration")
+    network = Network(request.simplified, next(feeds.batches()))
     if not network.ends():
         raise Unsupported("the model computes no float tensor that could be compared")
-    quantization = importlib.import_module(reader).read_quantization(network, **files)
+    files = {
+        name: getattr(request, name) for name in ("converted", "quantized", "ranges", "chosen")
+    }
+    files = {name: file for name, file in files.items() if file} | {
+        "float_head": request.float_head
+    }
+    quantization = importlib.import_module(request.reader).read_quantization(network, **files)
     trials = _Trials(network, quantization)
     affordable = affordable_samples(network, trials.alone, feeds.batch)
-    samples = min(affordable, feeds.count, calibration_size or feeds.count)
+    samples = min(affordable, feeds.count, request.calibration_size or feeds.count)
     for number, batch in enumerate(feeds.batches(samples)):
         reference = network.run(batch) if number else network.example
         for trial in [trials.together, *trials.alone.values()]:
             trial.add(reference)
-    write_errors(table, trials.rows(samples))
+    write_errors(request.table, trials.rows(samples))
 
 
 class _Trials:

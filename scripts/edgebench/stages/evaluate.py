@@ -1,6 +1,5 @@
 """The `evaluate` stage: one variant's row."""
 
-from pathlib import Path
 from typing import Any
 
 from edgebench.analysis import findings
@@ -9,40 +8,30 @@ from edgebench.analysis.speed import speed_values, timing_notes
 from edgebench.analysis.suspicion import suspicion
 from edgebench.api.interface import Interface, read_interface
 from edgebench.api.manifest import read_manifest
-from edgebench.api.row import Context, Origin, Outcome, VariantNames, as_row, with_findings
+from edgebench.api.row import Origin, Outcome, as_row, with_findings
 from edgebench.api.run import read_run
 from edgebench.api.timing import read_timing
 from edgebench.files import read_json, write_json
 from edgebench.graph.comparison import matches
 from edgebench.privacy import shared_options
+from edgebench.stages.requests import EvaluateRequest
 from edgebench.tasks.prepared import Prepared
 from edgebench.tasks.quality import Match, quality_values
 from edgebench.tasks.settings import Selection
 
 
-def evaluate(
-    source: Path,
-    interface: Path,
-    inputs: Path,
-    reference: Path,
-    artifact: Path,
-    answers: Path,
-    timing: Path,
-    metrics: Path,
-    variant: VariantNames,
-    context: Context,
-    environments: list[str],  # through which the model has passed
-) -> None:
-    model, run = read_interface(interface), read_run(answers)
-    manifest, timed = read_manifest(artifact), read_timing(timing)
+def run(request: EvaluateRequest) -> None:
+    context, inputs, reference = request.context, request.inputs, request.reference
+    model, ran = read_interface(request.interface), read_run(request.answers)
+    manifest, timed = read_manifest(request.artifact), read_timing(request.timing)
     kind = context["precision_kind"]
-    about, prepared = read_json(source / "source.json"), Prepared(inputs)
+    about, prepared = read_json(request.source / "source.json"), Prepared(inputs)
     # Agreement on random inputs or weights says nothing of how a lower precision treats real ones.
     can_match = kind == "fp32" or (context["dataset"] is not None and not about["random_weights"])
     match = None
-    if can_match and matches(run["sqnr_db"]) and not run["faults"]:
-        match = Match(run["compared_samples"], kind != ("int8" if model["quantized"] else "fp32"))
-    quality = quality_values(answers, reference, prepared, context["max_drop"], match)
+    if can_match and matches(ran["sqnr_db"]) and not ran["faults"]:
+        match = Match(ran["compared_samples"], kind != ("int8" if model["quantized"] else "fp32"))
+    quality = quality_values(request.answers, reference, prepared, context["max_drop"], match)
     notes = about["notes"] + model["notes"] + prepared.notes
     notes += manifest["notes"] + timing_notes(timed)
     samples, pool = (
@@ -73,17 +62,17 @@ def evaluate(
         "samples": samples,
         "macs": model["macs"],
         "size_bytes": sum(file["bytes"] for file in manifest["files"].values()),
-        "precision_share": _precision_share(run["macs_by_precision"], kind, model),
-        "offload_share": run["placement"]["offload_share"] if run["placement"] else None,
+        "precision_share": _precision_share(ran["macs_by_precision"], kind, model),
+        "offload_share": ran["placement"]["offload_share"] if ran["placement"] else None,
     }
     speed = speed_values(timed, model["batch"], model["macs"])
     made_from = provenance(
-        about["sha256"], model, inputs, manifest, run, timed, context, origin, environments
+        about["sha256"], model, inputs, manifest, ran, timed, context, origin, request.environments
     )
-    row = as_row(variant, context, outcome, run, quality, speed, made_from, origin)
+    row = as_row(request.variant, context, outcome, ran, quality, speed, made_from, origin)
     doubt = suspicion(row["metric"], row["detail"])
     row["detail"]["reference_is_usable"] = not (doubt and doubt.is_grave)
-    write_json(metrics, with_findings(row, findings.of_row(row)))
+    write_json(request.metrics, with_findings(row, findings.of_row(row)))
 
 
 def _precision_share(executed: dict[str, int], kind: str, model: Interface) -> float | None:

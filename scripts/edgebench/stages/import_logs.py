@@ -1,7 +1,6 @@
 """The `import` stage: a row and a table of layers from trtexec's files."""
 
 from pathlib import Path
-from typing import Any
 
 from edgebench.analysis.latency import copy_ms
 from edgebench.analysis.layers.layers_csv import tabulate, write_table
@@ -17,27 +16,21 @@ from edgebench.backends.tensorrt.imports.identity import unread_row
 from edgebench.backends.tensorrt.imports.model import batch_of, require_same_inputs, rescale
 from edgebench.backends.tensorrt.imports.speed import read_times, runs_per_s
 from edgebench.files import write_json
+from edgebench.stages.requests import ImportRequest
 
 LOWEST_FIRST = ("int8", "fp16", "fp32")
 
 
-def import_logs(
-    table: Path,
-    metrics: Path,
-    name: str,
-    entry: dict[str, Any],
-    simplified: Path | None = None,
-    interface: Path | None = None,
-    missing: str | None = None,
-) -> None:
+def run(request: ImportRequest) -> None:
+    entry, missing = request.entry, request.missing
     evidence = read_evidence({key: Path(file) for key, file in entry["files"].items()})
     times = read_times(evidence)
-    model = read_interface(interface) if interface and not missing else None
+    model = read_interface(request.interface) if request.interface and not missing else None
     batch, notes = batch_of(entry.get("batch"), evidence.settings, model)
     network = None
-    if model and simplified and batch:
+    if model and request.simplified and batch:
         require_same_inputs(evidence.settings, model)
-        network = Network(simplified)
+        network = Network(request.simplified)
         rescale(network, model["batch"], batch)
     elif missing:
         notes.append(f"There are no MACs, because the model's {missing}")
@@ -55,7 +48,7 @@ def import_logs(
     rate = runs_per_s(evidence, times.latency_ms)
     throughput = batch and rate and batch * rate
     executed = engine.macs_by("precision")
-    row = unread_row(name, entry)
+    row = unread_row(request.name, entry)
     row |= {
         "copy_ms": copy_ms(times.parts),
         "compute_ms": times.parts.get("compute_ms"),
@@ -83,8 +76,8 @@ def import_logs(
         "layers": layers,
         "notes": [*evidence.notes, *times.notes, *notes, *([] if layers else engine.notes)],
     }
-    write_table(layers["rows"] if layers else [], table)
-    write_json(metrics, with_findings(row, findings.of_row(row)))
+    write_table(layers["rows"] if layers else [], request.table)
+    write_json(request.metrics, with_findings(row, findings.of_row(row)))
 
 
 def _told(log: ImportedLog, evidence: Evidence) -> ImportedLog:

@@ -1,7 +1,7 @@
 """The `index` stage: which samples test, which calibrate, and what their labels say."""
 
 import os
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,30 +19,29 @@ from edgebench.datasets.ultralytics import DataYaml
 from edgebench.errors import Failed
 from edgebench.files import write_json
 from edgebench.listing import files_under, is_image, is_text, is_unreadable_image
+from edgebench.stages.requests import IndexRequest
 from edgebench.tasks.detection.coco_labels import CocoFile
 from edgebench.tasks.detection.yolo_labels import Reading, YoloLabels, labels_nearby
 
 
-def index_dataset(
-    listing: Path,
-    task: str,
-    locations: dict[str, str],
-    example: str | None,
-    limit: int | None,
-    columns: Columns | None = None,
-    format: str | None = None,
-    keypoint_values: Sequence[int] = (),
-) -> None:
-    given = examples.locations(example) if example else {k: Path(v) for k, v in locations.items()}
+def run(request: IndexRequest) -> None:
+    example, limit, task = request.example, request.limit, request.task
+    given = (
+        examples.locations(example)
+        if example
+        else {k: Path(v) for k, v in request.locations.items()}
+    )
     if "arrays" in given:
         listed = index_arrays(given["arrays"], given.get("calibration"), limit)
     else:
         if "yolo" in given:
-            found = _of_data_yaml(DataYaml.read(given["yolo"]), format)
+            found = _of_data_yaml(DataYaml.read(given["yolo"]), request.format)
         else:
-            found = _of_folder(task, given, columns or {}, Reading(format, keypoint_values))
+            found = _of_folder(
+                task, given, request.columns or {}, Reading(request.format, request.keypoint_values)
+            )
         listed = _index_images(found, given.get("calibration"), task, limit)
-    write_json(listing, {"task": task, **listed})
+    write_json(request.listing, {"task": task, **listed})
 
 
 class _Found(NamedTuple):

@@ -13,9 +13,9 @@ from edgebench.analysis.layers.peaks import combine, measured_peaks, needs_measu
 from edgebench.api.profile import Peak
 from edgebench.devices.transports.base import Transport
 from edgebench.devices.transports.connect import reach
-from edgebench.devices.transports.ssh.access import Access
 from edgebench.errors import Failed, Provisional, Transient
 from edgebench.files import write_json
+from edgebench.stages.requests import PeaksRequest
 
 SIZES = (256, 512, 1024)  # which is fastest depends on the caches and the threads
 # The operator, and the types of its input, its weights and its result.
@@ -25,29 +25,25 @@ GEMMS = {
 }
 
 
-def find_peaks(
-    peaks: Path,
-    device: dict[str, Any],
-    stated: dict[str, Any],
-    manifest: dict[str, Any],
-    access: Access | None = None,
-) -> None:
-    """`manifest` names the runtime that multiplies."""
+def run(request: PeaksRequest) -> None:
+    device, stated = request.device, request.stated
     listed: list[Peak] = []
     measured: list[Peak] = []
     fault = None
-    with reach(access, device["facts"]) as transport:
+    with reach(request.access, device["facts"]) as transport:
         if is_listed(device["facts"]):
             listed = board_peaks(device["facts"], transport.ask("clocks", tuning=device["tuning"]))
         try:
-            measured = _measure(transport, manifest, device) if needs_measuring(stated) else []
+            measured = (
+                _measure(transport, request.manifest, device) if needs_measuring(stated) else []
+            )
         except Failed as error:  # such as a runtime that the board cannot get
             print(f"the CPU's peaks could not be measured: {error}")
             fault = error
     found = combine(stated, listed, measured)
     if fault and not found:
         raise fault
-    write_json(peaks, found)
+    write_json(request.peaks, found)
     if isinstance(fault, Transient):
         raise Provisional(str(fault))
 

@@ -7,35 +7,28 @@ import numpy as np
 
 from edgebench.datasets.arrays import write_arrays
 from edgebench.datasets.preprocess import Preprocessing
-from edgebench.datasets.settings import ClassSettings
 from edgebench.datasets.shards import write_shards
 from edgebench.datasets.split import without_calibration
 from edgebench.errors import Failed
 from edgebench.files import read_json, sha256_of, sha256_of_json, write_json
 from edgebench.graph.tensors import random_tensor
 from edgebench.paths import INPUTS
+from edgebench.stages.requests import PrepareRequest
 from edgebench.tasks.prepared import SHOWN_SAMPLES
-from edgebench.tasks.settings import DetectorLayout
 from edgebench.tasks.targets import classifier_targets, detector_targets
 
 SPLITS = ("test", "calibration")
 RANDOM_BATCHES = 16
+OPERATOR_BATCHES = 2  # the fewest that show an output to be constant
 
 
-def prepare(
-    interface: Path,
-    source: Path,
-    inputs: Path,
-    preprocess: dict[str, Any],
-    classes: ClassSettings,
-    scores: str | None,
-    detector: DetectorLayout | None,
-    listing: Path | None = None,
-) -> None:
-    model, about = read_json(interface), read_json(source / "source.json")
-    listed = read_json(listing) if listing else None
+def run(request: PrepareRequest) -> None:
+    inputs, preprocess = request.inputs, request.preprocess
+    model, about = read_json(request.interface), read_json(request.source / "source.json")
+    listed = read_json(request.listing) if request.listing else None
     if listed and model["quantized"]:
         listed = without_calibration(listed)
+    detector = request.detector
     white = listed.get("float_white") if listed else None
     has_images = listed is not None and listed["kind"] == "images"
     preprocessing = None
@@ -49,17 +42,18 @@ def prepare(
         entries = listed["test"] if listed else [None] * RANDOM_BATCHES * model["batch"]
         geometry = preprocessing.geometry
         data = detector_targets(
-            model, detector, geometry, entries, white, labelled, classes, inputs
+            model, detector, geometry, entries, white, labelled, request.classes, inputs
         )
     else:
-        data = classifier_targets(model, scores, labelled, classes, inputs)
+        data = classifier_targets(model, request.scores, labelled, request.classes, inputs)
 
+    batches = OPERATOR_BATCHES if request.is_operator else RANDOM_BATCHES
     generator, contents = np.random.default_rng(0), {}
     for split in SPLITS:
         folder = inputs / split
         folder.mkdir()
         if listed is None:
-            count, stored = _write_random(model, generator, folder)
+            count, stored = _write_random(model, batches, generator, folder)
         elif preprocessing:
             count, stored = _write_images(listed[split], preprocessing, white, folder)
         else:
@@ -75,7 +69,7 @@ def prepare(
     applied = preprocessing if has_images else None
     shown = listed["test"][:SHOWN_SAMPLES] if listed and has_images else []
     notes = [*(listed["notes"] if listed else []), *(applied.notes if applied else [])]
-    if not (listed or preprocessing):
+    if not (listed or preprocessing or request.is_operator):
         preprocessing = _if_an_image(model, preprocess, about, notes)
     data |= {
         "preprocess": applied and applied.applied,
@@ -127,11 +121,11 @@ def _write_images(
 
 
 def _write_random(
-    model: dict[str, Any], generator: np.random.Generator, folder: Path
+    model: dict[str, Any], batches: int, generator: np.random.Generator, folder: Path
 ) -> tuple[int, dict[str, Any]]:
     stored: dict[str, Any] = {}
     for number, (name, tensor) in enumerate(model["inputs"].items()):
-        stored[name] = {"shards": [f"{number}-{batch}.npy" for batch in range(RANDOM_BATCHES)]}
+        stored[name] = {"shards": [f"{number}-{batch}.npy" for batch in range(batches)]}
         for shard in stored[name]["shards"]:
             np.save(folder / shard, [random_tensor(generator, tensor["dtype"], tensor["shape"])])
-    return RANDOM_BATCHES * model["batch"], stored
+    return batches * model["batch"], stored

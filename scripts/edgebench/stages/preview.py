@@ -11,16 +11,17 @@ from edgebench.agent.feeds import Feeds
 from edgebench.analysis.quantities import percent, settings_text
 from edgebench.api.tensors import Array, Tensors
 from edgebench.report.preview import Box, Sample, save_preview
+from edgebench.stages.requests import PreviewRequest
 from edgebench.tasks.classification.predictions import NO_ANSWER, read_answers
 from edgebench.tasks.detection import quality, stored
 from edgebench.tasks.detection.device.boxes import in_input
 from edgebench.tasks.prepared import SHOWN_SAMPLES, Prepared
 
 
-def draw_preview(inputs: Path, reference: Path, preview: Path, model: str) -> None:
-    prepared, feeds = Prepared(inputs), Feeds(inputs / "test")
+def run(request: PreviewRequest) -> None:
+    prepared, feeds = Prepared(request.inputs), Feeds(request.inputs / "test")
     batches = list(feeds.batches(SHOWN_SAMPLES))
-    about = _describer(prepared, reference)
+    about = _describer(prepared, request.reference)
     samples = [
         Sample(
             name=prepared.names[number] if prepared.names else f"sample {number}",
@@ -33,10 +34,10 @@ def draw_preview(inputs: Path, reference: Path, preview: Path, model: str) -> No
     facts = [("Input", _input(name, batches)) for name in batches[0]]
     if prepared.preprocess:
         facts.append(("Preprocessing", settings_text(prepared.preprocess)))
-    if score := _score(prepared, reference):
+    if score := _score(prepared, request.reference):
         facts.append(("Reference", f"{score} on {feeds.count:,} samples"))
     facts += [("Note", note) for note in prepared.notes]
-    save_preview(preview, f"What {model} receives", facts, samples)
+    save_preview(request.preview, f"What {request.model} receives", facts, samples)
 
 
 def _as_fed(feeds: Feeds, batches: list[Tensors], number: int) -> Tensors:

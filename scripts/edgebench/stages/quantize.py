@@ -8,39 +8,29 @@ from edgebench.errors import Unsupported
 from edgebench.files import read_json
 from edgebench.graph import storage
 from edgebench.quantization.biases import corrected_biases
+from edgebench.stages.requests import QuantizeRequest
 
 
-def apply_recipe(
-    graph: Path,
-    interface: Path,
-    quantized: Path,
-    precision: str,
-    function: str,
-    settings: dict[str, Any],
-    **calibration: Path,
-) -> None:
-    described = read_json(interface)
-    require_possible(precision, described)
+def run(request: QuantizeRequest) -> None:
+    described = read_json(request.interface)
+    require_possible(request.precision, described)
     if described["quantized"]:
-        storage.copy(graph, quantized)
+        storage.copy(request.graph, request.quantized)
+    elif request.chosen:
+        fitted = read_json(request.chosen)
+        kept, scratch = fitted["in_float"], request.quantized.parent
+        means = {node: each for node, each in fitted["input_means"].items() if node not in kept}
+        with corrected_biases(request.graph, means, request.weight_steps, scratch) as corrected:
+            _apply(request, corrected, keep_float=kept)
     else:
-        pkgutil.resolve_name(function)(graph=graph, quantized=quantized, **calibration, **settings)
+        _apply(request, request.graph)
 
 
-def apply_chosen_recipe(
-    graph: Path,
-    ranges: Path,
-    chosen: Path,
-    weight_steps: int,
-    settings: dict[str, Any],
-    **rest: Any,
-) -> None:
-    """`graph` and `ranges` are those of the choice."""
-    fitted = read_json(chosen)
-    kept = fitted["in_float"]
-    means = {node: each for node, each in fitted["input_means"].items() if node not in kept}
-    with corrected_biases(graph, means, weight_steps, rest["quantized"].parent) as corrected:
-        apply_recipe(corrected, ranges=ranges, settings=settings | {"keep_float": kept}, **rest)
+def _apply(request: QuantizeRequest, graph: Path, **more: Any) -> None:
+    calibration = {"ranges": request.ranges, "inputs": request.inputs}
+    more |= {name: file for name, file in calibration.items() if file}
+    recipe = pkgutil.resolve_name(request.function)
+    recipe(graph=graph, quantized=request.quantized, **request.settings | more)
 
 
 def require_possible(precision: str, interface: dict[str, Any]) -> None:

@@ -1,7 +1,6 @@
 """The `reference` stage: check the export against its framework, then answer the test set."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from edgebench.agent.feeds import Feeds
@@ -13,38 +12,34 @@ from edgebench.errors import Failed
 from edgebench.files import read_json, require_free_space, write_json
 from edgebench.graph.comparison import KEPT_BYTES, keep_outputs
 from edgebench.graph.session import open_plain, open_quantized
+from edgebench.stages.requests import ReferenceRequest
 from edgebench.tasks.predictions import comparison_for, open_answers
 from edgebench.tasks.prepared import Prepared
-from edgebench.tasks.settings import Selection
 from edgebench.threads import job_threads
 
 CHECKED_SAMPLES = 8
 EXPORT_DB = 50.0  # allows for layers in FP16
 
 
-def run_reference(
-    source: Path,
-    simplified: Path,
-    interface: Path,
-    inputs: Path,
-    reference: Path,
-    original: dict[str, str] | None,
-    selection: Selection | None,
-) -> None:
-    """`original` is the runtime and the environment of the source's own framework."""
-    described, feeds, prepared = read_json(interface), Feeds(inputs / "test"), Prepared(inputs)
-    answers = open_answers(described, prepared, selection, reference, is_reference=True)
+def run(request: ReferenceRequest) -> None:
+    simplified, inputs, reference = request.simplified, request.inputs, request.reference
+    described, feeds, prepared = (
+        read_json(request.interface),
+        Feeds(inputs / "test"),
+        Prepared(inputs),
+    )
+    answers = open_answers(described, prepared, request.selection, reference, is_reference=True)
     require_free_space(reference, KEPT_BYTES, "the reference")
-    run = (
+    infer = (
         open_quantized(simplified, reference) if described["quantized"] else open_plain(simplified)
     )
-    batches: Iterator[Tensors] = map(run, feeds.batches())
+    batches: Iterator[Tensors] = map(infer, feeds.batches())
     check = None
     with open_local() as host:
-        if original:
+        if request.original:
             test_set = Inputs(host, inputs / "test")
-            framework = Deployment(host, source, original, test_set, job_threads())
-            exported = map(run, feeds.batches(CHECKED_SAMPLES))
+            framework = Deployment(host, request.source, request.original, test_set, job_threads())
+            exported = map(infer, feeds.batches(CHECKED_SAMPLES))
             check = _check_export(exported, framework, described, prepared)
             if described["quantized"]:  # it is its own reference
                 batches = framework.outputs()
@@ -52,7 +47,9 @@ def run_reference(
             outputs = as_real_numbers(batch, described["outputs"])
             keep_outputs(reference, outputs)
             answers.add(outputs)
-    write_json(reference / "reference.json", {"export_check": check, "selection": selection})
+    write_json(
+        reference / "reference.json", {"export_check": check, "selection": request.selection}
+    )
 
 
 def _check_export(

@@ -1,4 +1,4 @@
-"""The `simplify` stage of a model with arrays, which help where random values will not do."""
+"""The `simplify` stage. A data set's arrays help where random values will not do."""
 
 from functools import partial
 from pathlib import Path
@@ -9,28 +9,28 @@ from edgebench.datasets.npz import StoredArray, arrays_of
 from edgebench.errors import Failed, Transient, Unsupported
 from edgebench.graph import storage
 from edgebench.graph.simplify import simplify
+from edgebench.stages.requests import SimplifyRequest
 
 
-def simplify_with_arrays(
-    exported: Path, arrays: str, constants: dict[str, Any], is_onnx: bool, **others: Any
-) -> None:
-    """Another source's own framework goes on needing every input."""
+def run(request: SimplifyRequest) -> None:
+    exported, constants = request.exported, request.constants
+    attempt = partial(
+        simplify, exported, request.simplified, request.ops, request.interface, request.shape
+    )
     try:
-        simplify(exported, constants=constants, **others)
-    except (Transient, Unsupported):
-        raise
+        return attempt(constants)
     except Failed as fault:
+        if request.arrays is None or isinstance(fault, Transient | Unsupported):
+            raise
         print(f"Without the data set, {fault}")
-    else:
-        return
-    settled = _settings(exported, Path(arrays), constants) if is_onnx else {}
+    arrays = Path(request.arrays)
+    settled = _settings(exported, arrays, constants) if request.is_onnx else {}
     remarks = [
         f"The input {name!r} is built in as {value}, which it is in every sample, because the "
         "graph does not run on random values."
         for name, value in settled.items()
     ]
-    example = partial(first_batch, Path(arrays))
-    simplify(exported, constants=constants | settled, example=example, remarks=remarks, **others)
+    return attempt(constants | settled, partial(first_batch, arrays), remarks)
 
 
 def _settings(exported: Path, file: Path, constants: dict[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from edgebench.api.interface import read_interface
 from edgebench.api.profile import Peak
 from edgebench.api.row import Row, read_row
 from edgebench.files import as_text, read_json, write_json
+from edgebench.stages.requests import SweepRequest
 
 COLUMNS = [
     *("backend", "precision", "device", "status", "reason"),
@@ -24,19 +25,12 @@ COLUMNS = [
 OF_EVERY_OPERATOR = ("synthetic_inputs", "random_weights")
 
 
-def tabulate(
-    metrics: list[Path],
-    peaks: list[Path],
-    table: Path,
-    summary: Path,
-    about: dict[str, Any],
-    points: list[list[Any]],
-) -> None:
-    """Each of `points` is a precision as the study lists it, and then the swept values."""
+def run(request: SweepRequest) -> None:
+    about, metrics = request.about, request.metrics
     # A job that failed has left its file empty.
     roofs: dict[str, list[Peak]] = {
         device: read_json(file) if file.stat().st_size else []
-        for device, file in zip(about["devices"], peaks, strict=True)
+        for device, file in zip(about["devices"], request.peaks, strict=True)
     }
     # A point is its own baseline, so its speed-up of 1 must not enter a comparison.
     measured = with_comparisons([read_row(file) | {"speedup": None} for file in metrics])
@@ -44,14 +38,14 @@ def tabulate(
         dict(zip(about["keys"], values, strict=True))
         | _row(row, roofs[row["device"]], is_operator=about["op"] is not None)
         | {"precision": precision, "folder": str(file.parent)}
-        for row, file, (precision, *values) in zip(measured, metrics, points, strict=True)
+        for row, file, (precision, *values) in zip(measured, metrics, request.points, strict=True)
     ]
     columns = [*about["keys"], *COLUMNS]
-    with table.open("w", newline="", encoding="utf-8") as file:
+    with request.table.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(columns)
         writer.writerows([_cell(row[column]) for column in columns] for row in rows)
-    write_json(summary, about | {"rows": rows})
+    write_json(request.summary, about | {"rows": rows})
 
 
 def _row(row: Row, peaks: list[Peak], is_operator: bool) -> dict[str, object]:

@@ -41,7 +41,7 @@ def attach(workflow: Any, study: Study, jobs: Jobs) -> None:
     @cache
     def call_of(job: Any) -> Call:
         folders = [name for name, file in job.output.items() if is_flagged(file, "directory")]
-        return jobs.call(job.wildcards, job.input, job.output, folders)
+        return jobs.call(job.params.job, job.wildcards, job.input, job.output, folders)
 
     def changed(job: Any) -> str | None:
         earlier = [each.output.record for each in job.dag.dependencies[job] if _is_ours(each)]

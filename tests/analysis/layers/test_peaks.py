@@ -10,7 +10,7 @@ from edgebench.analysis.layers.peaks import MEASURED, STATED, combine, measured_
 from edgebench.backends.registry import BACKENDS
 from edgebench.errors import Failed
 from edgebench.files import read_json
-from edgebench.stages.peaks import find_peaks
+from edgebench.stages.requests import PeaksRequest
 from edgebench.study.probing import probe_device
 from support.boards import NVPMODEL_CONF
 from support.sshd import SshBoard
@@ -105,7 +105,13 @@ def nano(made_up_board):
 
 def peaks_of(folder, facts, manifest, stated=None, access=None, **tuning):
     device = {"facts": facts, "threads": 1, "cpus": None, "tuning": {"board": "linux"} | tuning}
-    find_peaks(folder / "peaks.json", device, stated or {}, manifest, access)
+    PeaksRequest(
+        peaks=folder / "peaks.json",
+        device=device,
+        stated=stated or {},
+        manifest=manifest,
+        access=access,
+    ).run()
     return read_json(folder / "peaks.json")
 
 

@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from onnx import helper
 from edgebench.analysis.layers.peaks import stated_peaks, with_own
 from edgebench.errors import Failed, Transient, Unsupported
 from edgebench.files import read_json, sha256_of, write_json
-from edgebench.stages.profile import profile_variant
+from edgebench.stages.requests import ProfileRequest
 from edgebench.study.probing import probe_device
 from support import networks
 from support.sshd import SshBoard
@@ -51,10 +52,10 @@ def profile(tmp_path, monkeypatch, made_up_board):
         manifest = {"runtime": runtime, "python": str(python), "files": {}, "plan": plan or {}}
         write_json(tmp_path / "artifact/manifest.json", manifest)
         write_json(tmp_path / "artifact/plan.json", {})
-        names = ("artifact", "simplified.onnx", "inputs", "layers.csv", "profile")
-        files = [(tmp_path / name).relative_to(tmp_path) for name in names]
+        files = {name: Path(name) for name in ("artifact", "inputs", "profile")}
+        files |= {"simplified": Path("simplified.onnx"), "table": Path("layers.csv")}
         usual = {"facts": {}, "threads": 1, "cpus": None, "tuning": {"board": "linux"}}
-        profile_variant(*files, usual | (device or {}), FAKE, **more)
+        ProfileRequest(**files, device=usual | (device or {}), reader=FAKE, **more).run()
         return read_json(tmp_path / "profile/layers.json")
 
     return run

@@ -11,8 +11,8 @@ from edgebench.analysis import findings
 from edgebench.api.row import as_row, with_findings
 from edgebench.files import read_json, write_json
 from edgebench.report.pdf.pages import draw_pages
-from edgebench.stages.plot import compose
-from edgebench.stages.sweep import tabulate
+from edgebench.stages.plot_sweep import compose
+from edgebench.stages.requests import SweepRequest
 
 PEAKS = [
     {"placement": unit, "precision": precision, "gops": gops, "gb_per_s": 10, "source": "made up"}
@@ -68,7 +68,14 @@ def table_of(rows, peaks=PEAKS):
         write_json(Path("peaks.json"), peaks)
     about = {"name": "s", "op": "gemm", "model": None, "keys": ["n"], "devices": ["d"]}
     points = [[row["precision"], 10 * number] for number, row in enumerate(rows, 1)]
-    tabulate(files, [Path("peaks.json")], Path("sweep.csv"), Path("sweep.json"), about, points)
+    SweepRequest(
+        metrics=files,
+        peaks=[Path("peaks.json")],
+        table=Path("sweep.csv"),
+        summary=Path("sweep.json"),
+        about=about,
+        points=points,
+    ).run()
     with Path("sweep.csv").open(newline="") as file:
         return list(csv.DictReader(file))
 

@@ -14,15 +14,16 @@ from edgebench.agent.feeds import Feeds
 from edgebench.backends.registry import BACKENDS
 from edgebench.files import write_json
 from edgebench.graph.session import open_plain
-from edgebench.stages.errors import measure_errors
+from edgebench.stages.requests import ErrorsRequest
 from support import chain
 
 GENERAL = "edgebench.quantization.sensitivity.graphs"
 
 
 def measure(folder, name, reader=GENERAL, **files):
-    table, shared = folder / f"{name}.csv", ("simplified.onnx", "interface.json", "inputs")
-    measure_errors(*(folder / each for each in shared), table, reader, **files)
+    shared = {"simplified": "simplified.onnx", "interface": "interface.json", "inputs": "inputs"}
+    files |= {key: folder / name for key, name in shared.items()}
+    ErrorsRequest(table=(table := folder / f"{name}.csv"), reader=reader, **files).run()
     return table
 
 

@@ -48,7 +48,7 @@ class Model:
             write_json(self.folder / split / "samples.json", described)
 
     def compile(self, options, facts, precision="int8", size=200, **more):
-        from edgebench.stages.compile import compile_artifact
+        from edgebench.stages.requests import CompileRequest
         from edgebench.study.backends import build_backend
 
         backend = build_backend("tidl", {"use": "tidl", **options}, [Path()])
@@ -59,9 +59,16 @@ class Model:
             more |= {"inputs": self.folder, "calibration_size": size}
         builder, manifest = backend.module("build"), backend.deployment() | {"recipe": ""}
         more = {"model": self.name, "exported": self.graph, **more}
-        compile_artifact(
-            self.graph, interface, artifact, precision, builder, facts, manifest, **more
-        )
+        CompileRequest(
+            graph=self.graph,
+            interface=interface,
+            artifact=artifact,
+            precision=precision,
+            builder=builder,
+            target=facts,
+            manifest=manifest,
+            **more,
+        ).run()
         return artifact
 
     def run(self, artifact, python):

@@ -7,7 +7,8 @@ from typing import Any
 from edgebench import paths
 from edgebench.engine import fingerprints
 from edgebench.engine.fingerprints import with_imports
-from edgebench.engine.job import Job
+from edgebench.engine.job import DEFAULT_TIME_LIMIT_S, Job
+from edgebench.engine.request import Request, Role
 from edgebench.study.entities import Model, Study
 from edgebench.tasks.settings import Decoding
 
@@ -26,19 +27,31 @@ def decoder_inputs(study: Study, model: str) -> dict[str, Any]:
     return {"decoder_record": record} if study.models[model].has_own_decoder else {}
 
 
+def time_limit_s(study: Study, stage: str, device: str | None) -> float:
+    limits = study.timeouts | (study.devices[device].timeouts if device else {})
+    return limits.get(stage, DEFAULT_TIME_LIMIT_S)
+
+
 def job(
-    stage: str,
+    request: Request,
     wildcards: Any,
-    function: str,
     environments: Sequence[str],
-    settings: dict[str, Any] | None = None,
     user_paths: Iterable[Path] = (),
-    modules: Sequence[str] = (),  # those that the function loads by name
+    modules: Sequence[str] = (),  # those that the stage loads by name
     salt: object = None,
     **flags: Any,
 ) -> Job:
-    loaded = tuple(name.partition(":")[0] for name in (function, *modules))
+    loaded = tuple(name.partition(":")[0] for name in (request.module(), *modules))
     code = fingerprints.of_code(loaded, tuple(environments))
-    fingerprint = fingerprints.digest([code, salt, *map(fingerprints.of_user_path, user_paths)])
-    subject = "/".join(wildcards)
-    return Job(stage, subject, function, list(environments), fingerprint, settings or {}, **flags)
+    return Job(
+        request.stage,
+        "/".join(wildcards),
+        f"{type(request).__module__}:{type(request).__name__}",
+        list(environments),
+        fingerprints.digest([code, salt, *map(fingerprints.of_user_path, user_paths)]),
+        request.values(Role.SETTING),
+        request.values(Role.UNTRACKED),
+        request.names(Role.UNTRACKED_INPUT),
+        row=next(iter(request.names(Role.ROW)), None),
+        **flags,
+    )

@@ -7,6 +7,13 @@ from edgebench import paths
 from edgebench.engine import fingerprints
 from edgebench.engine.environments import SCRIPTS
 from edgebench.engine.job import Job
+from edgebench.stages.requests import (
+    CollectRequest,
+    CompareRequest,
+    DeployRequest,
+    PageRequest,
+    ReportRequest,
+)
 from edgebench.study import terminal
 from edgebench.study.entities import Study, Variant
 from edgebench.study.jobs.common import decoder_inputs, decoding_of, job
@@ -16,6 +23,8 @@ ASSETS = SCRIPTS / "edgebench/report/html/assets"
 DEPLOYED = (
     "edgebench.report.deployment.scripts.on_images",
     "edgebench.report.deployment.scripts.on_arrays",
+    "edgebench.agent.pipeline.steps",
+    "edgebench.agent.pipeline.images",
 )
 
 
@@ -27,26 +36,19 @@ class DecisionJobs:
             self._rivals[variant.model, variant.device].append(variant)
 
     def collect(self, wildcards: Any) -> Job:
-        study, function = self._study, "edgebench.stages.collect:collect"
+        study = self._study
         order = [study.variants, [*study.imports]]  # Snakemake compares inputs as a set
         stated = {name: m.requirements for name, m in study.models.items() if m.requirements}
-        settings = {"requirements": stated}
-        return job("collect", wildcards, function, ["report"], settings, salt=order, essential=True)
+        request = CollectRequest(requirements=stated)
+        return job(request, wildcards, ["report"], salt=order, essential=True)
 
     def report(self, wildcards: Any) -> Job:
-        function = "edgebench.stages.report:render"
-        return job("report", wildcards, function, ["report"], essential=True)
+        return job(ReportRequest(), wildcards, ["report"], essential=True)
 
     def page(self, wildcards: Any) -> Job:
-        return job(
-            "page",
-            wildcards,
-            "edgebench.stages.page:write_page",
-            ["report", PLOTLY],
-            {"plotly": PLOTLY},
-            salt=list(map(fingerprints.of_content, sorted(ASSETS.iterdir()))),
-            essential=True,
-        )
+        assets = list(map(fingerprints.of_content, sorted(ASSETS.iterdir())))
+        request = PageRequest(plotly=PLOTLY)
+        return job(request, wildcards, ["report", PLOTLY], salt=assets, essential=True)
 
     def deploy_inputs(self, wildcards: Any) -> dict[str, list[str]]:
         variants = [each._asdict() for each in self._rivals_of(wildcards)]
@@ -55,34 +57,19 @@ class DecisionJobs:
         return files | decoder_inputs(self._study, wildcards.model)
 
     def deploy(self, wildcards: Any) -> Job:
-        model = self._study.models[wildcards.model]
-        settings = {"requirements": model.requirements, "decoding": decoding_of(model)}
-        function, rivals = "edgebench.stages.deploy:deploy", self._rivals_of(wildcards)
-        return job(
-            "deploy",
-            wildcards,
-            function,
-            ["report"],
-            settings,
-            modules=[
-                *DEPLOYED,
-                "edgebench.agent.pipeline.steps",
-                "edgebench.agent.pipeline.images",
-            ],
-            salt=rivals,
-            essential=True,
-        )
+        model, rivals = self._study.models[wildcards.model], self._rivals_of(wildcards)
+        request = DeployRequest(requirements=model.requirements, decoding=decoding_of(model))
+        return job(request, wildcards, ["report"], modules=DEPLOYED, salt=rivals, essential=True)
 
     def compare(self, wildcards: Any) -> Job:
         if (comparison := self._study.comparison) is None:
             terminal.stop("there is nothing to compare to; set `compare_to: old/summary.csv`.", 2)
-        settings = {
-            "earlier": str(comparison.earlier),
-            "min_change": comparison.min_change,
-            "max_drops": {name: model.max_drop for name, model in self._study.models.items()},
-        }
-        function, watched = "edgebench.stages.compare:compare", [comparison.earlier]
-        return job("compare", wildcards, function, ["report"], settings, watched, essential=True)
+        request = CompareRequest(
+            earlier=str(comparison.earlier),
+            min_change=comparison.min_change,
+            max_drops={name: model.max_drop for name, model in self._study.models.items()},
+        )
+        return job(request, wildcards, ["report"], [comparison.earlier], essential=True)
 
     def _rivals_of(self, wildcards: Any) -> list[Variant]:
         if not (rivals := self._rivals.get((wildcards.model, wildcards.device))):

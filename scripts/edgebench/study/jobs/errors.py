@@ -6,6 +6,7 @@ from edgebench import paths
 from edgebench.engine.environments import SCRIPTS
 from edgebench.engine.fingerprints import files_of
 from edgebench.engine.job import Job
+from edgebench.stages.requests import ErrorsRequest
 from edgebench.study.entities import Study, Variant
 from edgebench.study.jobs.common import job
 from edgebench.study.probing import Survey
@@ -59,16 +60,17 @@ class ErrorJobs:
     def errors(self, wildcards: Any) -> Job:
         variant = Variant(**wildcards)
         graph, reader = self._routes.graph_of(variant), self._reader(variant)
-        settings: dict[str, Any] = {"reader": reader, "calibration_size": graph.calibration_size}
-        if graph.recipe.calibrates_on == "ranges":
-            settings["float_head"] = self._study.models[variant.model].detector is not None
+        is_detector = self._study.models[variant.model].detector is not None
+        request = ErrorsRequest(
+            reader=reader,
+            calibration_size=graph.calibration_size,
+            float_head=is_detector and graph.recipe.calibrates_on == "ranges",
+        )
         is_known = self._facts[variant.device]
         return job(
-            "errors",
+            request,
             wildcards,
-            "edgebench.stages.errors:measure_errors",
             [graph.recipe.environment],
-            settings,
             modules=[reader],
             impossible=self._why_not(variant) if is_known else None,
             passing_fault=None if is_known else self._unreachable[variant.device],

@@ -1,12 +1,12 @@
 """All of a study's jobs, and how the wrapper is called for one."""
 
-from pathlib import Path
 from typing import Any
 
 from edgebench.engine import fingerprints
-from edgebench.engine.job import DEFAULT_TIME_LIMIT_S, Call
+from edgebench.engine.job import Call, Job
 from edgebench.study.applied import private_texts
 from edgebench.study.entities import Study
+from edgebench.study.jobs.common import time_limit_s
 from edgebench.study.jobs.decisions import DecisionJobs
 from edgebench.study.jobs.errors import ErrorJobs
 from edgebench.study.jobs.imports import ImportJobs
@@ -17,8 +17,6 @@ from edgebench.study.jobs.timings import TimingJobs
 from edgebench.study.jobs.variants import VariantJobs
 from edgebench.study.probing import Survey
 from edgebench.study.routes import Routes
-
-ON_THE_DEVICE = ("run", "race", "time", "profile", "peaks")
 
 
 class Jobs:
@@ -35,30 +33,18 @@ class Jobs:
         self._remedies = _remedies_fingerprint(study)
         self._private = private_texts(study)
 
-    def call(self, wildcards: Any, input: Any, output: Any, folders: list[str]) -> Call:
+    def call(self, job: Job, wildcards: Any, input: Any, output: Any, folders: list[str]) -> Call:
         inputs, outputs = dict(input.items()), dict(output.items())
         record = outputs.pop("record")
-        stage = Path(record).parts[2]
-        device = self._study.devices.get(wildcards.get("device"))
-        limits = self._study.timeouts | (device.timeouts if device else {})
-        backend = self._study.backends.get(wildcards.get("backend"))
-        builds_there = stage == "compile" and backend and backend.builds_on_device
-        reaches = stage in ON_THE_DEVICE or builds_there
-        # A board's facts say which one it is, so a new address or key measures nothing again.
-        settings: dict[str, Any] = {"access": device.access} if device and reaches else {}
-        limit_s = limits.get("time" if stage == "race" else stage, DEFAULT_TIME_LIMIT_S)
-        if stage == "race":
-            settings["limit_s"] = limit_s
-            limit_s *= 1 + len(inputs["artifacts"])
+        limit_s = time_limit_s(self._study, job.stage, wildcards.get("device"))
         return Call(
             upstream=list(inputs.pop("upstream", [])),
             optional=list(inputs.pop("optional", [])),
             inputs=inputs,
             outputs=outputs,
             record=record,
-            time_limit_s=limit_s,
+            time_limit_s=limit_s * job.time_limits,
             remedies=self._remedies,
-            settings=settings,
             folders=folders,
             private=self._private,
         )

@@ -6,6 +6,7 @@ from typing import Any
 from edgebench import paths
 from edgebench.backends.tensorrt.imports.identity import unread_row
 from edgebench.engine.job import Job
+from edgebench.stages.requests import ImportRequest
 from edgebench.study.entities import Study
 from edgebench.study.jobs.common import job
 from edgebench.study.probing import Survey
@@ -33,11 +34,9 @@ class ImportJobs:
     def read(self, wildcards: Any) -> Job:
         name, entry = wildcards.imported, self._study.imports[wildcards.imported]
         return job(
-            "import",
+            ImportRequest(name=name, entry=entry),
             wildcards,
-            "edgebench.stages.import_logs:import_logs",
             ["onnx"],
-            {"name": name, "entry": entry},
             user_paths=map(Path, entry["files"].values()),
             failure_row=unread_row(name, entry),
         )

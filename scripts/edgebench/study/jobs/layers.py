@@ -6,6 +6,7 @@ from typing import Any
 from edgebench.api.backend import Backend
 from edgebench.backends.registry import BACKENDS, BASELINE
 from edgebench.engine.job import Job
+from edgebench.stages.requests import PeaksRequest, ProfileRequest
 from edgebench.study.entities import Study, Variant
 from edgebench.study.jobs.common import RUNNER, job
 from edgebench.study.probing import Survey
@@ -21,16 +22,16 @@ class LayerJobs:
     def peaks(self, wildcards: Any) -> Job:
         name, backend = wildcards.device, BACKENDS[BASELINE["backend"]]
         device = self._study.devices[name]
+        request = PeaksRequest(
+            device=self._held(name, backend),
+            stated=device.peaks,
+            manifest=backend.deployment(),
+            access=device.access,
+        )
         return job(
-            "peaks",
+            request,
             wildcards,
-            "edgebench.stages.peaks:find_peaks",
             [backend.environment],
-            {
-                "device": self._held(name, backend),
-                "stated": device.peaks,
-                "manifest": backend.deployment(),
-            },
             modules=[*RUNNER, backend.module("runtime")],
             exclusive=device.access is None,
             passing_fault=None if self._facts[name] else self._unreachable[name],
@@ -40,12 +41,13 @@ class LayerJobs:
         backend = self._study.backend_of(Variant(**wildcards))
         device, reader = self._study.devices[wildcards.device], backend.module("profile")
         held = self._held(wildcards.device, backend)
+        request = ProfileRequest(
+            device=held, reader=reader, command=device.profile_command, access=device.access
+        )
         return job(
-            "profile",
+            request,
             wildcards,
-            "edgebench.stages.profile:profile_variant",
             ["onnx", backend.environment],
-            {"device": held, "reader": reader, "command": device.profile_command},
             modules=[*RUNNER, backend.module("runtime"), reader],
             exclusive=device.access is None,
             impossible=None if find_spec(reader) else f"{wildcards.backend} has no profiler",

@@ -5,6 +5,18 @@ from pathlib import Path
 from typing import Any
 
 from edgebench.engine.job import Job
+from edgebench.stages.requests import (
+    CalibrateRequest,
+    ChooseRequest,
+    ConvertRequest,
+    ExportRequest,
+    IndexRequest,
+    PrepareRequest,
+    PreviewRequest,
+    QuantizeRequest,
+    ReferenceRequest,
+    SimplifyRequest,
+)
 from edgebench.study.entities import Study
 from edgebench.study.jobs.common import RUNNER, job
 from edgebench.study.routes import Routes
@@ -17,41 +29,34 @@ class SharedJobs:
 
     def index(self, wildcards: Any) -> Job:
         dataset = self._study.datasets[wildcards.dataset]
-        return job(
-            "index",
-            wildcards,
-            "edgebench.stages.index:index_dataset",
-            ["onnx", *([f"unpacked/{dataset.example}"] if dataset.example else [])],
-            {
-                "task": dataset.task,
-                "locations": {key: str(path) for key, path in dataset.files.items()},
-                "example": dataset.example,
-                "limit": dataset.limit,
-                **dataset.reading,
-            },
-            user_paths=dataset.watched,
+        request = IndexRequest(
+            task=dataset.task,
+            locations={key: str(path) for key, path in dataset.files.items()},
+            example=dataset.example,
+            limit=dataset.limit,
+            **dataset.reading,
         )
+        environments = ["onnx", *([f"unpacked/{dataset.example}"] if dataset.example else [])]
+        return job(request, wildcards, environments, dataset.watched)
 
     def export(self, wildcards: Any) -> Job:
         model = self._study.models[wildcards.model]
         source = model.source
-        settings = {
-            "origin": source.origin,
-            "function": source.function,
-            "files": {
+        request = ExportRequest(
+            origin=source.origin,
+            function=source.function,
+            files={
                 name: str(file) if isinstance(file, Path) else asdict(file)
                 for name, file in source.files.items()
             },
-            "checksums": source.checksums,
-            "stated": source.stated,
-            "settings": source.settings | ({"shape": model.shape} if source.needs_shape else {}),
-        }
+            checksums=source.checksums,
+            settings=source.settings | ({"shape": model.shape} if source.needs_shape else {}),
+            stated=dict(source.stated),
+        )
         return job(
-            "export",
+            request,
             wildcards,
-            "edgebench.stages.export:export",
             [source.environment],
-            settings,
             source.watched,
             modules=[source.function],
             traced=source.runs_users_code,
@@ -60,45 +65,43 @@ class SharedJobs:
     def simplify(self, wildcards: Any) -> Job:
         model = self._study.models[wildcards.model]
         files = self._study.datasets[model.dataset].files if model.dataset else {}
-        settings: dict[str, Any] = {"shape": model.shape, "constants": model.constants}
-        if arrays := files.get("arrays"):
-            settings |= {"arrays": str(arrays), "is_onnx": model.source.formats[0] == "onnx"}
-            function = "edgebench.stages.simplify:simplify_with_arrays"
-            return job("simplify", wildcards, function, ["onnx"], settings, [arrays])
-        return job("simplify", wildcards, "edgebench.graph.simplify:simplify", ["onnx"], settings)
+        arrays = files.get("arrays")
+        request = SimplifyRequest(
+            shape=model.shape,
+            constants=model.constants,
+            arrays=str(arrays) if arrays else None,
+            is_onnx=model.source.formats[0] == "onnx",
+        )
+        return job(request, wildcards, ["onnx"], [arrays] if arrays else [])
 
     def prepare(self, wildcards: Any) -> Job:
         model = self._study.models[wildcards.model]
-        if model.is_generated:
-            function = "edgebench.stages.prepare_operator:prepare"
-            return job("prepare", wildcards, function, ["onnx"], {"classes": model.classes})
-        settings = {
-            key: getattr(model, key) for key in ("preprocess", "classes", "scores", "detector")
-        }
-        function = "edgebench.stages.prepare:prepare"
-        return job("prepare", wildcards, function, ["onnx"], settings, model.watched)
+        request = PrepareRequest(
+            preprocess=model.preprocess,
+            classes=model.classes,
+            scores=model.scores,
+            detector=model.detector,
+            is_operator=model.is_generated,
+        )
+        return job(request, wildcards, ["onnx"], model.watched)
 
     def reference(self, wildcards: Any) -> Job:
         model = self._study.models[wildcards.model]
         runtime, environment = model.source.runtime, model.source.environment
         original = {"runtime": runtime, "environment": environment} if runtime else None
         return job(
-            "reference",
+            ReferenceRequest(original=original, selection=model.selection),
             wildcards,
-            "edgebench.stages.reference:run_reference",
             ["onnx", environment],
-            {"original": original, "selection": model.selection},
             modules=[*RUNNER, runtime] if runtime else [],
             traced=model.has_own_decoder,
         )
 
     def preview(self, wildcards: Any) -> Job:
-        function = "edgebench.stages.preview:draw_preview"
-        return job("preview", wildcards, function, ["report"], {"model": wildcards.model})
+        return job(PreviewRequest(model=wildcards.model), wildcards, ["report"])
 
     def calibrate(self, wildcards: Any) -> Job:
-        function = "edgebench.stages.calibrate:calibrate"
-        return job("calibrate", wildcards, function, ["onnx"], {"size": int(wildcards.size)})
+        return job(CalibrateRequest(size=int(wildcards.size)), wildcards, ["onnx"])
 
     def choose(self, wildcards: Any) -> Job:
         model = self._study.models[wildcards.model]
@@ -106,20 +109,20 @@ class SharedJobs:
         choosing = precision.choosing
         assert choosing, "the rule is for these precisions alone"
         budget = model.max_drop if choosing.max_drop is None else choosing.max_drop
-        settings = {
-            "pinned": (model.pinned if choosing.is_auto else {}) | choosing.pinned,
-            "max_drop": budget if choosing.is_auto else None,
-            "size": precision.calibration_size,
-            "weight_steps": self._routes.weight_steps(wildcards.model, wildcards.precision),
-            "selection": model.selection,
-            "has_data": model.dataset is not None,
-        }
-        function, traced = "edgebench.stages.choose:choose", model.has_own_decoder
-        return job("choose", wildcards, function, ["onnx"], settings, traced=traced)
+        request = ChooseRequest(
+            pinned=(model.pinned if choosing.is_auto else {}) | choosing.pinned,
+            max_drop=budget if choosing.is_auto else None,
+            size=precision.calibration_size,
+            weight_steps=self._routes.weight_steps(wildcards.model, wildcards.precision),
+            selection=model.selection,
+            has_data=model.dataset is not None,
+        )
+        return job(request, wildcards, ["onnx"], traced=model.has_own_decoder)
 
     def convert(self, wildcards: Any) -> Job:
         converter = self._routes.converter(wildcards.model, wildcards.format)
-        return job("convert", wildcards, converter.function, converter.environments)
+        request = ConvertRequest(function=converter.function)
+        return job(request, wildcards, converter.environments, modules=[converter.function])
 
     def quantize(self, wildcards: Any) -> Job:
         graph = self._routes.graphs[wildcards.graph]
@@ -130,14 +133,10 @@ class SharedJobs:
             settings["float_head"] = self._study.models[wildcards.model].detector is not None
         if recipe.calibrates_on == "inputs":
             settings["size"] = graph.calibration_size
-        function = "edgebench.stages.quantize:apply_recipe"
-        call: dict[str, Any] = {
-            "precision": graph.precision,
-            "function": recipe.function,
-            "settings": settings,
-        }
-        if graph.choice:
-            function = "edgebench.stages.quantize:apply_chosen_recipe"
-            call["weight_steps"] = recipe.weight_steps
-        environments = [recipe.environment]
-        return job("quantize", wildcards, function, environments, call, modules=[recipe.function])
+        request = QuantizeRequest(
+            precision=graph.precision,
+            function=recipe.function,
+            settings=settings,
+            weight_steps=recipe.weight_steps,
+        )
+        return job(request, wildcards, [recipe.environment], modules=[recipe.function])

@@ -4,6 +4,7 @@ from typing import Any
 
 from edgebench import paths
 from edgebench.engine.job import Job
+from edgebench.stages.requests import PlotRequest, SweepRequest
 from edgebench.study.entities import Study
 from edgebench.study.jobs.common import job
 
@@ -26,14 +27,12 @@ class SweepJobs:
     def table(self, wildcards: Any) -> Job:
         sweep = self._sweeps[wildcards.sweep]
         about = {"name": wildcards.sweep, "op": sweep.op, "model": sweep.model}
-        settings = {
-            "about": about | {"keys": list(sweep.axes), "devices": sweep.devices},
-            "points": [[each.precision, *each.values.values()] for each in sweep.points],
-        }
+        request = SweepRequest(
+            about=about | {"keys": list(sweep.axes), "devices": sweep.devices},
+            points=[[each.precision, *each.values.values()] for each in sweep.points],
+        )
         order = self.metrics(wildcards)  # Snakemake compares inputs as a set
-        function = "edgebench.stages.sweep:tabulate"
-        return job("sweep", wildcards, function, ["report"], settings, salt=order, essential=True)
+        return job(request, wildcards, ["report"], salt=order, essential=True)
 
     def plot(self, wildcards: Any) -> Job:
-        function = "edgebench.stages.plot:render"
-        return job("plot", wildcards, function, ["report"], essential=True)
+        return job(PlotRequest(), wildcards, ["report"], essential=True)

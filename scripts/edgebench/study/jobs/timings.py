@@ -9,8 +9,9 @@ from typing import Any
 
 from edgebench import paths
 from edgebench.engine.job import Job
+from edgebench.stages.requests import RaceRequest, TimeRequest, TimingRequest
 from edgebench.study.entities import Study, Variant
-from edgebench.study.jobs.common import RUNNER, decoder_inputs, decoding_of, job
+from edgebench.study.jobs.common import RUNNER, decoder_inputs, decoding_of, job, time_limit_s
 from edgebench.study.probing import Survey
 from edgebench.study.routes import Files, Routes
 
@@ -42,7 +43,7 @@ class TimingJobs:
         }
 
     def race(self, wildcards: Any) -> Job:
-        return self._job(wildcards, "time_together", self.entrants(wildcards))
+        return self._job(RaceRequest, wildcards, self.entrants(wildcards))
 
     def time_inputs(self, wildcards: Any, targets: Collection[str]) -> Files:
         variant = Variant(**wildcards)
@@ -59,23 +60,29 @@ class TimingJobs:
         return files | {"optional": optional}
 
     def time(self, wildcards: Any) -> Job:
-        return self._job(wildcards, "time_variant", [Variant(**wildcards)])
+        return self._job(TimeRequest, wildcards, [Variant(**wildcards)])
 
-    def _job(self, wildcards: Any, function: str, variants: list[Variant]) -> Job:
+    def _job(self, kind: type[TimingRequest], wildcards: Any, variants: list[Variant]) -> Job:
         study, name = self._study, wildcards.device
         device, timing = study.devices[name], self._timing(variants[0])
         backends = list(map(study.backend_of, [*variants, study.baseline_of(variants[0])]))
         loaded = sorted({each.module("runtime") for each in backends})
         loaded += [module for key, module in MEASURERS.items() if key in timing["application"]]
         facts = self._survey.facts_for(name, backends)
+        is_race = kind is RaceRequest
+        request = kind(
+            device={"facts": facts, **device.conditions, "sensing": device.sensing},
+            access=device.access,
+            limit_s=time_limit_s(study, "time", name) if is_race else None,
+            **timing,
+        )
         return job(
-            "time",
+            request,
             wildcards,
-            f"edgebench.stages.race:{function}",
             ["onnx"],
-            {"device": {"facts": facts, **device.conditions, "sensing": device.sensing}, **timing},
             modules=[*RUNNER, YARDSTICK, *loaded],
             exclusive=device.access is None,
+            time_limits=1 + len(variants) if is_race else 1,
         )
 
     def _timing(self, variant: Variant) -> dict[str, Any]:

@@ -7,6 +7,12 @@ from typing import Any, cast
 from edgebench.api.row import Context, VariantNames, failure_row
 from edgebench.devices.transports.ssh.access import address
 from edgebench.engine.job import Job
+from edgebench.stages.requests import (
+    CompileOnDeviceRequest,
+    CompileRequest,
+    EvaluateRequest,
+    RunRequest,
+)
 from edgebench.study.applied import applied_config, shared_facts
 from edgebench.study.entities import Study, Variant
 from edgebench.study.jobs.common import RUNNER, job
@@ -28,37 +34,38 @@ class VariantJobs:
         variant = Variant(**wildcards)
         backend, graph = self._study.backend_of(variant), self._routes.graph_of(variant)
         facts = self._facts[variant.device]
-        settings: dict[str, Any] = {
-            "precision": graph.precision,
-            "builder": backend.module("build"),
-            "target": facts and {key: _fact(facts, key) for key in backend.target_facts},
-            "model": variant.model,
-            "is_detector": self._study.models[variant.model].detector is not None,
-            "calibration_size": graph.calibration_size,
-            "manifest": {
+        device = self._study.devices[variant.device]
+        request = CompileRequest(
+            precision=graph.precision,
+            builder=backend.module("build"),
+            target={key: _fact(facts, key) for key in backend.target_facts} if facts else {},
+            model=variant.model,
+            is_detector=self._study.models[variant.model].detector is not None,
+            calibration_size=graph.calibration_size,
+            manifest={
                 **backend.deployment(),
                 "route": self._routes.formats(variant),
                 "recipe": graph.recipe.description,
                 "calibration_size": graph.calibration_size,
             },
-        }
-        function, modules = "edgebench.stages.compile:compile_artifact", [settings["builder"]]
+        )
+        modules = [request.builder]
         if backend.builds_on_device:
-            function = "edgebench.stages.compile_on_device:compile_on_device"
             modules += RUNNER
-            settings["facts"] = self._survey.facts_for(variant.device, [backend])
-        if backend.times_its_build:
-            settings["conditions"] = self._study.devices[variant.device].conditions
+            request = CompileOnDeviceRequest(
+                **vars(request),
+                facts=self._survey.facts_for(variant.device, [backend]) or {},
+                conditions=device.conditions if backend.times_its_build else None,
+                access=device.access,
+            )
         return job(
-            "compile",
+            request,
             wildcards,
-            function,
             [backend.environment, *backend.build_environments],
-            settings,
             backend.watched,
             modules,
             # A builder that times its kernels chooses badly beside other work.
-            exclusive=backend.builds_on_device and not self._study.devices[variant.device].access,
+            exclusive=backend.builds_on_device and not device.access,
             impossible=self._routes.why_not(variant),
             obstacle=backend.host_obstacle(facts) if facts else None,
             passing_fault=None if facts else self._unreachable[variant.device],
@@ -70,11 +77,9 @@ class VariantJobs:
         facts = self._survey.facts_for(wildcards.device, [backend])
         placed = {"facts": facts, "threads": device.threads, "cpus": device.cpus}
         return job(
-            "run",
+            RunRequest(device=placed, readback=backend.module("readback"), access=device.access),
             wildcards,
-            "edgebench.stages.run:run_variant",
             ["onnx", backend.environment],
-            {"device": placed, "readback": backend.module("readback")},
             modules=[*RUNNER, backend.module("runtime"), backend.module("readback")],
         )
 
@@ -95,11 +100,13 @@ class VariantJobs:
         }
         environments = [model.source.environment, "onnx", recipe.environment, backend.environment]
         return job(
-            "evaluate",
+            EvaluateRequest(
+                variant=cast(VariantNames, variant._asdict()),
+                context=context,
+                environments=environments,
+            ),
             wildcards,
-            "edgebench.stages.evaluate:evaluate",
             ["report"],
-            {"variant": variant._asdict(), "context": context, "environments": environments},
             failure_row=failure_row(
                 cast(VariantNames, variant._asdict()), model.shape["batch"], context
             ),

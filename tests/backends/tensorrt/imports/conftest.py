@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from edgebench.files import read_json
-from edgebench.stages.import_logs import import_logs
+from edgebench.stages.requests import ImportRequest
 from edgebench.study.logs import FILES
 
 
@@ -16,9 +16,14 @@ def imported(tmp_path):
     def run(name="log", graph=None, **entry):
         folder = Path(tempfile.mkdtemp(dir=tmp_path))
         files = {key: str(entry.pop(key)) for key in FILES if key in entry}
-        model = [graph / "simplified.onnx", graph / "interface.json"] if graph else []
+        model = graph and {
+            "simplified": graph / "simplified.onnx",
+            "interface": graph / "interface.json",
+        }
         table, metrics = folder / "layers.csv", folder / "metrics.json"
-        import_logs(table, metrics, name, entry | {"files": files}, *model)
+        ImportRequest(
+            table=table, metrics=metrics, name=name, entry=entry | {"files": files}, **model or {}
+        ).run()
         with table.open(newline="", encoding="utf-8") as file:
             return read_json(metrics) | {"table": list(csv.DictReader(file))}
 

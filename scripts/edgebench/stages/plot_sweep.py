@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from matplotlib.backends.backend_pdf import PdfPages
@@ -15,6 +14,7 @@ from edgebench.report.pdf.pages import draw_pages
 from edgebench.report.sweeps.grid import charts
 from edgebench.report.sweeps.points import grouped, settings_of, variant_of
 from edgebench.report.theme import Symbols, house_style
+from edgebench.stages.requests import PlotRequest
 
 POINTS_NAMED = 4
 READING = (
@@ -27,10 +27,10 @@ READING = (
 Sweep = dict[str, Any]
 
 
-def render(summary: Path, pdf: Path) -> None:
-    sweep = json.loads(summary.read_text(encoding="utf-8"))
+def run(request: PlotRequest) -> None:
+    sweep = json.loads(request.summary.read_text(encoding="utf-8"))
     metadata = {"Title": f"edgebench sweep {sweep['name']}", "CreationDate": None}
-    with house_style(), PdfPages(pdf, metadata=metadata) as pages:
+    with house_style(), PdfPages(request.pdf, metadata=metadata) as pages:
         for figure in draw_pages(compose(sweep)):
             pages.savefig(figure)
 

@@ -8,32 +8,24 @@ from typing import Any
 from edgebench.agent.pipeline.outputs import as_real_numbers
 from edgebench.devices.deployment import Deployment, Inputs
 from edgebench.devices.transports.connect import reach
-from edgebench.devices.transports.ssh.access import Access
 from edgebench.errors import Failed
 from edgebench.files import read_json, write_json
 from edgebench.graph.comparison import Comparison, read_outputs
+from edgebench.stages.requests import RunRequest
 from edgebench.tasks.predictions import comparison_for, open_answers
 from edgebench.tasks.prepared import Prepared
 
 
-def run_variant(
-    artifact: Path,
-    interface: Path,
-    inputs: Path,
-    reference: Path,
-    answers: Path,
-    device: dict[str, Any],
-    readback: str,
-    access: Access | None = None,
-) -> None:
+def run(request: RunRequest) -> None:
+    artifact, inputs, answers = request.artifact, request.inputs, request.answers
     with tempfile.TemporaryDirectory(dir=answers) as evidence:
-        with reach(access, device["facts"]) as transport:
+        with reach(request.access, request.device["facts"]) as transport:
             test_set = Inputs(transport, inputs / "test")
-            deployment = Deployment.of_artifact(transport, artifact, test_set, device)
-            described, prepared = read_json(interface), Prepared(inputs)
-            comparison = _answer(deployment, described, prepared, reference, answers)
+            deployment = Deployment.of_artifact(transport, artifact, test_set, request.device)
+            described, prepared = read_json(request.interface), Prepared(inputs)
+            comparison = _answer(deployment, described, prepared, request.reference, answers)
             deployment.fetch_evidence(Path(evidence))
-        reader = importlib.import_module(readback)
+        reader = importlib.import_module(request.readback)
         macs = reader.macs_by_precision(Path(evidence), artifact)
         placed = (
             reader.placement(Path(evidence), artifact) if hasattr(reader, "placement") else None

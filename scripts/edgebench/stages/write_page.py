@@ -11,15 +11,17 @@ from edgebench.engine.log import rerun_command
 from edgebench.engine.records import Record
 from edgebench.report.html.page import to_page
 from edgebench.report.html.variant import Command
+from edgebench.stages.requests import PageRequest
 
 LIBRARY = "plotly/package_data/plotly.min.js"
 
 
-def write_page(summary: Path, page: Path, plotly: str) -> None:
-    """`plotly` names the lock that has the library."""
-    library = (environments.location(plotly) / LIBRARY).read_text(encoding="utf-8")
-    text = to_page(read_rows(summary), read_rows(summary, "imports"), _commands_of, library)
-    page.write_text(text, encoding="utf-8", errors="replace")
+def run(request: PageRequest) -> None:
+    library = (environments.location(request.plotly) / LIBRARY).read_text(encoding="utf-8")
+    text = to_page(
+        read_rows(request.summary), read_rows(request.summary, "imports"), _commands_of, library
+    )
+    request.page.write_text(text, encoding="utf-8", errors="replace")
 
 
 def _commands_of(row: Row) -> list[Command]:

@@ -1,0 +1,307 @@
+"""What each stage is given, in the order of the chain. No heavy imports: the Snakefile loads this.
+
+Keep code out of this file. It is in no fingerprint, as a job tracks its own request's values.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from edgebench.engine.request import Request, input_file, output_file, untracked
+
+if TYPE_CHECKING:
+    from edgebench.api.row import Context, VariantNames
+    from edgebench.datasets.label_table import Columns
+    from edgebench.datasets.settings import ClassSettings
+    from edgebench.devices.transports.ssh.access import Access
+    from edgebench.graph.shapes import ShapeSettings
+    from edgebench.tasks.settings import Decoding, DetectorLayout, Selection
+
+
+class DeviceRequest(Request):
+    # A board's facts say which one it is, so a new address or key measures nothing again.
+    access: Access | None = untracked()
+
+
+class IndexRequest(Request, rule="index"):
+    listing: Path = output_file()
+    task: str
+    locations: dict[str, str]
+    example: str | None = None
+    limit: int | None = None
+    columns: Columns | None = None
+    format: str | None = None
+    keypoint_values: Sequence[int] = ()
+
+
+class ExportRequest(Request, rule="export"):
+    exported: Path = output_file()
+    source: Path = output_file()
+    origin: str
+    function: str
+    files: dict[str, str | dict[str, str]]  # a path, or a download's `url` and `sha256`
+    checksums: dict[str, str] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+    stated: dict[str, Any] = field(default_factory=dict)
+
+
+class SimplifyRequest(Request, rule="simplify"):
+    exported: Path = input_file()
+    simplified: Path = output_file()
+    ops: Path = output_file()
+    interface: Path = output_file()
+    shape: ShapeSettings
+    constants: dict[str, Any] = field(default_factory=dict)
+    arrays: str | None = None  # the data set's, for a graph that does not run on random values
+    is_onnx: bool = True  # another source's own framework goes on needing every input
+
+
+class PrepareRequest(Request, rule="prepare"):
+    interface: Path = input_file()
+    source: Path = input_file()
+    listing: Path | None = input_file(None)
+    inputs: Path = output_file()
+    preprocess: dict[str, Any]
+    classes: ClassSettings
+    scores: str | None = None
+    detector: DetectorLayout | None = None
+    is_operator: bool = False  # a sweep has generated it
+
+
+class ReferenceRequest(Request, rule="reference"):
+    source: Path = input_file()
+    simplified: Path = input_file()
+    interface: Path = input_file()
+    inputs: Path = input_file()
+    reference: Path = output_file()
+    original: dict[str, str] | None  # the runtime and the environment of the source's framework
+    selection: Selection | None
+
+
+class PreviewRequest(Request, rule="preview"):
+    inputs: Path = input_file()
+    reference: Path = input_file()
+    preview: Path = output_file()
+    model: str
+
+
+class CalibrateRequest(Request, rule="calibrate"):
+    simplified: Path = input_file()
+    inputs: Path = input_file()
+    ranges: Path = output_file()
+    size: int
+
+
+class ChooseRequest(Request, rule="choose"):
+    source: Path = input_file()
+    simplified: Path = input_file()
+    interface: Path = input_file()
+    inputs: Path = input_file()
+    readable: Path = output_file()
+    chosen: Path = output_file()
+    graph: Path = output_file()
+    ranges: Path = output_file()
+    pinned: dict[str, Any]
+    max_drop: float | None  # None where everything is pinned and there is no budget
+    size: int
+    weight_steps: int
+    selection: Selection | None
+    has_data: bool
+
+
+class ConvertRequest(Request, rule="convert"):
+    source: Path = input_file()
+    simplified: Path = input_file()
+    converted: Path = output_file()
+    function: str
+
+
+class QuantizeRequest(Request, rule="quantize"):
+    graph: Path = input_file()  # under a choice, this and `ranges` are the choice's
+    interface: Path = input_file()
+    ranges: Path | None = input_file(None)
+    inputs: Path | None = input_file(None)
+    chosen: Path | None = input_file(None)
+    quantized: Path = output_file()
+    precision: str
+    function: str
+    settings: dict[str, Any]
+    weight_steps: int = 127
+
+
+class CompileRequest(Request, rule="compile"):
+    graph: Path = input_file()
+    interface: Path = input_file()
+    exported: Path | None = input_file(None)
+    ranges: Path | None = input_file(None)
+    inputs: Path | None = input_file(None)
+    chosen: Path | None = input_file(None)
+    artifact: Path = output_file()
+    precision: str
+    builder: str
+    target: dict[str, Any]
+    manifest: dict[str, Any]
+    model: str = ""
+    is_detector: bool = False
+    calibration_size: int | None = None
+
+
+class CompileOnDeviceRequest(
+    CompileRequest, DeviceRequest, rule="compile_on_device", stage="compile"
+):
+    facts: dict[str, Any]
+    conditions: dict[str, Any] | None = None  # a timing's, for a build that times its kernels
+
+
+class RunRequest(DeviceRequest, rule="run_test_set", stage="run"):
+    artifact: Path = input_file()
+    interface: Path = input_file()
+    inputs: Path = input_file()
+    reference: Path = input_file()
+    answers: Path = output_file()
+    device: dict[str, Any]
+    readback: str
+
+
+class TimingRequest(DeviceRequest):
+    inputs: Path = input_file()
+    baseline: Path | None = input_file(None)  # absent where the baseline itself is timed
+    decoder_record: Path | None = input_file(None)
+    device: dict[str, Any]
+    rounds: int
+    seconds: float
+    yardstick: bool = False
+    application: dict[str, Any] = field(default_factory=dict)
+    limit_s: float | None = untracked()  # for each answer of each benchmark process
+    missing: str | None = untracked()  # why an artifact could not be built, or the race be run
+
+
+class RaceRequest(TimingRequest, rule="race", stage="time"):
+    artifacts: Sequence[Path] = input_file()
+    race: Path = output_file()
+
+
+class TimeRequest(TimingRequest, rule="time"):
+    artifact: Path = input_file()
+    race: Path | None = input_file(None, tracked=False)
+    timing: Path = output_file()
+
+
+class EvaluateRequest(Request, rule="evaluate"):
+    source: Path = input_file()
+    interface: Path = input_file()
+    inputs: Path = input_file()
+    reference: Path = input_file()
+    artifact: Path = input_file()
+    answers: Path = input_file()
+    timing: Path = input_file()
+    metrics: Path = output_file(is_row=True)
+    variant: VariantNames
+    context: Context
+    environments: list[str]  # through which the model has passed
+
+
+class PeaksRequest(DeviceRequest, rule="peaks"):
+    peaks: Path = output_file()
+    device: dict[str, Any]
+    stated: dict[str, Any]
+    manifest: dict[str, Any]  # names the runtime that multiplies
+
+
+class ProfileRequest(DeviceRequest, rule="profile"):
+    artifact: Path = input_file()
+    simplified: Path = input_file()
+    inputs: Path = input_file()
+    peaks: Path | None = input_file(None)
+    table: Path = output_file()
+    profile: Path = output_file()
+    device: dict[str, Any]
+    reader: str
+    command: list[str] | None = None  # the device's `profile_command`
+    missing: str | None = untracked()  # why there are no peaks
+
+
+class ErrorsRequest(Request, rule="errors"):
+    simplified: Path = input_file()
+    interface: Path = input_file()
+    inputs: Path = input_file()
+    converted: Path | None = input_file(None)
+    quantized: Path | None = input_file(None)
+    ranges: Path | None = input_file(None)
+    chosen: Path | None = input_file(None)
+    table: Path = output_file()
+    reader: str
+    calibration_size: int | None = None
+    float_head: bool = False
+
+
+class ImportRequest(Request, rule="import_logs", stage="import"):
+    simplified: Path | None = input_file(None)
+    interface: Path | None = input_file(None)
+    table: Path = output_file()
+    metrics: Path = output_file(is_row=True)
+    name: str
+    entry: dict[str, Any]
+    missing: str | None = untracked()  # why the model could not be simplified
+
+
+class SweepRequest(Request, rule="sweep"):
+    metrics: Sequence[Path] = input_file()
+    peaks: Sequence[Path] = input_file()
+    table: Path = output_file()
+    summary: Path = output_file()
+    about: dict[str, Any]
+    points: list[list[Any]]  # each a precision as the study lists it, and then the swept values
+
+
+class PlotRequest(Request, rule="plot_sweep", stage="plot"):
+    summary: Path = input_file()
+    pdf: Path = output_file()
+
+
+class CollectRequest(Request, rule="collect"):
+    metrics: Sequence[Path] = input_file(())
+    timings: Sequence[Path] = input_file(())
+    profiles: Sequence[Path] = input_file(())
+    profile_records: Sequence[Path] = input_file(())
+    errors: Sequence[Path] = input_file(())
+    imports: Sequence[Path] = input_file(())
+    table: Path = output_file()
+    summary: Path = output_file()
+    requirements: dict[str, dict[str, float]]  # by model
+
+
+class ReportRequest(Request, rule="write_report", stage="report"):
+    summary: Path = input_file()
+    pdf: Path = output_file()
+    markdown: Path = output_file()
+    terminal: Path = output_file()
+    figures: Path = output_file()
+
+
+class PageRequest(Request, rule="write_page", stage="page"):
+    summary: Path = input_file()
+    page: Path = output_file()
+    plotly: str  # the lock that has the library
+
+
+class DeployRequest(Request, rule="deploy"):
+    metrics: Sequence[Path] = input_file()
+    artifacts: Sequence[Path] = input_file()
+    inputs: Path = input_file()
+    decoder_record: Path | None = input_file(None)
+    folder: Path = output_file()
+    requirements: dict[str, float]
+    decoding: Decoding
+
+
+class CompareRequest(Request, rule="compare"):
+    table: Path = input_file()
+    markdown: Path = output_file()
+    outcome: Path = output_file()
+    earlier: str
+    min_change: dict[str, float]
+    max_drops: dict[str, float]

@@ -1,0 +1,33 @@
+"""The `time` stage: a variant's part of the race, or a timing of its own."""
+
+from edgebench.agent.heats import BASELINE
+from edgebench.analysis.timing_file import timing_of
+from edgebench.errors import Failed, Provisional, Transient
+from edgebench.files import read_json, write_json
+from edgebench.stages.race import is_built, measure
+from edgebench.stages.requests import TimeRequest
+
+
+def run(request: TimeRequest) -> None:
+    """Without a race, or where that went on without the variant, it is timed here."""
+    artifact, baseline, race = request.artifact, request.baseline, request.race
+    name = str(artifact) if baseline else BASELINE
+    has_baseline = baseline is not None and is_built(baseline)
+    measured = read_json(race) if race and race.stat().st_size else {}
+    left_out = None
+    if name not in measured.get("rows", {}):
+        if race:
+            left_out = measured.get("faults", {}).get(name) or {
+                "error": request.missing,
+                "passing": False,
+            }
+        measured = measure(request, {name: artifact}, baseline if has_baseline else None)
+        if fault := measured["faults"].get(name):
+            raise (Transient if fault["passing"] else Failed)(fault["error"])
+    own = timing_of(measured, name) | {"apart": left_out and left_out["error"]}
+    if baseline and not has_baseline:
+        own["unpaired"] = request.missing
+    write_json(request.timing, own)
+    for fault in (left_out, measured["faults"].get(BASELINE)):
+        if fault and fault["passing"]:
+            raise Provisional(fault["error"])
