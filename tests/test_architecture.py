@@ -17,7 +17,8 @@ PACKAGE = SCRIPTS / "edgebench"
 
 
 def test_the_snakefile_loads_nothing_heavy():
-    code = "import sys, edgebench.study.startup; print(*sys.modules)"
+    code = "import sys, edgebench.study.startup, edgebench.backends.registry as ours\n"
+    code += "ours.BACKENDS.built_in; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=SCRIPTS, text=True).split()
     assert "edgebench.backends.tvm.spec" in loaded
     assert not {"numpy", "onnx", "tvm", "pandas", "PIL"}.intersection(loaded)

@@ -8,6 +8,8 @@ from typing import Any
 
 from iree import runtime
 
+from edgebench.api.session import BaseSession
+
 FLAGS = [
     "--iree-hal-target-device=local",
     "--iree-hal-local-target-device-backends=llvm-cpu",
@@ -30,7 +32,7 @@ def versions() -> dict[str, str]:
     return {"iree-base-runtime": version("iree-base-runtime")}
 
 
-class Session:
+class Session(BaseSession):
     def __init__(self, folder: Path, threads: int) -> None:
         runtime.flags.parse_flags(f"--task_topology_group_count={threads}")
         module = runtime.load_vm_flatbuffer_file(str(folder / "model.vmfb"), driver="local-task")

@@ -4,6 +4,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from edgebench.api.session import BaseSession
+
 
 def build(recipe: str, model: Path, samples: list[Any], folder: Path) -> None:
     import tensorflow as tf
@@ -20,7 +22,7 @@ def versions() -> dict[str, str]:
     return {"ai-edge-litert": version("ai-edge-litert")}
 
 
-class Session:
+class Session(BaseSession):
     def __init__(self, folder: Path, threads: int) -> None:
         from ai_edge_litert.interpreter import Interpreter
 

@@ -8,6 +8,8 @@ import onnxruntime
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantType
 
+from edgebench.api.session import BaseSession
+
 SETTINGS = {
     "int8": {},
     "int8 per channel": {"per_channel": True, "activation_type": QuantType.QUInt8},
@@ -37,7 +39,7 @@ def versions() -> dict[str, str]:
     return {"onnxruntime": onnxruntime.__version__}
 
 
-class Session:
+class Session(BaseSession):
     def __init__(self, folder: Path, threads: int) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads

@@ -5,6 +5,8 @@ from typing import Any
 
 import openvino
 
+from edgebench.api.session import BaseSession
+
 
 def build(recipe: str, model: Path, samples: list[Any], folder: Path) -> None:
     network = openvino.Core().read_model(model / "model.onnx")
@@ -19,7 +21,7 @@ def versions() -> dict[str, str]:
     return {"openvino": openvino.__version__}
 
 
-class Session:
+class Session(BaseSession):
     def __init__(self, folder: Path, threads: int) -> None:
         settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
         settings["ENABLE_HYPER_THREADING"] = "YES"  # or it may take fewer threads than the others

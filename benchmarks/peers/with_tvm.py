@@ -9,6 +9,8 @@ import tvm
 from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 
+from edgebench.api.session import BaseSession
+
 
 def build(recipe: str, model: Path, samples: list[Any], folder: Path) -> None:
     target = tvm.target.Target({"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu()})
@@ -22,7 +24,7 @@ def versions() -> dict[str, str]:
     return {"apache-tvm": tvm.__version__}
 
 
-class Session:
+class Session(BaseSession):
     def __init__(self, folder: Path, threads: int) -> None:
         os.environ["TVM_NUM_THREADS"] = str(threads)
         library = tvm.runtime.load_module(str(folder / "model.so"))

@@ -4,13 +4,14 @@ import json
 import os
 
 from edgebench.agent.boards.linux import Governor
+from edgebench.api.session import BaseSession
 
 
 def versions():
     return {"fake": "1"}
 
 
-class Session:
+class Session(BaseSession):
     def __init__(self, folder, threads):
         self.plan = json.loads((folder / "manifest.json").read_text())["plan"]
         print("runtimes print what they like", flush=True)

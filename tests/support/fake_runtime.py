@@ -6,12 +6,14 @@ import os
 import threading
 import time
 
+from edgebench.api.session import BaseSession
+
 
 def versions():
     return {"fake": "1"}
 
 
-class Session:
+class Session(BaseSession):
     def __init__(self, folder, threads):
         self.name = folder.name
         self.plan = json.loads((folder / "plan.json").read_text())

@@ -16,6 +16,7 @@ import numpy as np
 from edgebench.agent import loop, peaks, system
 from edgebench.agent.channel import Channel, Message
 from edgebench.agent.feeds import Feeds
+from edgebench.api.session import BaseSession
 
 # Below this latency, caches that the other process left cold would show in the first run.
 CACHE_SENSITIVE_MS = 100
@@ -50,7 +51,7 @@ class Worker:
         self._feeds = Feeds(Path(inputs), locate)
         threads = threads or system.usable_cores()
         start = time.perf_counter()
-        self._session = module.Session(Path(artifact), threads)
+        self._session: BaseSession = module.Session(Path(artifact), threads)
         return {"load_ms": (time.perf_counter() - start) * 1000, "versions": module.versions()}
 
     def infer(self, samples: Optional[int]) -> Message:
@@ -71,8 +72,6 @@ class Worker:
 
     def profile(self) -> Message:
         """Send the files of the runtime's profiler, from as many runs as fit in about a second."""
-        if not hasattr(self._session, "write_profile"):
-            return {"done": True, "unsupported": "its runtime has no profiler"}
         self.warm_up()
         fewest, most = PROFILED_RUNS
         runs = min(most, max(fewest, int(PROFILE_MS / self._latency_ms)))
@@ -123,11 +122,9 @@ class Worker:
 
     def parts(self, seconds: float, most: int) -> Message:
         """The median of each part of a run. Asking costs time, so the timed runs do not."""
-        if not hasattr(self._session, "parts"):
-            return {"parts": {}}
         runs: List[Dict[str, float]] = []
         deadline = time.perf_counter() + seconds
-        while not runs or (len(runs) < most and time.perf_counter() < deadline):
+        while not runs or (runs[0] and len(runs) < most and time.perf_counter() < deadline):
             runs.append(self._session.parts(next(self._batches)))
         names = dict.fromkeys(name for run in runs for name in run)
         return {"parts": {name: median(r[name] for r in runs if name in r) for name in names}}

@@ -12,6 +12,7 @@ from typing import Dict
 
 import numpy as np
 
+from edgebench.api.session import BaseSession
 from edgebench.api.tensors import Array, Tensors
 
 NAME = "sgemm-1"
@@ -22,7 +23,7 @@ def versions() -> Dict[str, str]:
     return {NAME: "numpy " + np.__version__}
 
 
-class Session:
+class Session(BaseSession):
     def __init__(self, folder: Path, threads: int) -> None:
         self._own, *others = np.ones((threads, 3, SIDE, SIDE), np.float32)
         self._helpers = [(ThreadPoolExecutor(1), matrices) for matrices in others]

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from edgebench.analysis.suspicion import suspicion
+from edgebench.api.precision import INT8, PRECISIONS
 from edgebench.api.row import ClassLoss, Finding, Row
 from edgebench.graph.comparison import MATCH_DB
 
@@ -46,9 +47,9 @@ def precision_not_applied(row: Row) -> str | None:
     share, detail = row["precision_share"], row["detail"]
     if share is None or share >= 0.5:
         return None
-    asked = detail["precision_kind"]
-    others = " and ".join(kind.upper() for kind in detail["macs_by_precision"] if kind != asked)
-    return f"{share:.0%} of the MACs ran in {asked.upper()}, and the rest in {others}."
+    asked, executed = PRECISIONS[detail["precision_kind"]], detail["macs_by_precision"]
+    others = " and ".join(kind.upper() for kind in executed if not asked.is_met_by(kind))
+    return f"{share:.0%} of the MACs ran in {asked.name.upper()}, and the rest in {others}."
 
 
 def over_budget(row: Row) -> str | None:
@@ -68,7 +69,7 @@ def float_not_kept(row: Row) -> str | None:
     choice, executed = row["detail"].get("choice"), row["detail"]["macs_by_precision"]
     if not (choice and executed):
         return None
-    wider = sum(macs for kind, macs in executed.items() if kind != "int8")
+    wider = sum(executed.values()) - INT8.macs_in(executed)
     unaccounted = max(0, (row["macs"] or 0) * row["batch"] - sum(executed.values()))
     if wider + unaccounted >= choice["float_macs"]:
         return None

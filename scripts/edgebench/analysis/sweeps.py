@@ -3,15 +3,15 @@
 import csv
 import math
 from pathlib import Path
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from edgebench.analysis.layers.peaks import bound, peak_for
 from edgebench.api.backend import Placement
 from edgebench.api.interface import InputSpec, Interface, OutputSpec
+from edgebench.api.precision import F32, PRECISIONS
 from edgebench.api.profile import Peak
 from edgebench.api.row import Row
 
-BYTES = {"fp32": 4, "fp16": 2, "bf16": 2, "int16": 2, "int8": 1}
 FALLS_BACK_TO = {"DLA": "GPU"}  # every other accelerator, to the CPU
 
 
@@ -28,7 +28,12 @@ class Work(TypedDict):
     ran_in: str | None
 
 
-def numbers_moved(ops: Path, interface: Interface) -> int | None:
+class Numbers(NamedTuple):
+    activations: int
+    weights: int
+
+
+def numbers_moved(ops: Path, interface: Interface) -> Numbers | None:
     """The least that a run can move: its inputs, weights and outputs, once each."""
     tensors: list[InputSpec | OutputSpec]
     tensors = [*interface["inputs"].values(), *interface["outputs"].values()]
@@ -37,16 +42,20 @@ def numbers_moved(ops: Path, interface: Interface) -> int | None:
         return None
     with ops.open(newline="", encoding="utf-8") as file:
         weight_bytes = sum(int(node["weight_bytes"]) for node in csv.DictReader(file))
-    return sum(math.prod(filter(None, shape)) for shape in shapes) + weight_bytes // BYTES["fp32"]
+    activations = sum(math.prod(filter(None, shape)) for shape in shapes)
+    return Numbers(activations, 8 * weight_bytes // F32.bits)
 
 
-def work_values(row: Row, numbers: int | None, peaks: list[Peak]) -> Work:
+def work_values(row: Row, numbers: Numbers | None, peaks: list[Peak]) -> Work:
     """By the precision and the unit that did most of the work, whatever was asked for."""
     executed, placed = row["detail"]["macs_by_precision"], row["detail"]["placement"]
     ran_in = max(executed, key=executed.__getitem__, default=None)
     units = _units(placed)
     macs = row["macs"] and row["macs"] * row["batch"]
-    moved = numbers * BYTES[ran_in] if numbers and ran_in in BYTES else None
+    moved = None
+    if numbers and (held := PRECISIONS.get(ran_in or "")):
+        bits = numbers.activations * held.activations.bits + numbers.weights * held.weights.bits
+        moved = bits // 8
     # An emulator's time says nothing of any chip's peak.
     is_real = not row["detail"]["device_facts"]["emulated"]
     peak = peak_for(peaks, units[0], ran_in) if units and is_real else None

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import onnx
 
+from edgebench.api.precision import PRECISIONS, DType
 from edgebench.graph.operations import macs_of
 from edgebench.graph.storage import load_structure
 from edgebench.graph.structure import reads
 from edgebench.graph.tensors import Tensor, activations_of, weights_of
 
-ELEMENT_BYTES = {"fp32": 4, "fp16": 2, "bf16": 2, "int16": 2, "int8": 1}
 READ_A_PART = {"Gather", "GatherND", "GatherElements", "Slice"}
 
 
@@ -21,7 +21,8 @@ class Network:
         model = load_structure(simplified)
         self.graph = model.graph
         self.nodes: dict[str, onnx.NodeProto] = {node.name: node for node in model.graph.node}
-        self.tensors = activations_of(model) | weights_of(model.graph)
+        self._weights = weights_of(model.graph)
+        self.tensors = activations_of(model) | self._weights
         self.macs = {name: macs_of(node, self.tensors) for name, node in self.nodes.items()}
         self.makers = {tensor: node.name for node in model.graph.node for tensor in node.output}
         self._outputs = {value.name for value in model.graph.output}
@@ -39,10 +40,12 @@ class Network:
         read = {tensor for node in nodes for tensor in reads(node) if tensor} - written
         needed = {each for each in written if each in self._outputs or self._readers[each] - inside}
         moved = [*needed, *(each for tensor in read for each in self._parts_read(tensor, inside))]
-        crossing = [self.tensors.get(name) for name in moved]
-        if precision not in ELEMENT_BYTES or not all(each and each.is_static for each in crossing):
-            return None
-        return sum(_bytes(each, precision) for each in crossing if each)
+        row, total = PRECISIONS.get(precision or ""), 0
+        for name in moved:
+            if not (row and (found := self.tensors.get(name)) and found.is_static):
+                return None
+            total += _bytes(found, row.weights if name in self._weights else row.activations)
+        return total if row else None
 
     def _parts_read(self, tensor: str, inside: set[str]) -> list[str]:
         """A look-up in a table reads what it gives, and not the table."""
@@ -52,7 +55,7 @@ class Network:
         return [tensor]
 
 
-def _bytes(tensor: Tensor, precision: str) -> int:
+def _bytes(tensor: Tensor, dtype: DType) -> int:
     if "float" not in tensor.dtype:
         return tensor.bytes
-    return math.prod(length or 0 for length in tensor.shape) * ELEMENT_BYTES[precision]
+    return math.prod(length or 0 for length in tensor.shape) * dtype.bits // 8

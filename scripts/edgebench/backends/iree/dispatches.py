@@ -8,9 +8,9 @@ from typing import Any
 from iree.compiler import ir
 from iree.compiler.dialects import linalg
 
+from edgebench.api.precision import kernel_precision
 from edgebench.backends.iree.record import Dispatch
 
-PRECISIONS = {"f32": "fp32", "f16": "fp16", "i8": "int8"}
 FP16_INSTRUCTIONS = {"asimdhp"}  # of those that the compiler is told of
 MULTIPLICATIONS, ADDITIONS = ("arith.mulf", "arith.muli"), ("arith.addf", "arith.addi")
 # Between an integer and its product: a widening, or the removal of a zero point.
@@ -43,7 +43,7 @@ def _describe(site: Any, functions: dict[str, Any], isa: Collection[str]) -> Dis
     products = [(op, factor) for op in loops if (factor := _factor_type(op))]
     written = [op.operands[0].type for op in body if op.name == STORE]
     moved = [*written, *(op.results[0].type for op in body if op.name == LOAD)]
-    stored_as = PRECISIONS.get(str(written[0].element_type)) if written else None
+    stored_as = kernel_precision(str(written[0].element_type)) if written else None
     return Dispatch(
         function=name,
         origins=list(_names(site.location)),
@@ -74,7 +74,7 @@ def _repeats(site: Any) -> int:
 def _arithmetic(factor_type: str, isa: Collection[str]) -> str:
     if factor_type == "f16" and FP16_INSTRUCTIONS.isdisjoint(isa):
         return "fp32"  # LLVM widens each operation
-    return PRECISIONS.get(factor_type, factor_type.replace("i", "int"))
+    return kernel_precision(factor_type) or factor_type.replace("i", "int")
 
 
 def _within(parent: Any, name: str | None = None) -> Iterator[Any]:

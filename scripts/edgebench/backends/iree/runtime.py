@@ -9,6 +9,7 @@ from iree import runtime as iree
 from iree.runtime._binding import create_hal_driver
 
 from edgebench.agent import installed
+from edgebench.api.session import BaseSession
 from edgebench.backends.iree.device import profiler
 
 MODULE, SIGNATURE = "model.vmfb", "model.json"
@@ -20,7 +21,7 @@ def versions() -> Dict[str, Optional[str]]:
     return {"iree-base-runtime": installed.version("iree.runtime")}
 
 
-class Session:
+class Session(BaseSession):
     def __init__(self, folder: Path, threads: int) -> None:
         signature = json.loads((folder / SIGNATURE).read_text(encoding="utf-8"))
         self._inputs, self._outputs = signature["inputs"], signature["outputs"]
@@ -43,9 +44,6 @@ class Session:
             name: np.array(result.to_host()).view(dtype)
             for (name, dtype), result in zip(self._outputs.items(), results)
         }
-
-    def write_evidence(self, folder: Path, inputs: Dict[str, Any]) -> None:
-        """Nothing: the runtime makes no choices, and the build has recorded the compiler's."""
 
     def write_profile(self, folder: Path, inputs: Dict[str, Any], runs: int) -> None:
         flags = [f"--module={self._file}", f"--function={FUNCTION}", f"--device={self._driver}"]

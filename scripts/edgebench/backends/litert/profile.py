@@ -11,6 +11,7 @@ import numpy as np
 
 from edgebench.analysis.layers.network import Network
 from edgebench.analysis.layers.tracing import Clue, trace
+from edgebench.api.precision import kernel_precision
 from edgebench.api.profile import Layer, Profile
 from edgebench.backends.litert.device import profiler
 from edgebench.backends.litert.operators import (
@@ -22,7 +23,7 @@ from edgebench.backends.litert.operators import (
     result_of,
 )
 from edgebench.backends.litert.origins import origins_of
-from edgebench.backends.litert.readback import PRECISIONS, macs_of
+from edgebench.backends.litert.readback import macs_of
 from edgebench.errors import Unsupported
 from edgebench.files import read_json
 
@@ -165,7 +166,7 @@ def _layer(number: int, kernel: Kernel, nodes: tuple[str, ...]) -> Layer:
 
 def _precision(operator: Operator) -> str | None:
     result = result_of(operator)
-    return next(iter(macs_of([operator])), PRECISIONS.get(result["dtype"]) if result else None)
+    return next(iter(macs_of([operator])), kernel_precision(result["dtype"]) if result else None)
 
 
 def _bytes(operator: Operator) -> int:

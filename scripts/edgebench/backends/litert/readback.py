@@ -10,9 +10,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from edgebench.api.precision import kernel_precision
 from edgebench.files import read_json
-
-PRECISIONS = {"float32": "fp32", "float16": "fp16", "int8": "int8", "uint8": "int8"}
 
 
 def macs_by_precision(evidence: Path, artifact: Path) -> dict[str, int]:
@@ -24,8 +23,8 @@ def macs_of(operators: list[dict[str, Any]]) -> dict[str, int]:
     for operator in operators:
         if count := _macs(operator):
             result, weights = operator["outputs"][0]["dtype"], operator["inputs"][1]["dtype"]
-            dtype = weights if PRECISIONS.get(weights) == "int8" else result
-            macs[PRECISIONS.get(dtype, dtype)] += count
+            is_dynamic = "int8" in weights and "float" in result
+            macs[kernel_precision(weights if is_dynamic else result, weights) or result] += count
     return dict(macs)
 
 

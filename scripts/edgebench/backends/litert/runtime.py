@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Dict, List
 
 from edgebench.agent.installed import package_folder
+from edgebench.api.session import BaseSession
 from edgebench.backends.litert.device import profiler
 
 PACKAGE = "ai_edge_litert" if package_folder("ai_edge_litert") else "tflite_runtime"
@@ -25,7 +26,7 @@ def versions() -> Dict[str, str]:
     return {PACKAGE.replace("_", "-"): importlib.import_module(PACKAGE).__version__}
 
 
-class Session:
+class Session(BaseSession):
     def __init__(self, folder: Path, threads: int) -> None:
         self._file = file = folder / "model.tflite"
         self._threads = threads

@@ -9,10 +9,10 @@ import onnx
 
 from edgebench.analysis.layers.network import Network
 from edgebench.analysis.layers.tracing import Clue, trace
+from edgebench.api.precision import kernel_precision
 from edgebench.api.profile import Layer, Profile
 from edgebench.backends.onnxruntime.device import kernel_times
 from edgebench.backends.onnxruntime.old_profiles import CPU, INTEGER_KERNELS
-from edgebench.backends.onnxruntime.readback import PRECISIONS
 from edgebench.files import read_json
 from edgebench.graph.macs import multiplies
 from edgebench.graph.storage import load_structure
@@ -109,7 +109,7 @@ def _precision(kernel: Kernel) -> str | None:
     sides = ["output_type_shape"] if op in MOVERS else ["input_type_shape", "output_type_shape"]
     types = [dtype for side in sides for tensor in kernel.get(side, []) for dtype in tensor]
     if types:
-        return next((PRECISIONS[dtype] for dtype in types if dtype in PRECISIONS), None)
+        return next(filter(None, map(kernel_precision, types)), None)
     # Old releases tell no types, and multiply on the CPU in FP32 or in integers only.
     is_float = kernel["provider"] == CPU and multiplies(onnx.NodeProto(op_type=op))
     return "fp32" if is_float else None

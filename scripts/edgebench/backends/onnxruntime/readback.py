@@ -6,13 +6,13 @@ from typing import Any
 
 import onnx
 
+from edgebench.api.precision import kernel_precision
 from edgebench.backends.onnxruntime.device.kernel_times import read_events
 from edgebench.backends.onnxruntime.old_profiles import Kernel, macs_from_sizes
 from edgebench.graph.composite_macs import composite_macs
 from edgebench.graph.macs import UNCOUNTED, Shape, count_macs
 from edgebench.graph.storage import load_structure
 
-PRECISIONS = {"float": "fp32", "float16": "fp16", "int8": "int8", "uint8": "int8"}
 QUANTIZE_THEIR_INPUT = ("DynamicQuantizeMatMul", "DynamicQuantizeLSTM")
 
 
@@ -42,7 +42,7 @@ def macs_of_kernels(graph: onnx.GraphProto, kernels: list[Kernel]) -> dict[str, 
             if node.op_type in UNCOUNTED:
                 given = {n: shape for n, shape in enumerate(shapes) if node.input[n]}
                 count = composite_macs(node, given)
-            macs[PRECISIONS.get(dtype, dtype)] += count or 0
+            macs[kernel_precision(dtype) or dtype] += count or 0
     return dict(+macs)
 
 

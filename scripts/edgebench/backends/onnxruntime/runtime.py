@@ -10,6 +10,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime as ort
 
+from edgebench.api.session import BaseSession
 from edgebench.backends.onnxruntime.device import kernel_times
 
 ERRORS_ONLY = 3
@@ -34,7 +35,7 @@ def write_profile(session: Any, folder: Path, inputs: Dict[str, Any]) -> None:
     Path(session.end_profiling()).rename(folder / "profile.json")
 
 
-class Session:
+class Session(BaseSession):
     def __init__(self, folder: Path, threads: int) -> None:
         self._folder = folder
         self._threads = threads

@@ -4,9 +4,10 @@ from pathlib import Path
 
 from edgebench.analysis.layers.network import Network
 from edgebench.analysis.layers.tracing import Clue, trace
+from edgebench.api.precision import kernel_precision
 from edgebench.api.profile import Layer, Profile
 from edgebench.backends.openvino.device.kernels import FILE, Kernel
-from edgebench.backends.openvino.readback import PRECISIONS, precision_of
+from edgebench.backends.openvino.readback import precision_of
 from edgebench.files import read_json
 from edgebench.graph.macs import multiplies
 
@@ -65,6 +66,6 @@ def _layer(kernel: Kernel, time_ms: float, nodes: tuple[str, ...], clue: Clue) -
     is_added = clue.may_be_added and not nodes
     precision = precision_of(kernel)
     if is_added:  # a conversion counts as what it gives
-        precision = PRECISIONS.get(kernel["gives"][0], precision)
+        precision = kernel_precision(kernel["gives"][0]) or precision
     op = None if nodes or (is_added and kernel["kind"] == "Subgraph") else kernel["kind"]
     return Layer(kernel["name"], time_ms, nodes, op, precision, "CPU", is_added)

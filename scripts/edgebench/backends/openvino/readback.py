@@ -3,10 +3,9 @@
 from collections import Counter
 from pathlib import Path
 
+from edgebench.api.precision import kernel_precision
 from edgebench.backends.openvino.device.kernels import FILE, Kernel
 from edgebench.files import read_json
-
-PRECISIONS = {"f32": "fp32", "f16": "fp16", "bf16": "bf16", "u8": "int8", "i8": "int8"}
 
 
 def macs_by_precision(evidence: Path, artifact: Path) -> dict[str, int]:
@@ -20,4 +19,4 @@ def macs_by_precision(evidence: Path, artifact: Path) -> dict[str, int]:
 def precision_of(kernel: Kernel) -> str | None:
     """That of its first operand: weights are converted to suit it when the model loads."""
     types = [*kernel["reads"][:1], *kernel["gives"][:1]]
-    return next((PRECISIONS[each] for each in types if each in PRECISIONS), None)
+    return next(filter(None, map(kernel_precision, types)), None)

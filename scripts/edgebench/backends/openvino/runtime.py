@@ -5,6 +5,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, Dict
 
+from edgebench.api.session import BaseSession
 from edgebench.backends.openvino.device import kernels, peak
 from edgebench.backends.openvino.device.library import cause_of, openvino
 from edgebench.errors import Failed
@@ -17,7 +18,7 @@ def versions() -> Dict[str, str]:
     return {"openvino": openvino.__version__.partition("-")[0]}
 
 
-class Session:
+class Session(BaseSession):
     def __init__(self, folder: Path, threads: int) -> None:
         settings = json.loads((folder / SETTINGS).read_text(encoding="utf-8"))
         self._model = str(folder / MODEL)

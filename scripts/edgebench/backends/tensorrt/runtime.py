@@ -9,6 +9,7 @@ from typing import Any, Callable, Dict
 import numpy as np
 import tensorrt as trt
 
+from edgebench.api.session import BaseSession
 from edgebench.api.tensors import Tensors
 from edgebench.backends.tensorrt.device import files, layer_times
 from edgebench.backends.tensorrt.device.cuda import Buffer, Cuda
@@ -20,7 +21,7 @@ def versions() -> Dict[str, str]:
     return {"tensorrt": trt.__version__}
 
 
-class Session:
+class Session(BaseSession):
     def __init__(self, folder: Path, threads: int) -> None:
         manifest = json.loads((folder / "manifest.json").read_text(encoding="utf-8"))
         options = manifest["options"]
@@ -66,9 +67,6 @@ class Session:
             "copy_out_ms": download_ms + _time_ms(self._results),
             "enqueue_ms": enqueue_ms,
         }
-
-    def write_evidence(self, folder: Path, inputs: Tensors) -> None:
-        """None is needed: an engine's kernels are fixed, and the build's records list them."""
 
     def write_profile(self, folder: Path, inputs: Tensors, runs: int) -> None:
         self.run(inputs)  # which leaves them on the GPU

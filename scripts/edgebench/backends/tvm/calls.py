@@ -6,15 +6,14 @@ from typing import Any
 import tvm
 from tvm import relax, tirx
 
+from edgebench.api.precision import kernel_precision
 from edgebench.backends.tvm.graph import Graph, Node, origins_of
 from edgebench.backends.tvm.kernels.function import MACS_ATTRIBUTE
 from edgebench.backends.tvm.kernels.tir import element_type, find
 from edgebench.backends.tvm.lineage import Lineage, bindings
-from edgebench.backends.tvm.macs import FLOAT_PRECISIONS
 from edgebench.backends.tvm.record import Call
 
-# The widest first.
-PRECISIONS = {**dict(reversed(FLOAT_PRECISIONS.items())), "int8": "int8", "uint8": "int8"}
+WIDEST_FIRST = ("float64", "float32", "float16", "int8", "uint8")
 
 Calls = dict[Any, list[Call]]  # by the variable of `main` that they compute; an If makes several
 
@@ -72,9 +71,9 @@ def _precision(function: Any) -> str | None:
     if not isinstance(function, tirx.PrimFunc):
         return None
     if MACS_ATTRIBUTE in function.attrs:  # a pool, which works in the type of its source
-        return PRECISIONS.get(element_type(function.params[0]))
+        return kernel_precision(element_type(function.params[0]))
     stored = {element_type(store.value) for store in find(function.body, tirx.BufferStore)}
-    return next((PRECISIONS[dtype] for dtype in PRECISIONS if dtype in stored), None)
+    return next((kernel_precision(dtype) for dtype in WIDEST_FIRST if dtype in stored), None)
 
 
 def _operator(node: Node) -> str:

@@ -9,10 +9,9 @@ import tvm
 import tvm_ffi
 from tvm import relax, s_tir, tirx
 
+from edgebench.api.precision import kernel_precision
 from edgebench.backends.tvm.kernels.function import MACS_ATTRIBUTE
 from edgebench.backends.tvm.kernels.tir import element_type, find
-
-FLOAT_PRECISIONS = {"float16": "fp16", "float32": "fp32", "float64": "fp64"}
 
 
 def count_macs(module: tvm.IRModule) -> list[dict[str, Any]]:
@@ -68,8 +67,8 @@ def _multiplies_two_tensors(store: tirx.BufferStore) -> bool:
 
 
 def _precision(function: tirx.PrimFunc, accumulator: str) -> str:
-    if accumulator in FLOAT_PRECISIONS:
-        return FLOAT_PRECISIONS[accumulator]
+    if "float" in accumulator:
+        return kernel_precision(accumulator) or accumulator
     operands = [element_type(buffer) for buffer in set(_buffers_read(function.body))]
     return "int8" if {"int8", "uint8"}.intersection(operands) else accumulator
 

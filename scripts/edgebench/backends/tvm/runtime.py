@@ -16,6 +16,7 @@ import numpy as np
 import tvm_ffi
 
 from edgebench.agent import installed
+from edgebench.api.session import BaseSession
 from edgebench.backends.tvm.device import replay
 from edgebench.backends.tvm.device.replay_names import COPY_IN
 
@@ -29,7 +30,7 @@ POOLED_ALLOCATOR = 2
 ALIGNMENT = 64  # The compiled code relies on it.
 
 
-class Session:
+class Session(BaseSession):
     def __init__(self, folder: Path, threads: int) -> None:
         self._description = folder / DESCRIPTION
         description = json.loads(self._description.read_text())

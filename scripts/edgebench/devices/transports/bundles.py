@@ -13,7 +13,13 @@ from edgebench.engine.environments import SCRIPTS
 from edgebench.files import sha256_of
 
 # A session needs only the first, which crosses the link each time. The board keeps the whole.
-SESSION = ("agent/**/*.py", "devices/boards/*/device/**/*.py", "api/tensors.py", "errors.py")
+SESSION = (
+    "agent/**/*.py",
+    "devices/boards/*/device/**/*.py",
+    "api/tensors.py",
+    "api/session.py",
+    "errors.py",
+)
 DEVICE_SIDE = (
     *SESSION,
     *("backends/*/runtime.py", "backends/*/device/**/*.py"),

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from edgebench.api.precision import kernel_precision
 from edgebench.backends.tensorrt.logs.lines import read_text
 from edgebench.backends.tensorrt.logs.timings import LayerTime, Profile
 from edgebench.errors import Failed
 
-TYPES = {"float": "fp32", "half": "fp16", "bfloat16": "bf16"}
 TYPE = re.compile(r"\b(float|half|bfloat16|bf16|fp\d+|u?int\d+|bool)\b")
 # trtexec prints numbers as C++ does. Strings are matched so that they are left alone.
 NOT_FINITE = re.compile(r'"(?:[^"\\]|\\.)*"|-?nan\b|inf\b')
@@ -155,7 +155,7 @@ def _layer(entry: Any) -> Layer:
 def _type(description: str) -> str | None:
     """From free text such as `Row major linear FP32` or `Half`. TensorRT may say `N/A`."""
     found = TYPE.search(description.lower())
-    return TYPES.get(found[1], found[1]) if found else None
+    return (kernel_precision(found[1]) or found[1]) if found else None
 
 
 def _output(entry: dict[str, Any]) -> Output:

@@ -11,6 +11,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, Dict, Iterator, List, Optional
 
+from edgebench.api.session import BaseSession
 from edgebench.api.tensors import Array, Tensors
 from edgebench.backends.tidl.device import subgraph_times
 from edgebench.backends.tidl.device.benchmark import Benchmark, parse_benchmark, progress
@@ -26,7 +27,7 @@ FAILURE = re.compile(r"TIDL_RT_OVX: ERROR.*|ERROR: Running TIDL graph.*")
 ADVICE = "see that the C7x's firmware is running, and is of the SDK that the artifacts are for"
 
 
-class AcceleratedSession:
+class AcceleratedSession(BaseSession):
     def __init__(self, folder: Path, threads: int) -> None:
         os.environ.update(VARIABLES)
         self._folder, self._threads = folder, threads

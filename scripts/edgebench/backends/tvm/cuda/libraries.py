@@ -12,12 +12,12 @@ from tvm.relax.backend.contrib.tensorrt import partition_for_tensorrt
 from tvm.relax.backend.cuda import cublas, cudnn  # noqa: F401  (they register their patterns)
 from tvm.relax.backend.pattern_registry import get_patterns_with_prefix
 
+from edgebench.api.precision import kernel_precision
 from edgebench.backends.tvm.graph import FLOATS, Graph
 from edgebench.backends.tvm.kernels.channelwise import Depthwise
 from edgebench.backends.tvm.kernels.convolution import Convolution
 from edgebench.backends.tvm.kernels.window import Window
 from edgebench.backends.tvm.lineage import Pass
-from edgebench.backends.tvm.macs import FLOAT_PRECISIONS
 
 PATTERNS = {"cudnn": "cudnn.conv2d", "cublas": "cublas.matmul"}
 
@@ -135,7 +135,7 @@ def _products(function: relax.Function) -> Iterator[tuple[str, int]]:
         else:  # The first axis of the weights goes with the channels of this tensor.
             macs = prod(source if name.endswith("transpose") else _shape(call)) * prod(weights[1:])
         dtype = str(call.args[0].ty.dtype)
-        yield FLOAT_PRECISIONS.get(dtype, dtype), macs
+        yield kernel_precision(dtype) or dtype, macs
 
 
 def _calls(function: relax.Function) -> list[relax.Call]:

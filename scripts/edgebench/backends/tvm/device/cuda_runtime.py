@@ -12,6 +12,7 @@ import numpy as np
 import tvm_ffi
 
 from edgebench.agent import installed
+from edgebench.api.session import BaseSession
 from edgebench.backends.tvm.device import replay
 from edgebench.backends.tvm.device.nvcc import CUBIN
 from edgebench.backends.tvm.device.replay_names import COPY_IN, COPY_OUT
@@ -35,7 +36,7 @@ OWN_BUILD = "build TVM for its CUDA (docs/tvm-cuda.md) and name that Python in `
 Arrays = Dict[str, "np.ndarray[Any, Any]"]
 
 
-class Session:
+class Session(BaseSession):
     def __init__(self, folder: Path, threads: int) -> None:
         self._description = folder / DESCRIPTION
         description = json.loads(self._description.read_text())
