@@ -41,6 +41,17 @@ def test_relative_imports_packages_and_lists_of_modules_are_followed(tmp_path):
     assert files.keys() - found == {"pkg/unused.py", "head.py"}
 
 
+def test_what_is_imported_only_for_its_types_is_not_followed(tmp_path):
+    for name in ("typed", "listed", "otherwise", "after"):
+        (tmp_path / f"{name}.py").touch()
+    (tmp_path / "main.py").write_text(
+        "if TYPE_CHECKING:\n    import typed\n\n    from listed import (\n        A,\n    )\n"
+        "else:\n    import otherwise\nimport after\n"
+    )
+    found = with_imports([tmp_path / "main.py"], tmp_path)
+    assert [file.stem for file in found] == ["main", "otherwise", "after"]
+
+
 def test_an_empty_class_folder_changes_a_data_sets_fingerprint(tmp_path):
     before = fingerprints.of_user_path(tmp_path)
     (tmp_path / "cat").mkdir()

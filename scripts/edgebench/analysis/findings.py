@@ -36,6 +36,11 @@ CHOICE_ADVICE = {
     "precision_not_applied": "Allow a larger `max_drop`, or keep fewer nodes in float.",
     "quality_drop": "Calibrate on more images like the real ones, or give auto a lower `max_drop`.",
 }
+# Likewise for an import, in trtexec's terms.
+IMPORT_ADVICE = {
+    "precision_not_applied": "Check that the GPU has fast kernels in this precision.",
+    "launch_bound": "A lower precision cannot help; try a larger batch, or --useCudaGraph.",
+}
 USELESS = 0.25  # a time that may be off by more than this tells little
 ENQUEUE_BOUND = 0.8  # of the time for computing; trtexec warns from the same share
 TF32_MATCH_DB = 40.0  # TensorFloat-32 keeps 10 bits of each factor
@@ -272,6 +277,7 @@ def of_row(row: Row) -> list[Finding]:
 def with_advice(row: Row, evidence: dict[str, str | None]) -> list[Finding]:
     """A finding for each code that has evidence."""
     advice = ADVICE | (CHOICE_ADVICE if row["detail"].get("choice") else {})
+    advice |= IMPORT_ADVICE if row["imported"] else {}
     return [
         {"code": code, "evidence": sentence, "advice": advice[code]}
         for code, sentence in evidence.items()

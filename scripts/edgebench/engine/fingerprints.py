@@ -13,6 +13,7 @@ from edgebench.listing import files_under, folders_in, is_image, is_text
 IMPORT = re.compile(r"^\s*(?:from (\.*)([\w.]*) )?import (\([^)]*\)|.*)", re.M)
 # Declares every stage's fields, whose values each job tracks for itself.
 REQUESTS = SCRIPTS / "edgebench/stages/requests.py"
+FOR_TYPES_ONLY = re.compile(r"^if TYPE_CHECKING:.*\n(?:[ \t].*\n|\n)*", re.M)
 
 
 def with_imports(roots: Iterable[Path], *folders: Path) -> list[Path]:
@@ -47,7 +48,8 @@ def _imports(file: Path, folders: tuple[Path, ...]) -> list[Path]:
 
 
 def _candidates(file: Path, folders: tuple[Path, ...]) -> Iterator[Path]:
-    for dots, package, names in IMPORT.findall(file.read_text(encoding="utf-8", errors="replace")):
+    code = FOR_TYPES_ONLY.sub("", file.read_text(encoding="utf-8", errors="replace"))
+    for dots, package, names in IMPORT.findall(code):
         roots = file.parents[len(dots) - 1 : len(dots)] if dots else folders
         listed = re.findall(r"\w[\w.]*", re.sub(r"#.*", "", names))
         for module in filter(

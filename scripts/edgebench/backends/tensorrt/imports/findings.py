@@ -1,24 +1,18 @@
-"""The findings that a log can support. The advice is in trtexec's terms."""
+"""The findings that a log can support."""
 
 from edgebench.analysis import findings
 from edgebench.api.row import Finding, Row, with_findings
 
-ADVICE = {
-    "precision_not_applied": "Check that the GPU has fast kernels in this precision.",
-    "launch_bound": "A lower precision cannot help; try a larger batch, or --useCudaGraph.",
-}
 # Logs are of separate runs, so nothing cancels drift between them.
 LEAST_SPEEDUP = 1.05
 
 
 def of_row(row: Row) -> list[Finding]:
-    if wrong_flags := _wrong_flags(row):
-        found = [_finding("precision_not_applied", *wrong_flags)]
-    else:
-        found = [_finding("precision_not_applied", _wrong_kernels(row))]
-    found.append(_finding("fallback", findings.fallback(row)))
-    found.append(_finding("launch_bound", findings.launch_bound(row)))
-    return [finding for finding in found if finding["evidence"]]
+    checks = {"fallback": findings.fallback(row), "launch_bound": findings.launch_bound(row)}
+    if wrong := _wrong_flags(row):
+        flags = Finding(code="precision_not_applied", evidence=wrong[0], advice=wrong[1])
+        return [flags, *findings.with_advice(row, checks)]
+    return findings.with_advice(row, {"precision_not_applied": _wrong_kernels(row), **checks})
 
 
 def compare(rows: list[Row]) -> list[Row]:
@@ -63,7 +57,7 @@ def _against_fp32(row: Row, rows: list[Row]) -> list[Finding]:
     is_sure = told["declared"]["device"] or (told["gpu"] and row["detail"]["imported"]["gpu"])
     doubt = "" if is_sure else ", if both logs are of one device"
     evidence = f"It runs at {ratio:.2f}× the speed of the FP32 import {told['name']}{doubt}."
-    return [_finding("no_speedup", evidence)]
+    return findings.with_advice(row, {"no_speedup": evidence})
 
 
 def _is_fp32(row: Row) -> bool:
@@ -86,8 +80,3 @@ def _are_alike(*pair: Row) -> bool:
 
 def _words(row: Row) -> set[str]:
     return set(row["detail"]["imported"]["flags"] or ())
-
-
-def _finding(code: str, evidence: str | None, advice: str | None = None) -> Finding:
-    usual = (findings.ADVICE | ADVICE)[code]
-    return {"code": code, "evidence": evidence or "", "advice": advice or usual}
