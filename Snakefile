@@ -9,17 +9,14 @@ min_version("9.27")
 sys.path.insert(0, str(Path(str(workflow.current_basedir)) / "scripts"))
 
 from edgebench import paths
+from edgebench.engine.snakemake import Engine
 from edgebench.study import explanations
-from edgebench.study.cluster import executor, plan
 from edgebench.study.outcome import conclude, previews
-from edgebench.study.resources import Needs, allow
-from edgebench.study.startup import drop_rate_limit, start
+from edgebench.study.startup import start
 
-if workflow.is_main_process:
-    study, routes, jobs = start(workflow)
-    needs = Needs(study, workflow)
-else:
-    study, routes, jobs, needs = plan.resume(workflow)
+engine = Engine(workflow)
+plan = start(engine) if engine.is_main_process else engine.resume()
+study, routes, jobs, needs = plan
 
 
 report: "rules/captions/workflow.rst"
@@ -46,7 +43,7 @@ rule all:
         routes.sweep_targets,
         # Named here so that deleting one builds it again.
         [routes.every(each) for each in (paths.ARTIFACT, paths.TIMING, paths.METRICS)],
-        lambda wildcards: previews(study, is_run=workflow.execution_settings is not None),
+        lambda wildcards: previews(study, is_run=engine.executes),
         routes.every(paths.DEPLOY),
         routes.choices(),
         [paths.COMPARE_MD] if study.comparison else [],
@@ -61,11 +58,9 @@ rule all:
 
 
 onstart:
-    drop_rate_limit(workflow)
-    if not workflow.local_exec:
-        executor.adapt(workflow, study)
-        plan.publish(workflow, (study, routes, jobs, needs))
+    engine.before_jobs(plan, plan.names)
 
 
 onsuccess:
-    conclude(workflow, study)
+    if engine.builds_all:
+        conclude(study)

@@ -2,7 +2,7 @@ import re
 
 # Every stage's rule runs its job through the wrapper. Inputs named `upstream` and `optional` are
 # records of earlier jobs; the other inputs and outputs become arguments of the job's function.
-from edgebench.study.shell import GATE, STAGE
+from edgebench.engine.shell import GATE, STAGE
 
 # Wrong preprocessing should show before any time goes into compiling.
 TOWARDS_PREVIEW = 1

@@ -1,4 +1,4 @@
-allow(workflow, "preparing", 1)
+engine.allow("preparing", 1)
 
 
 rule index:

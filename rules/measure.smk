@@ -112,7 +112,7 @@ rule race:
 rule time:
     """Take the variant's part of the race or, as a target by itself, time it with its baseline."""
     input:
-        unpack(lambda names: jobs.timings.time_inputs(names, workflow.dag_settings.targets)),
+        unpack(lambda names: jobs.timings.time_inputs(names, engine.targets)),
         artifact=paths.ARTIFACT,
         inputs=paths.INPUTS,
         upstream=paths.records("compile", "prepare"),

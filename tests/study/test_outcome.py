@@ -9,8 +9,6 @@ from edgebench import paths
 from edgebench.files import write_json
 from edgebench.study.outcome import conclude
 
-WORKFLOW = SimpleNamespace(dag=SimpleNamespace(jobs=[SimpleNamespace(name="all")]))
-
 
 def rows(*statuses):
     return [{"status": status} for status in statuses]
@@ -38,9 +36,9 @@ def test_a_sweep_gets_one_line_and_hides_no_failure(
     study = SimpleNamespace(variants=variants, has_summary=has_summary, sweeps=["s"], strict=strict)
     if complaint:
         with pytest.raises(SystemExit, match="1"):
-            conclude(WORKFLOW, study)
+            conclude(study)
     else:
-        conclude(WORKFLOW, study)
+        conclude(study)
     printed = capsys.readouterr()
     assert printed.out.count("Sweep s") == 1
     assert (complaint or "") in printed.err

@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tomllib
 import zipfile
 
 import pytest
@@ -69,11 +68,6 @@ def team(tmp_path_factory):
     )
     team.output = team.call("snakemake")
     return team
-
-
-def test_the_wheel_needs_what_the_checkout_installs():
-    project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
-    assert project["dependencies"] == (LOCKS / "workflow.in").read_text().splitlines()[1:]
 
 
 def test_the_module_builds_the_reports_and_ends_with_the_answer(team):

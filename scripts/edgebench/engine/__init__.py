@@ -1,1 +1,1 @@
-"""The wrapper that every rule runs through: records, locks, time limits, environments."""
+"""Runs jobs, and knows nothing of models: the wrapper, records, environments, Snakemake."""

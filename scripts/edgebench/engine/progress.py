@@ -6,10 +6,17 @@ import sys
 import threading
 import time
 from pathlib import Path
+from typing import NoReturn
 
 PARENT_VARIABLE = "EDGEBENCH_SNAKEMAKE_PID"
 HEARTBEAT_S = 20
 WATCH_INTERVAL_S = 0.2
+
+
+def stop(message: str, status: int) -> NoReturn:
+    """Snakemake shows any other exception with a traceback."""
+    print(f"edgebench: {message}", file=sys.stderr)
+    raise SystemExit(status)
 
 
 def exit_if_orphaned() -> None:

@@ -7,7 +7,6 @@ from typing import Any
 from urllib.parse import unquote
 
 import yaml
-from snakemake.utils import update_config
 
 from edgebench import WORKFLOW
 from edgebench.errors import ConfigError
@@ -46,7 +45,7 @@ def load(
     else:
         folders = [next(each for each in [*folders, WORKFLOW] if (each / "config.yaml").exists())]
         config = read_config(folders[0] / "config.yaml")
-    update_config(config, {key: _typed(value, key) for key, value in overrides.items()})
+    config = _merged(config, {key: _typed(value, key) for key, value in overrides.items()})
     if isinstance(config.get("model"), str):
         if "models" in config:
             raise ConfigError("model: this is a whole study, so `models` cannot be given too.")
@@ -74,6 +73,12 @@ def existing_path(
     if unset := re.search(r"\$\{?(\w+)", expanded):
         raise ConfigError(f"{where}: {text!r} was not found, and ${unset[1]} is not set.")
     raise ConfigError(f"{where}: there is no {kind} {str(path)!r}.")
+
+
+def _merged(config: Any, override: Any) -> Any:
+    if not (isinstance(config, dict) and isinstance(override, dict)):
+        return override
+    return config | {key: _merged(config.get(key), each) for key, each in override.items()}
 
 
 def _typed(value: Any, key: str = "") -> Any:

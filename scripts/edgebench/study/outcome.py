@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from edgebench import paths
+from edgebench.engine.progress import stop
 from edgebench.engine.records import Record
 from edgebench.files import read_json
 from edgebench.study.entities import Study
-from edgebench.study.terminal import stop
 
 
 def previews(study: Study, is_run: bool) -> list[str]:
@@ -23,9 +23,7 @@ def previews(study: Study, is_run: bool) -> list[str]:
     return wanted
 
 
-def conclude(workflow: Any, study: Study) -> None:
-    if not any(job.name == "all" for job in workflow.dag.jobs):
-        return
+def conclude(study: Study) -> None:
     rows, imports = _show_summary() if study.has_summary else (Counter[str](), Counter[str]())
     points = sum(map(_show_sweep, study.sweeps), Counter[str]())
     if rows and not rows["ok"]:

@@ -10,6 +10,7 @@ from edgebench import paths
 from edgebench.agent.system import usable_cores
 from edgebench.engine.environments import INSTALL_TIME_LIMIT_S
 from edgebench.engine.job import DEFAULT_TIME_LIMIT_S
+from edgebench.engine.snakemake import Engine
 from edgebench.engine.wrapper import RETRY_PAUSES_S
 from edgebench.files import weights_file
 from edgebench.study.entities import Study
@@ -22,16 +23,16 @@ Declared = dict[str, int | Callable[..., int]]
 
 
 class Needs:
-    def __init__(self, study: Study, workflow: Any) -> None:
+    def __init__(self, study: Study, engine: Engine) -> None:
         self._study = study
-        self._has_queue = has_queue(workflow)
-        self.host_cores: int = workflow.cores
-        self.node_cores: int = workflow.cores
+        self._has_queue = engine.has_queue
+        self.host_cores: int = engine.cores
+        self.node_cores: int = engine.cores
         if self._has_queue:
-            allowed = workflow.resource_settings.local_cores or usable_cores()
-            self.host_cores = min(allowed, workflow.cores)
-            self.node_cores = min(NODE_THREADS, workflow.cores)
-            allow(workflow, "host_cores", self.host_cores)
+            allowed = engine.local_cores or usable_cores()
+            self.host_cores = min(allowed, engine.cores)
+            self.node_cores = min(NODE_THREADS, engine.cores)
+            engine.allow("host_cores", self.host_cores)
 
     def on_node(self, stage: str, mem_mb: int) -> Declared:
         """For a rule that any node may run. `mem_mb` is what it takes with a small model."""
@@ -50,18 +51,6 @@ class Needs:
             limit = max(each.timeouts.get(stage, limit) for each in self._study.devices.values())
         tries = 1 + len(RETRY_PAUSES_S)
         return math.ceil((START_UP_S + INSTALL_TIME_LIMIT_S + tries * limit) / 60)
-
-
-def has_queue(workflow: Any) -> bool:
-    """Snakemake chooses its executor only after the Snakefile, but a cluster's needs --jobs. With
-    that it counts no cores, and --cores only caps the threads of one job."""
-    return workflow.resource_settings.nodes is not None
-
-
-def allow(workflow: Any, resource: str, amount: int) -> None:
-    """As --resources would, unless the user has."""
-    if resource not in workflow.global_resources:
-        workflow.register_resource(resource, amount)
 
 
 def _threads(wildcards: Any, threads: int) -> int:

@@ -4,39 +4,61 @@ import fcntl
 import gc
 import os
 import sys
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from edgebench import paths
-from edgebench.engine import ownership
+from edgebench.engine import ownership, shell, slurm
+from edgebench.engine.progress import stop
 from edgebench.engine.records import remove
+from edgebench.engine.snakemake import Engine
+from edgebench.engine.supervisor import Decision, Outline
 from edgebench.errors import ConfigError
-from edgebench.study import config, engine, shell, terminal
+from edgebench.study import config
 from edgebench.study.build import build_study
 from edgebench.study.cli import doctor
-from edgebench.study.cluster import slurm
 from edgebench.study.config_file import read_config
 from edgebench.study.entities import Study
 from edgebench.study.jobs.every import Jobs
 from edgebench.study.probing import Survey
-from edgebench.study.resources import has_queue
+from edgebench.study.resources import Needs
 from edgebench.study.routes import Routes
 
+# No row of a model can succeed without these.
+FOUNDATIONS = ("export", "simplify", "index", "prepare", "reference")
 
-def start(workflow: Any) -> tuple[Study, Routes, Jobs]:
+
+class Plan(NamedTuple):
+    """All that the rules read."""
+
+    study: Study
+    routes: Routes
+    jobs: Jobs
+    needs: Needs
+
+    @property
+    def names(self) -> dict[str, list[str]]:
+        keys = ("datasets", "models", "backends", "precisions", "devices")
+        return {key: list(getattr(self.study, key)) for key in keys}
+
+
+class _DeployWildcards(NamedTuple):
+    model: str
+    device: str
+
+
+def start(engine: Engine) -> Plan:
     """Ends the process, with no traceback, when the study cannot start."""
     gc.freeze()  # walking Snakemake's imports again and again is a fifth of a no-op run
     gc.set_threshold(100_000)  # and walking the jobs planned so far is much of a large dry run
-    settings = workflow.config_settings
-    may_write = not workflow.output_settings.dryrun
+    may_write = not engine.is_dry_run
     try:
         # Of two equal keys, Snakemake has kept the last. A pipe cannot be read again.
-        for file in filter(Path.is_file, map(Path, settings.configfiles)):
+        for file in filter(Path.is_file, engine.config_files):
             read_config(file)
-        from_files = settings.overwrite_config if settings.configfiles else None
-        # Snakemake has changed directory by now, and only the shell's variable remembers.
-        started_in = Path(os.environ.get("PWD", ".")) if workflow.overwrite_workdir else None
-        study = build_study(*config.load(from_files, dict(settings.config), started_in))
+        given = engine.config_from_files, engine.config_overrides, engine.started_in
+        study = build_study(*config.load(*given))
         if doctor.ASKED_VARIABLE in os.environ:
             doctor.examine(study)
         if may_write:
@@ -46,28 +68,42 @@ def start(workflow: Any) -> tuple[Study, Routes, Jobs]:
             ownership.adopt()
         survey = Survey.take(study)
     except ConfigError as error:
-        terminal.stop(str(error), 2)
+        stop(str(error), 2)
     except OSError as error:
-        terminal.stop(f"{error.filename} cannot be used: {error.strerror}.", 2)
-    terminal.quieten(workflow)
+        stop(f"{error.filename} cannot be used: {error.strerror}.", 2)
+    engine.quieten()
     survey.warn()
-    _warn_of_obstacles(study, survey, has_queue(workflow))
+    _warn_of_obstacles(study, survey, engine.has_queue)
     if may_write:
         survey.save()
     shell.export_variables()
     routes = Routes(study, survey.facts)
     jobs = Jobs(study, survey, routes)
     for slot in jobs.variant.slots():
-        workflow.register_resource(slot, 1)
-    engine.attach(workflow, study, jobs)
-    return study, routes, jobs
+        engine.limit(slot, 1)
+    engine.supervise(_outline(study, jobs))
+    return Plan(study, routes, jobs, Needs(study, engine))
 
 
-def drop_rate_limit(workflow: Any) -> None:
-    """Local jobs need none, and no option turns it off. Its timers would wake Snakemake during
-    measurements, and hold up its exit for a second."""
-    if workflow.local_exec:
-        workflow.scheduler.job_rate_limiter = None
+def _outline(study: Study, jobs: Jobs) -> Outline:
+    foundations = {}
+    for model in () if study.imports else dict.fromkeys(each.model for each in study.measured):
+        dataset = study.models[model].dataset
+        records = paths.records(*(stage for stage in FOUNDATIONS if dataset or stage != "index"))
+        foundations[model] = [each.format(model=model, dataset=dataset) for each in records]
+    decisions: dict[str, Decision] = {}
+    for each in study.variants:
+        deploy, row = (r.format(**each._asdict()) for r in paths.records("deploy", "evaluate"))
+        job = partial(jobs.decisions.deploy, _DeployWildcards(each.model, each.device))
+        decisions.setdefault(deploy, Decision(job, [])).rows.append(row)
+    return Outline(
+        call=jobs.call,
+        retry_failed=study.retry_failed,
+        foundations=foundations,
+        previews=[Path(paths.PREVIEW.format(model=model)) for model in study.models],
+        decisions=decisions,
+        compares=study.comparison is not None,
+    )
 
 
 def _claim_results() -> None:

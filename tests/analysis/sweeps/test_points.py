@@ -3,10 +3,10 @@ import pickle
 import pytest
 import yaml
 
+from edgebench.engine.cluster import UNSAFE_IN_NAMES
 from edgebench.errors import ConfigError
 from edgebench.study import config
 from edgebench.study.build import build_study
-from edgebench.study.cluster.executor import UNSAFE_IN_NAMES
 
 GEMM = {"op": "gemm", "m": 1, "k": 8, "n": [8, 16]}
 EXAMPLES = """

@@ -14,11 +14,10 @@ from edgebench.devices.transports.base import Transport
 from edgebench.devices.transports.local import open_local, own_python
 from edgebench.devices.transports.ssh.sharing import share_connections
 from edgebench.devices.transports.ssh.transport import Board, open_board
-from edgebench.engine.progress import plain_text
+from edgebench.engine.progress import plain_text, stop
 from edgebench.errors import Failed
 from edgebench.study.entities import Device, Study
 from edgebench.study.probing import Facts, probe_device
-from edgebench.study.terminal import stop
 
 Line = tuple[Literal["ok", "note", "FIX"], str]
 

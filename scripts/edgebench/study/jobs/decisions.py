@@ -7,6 +7,7 @@ from edgebench import paths
 from edgebench.engine import fingerprints
 from edgebench.engine.environments import SCRIPTS
 from edgebench.engine.job import Job
+from edgebench.engine.progress import stop
 from edgebench.stages.requests import (
     CollectRequest,
     CompareRequest,
@@ -14,7 +15,6 @@ from edgebench.stages.requests import (
     PageRequest,
     ReportRequest,
 )
-from edgebench.study import terminal
 from edgebench.study.entities import Study, Variant
 from edgebench.study.jobs.common import decoder_inputs, decoding_of, job
 
@@ -63,7 +63,7 @@ class DecisionJobs:
 
     def compare(self, wildcards: Any) -> Job:
         if (comparison := self._study.comparison) is None:
-            terminal.stop("there is nothing to compare to; set `compare_to: old/summary.csv`.", 2)
+            stop("there is nothing to compare to; set `compare_to: old/summary.csv`.", 2)
         request = CompareRequest(
             earlier=str(comparison.earlier),
             min_change=comparison.min_change,
@@ -73,5 +73,5 @@ class DecisionJobs:
 
     def _rivals_of(self, wildcards: Any) -> list[Variant]:
         if not (rivals := self._rivals.get((wildcards.model, wildcards.device))):
-            terminal.stop(f"{wildcards.model} has no variant on {wildcards.device} to deploy.", 2)
+            stop(f"{wildcards.model} has no variant on {wildcards.device} to deploy.", 2)
         return rivals

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from edgebench.study.cluster import slurm
-from edgebench.study.cluster.overlooked import FORGOTTEN, OverlookedJobs
+from edgebench.engine import slurm
+from edgebench.engine.snakemake import OverlookedJobs
 
 GONE, SILENT = {}, None
 PREEMPTED, PENDING, SUSPENDED = ({"7": state} for state in ("PREEMPTED", "PENDING", "SUSPENDED"))
@@ -16,7 +16,7 @@ PREEMPTED, PENDING, SUSPENDED = ({"7": state} for state in ("PREEMPTED", "PENDIN
     ("polls", "resources", "told"),
     [
         ([PREEMPTED] * 3, {}, ["SLURM status is: 'PREEMPTED'"]),
-        ([PENDING, GONE, GONE, GONE], {}, [FORGOTTEN]),
+        ([PENDING, GONE, GONE, GONE], {}, [OverlookedJobs.FORGOTTEN]),
         ([PREEMPTED, PREEMPTED, PENDING, PREEMPTED], {}, []),
         ([SUSPENDED] * 4, {}, []),
         ([SILENT] * 4, {}, []),

@@ -1,23 +1,19 @@
 """Sees that a run loses no file of the user's, leaves nothing misleading, and fails aloud."""
 
 import sys
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from pathlib import Path
-
-from snakemake.iocontainers import Wildcards
+from typing import NamedTuple
 
 from edgebench import paths
 from edgebench.engine import ownership
-from edgebench.engine.job import Call
+from edgebench.engine.job import Call, Job
+from edgebench.engine.progress import stop
 from edgebench.engine.records import Record, is_behind, remove
 from edgebench.errors import ConfigError
-from edgebench.study import terminal
-from edgebench.study.entities import Study
-from edgebench.study.jobs.every import Jobs
 
 NAMED_FILES = 3
-# No row of a model can succeed without these.
-FOUNDATIONS = ("export", "simplify", "index", "prepare", "reference")
 SUMMARY_STAGES = ("collect", "report", "page")
 
 
@@ -25,22 +21,41 @@ class Hopeless(Exception):
     """No row can succeed."""
 
 
+class Decision(NamedTuple):
+    """A deploy folder's job, and the records of the rows that it chooses from."""
+
+    job: Callable[[], Job]
+    rows: list[str]
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What the engine needs to know of a study."""
+
+    call: Callable[..., Call]
+    retry_failed: bool
+    # For each model, the records of the jobs that all its rows need. Empty if other rows exist.
+    foundations: dict[str, list[str]]
+    previews: list[Path]
+    decisions: dict[str, Decision]  # by record
+    compares: bool
+
+
 class Supervisor:
-    def __init__(self, study: Study, jobs: Jobs) -> None:
-        self._study = study
-        self._jobs = jobs
+    def __init__(self, outline: Outline) -> None:
+        self._outline = outline
         self._before: dict[str, Record | None] = {}  # the planned jobs' records of an earlier run
         self._planned: set[str] = set()
-        self._may_stop = False
+        self._has_begun = self._may_stop = False
 
     def begin(self, planned: list[Call], is_default_target: bool) -> None:
+        self._has_begun = True
         _refuse_to_replace(planned)
-        withdraw_leftovers(self._study)
+        self._withdraw_leftovers()
         self._planned = {call.record for call in planned}
-        self._may_stop = is_default_target and not self._study.imports
-        for model in self._study.models:
-            mine = self._planned.intersection(self._foundations(model))
-            self._before |= {record: Record.find(record) for record in mine}
+        self._may_stop = is_default_target and bool(self._outline.foundations)
+        for records in self._outline.foundations.values():
+            self._before |= {each: Record.find(each) for each in records if each in self._planned}
         if paths.record("collect") in self._planned:
             self._withdraw_outdated()
 
@@ -48,8 +63,8 @@ class Supervisor:
         if not self._may_stop:
             return
         reasons = {}
-        for model in dict.fromkeys(each.model for each in self._study.measured):
-            if (reason := self._downfall(model)) is None:
+        for model, records in self._outline.foundations.items():
+            if (reason := self._new_failure(records)) is None:
                 return
             reasons[reason] = model
         for stage in (*SUMMARY_STAGES, "compare", "deploy"):
@@ -61,10 +76,13 @@ class Supervisor:
     def tidy(self) -> None:
         """Snakemake wants a failed job's outputs until the end. No job reads a preview."""
         remove([Path(paths.STAGING)])
-        for model in self._study.models:
-            _remove_if_empty(Path(paths.PREVIEW.format(model=model)))
+        for preview in self._outline.previews:
+            _remove_if_empty(preview)
 
-    def require_built(self, targets: list[Call], asked_for: Collection[str]) -> None:
+    def end(self, targets: list[Call], asked_for: Collection[str]) -> None:
+        """Stops with the reason where a file that was asked for could not be built."""
+        if not self._has_begun:  # there was nothing to do
+            self.begin([], is_default_target=False)
         reasons = []
         for call in targets:
             record = Record.find(call.record)
@@ -74,15 +92,10 @@ class Supervisor:
                 for output in wanted:
                     _remove_if_empty(Path(output))
         if reasons:
-            terminal.stop("\nedgebench: ".join(dict.fromkeys(reasons)), 1)
+            stop("\nedgebench: ".join(dict.fromkeys(reasons)), 1)
 
-    def _foundations(self, model: str) -> list[str]:
-        dataset = self._study.models[model].dataset
-        stages = (stage for stage in FOUNDATIONS if dataset or stage != "index")
-        return [each.format(model=model, dataset=dataset) for each in paths.records(*stages)]
-
-    def _downfall(self, model: str) -> str | None:
-        for path in self._foundations(model):
+    def _new_failure(self, records: list[str]) -> str | None:
+        for path in records:
             record = Record.find(path)
             if record and not record.ok and record != self._before.get(path):
                 return record.reason
@@ -92,27 +105,20 @@ class Supervisor:
         """Beside a new summary, they would recommend what it may not."""
         if paths.record("compare") not in self._planned:
             _withdraw(paths.record("compare"), "is out of date")
-        rows: dict[tuple[str, str], list[str]] = {}
-        for each in self._study.variants:
-            row = paths.record("evaluate").format(**each._asdict())
-            rows.setdefault((each.model, each.device), []).append(row)
-        for (model, device), records in rows.items():
-            names = Wildcards(fromdict={"model": model, "device": device})
-            path = paths.record("deploy").format(**names)
+        for path, (job, rows) in self._outline.decisions.items():
             if path in self._planned or not (record := Record.find(path)):
                 continue
-            has_changed = record.job != self._jobs.decisions.deploy(names).digest
-            if has_changed or self._planned.intersection(records) or is_behind(record, records):
+            has_changed = record.job != job().digest
+            if has_changed or self._planned.intersection(rows) or is_behind(record, rows):
                 _withdraw(path, "is out of date")
 
-
-def withdraw_leftovers(study: Study) -> None:
-    """Those of an earlier study in this folder, which would still say "Ship"."""
-    made = {paths.record("deploy").format(**each._asdict()) for each in study.variants}
-    made |= {paths.record("compare")} if study.comparison else set()
-    for stage in ("deploy", "compare"):
-        for record in sorted(set(ownership.records_with_files(stage)) - made):
-            _withdraw(record, "the study no longer makes")
+    def _withdraw_leftovers(self) -> None:
+        """Those of an earlier study in this folder, which would still say "Ship"."""
+        made = set(self._outline.decisions)
+        made |= {paths.record("compare")} if self._outline.compares else set()
+        for stage in ("deploy", "compare"):
+            for record in sorted(set(ownership.records_with_files(stage)) - made):
+                _withdraw(record, "the study no longer makes")
 
 
 def _withdraw(path: str, which: str) -> None:
