@@ -122,7 +122,7 @@ rule time:
     log:
         paths.log("time"),
     localrule: True
-    threads: jobs.variant.timing_threads
+    threads: jobs.timings.time_threads
     resources:
         **jobs.variant.slots(),
         **needs.on_host("time", mem_mb=4000),

@@ -1,12 +1,14 @@
+import fcntl
 import os
 import threading
 
 import pytest
 
-from edgebench.agent.lock import is_taken, try_lock
+from edgebench.agent.lock import HOST_LOCK, is_taken, try_lock
 from edgebench.engine.locks import (
     HOST_LOCK_VARIABLE,
     NOTE_VARIABLE,
+    alone_on_the_host,
     host_lock,
     off_the_host,
     read_note,
@@ -85,3 +87,15 @@ def test_the_host_is_timed_while_a_job_waits_on_a_board_and_the_job_then_waits(
     thread.join()
     assert order == ["timing began", "timing ended", "job went on"]
     assert read_note(note) is None
+
+
+def test_a_job_that_shares_the_host_can_take_it_alone_for_a_while(tmp_path, monkeypatch):
+    def can_share():
+        with (tmp_path / HOST_LOCK).open() as other:
+            return try_lock(other.fileno(), fcntl.LOCK_SH)
+
+    with host_lock(exclusive=False) as descriptor:
+        monkeypatch.setenv(HOST_LOCK_VARIABLE, str(descriptor))
+        with alone_on_the_host():
+            assert not can_share()
+        assert can_share() and is_held(tmp_path / HOST_LOCK)

@@ -5,7 +5,7 @@ import pytest
 from edgebench import files
 from edgebench.engine import wrapper
 from edgebench.engine.job import Call, Job
-from edgebench.engine.records import Retry
+from edgebench.engine.records import Record, Retry
 from edgebench.errors import Provisional
 
 
@@ -63,3 +63,26 @@ def test_a_provisional_result_is_published_and_done_again_next_time(tmp_path, mo
         record = wrapper.Wrapper(job, call, log).run()
     assert (record.status, record.retry) == ("ok", Retry.NEXT_RUN)
     assert Path("out.json").read_text() == "alone"
+
+
+@pytest.mark.parametrize("status", ["ok", "failed"])
+def test_a_twins_outputs_are_copied_with_what_it_read(tmp_path, monkeypatch, status):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("EDGEBENCH_LOCK_DIR", str(tmp_path))
+    names = ["net.onnx", "net.onnx.data", "source/inner/file"]
+    for name in names:
+        files.write_json(Path("a", name), name)
+    Record(status, outputs=["a/net.onnx", "a/source"], reads={"w": "1"}).write(Path("a.json"))
+    outputs = {"graph": "b/net.onnx", "source": "b/source"}
+    call = Call({}, outputs, "b.json", [], [], 600, "", twin="a.json", folders=["source"])
+    monkeypatch.setattr(
+        wrapper.Wrapper, "_call_function", lambda self, *_: self.staged["graph"].write_text("own")
+    )
+    with Path("job.log").open("wb", buffering=0) as log:
+        record = wrapper.Wrapper(Job("export", "b", "unused:unused", [], ""), call, log).run()
+    assert record.ok
+    if status == "ok":
+        assert [files.read_json(Path("b", name)) for name in names] == names
+        assert record.reads == {"w": "1"}
+    else:
+        assert (Path("b/net.onnx").read_text(), record.reads) == ("own", {})

@@ -5,6 +5,7 @@ import onnx
 import onnx.parser
 import pytest
 
+from edgebench.engine.stamps import READS_VARIABLE, stamp
 from edgebench.errors import Failed
 from edgebench.files import read_json
 from edgebench.graph.session import open_plain
@@ -60,7 +61,9 @@ def test_a_state_may_have_its_batch_second(interface):
     assert found["outputs"]["y"]["shape"] == [1, 4, 10]
 
 
-def test_an_input_that_takes_only_certain_values_gets_the_data_sets(interface, tmp_path):
+def test_an_input_that_takes_only_certain_values_gets_the_data_sets(
+    interface, tmp_path, monkeypatch
+):
     with pytest.raises(Failed, match=r"data set of `arrays`, or .*'constants=\{.*rate: VALUE\}'"):
         interface(BY_RATE)
 
@@ -68,9 +71,13 @@ def test_an_input_that_takes_only_certain_values_gets_the_data_sets(interface, t
         np.savez(arrays := tmp_path / "x.npz", x=np.ones((2, 3)), rate=rate)
         return interface(BY_RATE, arrays=arrays, is_onnx=is_onnx)
 
+    monkeypatch.setenv(READS_VARIABLE, str(reads := tmp_path / "reads.json"))
+    interface(reshaping("1, -1", "N, 10"), arrays=tmp_path / "x.npz")
+    assert not reads.exists()
     for always in ([16000] * 2, 16000):
         found = with_rate(always)
         assert list(found["inputs"]) == ["x"] and "'rate' is built in as 16000" in found["notes"][0]
+    assert read_json(reads) == {str(tmp_path / "x.npz"): stamp(tmp_path / "x.npz")}
     for found in (with_rate([16000, 15999]), with_rate([16000] * 2, is_onnx=False)):
         assert (list(found["inputs"]), found["notes"]) == (["x", "rate"], [])
     with pytest.raises(Failed, match=r"does not run with .*, from the data set"):

@@ -14,7 +14,7 @@ DEFAULT_TIME_LIMIT_S = 3600.0
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Job:
-    """What a result is made from. It is made again when any field but `untracked` changes."""
+    """What a result is made from. It is made again when any field changes, but for two."""
 
     stage: str
     subject: str
@@ -23,6 +23,7 @@ class Job:
     fingerprint: str  # of the code, the locks and the user's files
     settings: dict[str, Any] = field(default_factory=dict)
     untracked: dict[str, Any] = field(default_factory=dict)  # more, that cannot change the result
+    retry_key: str = ""  # a new one only has a failure tried again
     untracked_inputs: list[str] = field(default_factory=list)
     row: str | None = None  # the output that is a row of the report
     time_limits: int = 1  # how many of its stage's it may take
@@ -40,7 +41,7 @@ class Job:
 
     @property
     def digest(self) -> str:
-        tracked = vars(self) | {"untracked": None}
+        tracked = vars(self) | {"untracked": None, "retry_key": None}
         return sha256_of_json(json.loads(json.dumps(tracked)))  # as the wrapper gets it
 
 
@@ -55,6 +56,7 @@ class Call:
     optional: list[str]  # records whose failure the function hears of, as `missing`
     time_limit_s: float
     remedies: str  # a fingerprint; when it changes, lasting failures are tried again
+    twin: str | None = None  # the record of a job that makes the same outputs, which this copies
     folders: list[str] = field(default_factory=list)  # the names of such outputs
     private: dict[str, str] = field(default_factory=dict)  # texts, and what logs say instead
 

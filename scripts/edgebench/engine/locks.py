@@ -67,6 +67,20 @@ def off_the_host() -> Iterator[None]:
         _take_in_turn(descriptor, fcntl.LOCK_SH)
 
 
+@contextmanager
+def alone_on_the_host() -> Iterator[None]:
+    """For a job that learns only as it runs that it must measure. Its workers get the new lock."""
+    if (shared := os.environ.get(HOST_LOCK_VARIABLE)) is None:
+        yield
+        return
+    with off_the_host(), host_lock(exclusive=True) as descriptor:
+        os.environ[HOST_LOCK_VARIABLE] = str(descriptor)
+        try:
+            yield
+        finally:
+            os.environ[HOST_LOCK_VARIABLE] = shared
+
+
 def _take_in_turn(descriptor: int, mode: int) -> None:
     """A job holds the gate while it waits, so later jobs queue behind one that wants the machine
     alone. Without the gate, overlapping shared jobs would keep it out for ever."""

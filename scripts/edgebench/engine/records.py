@@ -30,7 +30,7 @@ class Record:
     optional: list[str] = field(default_factory=list)
     job: str = ""  # a digest, like `inputs`
     inputs: str = ""
-    reads: dict[str, str | None] = field(default_factory=dict)  # a user's function's, with stamps
+    reads: dict[str, str | None] = field(default_factory=dict)  # the user's files, with stamps
     remedies: str = ""
     seconds: float = 0  # that the work took, without installing, or waiting for the host
     # Later than that of the jobs before it, whatever the clocks of a cluster's nodes say.
@@ -55,6 +55,12 @@ class Record:
 
     def write(self, path: Path) -> None:
         write_json(path, {**asdict(self), "retry": self.retry.name.lower()})
+
+    def changed_read(self) -> str | None:
+        changed = (
+            path for path, was in self.reads.items() if stamp(Path(path).expanduser()) != was
+        )
+        return next(changed, None)
 
     def is_due(self, retry_failed: bool, remedies: str) -> bool:
         asked = retry_failed or remedies != self.remedies
@@ -82,9 +88,8 @@ def why_stale(job: Job, call: Call, earlier: Iterable[str], retry_failed: bool) 
         return "it has other inputs"
     if is_behind(record, earlier):
         return "an input was made after it"
-    for path, was in record.reads.items():
-        if stamp(Path(path).expanduser()) != was:
-            return f"your function uses {path}, which has changed"
+    if path := record.changed_read():
+        return f"it has read {path}, which has changed"
     return None
 
 

@@ -1,13 +1,21 @@
 """Tells whether a file is still the same."""
 
 import glob
+import os
 from pathlib import Path
 
-from edgebench.files import sha256_of, sha256_of_json
+from edgebench.files import sha256_of, sha256_of_json, write_json
 from edgebench.paths import RESULTS
 
 LARGEST_HASHED_BYTES = 4_000_000
 PATTERN = "<any>"  # in a path, which then stands for the names of the files that it matches
+READS_VARIABLE = "EDGEBENCH_READS"  # names the file from which the wrapper learns what a job read
+
+
+def note_read(file: Path) -> None:
+    """For a stage that seldom needs one of the user's files, and depends on it only then."""
+    if READS_VARIABLE in os.environ:
+        write_json(Path(os.environ[READS_VARIABLE]), {str(file): stamp(file)})
 
 
 def stamp(path: Path) -> str | None:

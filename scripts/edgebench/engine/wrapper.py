@@ -1,5 +1,6 @@
 """Runs one job so that, whatever happens to it, Snakemake finds its outputs and a record."""
 
+import shutil
 import signal
 import subprocess
 import sys
@@ -24,6 +25,7 @@ from edgebench.engine.locks import (
 from edgebench.engine.process import run_guarded
 from edgebench.engine.progress import Progress, exit_if_orphaned, last_lines, plain_text
 from edgebench.engine.records import Record, Retry, remove
+from edgebench.engine.stamps import READS_VARIABLE
 from edgebench.errors import Failed, Provisional, Transient, Unsupported
 from edgebench.files import read_json, weights_file, write_json
 from edgebench.privacy import redact, redact_json
@@ -52,8 +54,11 @@ class Wrapper:
     def run(self) -> Record:
         upstream = [Record.read(Path(path)) for path in self.call.upstream]
         optional = [Record.read(Path(path)) for path in self.call.optional]
+        twin = [Record.read(Path(self.call.twin))] if self.call.twin else []
+        earlier = [*upstream, *optional, *twin]
         with self.progress:
-            record = _first_failure(upstream) or self._work(missing=_first_failure(optional))
+            record = _first_failure(upstream) or self._copy(*twin)
+            record = record or self._work(missing=_first_failure(optional))
         if not record.ok:
             if self.job.essential:
                 return record
@@ -69,10 +74,30 @@ class Wrapper:
             reads=self._reads,
             remedies=self.call.remedies,
             seconds=self._seconds,
-            finished=max([time.time(), *(each.finished + 0.001 for each in upstream + optional)]),
+            finished=max([time.time(), *(each.finished + 0.001 for each in earlier)]),
         )
         self._publish(record)
         return record
+
+    def _copy(self, twin: Record | None = None) -> Record | None:
+        """None if the twin has nothing to give: the job then gets a log and a reason of its own."""
+        if not (twin and twin.ok):
+            return None
+        try:
+            self._stage_empty_outputs()
+            for output, staged in zip(map(Path, twin.outputs), self.staged.values(), strict=True):
+                if output.is_dir():
+                    shutil.copytree(output, staged, dirs_exist_ok=True)
+                else:
+                    shutil.copyfile(output, staged)
+                if weights_file(output).exists():
+                    shutil.copyfile(weights_file(output), weights_file(staged))
+        except OSError:
+            return None
+        self._reads = twin.reads
+        self.log.write(f"copied from {twin.outputs[0]}\n".encode())
+        self.progress.say("copied")
+        return Record(retry=twin.retry)
 
     def _work(self, missing: Record | None) -> Record:
         if self.job.passing_fault:
@@ -136,6 +161,7 @@ class Wrapper:
         limit = self.call.time_limit_s
         variables = environments.child_variables()
         variables |= {HOST_LOCK_VARIABLE: str(lock), NOTE_VARIABLE: str(self._note)}
+        variables[READS_VARIABLE] = str(reads.absolute())
         try:
             status = run_guarded(command, self.log, limit, variables, [lock], self._child_waits)
         except subprocess.TimeoutExpired:

@@ -12,12 +12,11 @@ from edgebench.stages.requests import ExportRequest
 
 def run(request: ExportRequest) -> None:
     exported, source = request.exported, request.source
-    found = {
-        name: Path(file) if isinstance(file, str) else download(**file)
-        for name, file in request.files.items()
-    }
+    urls, found = request.urls or {}, {name: Path(file) for name, file in request.files.items()}
     for name, expected in request.checksums.items():
-        if (actual := sha256_of(found[name])) != expected:
+        if name in urls:
+            found[name] = download(urls[name], expected)
+        elif (actual := sha256_of(found[name])) != expected:
             raise Failed(f"{found[name]} has the SHA-256 {actual}, not {expected}")
     about = pkgutil.resolve_name(request.function)(exported, source, **found, **request.settings)
     defaults = {"origin": request.origin, "preprocess": {}, "random_weights": False, "notes": []}

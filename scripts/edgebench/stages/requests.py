@@ -42,7 +42,8 @@ class ExportRequest(Request, rule="export"):
     source: Path = output_file()
     origin: str
     function: str
-    files: dict[str, str | dict[str, str]]  # a path, or a download's `url` and `sha256`
+    files: dict[str, str]
+    urls: dict[str, str] | None = untracked()  # of some of the files, which checksums identify
     checksums: dict[str, str] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
     stated: dict[str, Any] = field(default_factory=dict)

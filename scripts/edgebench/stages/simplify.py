@@ -6,6 +6,7 @@ from typing import Any
 
 from edgebench.datasets.arrays import first_batch
 from edgebench.datasets.npz import StoredArray, arrays_of
+from edgebench.engine.stamps import note_read
 from edgebench.errors import Failed, Transient, Unsupported
 from edgebench.graph import storage
 from edgebench.graph.simplify import simplify
@@ -23,7 +24,7 @@ def run(request: SimplifyRequest) -> None:
         if request.arrays is None or isinstance(fault, Transient | Unsupported):
             raise
         print(f"Without the data set, {fault}")
-    arrays = Path(request.arrays)
+    note_read(arrays := Path(request.arrays))
     settled = _settings(exported, arrays, constants) if request.is_onnx else {}
     remarks = [
         f"The input {name!r} is built in as {value}, which it is in every sample, because the "

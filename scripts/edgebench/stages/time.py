@@ -1,7 +1,10 @@
 """The `time` stage: a variant's part of the race, or a timing of its own."""
 
+from contextlib import nullcontext
+
 from edgebench.agent.heats import BASELINE
 from edgebench.analysis.timing_file import timing_of
+from edgebench.engine.locks import alone_on_the_host
 from edgebench.errors import Failed, Provisional, Transient
 from edgebench.files import read_json, write_json
 from edgebench.stages.race import is_built, measure
@@ -21,7 +24,8 @@ def run(request: TimeRequest) -> None:
                 "error": request.missing,
                 "passing": False,
             }
-        measured = measure(request, {name: artifact}, baseline if has_baseline else None)
+        with nullcontext() if request.access else alone_on_the_host():
+            measured = measure(request, {name: artifact}, baseline if has_baseline else None)
         if fault := measured["faults"].get(name):
             raise (Transient if fault["passing"] else Failed)(fault["error"])
     own = timing_of(measured, name) | {"apart": left_out and left_out["error"]}

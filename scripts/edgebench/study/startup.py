@@ -20,6 +20,7 @@ from edgebench.study.build import build_study
 from edgebench.study.cli import doctor
 from edgebench.study.config_file import read_config
 from edgebench.study.entities import Study
+from edgebench.study.jobs.common import Wildcards
 from edgebench.study.jobs.every import Jobs
 from edgebench.study.probing import Survey
 from edgebench.study.resources import Needs
@@ -41,11 +42,6 @@ class Plan(NamedTuple):
     def names(self) -> dict[str, list[str]]:
         keys = ("datasets", "models", "backends", "precisions", "devices")
         return {key: list(getattr(self.study, key)) for key in keys}
-
-
-class _DeployWildcards(NamedTuple):
-    model: str
-    device: str
 
 
 def start(engine: Engine) -> Plan:
@@ -94,7 +90,7 @@ def _outline(study: Study, jobs: Jobs) -> Outline:
     decisions: dict[str, Decision] = {}
     for each in study.variants:
         deploy, row = (r.format(**each._asdict()) for r in paths.records("deploy", "evaluate"))
-        job = partial(jobs.decisions.deploy, _DeployWildcards(each.model, each.device))
+        job = partial(jobs.decisions.deploy, Wildcards(model=each.model, device=each.device))
         decisions.setdefault(deploy, Decision(job, [])).rows.append(row)
     return Outline(
         call=jobs.call,

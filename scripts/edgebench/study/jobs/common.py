@@ -15,6 +15,15 @@ from edgebench.tasks.settings import Decoding
 RUNNER = ("edgebench.agent.session", "edgebench.agent.__main__")
 
 
+class Wildcards(dict[str, str]):
+    """Like Snakemake's, to plan a job that it has not asked for."""
+
+    def __getattr__(self, name: str) -> str:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+
 def decoding_of(model: Model) -> Decoding:
     file = model.detector and model.detector["file"]
     files = with_imports([Path(file)], Path(file).parent) if file else []
@@ -45,13 +54,13 @@ def job(
     code = fingerprints.of_code(loaded, tuple(environments))
     return Job(
         request.stage,
-        "/".join(wildcards),
+        "/".join(name for _, name in wildcards.items()),
         f"{type(request).__module__}:{type(request).__name__}",
         list(environments),
         fingerprints.digest([code, salt, *map(fingerprints.of_user_path, user_paths)]),
         request.values(Role.SETTING),
         request.values(Role.UNTRACKED),
-        request.names(Role.UNTRACKED_INPUT),
+        untracked_inputs=request.names(Role.UNTRACKED_INPUT),
         row=next(iter(request.names(Role.ROW)), None),
         **flags,
     )

@@ -1,5 +1,6 @@
 """The job that tells which nodes lost a variant's accuracy."""
 
+from collections.abc import Collection
 from typing import Any
 
 from edgebench import paths
@@ -9,6 +10,7 @@ from edgebench.engine.job import Job
 from edgebench.stages.requests import ErrorsRequest
 from edgebench.study.entities import Study, Variant
 from edgebench.study.jobs.common import job
+from edgebench.study.jobs.twins import Twins
 from edgebench.study.probing import Survey
 from edgebench.study.routes import Files, Routes
 
@@ -21,6 +23,12 @@ class ErrorJobs:
         self._facts = survey.facts
         self._unreachable = survey.unreachable
         self._routes = routes
+        every = [each._asdict() for each in study.variants]
+        self._twins = Twins("errors", every, self.errors, self.inputs)
+
+    def twin(self, wildcards: Any, targets: Collection[str]) -> Files:
+        """The table is the graph's, whichever backend or device takes that."""
+        return self._twins.input_of(wildcards, targets) if self.inputs(wildcards) else {}
 
     def inputs(self, wildcards: Any) -> Files:
         variant = Variant(**wildcards)

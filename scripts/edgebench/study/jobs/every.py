@@ -40,11 +40,12 @@ class Jobs:
         return Call(
             upstream=list(inputs.pop("upstream", [])),
             optional=list(inputs.pop("optional", [])),
+            twin=inputs.pop("twin", None),
             inputs=inputs,
             outputs=outputs,
             record=record,
             time_limit_s=limit_s * job.time_limits,
-            remedies=self._remedies,
+            remedies=self._remedies + job.retry_key,
             folders=folders,
             private=self._private,
         )

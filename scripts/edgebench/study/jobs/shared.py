@@ -1,10 +1,12 @@
 """The jobs that a model's variants share."""
 
-from dataclasses import asdict
-from pathlib import Path
+from collections.abc import Collection
 from typing import Any
 
+from edgebench.api.source import Download
+from edgebench.engine import fingerprints
 from edgebench.engine.job import Job
+from edgebench.privacy import shared_location
 from edgebench.stages.requests import (
     CalibrateRequest,
     ChooseRequest,
@@ -19,13 +21,15 @@ from edgebench.stages.requests import (
 )
 from edgebench.study.entities import Study
 from edgebench.study.jobs.common import RUNNER, job
-from edgebench.study.routes import Routes
+from edgebench.study.jobs.twins import Twins
+from edgebench.study.routes import Files, Routes
 
 
 class SharedJobs:
     def __init__(self, study: Study, routes: Routes) -> None:
         self._study = study
         self._routes = routes
+        self._twins = Twins("export", [{"model": name} for name in study.models], self.export)
 
     def index(self, wildcards: Any) -> Job:
         dataset = self._study.datasets[wildcards.dataset]
@@ -39,17 +43,24 @@ class SharedJobs:
         environments = ["onnx", *([f"unpacked/{dataset.example}"] if dataset.example else [])]
         return job(request, wildcards, environments, dataset.watched)
 
+    def export_inputs(self, wildcards: Any, targets: Collection[str]) -> Files:
+        """An export that is up to date takes no twin, whose every rerun would be its own."""
+        return self._twins.input_of(wildcards, targets, only_if_stale=True)
+
     def export(self, wildcards: Any) -> Job:
         model = self._study.models[wildcards.model]
         source = model.source
+        downloads = {name: f for name, f in source.files.items() if isinstance(f, Download)}
+        urls = {name: each.url for name, each in downloads.items()}
         request = ExportRequest(
-            origin=source.origin,
+            origin=shared_location(source.origin),
             function=source.function,
             files={
-                name: str(file) if isinstance(file, Path) else asdict(file)
+                name: shared_location(urls[name]) if name in urls else str(file)
                 for name, file in source.files.items()
             },
-            checksums=source.checksums,
+            urls=urls,
+            checksums=source.checksums | {name: each.sha256 for name, each in downloads.items()},
             settings=source.settings | ({"shape": model.shape} if source.needs_shape else {}),
             stated=dict(source.stated),
         )
@@ -60,6 +71,7 @@ class SharedJobs:
             source.watched,
             modules=[source.function],
             traced=source.runs_users_code,
+            retry_key=fingerprints.digest([urls]),
         )
 
     def simplify(self, wildcards: Any) -> Job:
@@ -72,7 +84,7 @@ class SharedJobs:
             arrays=str(arrays) if arrays else None,
             is_onnx=model.source.formats[0] == "onnx",
         )
-        return job(request, wildcards, ["onnx"], [arrays] if arrays else [])
+        return job(request, wildcards, ["onnx"])
 
     def prepare(self, wildcards: Any) -> Job:
         model = self._study.models[wildcards.model]

@@ -12,6 +12,7 @@ from edgebench.engine.job import Job
 from edgebench.stages.requests import RaceRequest, TimeRequest, TimingRequest
 from edgebench.study.entities import Study, Variant
 from edgebench.study.jobs.common import RUNNER, decoder_inputs, decoding_of, job, time_limit_s
+from edgebench.study.jobs.variants import EVERY_CORE
 from edgebench.study.probing import Survey
 from edgebench.study.routes import Files, Routes
 
@@ -59,6 +60,10 @@ class TimingJobs:
             optional.append(_path(paths.record("race"), variant))
         return files | {"optional": optional}
 
+    def time_threads(self, wildcards: Any, input: Any) -> int:
+        is_on_the_host = self._study.devices[wildcards.device].access is None
+        return is_on_the_host * (1 if input.get("race") else EVERY_CORE)
+
     def time(self, wildcards: Any) -> Job:
         return self._job(TimeRequest, wildcards, [Variant(**wildcards)])
 
@@ -81,7 +86,7 @@ class TimingJobs:
             wildcards,
             ["onnx"],
             modules=[*RUNNER, YARDSTICK, *loaded],
-            exclusive=device.access is None,
+            exclusive=is_race and device.access is None,  # `time` asks only if it measures
             time_limits=1 + len(variants) if is_race else 1,
         )
 
