@@ -2,7 +2,7 @@ rule errors:
     """Replay a variant's roundings on the reference graph, all together and node by node."""
     input:
         unpack(jobs.errors.inputs),
-        unpack(lambda names: jobs.errors.twin(names, workflow.dag_settings.targets)),
+        unpack(lambda names: jobs.errors.twin(names, engine.targets)),
     output:
         table=paths.ERRORS,
         record=paths.record("errors"),

@@ -1,7 +1,7 @@
 rule export:
     """Turn the model's source into ONNX."""
     input:
-        unpack(lambda names: jobs.shared.export_inputs(names, workflow.dag_settings.targets)),
+        unpack(lambda names: jobs.shared.export_inputs(names, engine.targets)),
     output:
         exported=paths.EXPORTED,
         source=directory(paths.SOURCE),
