@@ -7,6 +7,7 @@ import pytest
 from edgebench.agent import heats, race, system
 from edgebench.analysis.speed import speed_values
 from edgebench.analysis.timing_file import timing_of
+from support.timings import CONDITIONS
 
 
 def run(sides, **more):
@@ -18,8 +19,7 @@ def heats_of(measured):
 
 
 def figures(measured, name):
-    held = {"threads": 1, "cpus": None, "settings": {}}
-    return speed_values(timing_of(measured | held, name) | {"apart": None}, 1, None)
+    return speed_values(timing_of(measured | CONDITIONS, name), 1, None)
 
 
 def test_all_take_turns_and_the_baseline_starts_once_a_round(side, tmp_path):

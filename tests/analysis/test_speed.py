@@ -7,6 +7,7 @@ import pytest
 
 from edgebench.analysis.speed import latency_ms, speedup
 from edgebench.analysis.timing_file import timing_of
+from support.timings import CONDITIONS
 
 TURNS = 12
 
@@ -24,9 +25,11 @@ def simulated(generator, rounds, ratio, busy_share=0.0):
             return {"blocks_ms": blocks.tolist(), "blocks_s": []}
 
         sides = {"variant": side(10 / ratio, 3), "baseline": side(10, 2)}
-        return {"sides": sides, "turn_loads": (0.5 * busy).tolist(), "seconds": 1}
+        loads = {"turn_loads": (0.5 * busy).tolist(), "other_load": 0, "sampling_load": 0}
+        return {"sides": sides, "seconds": 1, **loads}
 
-    race = {"rows": {"variant": {"alone_s": [0, 0], "application": {}}}, "unpaired": {}}
+    alone = {"alone_s": [0, 0], "application": {}, "usage": {}, "parts": {}}
+    race = {"rows": {"variant": alone}, "unpaired": {}, **CONDITIONS}
     race |= {"state": {"series": {}}, "rounds": [one_round() for _ in range(rounds)]}
     timing = timing_of(race, "variant")
     counted = [each for each in timing["rounds"] if each["counted"]]

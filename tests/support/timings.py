@@ -3,9 +3,12 @@
 from edgebench.agent import race
 from edgebench.analysis.timing_file import timing_of
 
+# What the session and the stage add to a race.
+CONDITIONS = {"device": {}, "threads": 1, "cpus": None, "settings": {}}
+
 
 def timed(variant, baseline, rounds, seconds, sensing=None, then=None, **more):
     sides = {"variant": variant} | ({"baseline": baseline} if baseline else {})
     then = then and {"variant": then}
     measured = race.measure(sides, ["variant"], rounds, seconds, sensing, then=then, **more)
-    return timing_of(measured, "variant")
+    return timing_of(measured | CONDITIONS, "variant")

@@ -2,11 +2,12 @@
 
 from bisect import bisect
 from statistics import median
-from typing import Any
+from typing import TypeVar
 
 from edgebench.agent.heats import BASELINE
 from edgebench.agent.race import DISTURBING_LOAD, FEWEST_ROUNDS
 from edgebench.agent.rounds import YARDSTICK
+from edgebench.api.timing import Attempt, DeviceState, Race, Round, SharedRound, Timing
 from edgebench.files import sha256_of_json
 
 # With fewer, the median lies firmly among the disturbed turns, for every side alike.
@@ -14,41 +15,61 @@ FEWEST_CALM_TURNS = 0.25
 # These follow whichever side has its turn.
 OF_THE_RUNNING_SIDE = ("cpu_mhz", "busy_cpu", "gpu_mhz")
 
-Json = dict[str, Any]
+Item = TypeVar("Item")
 
 
-def timing_of(race: Json, name: str) -> Json:
-    own, unpaired = dict(race["rows"][name]), race["unpaired"].get(name)
-    every = _with_counted_turns(race["rounds"])
+def timing_of(race: Race, name: str) -> Timing:
+    own, unpaired = race["rows"][name], race["unpaired"].get(name)
+    every = list(zip(race["rounds"], _counted_turns(race["rounds"]), strict=True))
     is_paired = name != BASELINE and not unpaired
-    roles = {name: "variant", YARDSTICK: "yardstick"} | (
-        {BASELINE: "baseline"} if is_paired else {}
-    )
-    rounds = [
-        {key: value for key, value in each.items() if key != "sides"}
-        | {roles[side]: blocks for side, blocks in each["sides"].items() if side in roles}
-        for each in every
-        if name in each["sides"]
+    rounds = [_part_in(each, name, is_paired, t) for each, t in every if name in each["sides"]]
+    spans = [own["alone_s"], *(span for each in rounds for span in each["variant"]["blocks_s"])]
+    state = _while_it_ran(race["state"], spans) | {"alone_s": own["alone_s"]}
+    application = dict(own["application"])
+    if sustained := application.get("sustained"):
+        state, application["sustained"] = _followed_by(state, sustained, race["ended_s"])
+    # Of every heat, as in the baseline's own row.
+    baseline_ms = [
+        median(each["sides"][BASELINE]["blocks_ms"][turn])
+        for each, turns in every
+        if is_paired and BASELINE in each["sides"]
+        for turn in turns
     ]
-    alone_s = own.pop("alone_s")
-    spans = [alone_s, *(span for each in rounds for span in each["variant"]["blocks_s"])]
-    state = _while_it_ran(race["state"], spans) | {"alone_s": alone_s}
-    if sustained := own["application"].get("sustained"):
-        state, sustained = _followed_by(state, sustained, race["ended_s"])
-        own["application"] = own["application"] | {"sustained": sustained}
     return {
-        **{key: race[key] for key in ("device", "threads", "cpus", "settings") if key in race},
-        **own,
+        "device": race["device"],
+        "threads": race["threads"],
+        "cpus": race["cpus"],
+        "settings": race["settings"],
+        "usage": own["usage"],
+        "parts": own["parts"],
+        "application": application,
         "rounds": rounds,
-        # Of every heat, as in the baseline's own row.
-        "baseline_blocks_ms": _block_medians(every, BASELINE) if is_paired else [],
+        "baseline_blocks_ms": baseline_ms,
         "heat": sha256_of_json([each["seconds"] for each in rounds])[:12],
         "unpaired": unpaired,
+        "apart": None,
         "state": state,
     }
 
 
-def _with_counted_turns(rounds: list[Json]) -> list[Json]:
+def _part_in(shared: SharedRound, name: str, is_paired: bool, counted: list[int]) -> Round:
+    blocks = shared["sides"]
+    own: Round = {
+        "seconds": shared["seconds"],
+        "other_load": shared["other_load"],
+        "turn_loads": shared["turn_loads"],
+        "sampling_load": shared["sampling_load"],
+        "counted": counted,
+        "variant": blocks[name],
+    }
+    if is_paired and BASELINE in blocks:
+        own["baseline"] = blocks[BASELINE]
+    if YARDSTICK in blocks:
+        own["yardstick"] = blocks[YARDSTICK]
+    return own
+
+
+def _counted_turns(rounds: list[SharedRound]) -> list[list[int]]:
     """Under a load that comes and goes, one side's median could fall among the slow turns and
     another's among the fast. So only the calm turns count, where every side has enough of them."""
     calm = [
@@ -63,16 +84,11 @@ def _with_counted_turns(rounds: list[Json]) -> list[Json]:
         return share >= FEWEST_CALM_TURNS and calm_rounds >= min(FEWEST_ROUNDS, len(own))
 
     if not all(map(has_enough, {side for each in rounds for side in each["sides"]})):
-        calm = [list(range(len(each["turn_loads"]))) for each in rounds]
-    return [each | {"counted": turns} for each, turns in zip(rounds, calm, strict=True)]
+        return [list(range(len(each["turn_loads"]))) for each in rounds]
+    return calm
 
 
-def _block_medians(rounds: list[Json], side: str) -> list[float]:
-    own = (each for each in rounds if side in each["sides"])
-    return [median(each["sides"][side]["blocks_ms"][t]) for each in own for t in each["counted"]]
-
-
-def _while_it_ran(state: Json, spans: list[list[float]]) -> Json:
+def _while_it_ran(state: DeviceState, spans: list[list[float]]) -> DeviceState:
     edges = [edge for span in spans for edge in span]
     series = {
         name: [r for r in readings if name not in OF_THE_RUNNING_SIDE or bisect(edges, r[0]) % 2]
@@ -81,7 +97,9 @@ def _while_it_ran(state: Json, spans: list[list[float]]) -> Json:
     return state | {"series": series}
 
 
-def _followed_by(state: Json, sustained: Json, start_s: float) -> tuple[Json, Json]:
+def _followed_by(
+    state: DeviceState, sustained: Attempt, start_s: float
+) -> tuple[DeviceState, Attempt]:
     """Its long run goes right after the rounds on the time axis, without the other variants'."""
     later = sustained["state"]
     series = {
@@ -91,11 +109,18 @@ def _followed_by(state: Json, sustained: Json, start_s: float) -> tuple[Json, Js
         ]
         for name in state["series"] | later["series"]
     }
-    joined = {
-        key: state[key] + [each for each in later[key] if each not in state[key]]
-        for key in ("clocks", "brakes", "problems")
+    joined = state | {
+        "series": series,
+        "clocks": _union(state["clocks"], later["clocks"]),
+        "brakes": _union(state["brakes"], later["brakes"]),
+        "problems": _union(state["problems"], later["problems"]),
     }
-    told = {key: value for key, value in sustained.items() if key != "state"}
+    told = sustained.copy()
+    del told["state"]
     if "steps" in told:
         told["steps"] = [[start_s + start, start_s + end, ms] for start, end, ms in told["steps"]]
-    return state | joined | {"series": series}, told
+    return joined, told
+
+
+def _union(first: list[Item], second: list[Item]) -> list[Item]:
+    return first + [each for each in second if each not in first]

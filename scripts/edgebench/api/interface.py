@@ -30,13 +30,16 @@ class Signature(TypedDict):
     outputs: dict[str, OutputSpec]
 
 
-class Interface(Signature):
+class GraphSignature(Signature):
     quantized: bool
+
+
+class Interface(GraphSignature):
     batch: int
     macs: int | None  # of one sample
     notes: list[str]
     sha256: str
-    keypoint_values: NotRequired[int]  # for each box of a pose model
+    keypoint_values: int  # for each box of a pose model; else 0
 
 
 def read_interface(file: Path) -> Interface:

@@ -13,15 +13,51 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypedDict
 
+from edgebench.files import read_json
+
+
+class Preprocess(TypedDict, total=False):
+    """As the config's `preprocess`."""
+
+    size: Any  # a side, or a height and a width
+    layout: str
+    resize: str
+    crop: float
+    pad: int
+    anchor: str
+    interpolation: str
+    channels: str
+    scale: float
+    mean: float | list[float]
+    std: float | list[float]
+
+
+class Head(TypedDict, total=False):
+    """A Darknet detector's yolo layer, as in the config's `heads`."""
+
+    anchors: list[list[float]]
+    scale_x_y: float
+    new_coords: bool
+
 
 class About(TypedDict, total=False):
-    """What a source knows of its model. It is kept as source.json."""
+    """What a source knows of its model."""
 
     origin: str  # where that is more exact than the config's `source`
-    preprocess: dict[str, Any]  # defaults for the config's
-    heads: dict[str, Any]  # of a Darknet detector, as the config's `heads`
+    preprocess: Preprocess  # defaults for the config's
+    heads: dict[str, Head]  # by output
     random_weights: bool
     notes: list[str]  # sentences for the report
+
+
+class SourceInfo(About):
+    """source.json, in which only `heads` may be absent."""
+
+    sha256: str
+
+
+def read_source(folder: Path) -> SourceInfo:
+    return read_json(folder / "source.json")
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""timing.json: one variant's part of a measurement, and the state of its device meanwhile."""
+"""A race, and timing.json: one variant's part of it, with the state of its device meanwhile."""
 
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
@@ -110,6 +110,31 @@ class Timing(Conditions, Alone):
     unpaired: str | None  # why it ran without the baseline
     apart: str | None  # why it ran without the other variants
     state: DeviceState
+
+
+class SharedRound(RoundLoad):
+    sides: dict[str, Blocks]  # by benchmark process
+
+
+class Entrant(Alone):
+    alone_s: list[float]
+
+
+class Fault(TypedDict):
+    error: str
+    passing: bool  # it is transient
+
+
+class Race(Conditions):
+    """Variants that were timed together, by name. Where none could start, it has only `rows` and
+    `faults`."""
+
+    rows: dict[str, Entrant]
+    faults: dict[str, Fault]
+    unpaired: dict[str, str]
+    rounds: list[SharedRound]
+    state: DeviceState
+    ended_s: float
 
 
 def read_timing(file: Path) -> Timing:

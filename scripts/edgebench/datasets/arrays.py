@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from edgebench.api.interface import InputSpec
+from edgebench.api.tensors import Tensors
 from edgebench.datasets.npz import StoredArray, arrays_of, feedable
 from edgebench.datasets.preprocess import FEWEST_LEVELS, MOST_CLIPPED, real_range
 from edgebench.errors import Failed
@@ -15,7 +17,7 @@ SHARD_BYTES = 16_000_000
 
 
 def write_arrays(
-    listed: dict[str, Any], split: str, inputs: dict[str, Any], batch: int, folder: Path
+    listed: dict[str, Any], split: str, inputs: dict[str, InputSpec], batch: int, folder: Path
 ) -> tuple[int, dict[str, Any]]:
     """The number of samples, and the "inputs" of samples.json."""
     rows, file = listed[split], Path(listed["files"][split])
@@ -40,7 +42,7 @@ def write_arrays(
     return len(rows), stored
 
 
-def first_batch(file: Path, inputs: dict[str, Any], batch: int) -> dict[str, Any]:
+def first_batch(file: Path, inputs: dict[str, InputSpec], batch: int) -> Tensors:
     """The first sample, repeated."""
     tensors = {}
     for name, array in _matched(file, inputs).items():
@@ -51,7 +53,7 @@ def first_batch(file: Path, inputs: dict[str, Any], batch: int) -> dict[str, Any
     return tensors
 
 
-def _matched(file: Path, inputs: dict[str, Any]) -> dict[str, StoredArray]:
+def _matched(file: Path, inputs: dict[str, InputSpec]) -> dict[str, StoredArray]:
     stored = arrays_of(file)
     arrays = feedable(stored)
     if len(arrays) == len(inputs) == 1:
@@ -82,7 +84,7 @@ def _check_shape(array: StoredArray, name: str, shape: list[int], batch: int) ->
         )
 
 
-def _converted(sample: Any, tensor: dict[str, Any], what: str) -> Any:
+def _converted(sample: Any, tensor: InputSpec, what: str) -> Any:
     dtype, is_float = np.dtype(tensor["dtype"]), sample.dtype.kind == "f"
     if is_float and not np.isfinite(sample).all():
         raise Failed(f"{what} has values that are NaN or infinite")
@@ -113,7 +115,7 @@ def _converted(sample: Any, tensor: dict[str, Any], what: str) -> Any:
 class _Span:
     """Whether real values are on the scale that a quantized input was calibrated for."""
 
-    def __init__(self, tensor: dict[str, Any]) -> None:
+    def __init__(self, tensor: InputSpec) -> None:
         self._tensor = tensor
         self._low, self._high, self._clipped, self._count = math.inf, -math.inf, 0, 0
 
@@ -141,7 +143,7 @@ class _Shards:
     """Filled in any order: an array is read in its own, and the samples are shuffled."""
 
     def __init__(
-        self, folder: Path, prefix: str, tensor: dict[str, Any], batches: int, batch: int
+        self, folder: Path, prefix: str, tensor: InputSpec, batches: int, batch: int
     ) -> None:
         shape, dtype = tensor["shape"], np.dtype(tensor["dtype"])
         batch_bytes = math.prod(shape) * dtype.itemsize

@@ -1,14 +1,14 @@
 """Joins the config's preprocessing, the source's and the model's input shape."""
 
-from typing import Any
-
 import numpy as np
 
 from edgebench.agent.pipeline.geometry import Geometry
+from edgebench.api.interface import InputSpec, Quantization
+from edgebench.api.source import Preprocess
 from edgebench.errors import Failed
 from edgebench.graph.shapes import SPATIAL_AXES, image_layout
 
-DEFAULTS: dict[str, Any] = {
+DEFAULTS: Preprocess = {
     "resize": "stretch",
     "crop": 0.875,
     "pad": 0,
@@ -21,14 +21,14 @@ DEFAULTS: dict[str, Any] = {
 }
 ONLY_FOR = {"crop": "center_crop", "pad": "letterbox", "anchor": "letterbox"}
 VALUE_KEYS = {"scale", "mean", "std"}
-UNSCALED = {"scale": 1, "zero_point": 0}
+UNSCALED: Quantization = {"scale": 1, "zero_point": 0}
 # Past these, values are not on the scale that a quantized input was calibrated for.
 FEWEST_LEVELS, MOST_CLIPPED = 16, 0.4
 
 
 class Preprocessing:
     def __init__(
-        self, inputs: dict[str, Any], configured: dict[str, Any], of_source: dict[str, Any]
+        self, inputs: dict[str, InputSpec], configured: Preprocess, of_source: Preprocess
     ) -> None:
         if len(inputs) != 1:
             raise Failed(
@@ -38,7 +38,7 @@ class Preprocessing:
             )
         ((self.input_name, tensor),) = inputs.items()
         shape = tensor["shape"]
-        layout = image_layout(shape, configured.get("layout"))
+        layout = image_layout([*shape], configured.get("layout"))
         if layout is None:
             raise Failed(
                 f"input {self.input_name!r} has the shape {shape}, which is not clearly an image "
@@ -55,37 +55,34 @@ class Preprocessing:
                 "The input is quantized and preprocess has no scale, mean or std, so the pixels "
                 f"0 to 255 span its {tensor['dtype']} range."
             )
-        values = _as_stored(merged, tensor)
-        geometric: dict[str, Any] = {
-            key: merged[key] for key in ("resize", "interpolation", *ONLY_FOR)
-        }
-        self.geometry = Geometry(height, width, depth, **geometric)
-        self.normalize = values | {key: merged[key] for key in ("channels", "layout")}
-        self.normalize["dtype"] = tensor["dtype"]
+        geometric = merged["resize"], merged["interpolation"], merged["crop"], merged["pad"]
+        self.geometry = Geometry(height, width, depth, *geometric, merged["anchor"])
+        self.normalize = {**_as_stored(merged, tensor), "channels": merged["channels"]}
+        self.normalize |= {"layout": layout, "dtype": tensor["dtype"]}
         self.applied = {key: value for key, value in merged.items() if _applies(key, merged)}
 
 
-def _applies(key: str, settings: dict[str, Any]) -> bool:
+def _applies(key: str, settings: Preprocess) -> bool:
     return ONLY_FOR.get(key, settings["resize"]) == settings["resize"]
 
 
-def _check(configured: dict[str, Any], merged: dict[str, Any], depth: int) -> None:
+def _check(configured: Preprocess, merged: Preprocess, depth: int) -> None:
     for key in configured:
         if not _applies(key, merged):
             raise Failed(f"preprocess.{key} has no effect without `resize: {ONLY_FOR[key]}`")
-    for key in ("mean", "std"):
-        if isinstance(merged[key], list) and len(merged[key]) not in (1, depth):
-            raise Failed(f"preprocess.{key} has {len(merged[key])} values for {depth} channels")
+    for key, values in (("mean", merged["mean"]), ("std", merged["std"])):
+        if isinstance(values, list) and len(values) not in (1, depth):
+            raise Failed(f"preprocess.{key} has {len(values)} values for {depth} channels")
 
 
-def real_range(tensor: dict[str, Any]) -> tuple[float, float]:
+def real_range(tensor: InputSpec) -> tuple[float, float]:
     """What the ends of an integer tensor's range stand for."""
     limits, steps = np.iinfo(tensor["dtype"]), tensor.get("quantization", UNSCALED)
     low, high = ((end - steps["zero_point"]) * steps["scale"] for end in (limits.min, limits.max))
     return low, high
 
 
-def _spanning(tensor: dict[str, Any]) -> dict[str, float]:
+def _spanning(tensor: InputSpec) -> Preprocess:
     """What a calibration on whole-range pixels implies: black is the lowest integer."""
     limits, steps = np.iinfo(tensor["dtype"]), tensor["quantization"]
     per_pixel = (limits.max - limits.min) / 255
@@ -93,7 +90,7 @@ def _spanning(tensor: dict[str, Any]) -> dict[str, float]:
     return {"scale": 1, "mean": mean, "std": 1 / (steps["scale"] * per_pixel)}
 
 
-def _as_stored(merged: dict[str, Any], tensor: dict[str, Any]) -> dict[str, Any]:
+def _as_stored(merged: Preprocess, tensor: InputSpec) -> Preprocess:
     """The scale, mean and std that give the input's own numbers, with its quantization in them."""
     dtype, steps = tensor["dtype"], tensor.get("quantization", UNSCALED)
     std = np.multiply(merged["std"], steps["scale"])

@@ -1,18 +1,13 @@
-"""interface.json: what goes into a graph and comes out of it, for the stages that never load it.
-
-A tensor has a `dtype` and a `shape`, in which None is a length that depends on the data. An
-integer one that stands for real numbers has a `quantization`: its `scale` and `zero_point`. An
-output has `sigmoid` if it holds probabilities, and `picks_from` if it comes from an ArgMax or a
-TopK: the number of candidates, or 0 if that is not known.
-"""
+"""Describes a graph's inputs and outputs, for interface.json."""
 
 import math
 import re
-from typing import Any
+from typing import cast
 
 import onnx
 from onnx import numpy_helper
 
+from edgebench.api.interface import GraphSignature, InputSpec, OutputSpec, Quantization
 from edgebench.api.tensors import Tensors
 from edgebench.graph.macs import multiplies
 from edgebench.graph.shapes import DynamicShape
@@ -39,40 +34,37 @@ INTEGER_KERNELS = {
 
 def describe_interface(
     model: onnx.ModelProto, runs: list[Tensors], declared: dict[str, DynamicShape]
-) -> dict[str, Any]:
+) -> GraphSignature:
     """`runs` are outputs for different inputs, and `declared` the shapes that the source gave."""
     links, results = _Links(model.graph), runs[0]
     inferred = activations_of(model)
     shapes = _output_shapes(model.graph, inferred, runs, declared)
 
-    def picking(name: str) -> dict[str, int]:
-        node = links.writer(name, REARRANGING | {"Cast"})
-        if node is None or node.op_type not in PICKING:
-            return {}
-        axis = next(
-            (each.i for each in node.attribute if each.name == "axis"), PICKING[node.op_type]
-        )
-        candidates = inferred.get(node.input[0])
-        return {"picks_from": (candidates and candidates.shape[axis]) or 0}
-
-    def output(name: str) -> dict[str, Any]:
-        return {
+    def output(name: str) -> OutputSpec:
+        spec: OutputSpec = {
             "dtype": results[name].dtype.name,
             "shape": shapes[name],
             "sigmoid": links.origin(name, KEEPING_PROBABILITIES) in PROBABILITIES,
-            **picking(name),
-            **links.quantization(links.writer(name), "QuantizeLinear"),
         }
+        node = links.writer(name, REARRANGING | {"Cast"})
+        if node and node.op_type in PICKING:
+            axes = (each.i for each in node.attribute if each.name == "axis")
+            axis, candidates = next(axes, PICKING[node.op_type]), inferred.get(node.input[0])
+            spec["picks_from"] = (candidates and candidates.shape[axis]) or 0
+        if quantization := links.quantization(links.writer(name), "QuantizeLinear"):
+            spec["quantization"] = quantization
+        return spec
 
-    return {
-        "inputs": {
-            value.name: describe(value)._asdict()
-            | links.quantization(links.reader(value.name), "DequantizeLinear")
-            for value in model.graph.input
-        },
-        "outputs": {name: output(name) for name in results},
-        "quantized": is_quantized(model.graph),
-    }
+    inputs, outputs = input_specs(model.graph), {name: output(name) for name in results}
+    for name, spec in inputs.items():
+        if quantization := links.quantization(links.reader(name), "DequantizeLinear"):
+            spec["quantization"] = quantization
+    return {"inputs": inputs, "outputs": outputs, "quantized": is_quantized(model.graph)}
+
+
+def input_specs(graph: onnx.GraphProto) -> dict[str, InputSpec]:
+    """Of a graph whose inputs' shapes have been fixed."""
+    return {value.name: cast(InputSpec, describe(value)._asdict()) for value in graph.input}
 
 
 def keypoint_values(model: onnx.ModelProto) -> int:
@@ -143,11 +135,11 @@ class _Links:
         node = self.writer(name, REARRANGING | (through or set()))
         return node.op_type if node else None
 
-    def quantization(self, node: onnx.NodeProto | None, op_type: str) -> dict[str, Any]:
+    def quantization(self, node: onnx.NodeProto | None, op_type: str) -> Quantization | None:
         if node is None or node.op_type != op_type:
-            return {}
-        parameters = [self._scalars.get(name) for name in node.input[1:] if name]
-        if None in parameters:  # computed, or one for each channel
-            return {}
-        scale, zero_point, *_ = [*parameters, 0]
-        return {"quantization": {"scale": scale, "zero_point": zero_point}}
+            return None
+        parameters = [name for name in node.input[1:] if name]
+        if not self._scalars.keys() >= set(parameters):  # computed, or one for each channel
+            return None
+        scale, zero_point, *_ = [*(self._scalars[name] for name in parameters), 0]
+        return {"scale": scale, "zero_point": zero_point}

@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
+from edgebench.api.interface import Interface, OutputSpec
 from edgebench.api.tensors import Tensors
 from edgebench.errors import Failed
 from edgebench.files import sha256_of_all, weights_file, write_json
@@ -126,16 +127,20 @@ def simplify(
         store_weights_as_integers(model, weights_in=scratch)
         _name_nodes(model.graph)
         drop_private_metadata(model)
-        described = describe_interface(model, [outputs for _, outputs in trials], declared)
-        _declare_outputs(model.graph, described["outputs"])
+        signature = describe_interface(model, [outputs for _, outputs in trials], declared)
+        _declare_outputs(model.graph, signature["outputs"])
         storage.save(model, simplified, weights_in=scratch)
     macs = write_operations(model, ops)
     batch = shape["batch"] or _batch_size(*trials[0])
-    per_sample = None if macs is None else macs // batch
-    described |= {"batch": batch, "macs": per_sample, "notes": [*remarks, *notes, *faults]}
-    described |= {"keypoint_values": keypoints} if keypoints else {}
-    sha256 = sha256_of_all([simplified, weights_file(simplified)])
-    write_json(interface, described | {"sha256": sha256})
+    described: Interface = {
+        **signature,
+        "batch": batch,
+        "macs": None if macs is None else macs // batch,
+        "notes": [*remarks, *notes, *faults],
+        "keypoint_values": keypoints,
+        "sha256": sha256_of_all([simplified, weights_file(simplified)]),
+    }
+    write_json(interface, described)
 
 
 def _forget_output_lengths(graph: onnx.GraphProto) -> dict[str, DynamicShape]:
@@ -149,7 +154,7 @@ def _forget_output_lengths(graph: onnx.GraphProto) -> dict[str, DynamicShape]:
     return declared
 
 
-def _declare_outputs(graph: onnx.GraphProto, outputs: dict[str, Any]) -> None:
+def _declare_outputs(graph: onnx.GraphProto, outputs: dict[str, OutputSpec]) -> None:
     for value in graph.output:
         output = outputs[value.name]
         element = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(output["dtype"]))

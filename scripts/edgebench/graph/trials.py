@@ -6,21 +6,22 @@ from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
 import onnxsim
 
 from edgebench.agent.channel import lacks_memory
+from edgebench.api.interface import InputSpec
 from edgebench.api.tensors import Tensors
 from edgebench.errors import Failed, Unsupported
 from edgebench.graph import storage
 from edgebench.graph.comparison import Comparison, matches
+from edgebench.graph.interface import input_specs
 from edgebench.graph.session import open_plain
 from edgebench.graph.shapes import DynamicShape, as_key, setting
 from edgebench.graph.structure import PER_CHANNEL_OPSET, opset_of
-from edgebench.graph.tensors import describe, random_tensor
+from edgebench.graph.tensors import random_tensor
 
 PER_CHANNEL_IR_VERSION = 7
 ROUNDING_FUSIONS = [
@@ -102,7 +103,7 @@ CHECKED_BATCHES = 2
 OLDEST_OPSET = 7  # ONNX Runtime's
 
 # Given the inputs' types and shapes and the batch, it returns values from the data set.
-Example = Callable[[dict[str, Any], int], Tensors]
+Example = Callable[[dict[str, InputSpec], int], Tensors]
 
 
 def run_trials(
@@ -110,9 +111,12 @@ def run_trials(
 ) -> Trials:
     """On random inputs, or on the example where the graph takes only certain values."""
     generator, run = np.random.default_rng(0), open_plain(file)
-    tensors = {value.name: describe(value)._asdict() for value in graph.input}
+    tensors = input_specs(graph)
     batches = [
-        {name: random_tensor(generator, **tensor) for name, tensor in tensors.items()}
+        {
+            name: random_tensor(generator, each["dtype"], each["shape"])
+            for name, each in tensors.items()
+        }
         for _ in range(CHECKED_BATCHES)
     ]
     try:
@@ -184,12 +188,12 @@ def _is_folded(
     )
 
 
-def _not_with(tensors: dict[str, Any]) -> str:
+def _not_with(tensors: dict[str, InputSpec]) -> str:
     shapes = ", ".join(f"{name!r} as {tensor['shape']}" for name, tensor in tensors.items())
     return f"the graph does not run with {shapes}"
 
 
-def _advice(tensors: dict[str, Any]) -> str:
+def _advice(tensors: dict[str, InputSpec]) -> str:
     """A few numbers beside the data are settings, such as a sample rate or an image's size."""
     few = [name for name, each in tensors.items() if np.prod(each["shape"]) <= 4]
     if not few or len(tensors) == 1:

@@ -6,6 +6,7 @@ from typing import Any
 
 from huggingface_hub import errors, hf_hub_download
 
+from edgebench.api.source import Preprocess
 from edgebench.errors import Failed, Transient
 from edgebench.files import read_json, sha256_of
 from edgebench.sources.download import kind_of_status
@@ -49,7 +50,7 @@ def download_snapshot(repository: str, revision: str | None) -> Snapshot:
     return Snapshot(repository, folder)
 
 
-def preprocessing(timm_config: dict[str, Any]) -> dict[str, Any]:
+def preprocessing(timm_config: dict[str, Any]) -> Preprocess:
     return {
         "size": list(timm_config["input_size"][1:]),
         "resize": "center_crop",

@@ -10,6 +10,7 @@ from edgebench.api.interface import Interface, read_interface
 from edgebench.api.manifest import read_manifest
 from edgebench.api.row import Origin, Outcome, as_row, with_findings
 from edgebench.api.run import read_run
+from edgebench.api.source import read_source
 from edgebench.api.timing import read_timing
 from edgebench.files import read_json, write_json
 from edgebench.graph.comparison import matches
@@ -25,7 +26,7 @@ def run(request: EvaluateRequest) -> None:
     model, ran = read_interface(request.interface), read_run(request.answers)
     manifest, timed = read_manifest(request.artifact), read_timing(request.timing)
     kind = context["precision_kind"]
-    about, prepared = read_json(request.source / "source.json"), Prepared(inputs)
+    about, prepared = read_source(request.source), Prepared(inputs)
     # Agreement on random inputs or weights says nothing of how a lower precision treats real ones.
     can_match = kind == "fp32" or (context["dataset"] is not None and not about["random_weights"])
     match = None

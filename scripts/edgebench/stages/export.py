@@ -3,6 +3,7 @@
 import pkgutil
 from pathlib import Path
 
+from edgebench.api.source import About, SourceInfo
 from edgebench.errors import Failed
 from edgebench.files import sha256_of, sha256_of_all, weights_file, write_json
 from edgebench.privacy import shared_location
@@ -18,8 +19,10 @@ def run(request: ExportRequest) -> None:
             found[name] = download(urls[name], expected)
         elif (actual := sha256_of(found[name])) != expected:
             raise Failed(f"{found[name]} has the SHA-256 {actual}, not {expected}")
-    about = pkgutil.resolve_name(request.function)(exported, source, **found, **request.settings)
-    defaults = {"origin": request.origin, "preprocess": {}, "random_weights": False, "notes": []}
-    defaults["sha256"] = sha256_of_all(found.values() or [exported, weights_file(exported)])
-    told = defaults | about | request.stated
+    about: About = pkgutil.resolve_name(request.function)(
+        exported, source, **found, **request.settings
+    )
+    sha256 = sha256_of_all(found.values() or [exported, weights_file(exported)])
+    defaults = About(origin=request.origin, preprocess={}, random_weights=False, notes=[])
+    told: SourceInfo = {**defaults, "sha256": sha256, **about, **(request.stated or {})}
     write_json(source / "source.json", told | {"origin": shared_location(told["origin"])})

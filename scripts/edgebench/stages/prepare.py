@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from edgebench.api.source import Preprocess
 from edgebench.datasets.arrays import write_arrays
 from edgebench.datasets.preprocess import Preprocessing
 from edgebench.datasets.shards import write_shards
@@ -83,7 +84,7 @@ def run(request: PrepareRequest) -> None:
 
 
 def _if_an_image(
-    model: dict[str, Any], preprocess: dict[str, Any], about: dict[str, Any], notes: list[str]
+    model: dict[str, Any], preprocess: Preprocess, about: dict[str, Any], notes: list[str]
 ) -> Preprocessing | None:
     """A model without a data set is timed on random inputs, but is deployed for images."""
     try:

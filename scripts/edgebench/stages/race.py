@@ -2,10 +2,12 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from edgebench.agent.channel import Message
 from edgebench.agent.heats import BASELINE
+from edgebench.api.manifest import MANIFEST
+from edgebench.api.timing import Fault, Race
 from edgebench.devices.application import plan_calls
 from edgebench.devices.deployment import Deployment, Inputs
 from edgebench.devices.transports.connect import reach
@@ -13,22 +15,24 @@ from edgebench.errors import Failed, Transient
 from edgebench.files import write_json
 from edgebench.stages.requests import RaceRequest, TimingRequest
 
-Json = dict[str, Any]
-
 
 def run(request: RaceRequest) -> None:
     """Each variant's `time` job tells of what could not be built."""
     baseline = request.baseline if request.baseline and is_built(request.baseline) else None
     built = filter(is_built, request.artifacts)
     rows = {BASELINE if each == baseline else str(each): each for each in built}
-    write_json(request.race, measure(request, rows, baseline) if rows else {})
+    write_json(request.race, measure(request, rows, baseline) if rows else unrun({}))
+
+
+def unrun(faults: dict[str, Fault]) -> Race:
+    return cast(Race, {"rows": {}, "faults": faults})
 
 
 def is_built(artifact: Path) -> bool:
-    return (artifact / "manifest.json").exists()
+    return (artifact / MANIFEST).exists()
 
 
-def measure(request: TimingRequest, rows: dict[str, Path], baseline: Path | None) -> Json:
+def measure(request: TimingRequest, rows: dict[str, Path], baseline: Path | None) -> Race:
     device, inputs, asked = request.device, request.inputs, request.application
     facts = device["facts"]
     # A board with room for only one must get a variant, and with room for two a pair.
@@ -37,7 +41,8 @@ def measure(request: TimingRequest, rows: dict[str, Path], baseline: Path | None
     with reach(request.access, facts) as transport, ExitStack() as kept:
         test_set = Inputs(transport, inputs / "test")
         shards = test_set.send_for_timing()
-        sides, then, faults = {}, {}, {}
+        sides, then = {}, {}
+        faults: dict[str, Fault] = {}
         for name, artifact in artifacts.items():
             try:
                 side = Deployment.of_artifact(transport, artifact, test_set, device).side(shards)
@@ -51,7 +56,7 @@ def measure(request: TimingRequest, rows: dict[str, Path], baseline: Path | None
             except Failed as error:  # such as a runtime that the board cannot get, or hold
                 faults[name] = {"error": str(error), "passing": isinstance(error, Transient)}
         if not then:
-            return {"rows": {}, "faults": faults}
+            return unrun(faults)
         plan: Message = {
             "sides": sides,
             "rows": list(then),
@@ -63,4 +68,4 @@ def measure(request: TimingRequest, rows: dict[str, Path], baseline: Path | None
         measured = transport.ask("measure", plan=plan, cpus=device["cpus"], tuning=device["tuning"])
     if BASELINE in faults:
         measured["unpaired"] = dict.fromkeys(then, faults[BASELINE]["error"])
-    return measured | {"faults": faults | measured["faults"], "device": facts}
+    return cast(Race, measured | {"faults": faults | measured["faults"], "device": facts})

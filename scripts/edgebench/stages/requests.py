@@ -14,6 +14,7 @@ from edgebench.engine.request import Request, input_file, output_file, untracked
 
 if TYPE_CHECKING:
     from edgebench.api.row import Context, VariantNames
+    from edgebench.api.source import About, Preprocess
     from edgebench.datasets.label_table import Columns
     from edgebench.datasets.settings import ClassSettings
     from edgebench.devices.transports.ssh.access import Access
@@ -46,7 +47,7 @@ class ExportRequest(Request, rule="export"):
     urls: dict[str, str] | None = untracked()  # of some of the files, which checksums identify
     checksums: dict[str, str] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
-    stated: dict[str, Any] = field(default_factory=dict)
+    stated: About | None = None
 
 
 class SimplifyRequest(Request, rule="simplify"):
@@ -65,7 +66,7 @@ class PrepareRequest(Request, rule="prepare"):
     source: Path = input_file()
     listing: Path | None = input_file(None)
     inputs: Path = output_file()
-    preprocess: dict[str, Any]
+    preprocess: Preprocess
     classes: ClassSettings
     scores: str | None = None
     detector: DetectorLayout | None = None

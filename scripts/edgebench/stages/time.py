@@ -4,10 +4,11 @@ from contextlib import nullcontext
 
 from edgebench.agent.heats import BASELINE
 from edgebench.analysis.timing_file import timing_of
+from edgebench.api.timing import Fault, Race
 from edgebench.engine.locks import alone_on_the_host
 from edgebench.errors import Failed, Provisional, Transient
 from edgebench.files import read_json, write_json
-from edgebench.stages.race import is_built, measure
+from edgebench.stages.race import is_built, measure, unrun
 from edgebench.stages.requests import TimeRequest
 
 
@@ -16,19 +17,18 @@ def run(request: TimeRequest) -> None:
     artifact, baseline, race = request.artifact, request.baseline, request.race
     name = str(artifact) if baseline else BASELINE
     has_baseline = baseline is not None and is_built(baseline)
-    measured = read_json(race) if race and race.stat().st_size else {}
+    measured: Race = read_json(race) if race and race.stat().st_size else unrun({})
     left_out = None
-    if name not in measured.get("rows", {}):
+    if name not in measured["rows"]:
         if race:
-            left_out = measured.get("faults", {}).get(name) or {
-                "error": request.missing,
-                "passing": False,
-            }
+            left_out = measured["faults"].get(
+                name, Fault(error=request.missing or "", passing=False)
+            )
         with nullcontext() if request.access else alone_on_the_host():
             measured = measure(request, {name: artifact}, baseline if has_baseline else None)
         if fault := measured["faults"].get(name):
             raise (Transient if fault["passing"] else Failed)(fault["error"])
-    own = timing_of(measured, name) | {"apart": left_out and left_out["error"]}
+    own = timing_of(measured, name) | {"apart": (left_out and left_out["error"]) or None}
     if baseline and not has_baseline:
         own["unpaired"] = request.missing
     write_json(request.timing, own)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from edgebench.api.backend import Backend
-from edgebench.api.source import Source
+from edgebench.api.source import Preprocess, Source
 from edgebench.datasets.settings import ClassSettings
 from edgebench.devices.transports.ssh.access import Access
 from edgebench.graph.shapes import ShapeSettings
@@ -34,7 +34,7 @@ class Model:
     source: Source
     dataset: str | None
     shape: ShapeSettings
-    preprocess: dict[str, Any]
+    preprocess: Preprocess
     classes: ClassSettings
     scores: str | None
     detector: DetectorLayout | None

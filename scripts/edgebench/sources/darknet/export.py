@@ -1,11 +1,10 @@
 """A cfg and its weights, straight to ONNX. The outputs are what the yolo layers read."""
 
 from pathlib import Path
-from typing import Any
 
 import onnx
 
-from edgebench.api.source import About
+from edgebench.api.source import About, Preprocess
 from edgebench.files import require_free_space
 from edgebench.graph.shapes import DynamicShape, ShapeSettings, fix_shapes, height_and_width
 from edgebench.sources.darknet.graph import to_onnx
@@ -13,7 +12,7 @@ from edgebench.sources.darknet.layers import Net
 from edgebench.sources.darknet.network import Network
 from edgebench.sources.darknet.weights import EPSILON, Weights, random_weights, read_weights
 
-LETTERBOX = {"resize": "letterbox", "anchor": "center", "pad": 128}
+LETTERBOX: Preprocess = {"resize": "letterbox", "anchor": "center", "pad": 128}
 OPENCV_EPSILON = 1e-6
 
 
@@ -31,7 +30,7 @@ def export(
     require_free_space(source, 2 * numbers.numbers.nbytes, "the exported model")
     onnx.save(to_onnx(network, numbers, batch, size), exported)
     _leave_for_opencv(network, numbers, source)
-    resize: dict[str, Any] = LETTERBOX if network.image.letterbox else {"resize": "stretch"}
+    resize: Preprocess = LETTERBOX if network.image.letterbox else {"resize": "stretch"}
     about: About = {
         "preprocess": {"size": size, "scale": 255, **resize},
         "heads": {head.inputs[0].name: head.head for head in network.heads},

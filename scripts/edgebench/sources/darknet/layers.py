@@ -1,8 +1,8 @@
 """What each section of a cfg means, with Darknet's defaults."""
 
 from fractions import Fraction
-from typing import Any
 
+from edgebench.api.source import Head
 from edgebench.errors import Failed, Unsupported
 from edgebench.sources.darknet.cfg import Section
 
@@ -154,7 +154,7 @@ class Yolo(Layer):
                 f"{section.where()} with {len(mask)} anchors and {self.classes} classes needs "
                 f"{needed} channels, but {earlier[-1].name} has {self.channels}"
             )
-        self.head: dict[str, Any] = {
+        self.head: Head = {
             "anchors": [lengths[2 * index : 2 * index + 2] for index in mask],
             "scale_x_y": section.length("scale_x_y", 1.0),
             "new_coords": section.flag("new_coords"),

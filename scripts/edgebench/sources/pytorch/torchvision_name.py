@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torchvision import models
 
-from edgebench.api.source import About
+from edgebench.api.source import About, Preprocess
 from edgebench.graph.shapes import ShapeSettings
 from edgebench.sources.pytorch.conversion import export_pytorch
 from edgebench.sources.pytorch.library import downloading, example_image, require_known
@@ -76,13 +76,13 @@ def _untrained_options(architecture: str, transform: Any, shape: ShapeSettings) 
     return {"weights_backbone": None} if "weights_backbone" in parameters else {}
 
 
-def _preprocessing(transform: Any, model: Any) -> dict[str, Any]:
+def _preprocessing(transform: Any, model: Any) -> Preprocess:
     if not hasattr(transform, "mean"):  # a detector, which normalizes by itself
         if fixed := model.transform.fixed_size:
             return {"size": list(reversed(fixed)), "scale": 255}
         return {"size": [model.transform.min_size[-1]] * 2, "resize": "letterbox", "scale": 255}
     (side,) = transform.resize_size
-    values = {"scale": 255, "mean": transform.mean, "std": transform.std}
+    values: Preprocess = {"scale": 255, "mean": transform.mean, "std": transform.std}
     values["interpolation"] = transform.interpolation.value
     if not hasattr(transform, "crop_size"):  # segmentation
         return {"size": [side, side], **values}

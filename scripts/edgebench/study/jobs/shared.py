@@ -62,7 +62,7 @@ class SharedJobs:
             urls=urls,
             checksums=source.checksums | {name: each.sha256 for name, each in downloads.items()},
             settings=source.settings | ({"shape": model.shape} if source.needs_shape else {}),
-            stated=dict(source.stated),
+            stated=source.stated,
         )
         return job(
             request,
