@@ -113,3 +113,9 @@ def records(*stages: str) -> list[str]:
 
 def log(stage: str) -> str:
     return f"{LOGS}/{stage}/{SCOPES[stage]}.log"
+
+
+def job_of(record: str) -> tuple[str, str]:
+    """The stage and the wildcards of a record on disk, whose job may be in no plan."""
+    stage, _, subject = record.removeprefix(f"{LOGS}/").removesuffix(".json").partition("/")
+    return stage, subject

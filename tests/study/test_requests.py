@@ -1,14 +1,24 @@
 """Each rule, its request and its stage agree."""
 
 import ast
+import os
+import pkgutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
+from edgebench.api.row import as_row
 from edgebench.engine import fingerprints
 from edgebench.engine.environments import SCRIPTS
-from edgebench.engine.request import Request
+from edgebench.engine.request import REQUIRED, Request, Role
+from edgebench.files import read_json
 from edgebench.stages import requests
+from edgebench.stages.collect import write_table
+from edgebench.study.entities import Variant
+from support.studies import PROJECT
 
 REQUESTS = {
     each.rule: each
@@ -38,3 +48,34 @@ def test_no_stages_fingerprint_holds_the_requests_of_the_others():
     reached = fingerprints.with_imports(map(file_of, REQUESTS.values()), SCRIPTS)
     assert SCRIPTS / "edgebench/files.py" in reached
     assert Path(requests.__file__) not in reached
+
+
+def test_each_rule_supplies_the_files_of_its_request(study):
+    write_table(
+        [as_row(dict.fromkeys(Variant._fields, "old") | {"status": "failed"})],
+        study.folder / "old.csv",
+    )
+    (study.folder / "trtexec.log").touch()
+    study.config |= {
+        "backends": ["onnxruntime", "litert", "tensorrt"],
+        "precisions": ["fp32", "int8", "auto"],
+        "explain": ["layers", "errors"],
+        "imports": {"log": {"log": "trtexec.log", "model": "net"}},
+        "sweeps": {"gemm": {"op": "gemm", "m": 8, "n": 8, "k": 8, "backends": ["onnxruntime"]}},
+        "compare_to": "old.csv",
+    }
+    (study.folder / "study.yaml").write_text(yaml.safe_dump(study.config))
+    variables = os.environ | {"PYTHONPATH": f"{PROJECT}/tests:{SCRIPTS}"}
+    command = [sys.executable, "-m", "support.planned", "jobs.json"]
+    subprocess.run(command, cwd=study.folder, env=variables, check=True)
+    jobs = read_json(study.folder / "jobs.json")
+    assert {job["rule"] for job in jobs} == set(REQUESTS)
+    for job in jobs:
+        request = pkgutil.resolve_name(job["request"])
+        declared = request.names(Role.INPUT, Role.UNTRACKED_INPUT)
+        required = {name for name in declared if getattr(request, name) is REQUIRED}
+        assert request.rule == job["rule"]
+        assert required <= set(job["inputs"]) or not job["is_possible"], job
+        assert set(job["inputs"]) <= {*declared, "upstream", "optional", "twin"}, job
+        assert set(job["outputs"]) == {*request.names(Role.OUTPUT, Role.ROW), "record"}, job
+        assert "optional" not in job["inputs"] or "missing" in request.names(Role.UNTRACKED), job

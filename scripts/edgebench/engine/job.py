@@ -33,6 +33,7 @@ class Job:
     passing_fault: str | None = None  # its board has never answered, or the cluster lost it
     failure_row: dict[str, Any] | None = None  # what `row` holds on failure
     essential: bool = False  # a failure stops the workflow, as no row could show it
+    explains: bool = False  # an empty output is an answer, where there is no explanation to give
     traced: bool = False  # it calls a user's function, and so depends on whatever that reads
 
     def __repr__(self) -> str:

@@ -84,7 +84,7 @@ def _told_by(path: Path) -> Iterator[Path]:
         return
     latest = record.finished + PUBLISHING_S
     is_copy = path.stat().st_mtime > latest  # whose files' dates tell nothing
-    is_open = path.relative_to(paths.LOGS).parts[0] in READ_BY_PEOPLE
+    is_open = paths.job_of(str(path))[0] in READ_BY_PEOPLE
     for output in map(Path, filter(_is_shown, record.outputs)):
         for file in _files(output):
             is_usual = file == output or USUAL_FILE.fullmatch(str(file.relative_to(paths.RESULTS)))
@@ -103,7 +103,7 @@ def _files(output: Path) -> list[Path]:
 
 
 def _stamp_for(record: str, file: Path) -> str | None:
-    is_edited = Path(record).relative_to(paths.LOGS).parts[0] in READ_BY_PEOPLE
+    is_edited = paths.job_of(record)[0] in READ_BY_PEOPLE
     return stamp(file) if is_edited and file.stat().st_size <= LARGEST_HASHED_BYTES else None
 
 

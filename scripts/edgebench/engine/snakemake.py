@@ -215,7 +215,9 @@ def _call_the_supervisor(
                 supervisor.tidy()
         if not workflow.dryrun:
             targets = filter(_is_ours, workflow.dag.targetjobs)
-            supervisor.end(list(map(call_of, targets)), workflow.dag.targetfiles)
+            supervisor.end(
+                [(job.params.job, call_of(job)) for job in targets], workflow.dag.targetfiles
+            )
 
     _around(JobScheduler, "schedule", schedule)
     _around(JobScheduler, "run", run)

@@ -79,15 +79,15 @@ class Supervisor:
         for preview in self._outline.previews:
             _remove_if_empty(preview)
 
-    def end(self, targets: list[Call], asked_for: Collection[str]) -> None:
+    def end(self, targets: list[tuple[Job, Call]], asked_for: Collection[str]) -> None:
         """Stops with the reason where a file that was asked for could not be built."""
         if not self._has_begun:  # there was nothing to do
             self.begin([], is_default_target=False)
         reasons = []
-        for call in targets:
+        for job, call in targets:
             record = Record.find(call.record)
             wanted = set(asked_for).intersection([call.record, *call.outputs.values()])
-            if record and not _is_an_answer(record, call, wanted):
+            if record and not _is_an_answer(record, job, call, wanted):
                 reasons.append(str(record.reason))
                 for output in wanted:
                     _remove_if_empty(Path(output))
@@ -138,11 +138,10 @@ def _refuse_to_replace(planned: list[Call]) -> None:
         )
 
 
-def _is_an_answer(record: Record, call: Call, wanted: set[str]) -> bool:
-    """A row tells of its own failure, and an explanation is empty where there is none to give."""
-    is_row = wanted == {call.outputs.get("metrics")}
-    explains = Path(call.record).parts[2] in ("errors", "profile")
-    return record.ok or is_row or (explains and record.status == "unsupported")
+def _is_an_answer(record: Record, job: Job, call: Call, wanted: set[str]) -> bool:
+    """A row tells of its own failure."""
+    is_row = job.row is not None and wanted == {call.outputs[job.row]}
+    return record.ok or is_row or (job.explains and record.status == "unsupported")
 
 
 def _remove_if_empty(output: Path) -> None:

@@ -41,5 +41,4 @@ def _upstream(record: str) -> list[str]:
 
 
 def _command(record: str) -> Command:
-    stage, *subject = Path(record).relative_to(paths.LOGS).with_suffix("").parts
-    return f"{stage} {'/'.join(subject)}", rerun_command(record)
+    return " ".join(paths.job_of(record)), rerun_command(record)

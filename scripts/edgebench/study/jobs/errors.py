@@ -80,6 +80,7 @@ class ErrorJobs:
             wildcards,
             [graph.recipe.environment],
             modules=[reader],
+            explains=True,
             impossible=self._why_not(variant) if is_known else None,
             passing_fault=None if is_known else self._unreachable[variant.device],
         )

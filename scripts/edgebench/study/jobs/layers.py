@@ -50,6 +50,7 @@ class LayerJobs:
             ["onnx", backend.environment],
             modules=[*RUNNER, backend.module("runtime"), reader],
             exclusive=device.access is None,
+            explains=True,
             impossible=None if find_spec(reader) else f"{wildcards.backend} has no profiler",
         )
 
