@@ -1,7 +1,6 @@
 """What the report says about boards: real, emulated and never reached."""
 
 import pytest
-from matplotlib.text import Text
 
 from edgebench.analysis.recommendation import decide
 from edgebench.analysis.rows import group_rows
@@ -9,8 +8,8 @@ from edgebench.report.content.outline import compose
 from edgebench.report.content.problems import rows_by_finding
 from edgebench.report.document import Callout, Chart, Table
 from edgebench.report.markdown import to_markdown
-from edgebench.report.pdf.pages import draw_pages
 from edgebench.report.terminal import to_terminal
+from report.drawn import pages_of
 from report.made_up_boards import CAUSE, ORIN, emulated, lab, on_orin, on_pi, unreached
 from report.made_up_rows import failed, measured, random_weights, study, unlabelled
 
@@ -87,7 +86,8 @@ def test_a_board_that_was_never_reached_is_told_once():
 
 def test_a_board_that_was_never_reached_is_on_page_one_of_a_large_study():
     rows = [*(measured(model=name) for name in "abcdefghijkl"), *unreached()]
-    assert any(CAUSE in text.get_text() for text in next(draw_pages(compose(rows))).findobj(Text))
+    text = [block for block in compose(rows) if not isinstance(block, Chart)]
+    assert CAUSE in pages_of(text)[0]
 
 
 def test_other_faults_on_an_unreached_board_are_not_lost():

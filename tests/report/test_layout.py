@@ -3,15 +3,21 @@
 import pytest
 
 from edgebench.report.content.outline import compose
-from edgebench.report.document import Chart, Heading, Paragraph
-from edgebench.report.pdf.pages import draw_pages
-from edgebench.report.theme import house_style
+from edgebench.report.document import (
+    Chart,
+    Column,
+    Heading,
+    Paragraph,
+    Table,
+    TableRow,
+    TableSection,
+)
+from report.drawn import figure_of, legible_texts, pages_of, texts_of
 from report.made_up_boards import lab, on_orin
 from report.made_up_layers import all_profiled
 from report.made_up_rows import PRECISIONS, awkward_study, study
 from report.made_up_tasks import as_classifier, as_detector, awkward_names
 
-MARGIN = 20
 STUDIES = {
     "six devices": lab(),
     "60 variants": study(
@@ -23,12 +29,18 @@ STUDIES = {
 
 
 @pytest.mark.parametrize("name", STUDIES)
-def test_text_neither_overlaps_nor_leaves_the_page(name, legible_texts):
-    with house_style():
-        for page in draw_pages(compose(STUDIES[name])):
-            assert len(legible_texts(page, MARGIN)) > 2, "the page holds only its footer"
-            for axes in page.axes:
-                assert "(" in axes.get_xlabel() or not axes.axison, "the axis has no unit"
+def test_text_neither_overlaps_nor_leaves_the_page(name):
+    for page in pages_of(compose(STUDIES[name])):
+        assert not page.startswith("edgebench"), "the page holds only its footer"
+
+
+def test_every_scale_has_a_unit_and_every_label_its_room():
+    charts = [block for block in compose(STUDIES["awkward names"]) if isinstance(block, Chart)]
+    assert len(charts) == 7
+    for figure in map(figure_of, charts):
+        legible_texts(figure)
+        for axes in figure.axes:
+            assert "(" in axes.get_xlabel() or not axes.get_xticks().size
 
 
 @pytest.mark.parametrize(
@@ -41,7 +53,7 @@ def test_text_neither_overlaps_nor_leaves_the_page(name, legible_texts):
         ("top1", 1000, 50_000),
     ],
 )
-def test_charts_of_mistakes_fit_long_names(task, classes, samples, tmp_path, legible_texts):
+def test_charts_of_mistakes_fit_long_names(task, classes, samples, tmp_path):
     rows = study(backends=[f"a-long-backend-name-{n}" * 2 for n in range(7)], precisions=["int8"])
     if task == "map":
         as_detector(rows, classes, tmp_path, awkward_names(classes))
@@ -50,13 +62,28 @@ def test_charts_of_mistakes_fit_long_names(task, classes, samples, tmp_path, leg
     kinds = ("curves", "classes", "boxes", "confusion")
     charts = [b for b in compose(rows) if isinstance(b, Chart) and b.name.startswith(kinds)]
     assert len(charts) == {"map": 3, "top1": 2}[task]
-    with house_style():
-        texts = [text for page in draw_pages(charts) for text in legible_texts(page, MARGIN)]
+    texts = [text for chart in charts for text in texts_of(chart)]
     assert any(text.startswith("$x^$ ") for text in texts)
 
 
 def test_a_chart_takes_its_heading_and_captions_to_the_next_page():
-    half_page = Chart("a", "Chart", 400, lambda canvas: None)
+    half_page = Chart("a", "Chart", 400, lambda figure: None)
     document = [half_page, Heading("Heading"), Paragraph("One"), Paragraph("Two"), half_page]
-    _, second = draw_pages(document)
-    assert {"Heading", "One", "Two", "Chart"} <= {text.get_text() for text in second.texts}
+    _, second = pages_of(document)
+    assert second.startswith("Heading One Two Chart")
+
+
+def test_a_long_table_repeats_its_header_and_its_sections_title():
+    rows = [TableRow([f"row {number}", "1"]) for number in range(80)]
+    table = Table([Column("Name"), Column("Time", "ms", True)], [TableSection("Section", rows)])
+    first, second = pages_of([table])
+    assert first.startswith("Name Time ms Section row 0 1")
+    assert second.startswith("Name Time ms Section row")
+
+
+def test_a_heading_that_wants_a_page_shares_one_that_is_nearly_empty():
+    def after(*heights):
+        charts = [Chart(f"c{n}", "Chart", h, lambda figure: None) for n, h in enumerate(heights)]
+        return len(pages_of([*charts, Heading("Next", new_page=True), Paragraph("Text")]))
+
+    assert (after(100), after(700, 100), after(700, 500)) == (2, 2, 3)

@@ -6,26 +6,18 @@ import pytest
 
 from edgebench.analysis.recommendation import decide
 from edgebench.analysis.rows import group_rows
-from edgebench.report.canvas import Canvas
 from edgebench.report.classes import class_name, largest_changes, most_confused
 from edgebench.report.content.outline import compose
 from edgebench.report.document import Chart
 from edgebench.report.featured import featured
 from edgebench.report.markdown import to_markdown
-from edgebench.report.theme import TEXT_WIDTH, house_style
+from report.drawn import figure_of, texts_of
 from report.made_up_rows import measured
 from report.made_up_tasks import as_classifier, as_detector
 
 
 def charts_of(rows):
     return {block.name.split("-")[0]: block for block in compose(rows) if isinstance(block, Chart)}
-
-
-def figure_of(chart):
-    with house_style():
-        canvas = Canvas.blank(TEXT_WIDTH, chart.height)
-        chart.draw(canvas)
-    return canvas.figure
 
 
 def with_cells(reference, variant, **detail):
@@ -106,7 +98,7 @@ def test_a_faultless_classifier_of_many_classes_has_no_pairs():
 def test_the_matrix_has_labels_down_and_answers_across(right, texts):
     cells = [[0, 0, right], [0, 1, 10], [1, 1, 7]]
     figure = figure_of(charts_of([with_cells(cells, cells, classes=2)])["confusion"])
-    places = {text.get_text(): text.get_position() for text in reversed(figure.texts)}
+    places = {text.get_text(): text.get_position() for text in reversed(figure.axes[0].texts)}
     (left, top), (right_of_it, same_top) = (places[text] for text in texts)
     assert right_of_it > left
     assert same_top == top
@@ -123,5 +115,5 @@ def test_the_curves_are_the_rows_own(tmp_path):
 def test_without_labels_only_the_boxes_are_drawn(tmp_path):
     charts = charts_of(as_detector([measured(delta=-0.05)], 3, tmp_path, labelled=False))
     assert set(charts) == {"boxes", "latency", "footprint", "resources"}
-    texts = {text.get_text() for text in figure_of(charts["boxes"]).texts}
+    texts = set(texts_of(charts["boxes"]))
     assert texts & {"Labels", "Reference", "onnxruntime/fp32"} == {"Reference", "onnxruntime/fp32"}

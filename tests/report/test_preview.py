@@ -6,8 +6,8 @@ from matplotlib.colors import to_rgb
 from PIL import Image
 
 from edgebench.report.charts.picture import FOUND_COLOUR, TRUTH_COLOUR
-from edgebench.report.preview import Box, Sample, draw_preview, save_preview
-from edgebench.report.theme import house_style
+from edgebench.report.preview import Box, Sample, save_preview
+from report.drawn import legible_pages
 
 AWKWARD = "$x^$ | <b>_é_"
 FILL = (200, 10, 120)
@@ -48,10 +48,11 @@ def pixels_of(tmp_path):
 
 
 @pytest.fixture
-def texts_of(legible_texts):
+def text_of(tmp_path):
     def draw(samples, title="net", facts=()):
-        with house_style():
-            return legible_texts(draw_preview(title, list(facts), samples), margin=5)
+        save_preview(tmp_path / "preview.pdf", title, list(facts), samples)
+        (page,) = legible_pages(tmp_path / "preview.pdf", margin=5)
+        return page
 
     return draw
 
@@ -70,27 +71,41 @@ def test_a_box_is_drawn_where_its_pixels_are(pixels_of, kind, colour):
     assert box * 100 / (right - left) == pytest.approx([10, 5, 60, 40], abs=1)
 
 
-def test_names_stay_text_and_answers_are_marked(texts_of):
+def test_names_stay_text_and_answers_are_marked(text_of):
     samples = [
         image(8, 8, name=AWKWARD, label=AWKWARD, answer=AWKWARD, is_right=False),
         image(8, 8, name="W" * 200, label="W" * 200, answer="tench (0.93)", is_right=True),
     ]
-    texts = texts_of(samples * 4, AWKWARD * 20, [("Input", "and on " * 60), ("Reference", AWKWARD)])
-    assert {AWKWARD, f"Label: {AWKWARD}", f"✗ {AWKWARD}", "✓ tench (0.93)"} <= set(texts)
+    text = text_of(samples * 4, AWKWARD * 20, [("Input", "and on " * 60), ("Reference", AWKWARD)])
+    for expected in (f"Reference {AWKWARD}", f"Label: {AWKWARD}", f"✗ {AWKWARD}", "✓ tench (0.93)"):
+        assert expected in text
 
 
-def test_crowded_and_senseless_boxes_stay_legible(texts_of):
+def test_crowded_and_senseless_boxes_stay_legible(text_of):
     crowd = [Box(*RANDOM.uniform(-50, 150, 4), AWKWARD * 9) for _ in range(60)]
     senseless = [Box(np.nan, 0, np.inf, 5, "nan"), Box(-1e30, -1e30, 1e30, 1e30, "huge")]
-    texts = texts_of([image(100, 100, truth=crowd, found=senseless + crowd)])
-    assert {"huge", "60 labelled, 62 found"} <= set(texts)
+    text = text_of([image(100, 100, truth=crowd, found=senseless + crowd)])
+    assert "huge" in text
+    assert "60 labelled, 62 found" in text
 
 
-def test_inputs_of_any_rank_and_type_are_drawn(texts_of):
+def test_inputs_of_any_rank_and_type_are_drawn(text_of):
     samples = [Sample(name, {name: values}) for name, values in TENSORS.items()]
-    assert {
+    text = text_of([*samples, Sample("all", TENSORS)])
+    for expected in (
         "audio: float32 [1, 160000]",
         "values 1 to 2, 2 NaN or infinite",
         "empty: float64 [0, 4]",
         "and 6 more inputs",
-    } <= set(texts_of([*samples, Sample("all", TENSORS)]))
+    ):
+        assert expected in text
+
+
+def test_cjk_characters_are_drawn_as_themselves(pixels_of):
+    """A font that lacks them draws one box for all."""
+
+    def drawn(name="a", label="a", tag="a"):
+        return pixels_of(image(8, 8, name=name, label=label, found=[Box(1, 1, 7, 7, tag)]))
+
+    for place in ("name", "label", "tag"):
+        assert not np.array_equal(drawn(**{place: "猫"}), drawn(**{place: "犬"})), place

@@ -4,10 +4,11 @@ import json
 import re
 
 import pytest
-from pypdf import PdfReader
 
 from edgebench.stages.requests import ReportRequest
+from report.drawn import legible_pages
 from report.made_up_boards import on_orin, unreached
+from report.made_up_layers import all_profiled
 from report.made_up_rows import failed, measured, random_weights, unlabelled
 from report.made_up_tasks import as_classifier, as_detector, awkward_names
 
@@ -26,7 +27,7 @@ def pages_of(tmp_path):
             figures=figures,
             terminal=tmp_path / "terminal.txt",
         ).run()
-        return [page.extract_text() for page in PdfReader(pdf).pages]
+        return legible_pages(pdf)
 
     return build
 
@@ -45,10 +46,21 @@ def test_page_one_answers_and_markdown_links_every_figure(pages_of, tmp_path):
 
 
 def test_names_stay_text_in_the_pdf_and_the_figures(pages_of, tmp_path):
-    name = "$x^$ | <b> *é*"
+    name = "#x $x^$ | <b> *é*"
     assert f"Ship {name}/fp32" in pages_of([measured(name)])[0]
     svg = (tmp_path / "figures/latency-resnet18-local.svg").read_text()
     assert "$x^$ | &lt;b&gt; *é*/fp32" in svg
+
+
+@pytest.mark.filterwarnings("error:Glyph")  # matplotlib's, for one that no font has
+def test_cjk_names_have_glyphs_in_the_pdf_and_the_figures(pages_of, tmp_path):
+    place, classes = {"model": "模型", "device": "보드"}, ["猫", "いぬ", "고양이 fish"]
+    rows = [measured(**place), measured("后端", "int8", delta=-0.05, **place)]
+    text = "".join(pages_of(as_classifier(all_profiled(on_orin(rows), "层{}"), 3, classes)))
+    for expected in ("模型 on 보드", "后端/int8", "层14", *classes):
+        assert expected in text
+    for font in (b"DejaVuSans", b"NotoSansCJK"):
+        assert font in (tmp_path / "summary.pdf").read_bytes()
 
 
 def test_a_study_of_both_tasks_gets_the_figures_of_each(pages_of, tmp_path):

@@ -1,10 +1,12 @@
 """The blocks that a report is made of. Their text is always plain: no markup is read."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from edgebench.report.canvas import Canvas
+from matplotlib.figure import Figure
+
 from edgebench.report.theme import Symbol
 
 Tone = Literal["good", "caution", "bad"]
@@ -80,8 +82,14 @@ class Chart:
     """The stem of its image files."""
     title: str
     height: float
-    draw: Callable[[Canvas], None]
+    """In points, without the title."""
+    draw: Callable[[Figure], None]
 
 
 Block = Heading | Paragraph | Callout | Facts | Table | Chart
 Document = list[Block]
+
+
+def one_line(text: str) -> str:
+    """Turn line breaks and control characters, which a tool's error may hold, into spaces."""
+    return re.sub(r"[\x00-\x20\x7f-\x9f]+", " ", text).strip()

@@ -12,8 +12,8 @@ from edgebench.report.document import (
     Heading,
     Paragraph,
     Table,
+    one_line,
 )
-from edgebench.report.font import one_line
 
 # An underscore inside a word is no markup; leaving it keeps finding codes easy to search for.
 INLINE_MARKUP = re.compile(r"[\\`*\[\]<>|$~&#]|(?<![^\W_])_|_(?![^\W_])")

@@ -10,8 +10,7 @@ from edgebench.report.content.imported import imported_table
 from edgebench.report.content.measurements import BRIEF, variant_table
 from edgebench.report.content.problems import reasons, rows_by_finding
 from edgebench.report.content.recommendation import briefs
-from edgebench.report.document import Table
-from edgebench.report.font import one_line
+from edgebench.report.document import Table, one_line
 from edgebench.report.theme import Symbols
 
 WIDTH = 110

@@ -1,19 +1,18 @@
-"""Colours, markers and matplotlib settings, shared by every page and figure."""
+"""Colours and markers, shared by every page and figure."""
 
-import warnings
-from collections.abc import Iterator
 from colorsys import hsv_to_rgb
-from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
 
-import matplotlib.style
+import numpy as np
 from matplotlib.colors import to_hex, to_rgb
+from matplotlib.markers import MarkerStyle
+from matplotlib.transforms import Affine2D
 
 from edgebench.analysis.rows import Row, distinct
 
 TEXT_WIDTH = 505.0  # points, as are all lengths in the report
-FONT_FAMILY = "DejaVu Sans"  # comes with matplotlib
+SYMBOL_AREA = 22
 
 INK = "#1b2430"
 MUTED = "#5d6875"
@@ -33,34 +32,6 @@ COLOURS = (
 )
 MARKERS = ("o", "s", "^", "D", "P", "v", "X", "*", "p", "<", ">", "d")
 
-SETTINGS: dict[Any, Any] = {
-    "font.family": FONT_FAMILY,
-    "font.size": 7.5,
-    "text.parse_math": False,  # a model may be called $x$
-    "text.hinting": "no_hinting",  # so that text is as wide as measured, at any resolution
-    "pdf.fonttype": 42,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "edgebench",
-    "axes.edgecolor": RULE,
-    "axes.labelcolor": INK,
-    "axes.axisbelow": True,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "grid.color": "#e6eaee",
-    "grid.linewidth": 0.6,
-    **{f"{axis}.color": MUTED for axis in ("xtick", "ytick")},
-    **{f"{axis}.major.size": 0 for axis in ("xtick", "ytick")},
-}
-
-
-@contextmanager
-def house_style() -> Iterator[None]:
-    """Draw the same report whatever the user's matplotlibrc says."""
-    with matplotlib.style.context(["default", SETTINGS]), warnings.catch_warnings():
-        # A character that DejaVu lacks is drawn as a box; the user can do nothing about it.
-        warnings.filterwarnings("ignore", message="Glyph .* missing from")
-        yield
-
 
 def darker(colour: str) -> str:
     """For a thin line, which the paler colours are too faint for."""
@@ -72,6 +43,19 @@ def darker(colour: str) -> str:
 class Symbol:
     colour: str
     marker: str
+
+    def size(self, area: float = SYMBOL_AREA) -> float:
+        """At which the marker covers `area`: at equal sizes, a triangle is half a square."""
+        x, y = outline(self.marker).T
+        return (2 * area / abs(x @ np.roll(y, 1) - y @ np.roll(x, 1))) ** 0.5
+
+
+@cache
+def outline(marker: str) -> np.ndarray:
+    """The corners of a marker of size 1."""
+    style = MarkerStyle(marker)
+    corners = style.get_path().to_polygons(style.get_transform() + Affine2D().scale(100))[0]
+    return np.asarray(corners) / 100
 
 
 class Symbols:

@@ -4,15 +4,15 @@ import csv
 from pathlib import Path
 
 import pytest
-from matplotlib.text import Text
 
 from edgebench import paths
 from edgebench.analysis import findings
 from edgebench.api.row import as_row, with_findings
 from edgebench.files import read_json, write_json
-from edgebench.report.pdf.pages import draw_pages
-from edgebench.stages.plot_sweep import compose
+from edgebench.report.content.sweep import compose
+from edgebench.report.document import Chart
 from edgebench.stages.requests import SweepRequest
+from report.drawn import figure_of, pages_of
 
 PEAKS = [
     {"placement": unit, "precision": precision, "gops": gops, "gb_per_s": 10, "source": "made up"}
@@ -81,7 +81,13 @@ def table_of(rows, peaks=PEAKS):
 
 
 def pages():
-    return list(draw_pages(compose(read_json(Path("sweep.json")))))
+    return pages_of(compose(read_json(Path("sweep.json"))))
+
+
+def plots():
+    """Without the lanes below them."""
+    charts = [each for each in compose(read_json(Path("sweep.json"))) if isinstance(each, Chart)]
+    return [axes for chart in charts for axes in figure_of(chart).axes[:-1]]
 
 
 def test_rates_are_set_against_the_unit_and_precision_that_did_the_work():
@@ -103,7 +109,7 @@ def test_what_is_not_known_is_empty():
 def test_failed_peaks_cost_only_the_share():
     (row,) = table_of([point()], peaks=None)
     assert (row["peak_share"], row["gops"]) == ("", "20.0")
-    assert len(pages()[0].axes) == 3
+    assert len(plots()) == 3
 
 
 def test_no_speedup_compares_latencies_and_not_the_speedups_of_one():
@@ -118,15 +124,15 @@ def test_the_page_shows_a_fallback_a_wrong_precision_and_a_failure():
     rows = table_of([point(), point(ran_in="fp16"), failed, point(offloaded=0.0)])
     assert [row["status"] for row in rows] == ["ok", "ok", "failed", "ok"]
     (page,) = pages()
-    texts = {text.get_text() for text in page.findobj(Text)}
-    assert {"DLA int8", "DLA fp16", "× failed", "GPU int8"} <= texts
-    assert "At n=30: compile failed: no room." in texts
-    shares = page.axes[3].lines[0].get_ydata()
+    for expected in ("DLA int8", "DLA fp16", "× failed", "GPU int8"):
+        assert expected in page
+    assert "At n=30: compile failed: no room." in page
+    shares = plots()[3].lines[0].get_ydata()
     assert list(shares) == pytest.approx([25, 50, float("nan"), 5], nan_ok=True)
 
 
 def test_a_sweep_without_any_result_still_has_a_page():
     table_of([point(status="unsupported", reason="no DLA")])
     (page,) = pages()
-    assert not page.axes
-    assert "At n=10: no DLA" in {text.get_text() for text in page.findobj(Text)}
+    assert not plots()
+    assert "At n=10: no DLA" in page

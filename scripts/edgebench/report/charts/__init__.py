@@ -1,1 +1,1 @@
-"""The figures. Each draws on a canvas, so a page and an image file show the same thing."""
+"""The charts. Each draws on a figure that is as wide as the text."""

@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass
 
+from matplotlib.figure import Figure
+
 from edgebench.analysis.quantities import Format, millions, significant, whole
 from edgebench.analysis.rows import Group, Row
-from edgebench.report.canvas import Canvas
 from edgebench.report.charts import lanes
-from edgebench.report.font import Font
-from edgebench.report.theme import MUTED, RULE, TEXT_WIDTH, Symbols
+from edgebench.report.charts.labels import write
+from edgebench.report.figures import subplots, text_width
+from edgebench.report.theme import MUTED, TEXT_WIDTH, Symbols
 
 GAP_SHARE = 0.12  # of the distance from one panel to the next
 LABEL_GAP = 3
-BAR_HEIGHT = 9.5
 HEADER_HEIGHT = 23
-TITLE, UNIT, VALUE = Font(7, bold=True), Font(6.8, MUTED), Font(7)
 
 
 @dataclass(frozen=True)
@@ -54,22 +54,17 @@ class Bars:
     def height(self) -> float:
         return HEADER_HEIGHT + len(self.rows) * lanes.LANE_HEIGHT
 
-    def draw(self, canvas: Canvas) -> None:
-        lanes.draw_names(self.rows, self.symbols, canvas.moved(0, HEADER_HEIGHT))
-        pitch = (TEXT_WIDTH - lanes.NAMES_WIDTH) / (len(self.measures) - GAP_SHARE)
-        for place, measure in enumerate(self.measures):
-            panel = canvas.moved(lanes.NAMES_WIDTH + place * pitch, 0)
-            panel.text(0, 5, measure.title, TITLE)
-            panel.text(0, 15, measure.unit, UNIT)
-            self._draw_bars(measure, (1 - GAP_SHARE) * pitch, panel.moved(0, HEADER_HEIGHT))
-
-    def _draw_bars(self, measure: Measure, width: float, canvas: Canvas) -> None:
-        values = [row[measure.column] or 0 for row in self.among]
-        room = width - LABEL_GAP - max(VALUE.width(measure.show(value)) for value in values)
-        scale = room / (max(values) or 1)
-        canvas.line((0, 0), (0, len(self.rows) * lanes.LANE_HEIGHT), RULE)
-        for lane, row in enumerate(self.rows):
-            if (value := row[measure.column]) is not None:
-                middle, colour = lanes.middle(lane), self.symbols.of(row).colour
-                canvas.box(0, middle - BAR_HEIGHT / 2, scale * value, BAR_HEIGHT, colour)
-                canvas.text(scale * value + LABEL_GAP, middle, measure.show(value), VALUE)
+    def draw(self, figure: Figure) -> None:
+        count, colours = len(self.measures), [self.symbols.of(row).colour for row in self.rows]
+        gap = GAP_SHARE * (TEXT_WIDTH - lanes.NAMES_WIDTH) / count
+        (panels,) = subplots(figure, 1, count, left=lanes.NAMES_WIDTH, top=HEADER_HEIGHT, gap=gap)
+        for axes, measure in zip(panels, self.measures, strict=True):
+            write(axes, measure.title, (0, 18), weight="bold")
+            write(axes, measure.unit, (0, 8), size=6.8, color=MUTED)
+            lanes.draw_bars(axes, [row[measure.column] for row in self.rows], colours, width=0.68)
+            for bars in axes.containers:
+                axes.bar_label(bars, fmt=measure.show, padding=LABEL_GAP)
+            values = [row[measure.column] or 0 for row in self.among]
+            labels = LABEL_GAP + max(text_width(measure.show(value)) for value in values)
+            axes.set_xlim(0, (max(values) or 1) / (1 - labels / axes.bbox.width))
+        lanes.name_variants(panels[0], self.rows, self.symbols)

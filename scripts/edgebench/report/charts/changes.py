@@ -1,17 +1,20 @@
 """The classes whose score moves most between the reference and a variant."""
 
+from typing import Any
+
+from matplotlib.figure import Figure
+
 from edgebench.analysis.quantities import percent, points, whole
-from edgebench.report.canvas import Canvas
+from edgebench.report.charts import lanes
 from edgebench.report.charts.panels import TITLE_HEIGHT, Panel
 from edgebench.report.classes import ClassChange, class_name, largest_changes
-from edgebench.report.font import Font
-from edgebench.report.theme import INK, MUTED, RULE, TEXT_WIDTH, TONES
+from edgebench.report.figures import shorten, subplots
+from edgebench.report.theme import INK, MUTED, TEXT_WIDTH, TONES
 
 MOST_CLASSES = 10
 FEW = 10  # objects or samples
 LINE, GAP = 10.5, 16
-NUMBER_WIDTH = 35
-HEADER, BODY, FAINT = Font(6.3, MUTED), Font(6.8), Font(6.8, MUTED)
+NUMBER_WIDTH, TEXT_SIZE = 35, 6.8
 LOSS, GAIN = TONES["bad"][0], TONES["good"][0]
 PALE = {LOSS: "#e8bdb9", GAIN: "#b2d8c5"}
 
@@ -25,31 +28,36 @@ def height(panels: list[Panel]) -> float:
     return TITLE_HEIGHT + LINE * (1 + max(len(classes) for _, classes in moved(panels)))
 
 
-def draw(panels: list[Panel], counted: str, canvas: Canvas) -> None:
+def draw(panels: list[Panel], counted: str, figure: Figure) -> None:
     """`counted` names what a class has some number of. All panels share one scale."""
     shown = moved(panels)
     width = (TEXT_WIDTH + GAP) / len(shown) - GAP
     names_width = 0.33 * width
-    bars_left = names_width + 3 * NUMBER_WIDTH + 5
+    left = names_width + 3 * NUMBER_WIDTH + 5
+    (plots,) = subplots(figure, 1, len(shown), left=left, top=TITLE_HEIGHT + LINE, gap=left + GAP)
     changes = [0, *(each.change for _, classes in shown for each in classes)]
-    scale = (width - bars_left) / (max(changes) - min(changes))
-    zero = bars_left - scale * min(changes)
 
-    def write(name: str, numbers: list[str], font: Font, line: Canvas) -> None:
-        line.text(0, LINE / 2, font.shorten(name, names_width), font)
+    def write(lane: int, name: str, numbers: list[str], **style: Any) -> None:
+        lanes.write_in(axes, lane, shorten(name, names_width, TEXT_SIZE), -left, **style)
         for column, text in enumerate(numbers, start=1):
-            line.text(names_width + column * NUMBER_WIDTH, LINE / 2, text, font, "right")
+            offset = names_width + column * NUMBER_WIDTH - left
+            lanes.write_in(axes, lane, text, offset, ha="right", **style)
 
-    for number, (panel, classes) in enumerate(shown):
-        area = canvas.moved(number * (width + GAP), 0)
-        panel.draw_title(width, area)
-        area = area.moved(0, TITLE_HEIGHT)
-        write("Class", [counted, "Ref. %", "Points"], HEADER, area)
-        area.line((0, LINE), (width, LINE), RULE)
-        area.line((zero, LINE), (zero, LINE * (1 + len(classes))), INK, weight=0.4)
-        for place, each in enumerate(classes, start=1):
-            line = area.moved(0, place * LINE)
+    for axes, (panel, classes) in zip(plots, shown, strict=True):
+        lanes.draw_bars(axes, [each.change for each in classes], [*map(_colour, classes)], 0.62)
+        lanes.set_lanes(axes, max(len(each) for _, each in shown))
+        axes.set_xlim(min(changes), max(changes))
+        axes.spines["left"].set(position="zero", color=INK, linewidth=0.4)
+        axes.spines["left"].set_bounds(-0.5, len(classes) - 0.5)
+        panel.draw_title(axes, width, -left, above=LINE)
+        lanes.underline_titles(axes, left)
+        write(-1, "Class", [counted, "Ref. %", "Points"], size=6.3, color=MUTED)
+        for lane, each in enumerate(classes):
             numbers = [whole(each.count), percent(each.reference), points(each.change, digits=1)]
-            few, colour = each.count < FEW, LOSS if each.change < 0 else GAIN
-            write(class_name(panel.row, each.index), numbers, FAINT if few else BODY, line)
-            line.box(zero, 2, scale * each.change, LINE - 4, PALE[colour] if few else colour)
+            ink = MUTED if each.count < FEW else INK
+            write(lane, class_name(panel.row, each.index), numbers, size=TEXT_SIZE, color=ink)
+
+
+def _colour(each: ClassChange) -> str:
+    colour = LOSS if each.change < 0 else GAIN
+    return PALE[colour] if each.count < FEW else colour

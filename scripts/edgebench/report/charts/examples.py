@@ -2,26 +2,26 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from PIL import Image
 
 from edgebench.analysis.rows import Row
-from edgebench.report.canvas import Canvas
-from edgebench.report.charts.panels import TITLE, TITLE_HEIGHT, Panel
+from edgebench.report.charts.labels import write
+from edgebench.report.charts.panels import TITLE_HEIGHT, Panel
 from edgebench.report.charts.picture import PIXELS_PER_POINT, Box, Picture
 from edgebench.report.classes import class_name
-from edgebench.report.font import Font
+from edgebench.report.figures import shorten, subplots
 from edgebench.report.theme import MUTED, TEXT_WIDTH, WASH
 
 MOST_EXAMPLES = 4
 GAP = 5
 TALLEST = 115
 NARROWEST, WIDEST = 0.6, 1.8  # a tile's width over its height, so that a panorama shrinks alone
-TAG_SIZE = 4.4
-NAME = Font(6.3, MUTED)
+TAG_SIZE, NAME_SIZE, NAME_HEIGHT = 4.4, 6.3, 12
 
 Example = dict[str, Any]
 
@@ -31,71 +31,72 @@ def examples_of(row: Row) -> list[Example]:
 
 
 @dataclass(frozen=True)
-class Tile:
-    left: float
-    width: float
-    height: float
-    pixels: np.ndarray | None
-
-    def draw(self, row: Row, example: Example, side: str, line: Canvas) -> None:
-        canvas = line.moved(self.left, TITLE_HEIGHT)
-        if self.pixels is None:
-            canvas.box(0, 0, self.width, self.height, WASH)
-            canvas.text(self.width / 2, self.height / 2, "No picture", NAME, "center")
-            return
-        boxes = [_box(row, values, self.pixels) for values in example[side] or []]
-        truth, found = (boxes, []) if side == "truth" else ([], boxes)
-        Picture(self.pixels, truth, found).draw(self.width, self.height, TAG_SIZE, canvas)
-
-
-@dataclass(frozen=True)
 class Examples:
     panels: list[Panel]
 
     @property
     def height(self) -> float:
-        return (len(self.panels) + self._labelled) * self._line_height + NAME.line_height
+        return len(self._lines) * (TITLE_HEIGHT + self._tile_height + GAP) - GAP + NAME_HEIGHT
 
-    def draw(self, canvas: Canvas) -> None:
-        if self._labelled:
-            canvas.text(0, TITLE.line_height / 2, "Labels", TITLE)
-            canvas = self._draw_line(self.panels[0].row, "truth", canvas)
-        for panel in self.panels:
-            panel.draw_title(TEXT_WIDTH, canvas)
-            canvas = self._draw_line(panel.row, panel.side, canvas)
-        for tile, example in zip(self._tiles, self._examples, strict=True):
-            canvas.text(tile.left, 1, NAME.shorten(example["name"], tile.width), NAME)
-
-    def _draw_line(self, row: Row, side: str, canvas: Canvas) -> Canvas:
-        """Returns the canvas below the line."""
-        for tile, example in zip(self._tiles, examples_of(row), strict=True):
-            tile.draw(row, example, side, canvas)
-        return canvas.moved(0, self._line_height)
+    def draw(self, figure: Figure) -> None:
+        widths = self._tile_height * self._shapes
+        tiles = subplots(
+            figure,
+            len(self._lines),
+            len(widths),
+            right=TEXT_WIDTH + GAP - (widths + GAP).sum(),
+            top=TITLE_HEIGHT,
+            bottom=NAME_HEIGHT,
+            gap=GAP,
+            row_gap=TITLE_HEIGHT + GAP,
+            width_ratios=widths,
+        )
+        for number, (image, width) in enumerate(zip(self._images, widths, strict=True)):
+            pixels = _reduced(image, width, self._tile_height) if image else None
+            for axes, (row, side) in zip(tiles[:, number], self._lines, strict=True):
+                _draw_tile(axes, pixels, row, examples_of(row)[number], side)
+            name = shorten(self._examples[number]["name"], width, NAME_SIZE)
+            write(tiles[-1, number], name, (0, -6), (0, 0), size=NAME_SIZE, color=MUTED)
+        if len(self._lines) > len(self.panels):
+            write(tiles[0, 0], "Labels", (0, TITLE_HEIGHT - 5), weight="bold")
+        for axes, panel in zip(tiles[-len(self.panels) :, 0], self.panels, strict=True):
+            panel.draw_title(axes, TEXT_WIDTH)
 
     @property
     def _examples(self) -> list[Example]:
         return examples_of(self.panels[0].row)
 
     @property
-    def _labelled(self) -> bool:
-        return any(example["truth"] is not None for example in self._examples)
-
-    @property
-    def _line_height(self) -> float:
-        return TITLE_HEIGHT + self._tiles[0].height + GAP
+    def _lines(self) -> list[tuple[Row, str]]:
+        """Whose boxes each shows."""
+        lines: list[tuple[Row, str]] = [(panel.row, panel.side) for panel in self.panels]
+        labelled = any(example["truth"] is not None for example in self._examples)
+        return [(self.panels[0].row, "truth"), *lines] if labelled else lines
 
     @cached_property
-    def _tiles(self) -> list[Tile]:
-        """Of one height, which fills the line."""
-        images = [_read(example["picture"]) for example in self._examples]
-        shapes = np.clip([i.width / i.height if i else 1 for i in images], NARROWEST, WIDEST)
-        height = min(TALLEST, (TEXT_WIDTH - GAP * (len(images) - 1)) / shapes.sum())
-        widths = height * shapes
-        lefts = accumulate(widths + GAP, initial=0.0)
-        return [
-            Tile(left, width, height, _reduced(image, width, height) if image else None)
-            for left, width, image in zip(lefts, widths, images, strict=False)
-        ]
+    def _images(self) -> list[Image.Image | None]:
+        return [_read(example["picture"]) for example in self._examples]
+
+    @property
+    def _shapes(self) -> np.ndarray:
+        return np.clip([i.width / i.height if i else 1 for i in self._images], NARROWEST, WIDEST)
+
+    @property
+    def _tile_height(self) -> float:
+        """The same for all, so that they fill the line."""
+        return min(TALLEST, (TEXT_WIDTH - GAP * (len(self._images) - 1)) / self._shapes.sum())
+
+
+def _draw_tile(
+    axes: Axes, pixels: np.ndarray | None, row: Row, example: Example, side: str
+) -> None:
+    if pixels is None:
+        axes.set(xticks=[], yticks=[], facecolor=WASH)
+        write(axes, "No picture", (0, 0), (0.5, 0.5), size=NAME_SIZE, color=MUTED, ha="center")
+        return
+    boxes = [_box(row, values, pixels) for values in example[side] or []]
+    truth, found = (boxes, []) if side == "truth" else ([], boxes)
+    Picture(pixels, truth, found).draw(axes, TAG_SIZE)
 
 
 def _read(path: str) -> Image.Image | None:
@@ -107,7 +108,7 @@ def _read(path: str) -> Image.Image | None:
 
 
 def _reduced(image: Image.Image, width: float, height: float) -> np.ndarray:
-    """At the size at which it is drawn, and in 256 colours: a PDF then stores a byte a pixel."""
+    """At the size at which it is drawn, and in 256 colours: a PDF then packs it tighter."""
     scale = PIXELS_PER_POINT * min(width / image.width, height / image.height)
     size = max(1, int(scale * image.width)), max(1, int(scale * image.height))
     return np.asarray(image.resize(size).quantize().convert("RGB"))

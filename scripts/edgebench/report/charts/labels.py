@@ -1,65 +1,64 @@
-"""Names the points of a scatter plot without covering another point, name or level line."""
+"""Text, symbols and keys around a plot. Offsets are in points, to the right and upwards."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import Any
 
-from matplotlib.path import Path
-from matplotlib.transforms import Bbox
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.text import Annotation
+from matplotlib.transforms import offset_copy
 
-from edgebench.report.canvas import Canvas, Position
-from edgebench.report.font import Font
-from edgebench.report.theme import MUTED
+from edgebench.analysis.rows import Row, variant_name
+from edgebench.report.figures import shorten
+from edgebench.report.theme import INK, SYMBOL_AREA, Symbol, Symbols
 
-MOST_LABELS = 12  # more would hide the plot
-LONGEST_LABEL = 120
-LEADER_LENGTHS = (5, 14, 25, 38, 52)
-LEADER_DEGREES = (-60, -120, 60, 120, 0, 180, -30, -150, 30, 150, -80, -100, 80, 100)
+KEY_WIDTH, KEY_LINE = 108, 11
+TOP_LEFT = (0, 1)
 
-
-@dataclass(frozen=True)
-class Point:
-    x: float
-    y: float
-    radius: float
-    name: str
-    font: Font
-
-    @property
-    def box(self) -> Bbox:
-        return Bbox([(self.x, self.y), (self.x, self.y)]).padded(self.radius)
-
-    def towards(self, degrees: float, distance: float) -> Position:
-        angle, reach = math.radians(degrees), self.radius + distance
-        return self.x + reach * math.cos(angle), self.y + reach * math.sin(angle)
+Position = tuple[float, float]
+Entry = tuple[Artist, str]
 
 
-def label_points(points: list[Point], lines: list[Bbox], plot: Bbox, canvas: Canvas) -> None:
-    """Earlier points choose first. One with no room goes unnamed: the key still identifies it."""
-    taken = [point.box for point in points] + lines
-    labels: list[Bbox] = []
-    for point in points[:MOST_LABELS]:
-        name = point.font.shorten(point.name, LONGEST_LABEL)
-        for box, leader in _places(point, point.font.width(name)):
-            inside = plot.contains(box.x0, box.y0) and plot.contains(box.x1, box.y1)
-            if not inside or box.count_overlaps(taken):
-                continue
-            if any(Path(leader).intersects_bbox(label) for label in labels):
-                continue
-            canvas.box(box.x0, box.y0, box.width, box.height, "white")
-            canvas.text(box.x0, (box.y0 + box.y1) / 2, name, point.font)
-            canvas.line(*leader, colour=MUTED, weight=0.4)
-            labels.append(box)
-            taken += [box.padded(2), Bbox(leader)]
-            break
+def write(
+    axes: Axes, text: str, offset: Position, at: Position = TOP_LEFT, /, **style: Any
+) -> Annotation:
+    """One line, with its middle at `offset` from `at`, which is in fractions of the axes."""
+    baseline = offset[0], offset[1] - 0.35 * style.get("size", 7)
+    return axes.annotate(text, at, baseline, "axes fraction", "offset points", **style)
 
 
-def _places(point: Point, width: float) -> Iterator[tuple[Bbox, tuple[Position, Position]]]:
-    """Boxes for a label, the nearest first, each with the line that ties it to the point."""
-    height = 1.2 * point.font.size
-    for length in LEADER_LENGTHS:
-        for degrees in LEADER_DEGREES:
-            x, y = end = point.towards(degrees, length)
-            left = x + 1 if x > point.x else x - 1 - width
-            box = Bbox.from_bounds(left, y - height / 2, width, height)
-            yield box, (point.towards(degrees, -1), end)
+def marker(symbol: Symbol, area: float = SYMBOL_AREA, **style: Any) -> Line2D:
+    line = Line2D([], [], marker=symbol.marker, ms=symbol.size(area), color=symbol.colour)
+    line.update({"ls": "", "mec": INK, "mew": 0.3, **style})
+    return line
+
+
+def mark(
+    axes: Axes, symbol: Symbol, offset: Position, at: Position = TOP_LEFT, area: float = SYMBOL_AREA
+) -> None:
+    place = offset_copy(axes.transAxes, axes.get_figure(root=True), *offset, units="points")
+    axes.add_artist(marker(symbol, area, data=([at[0]], [at[1]]), transform=place, clip_on=False))
+
+
+def variant_entries(rows: list[Row], symbols: Symbols) -> list[Entry]:
+    return [(marker(symbols.of(row)), variant_name(row)) for row in rows]
+
+
+def key_beside(
+    figure: Figure, entries: Sequence[Entry], top: float = 0, title: str | None = None, **style: Any
+) -> None:
+    """In the figure's right margin."""
+    width, height = figure.bbox.size
+    figure.legend(
+        [handle for handle, _ in entries],
+        [shorten(name, KEY_WIDTH - 18) for _, name in entries],
+        loc="upper left",
+        bbox_to_anchor=(1 - KEY_WIDTH / width, 1 - top / height),
+        title=title,
+        title_fontproperties={"weight": "bold"},
+        alignment="left",
+        handletextpad=0.5,
+        **style,
+    )

@@ -1,42 +1,75 @@
-"""The frame of charts that give each variant a horizontal lane."""
+"""Charts that give each thing a horizontal lane, with columns of text beside the lanes."""
 
 import math
+from collections.abc import Iterable
+from typing import Any, TypeVar
 
+import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 
 from edgebench.analysis.rows import Row, variant_name
-from edgebench.report.canvas import Canvas
-from edgebench.report.charts.scales import AXIS_HEIGHT
-from edgebench.report.font import Font
-from edgebench.report.theme import Symbols
+from edgebench.report.charts.labels import mark, write
+from edgebench.report.figures import shorten
+from edgebench.report.theme import RULE, Symbols
 
 LANE_HEIGHT = 14
 MOST_LANES = 20  # so that two charts share a page
 NAMES_WIDTH = 135
-LABEL = Font(7.5)
+NAME_SIZE = 7.5
+
+Item = TypeVar("Item")
 
 
-def split(rows: list[Row], most: int = MOST_LANES) -> list[list[Row]]:
-    """Share rows evenly among as few charts as hold them."""
-    size = math.ceil(len(rows) / math.ceil(len(rows) / most))
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
+def split(items: list[Item], most: int = MOST_LANES) -> list[list[Item]]:
+    """Share them evenly among as few charts as hold them."""
+    size = math.ceil(len(items) / math.ceil(len(items) / most))
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def height(rows: list[Row]) -> float:
-    return len(rows) * LANE_HEIGHT + AXIS_HEIGHT
+def set_lanes(axes: Axes, count: int) -> None:
+    axes.set(ylim=(count - 0.5, -0.5), yticks=[], ylabel="")
 
 
-def middle(lane: int) -> float:
-    return (lane + 0.5) * LANE_HEIGHT
+def draw_bars(axes: Axes, values: Iterable[float | None], colours: list[str], width: float) -> None:
+    """One in each lane that has a value, with no scale."""
+    lanes = pd.DataFrame({"value": values, "colour": colours}).astype({"value": float})
+    sns.barplot(
+        lanes.reset_index(names="lane"),
+        x="value",
+        y="lane",
+        hue="colour",
+        palette={colour: colour for colour in colours},
+        orient="y",
+        width=width,
+        saturation=1,
+        dodge=False,
+        errorbar=None,
+        legend=False,
+        ax=axes,
+    )
+    set_lanes(axes, len(lanes))
+    axes.set(xticks=[], xlabel="")
+    axes.spines["bottom"].set_visible(False)
 
 
-def draw_names(rows: list[Row], symbols: Symbols, canvas: Canvas) -> None:
+def write_in(axes: Axes, lane: int, text: str, offset: float, **style: Any) -> None:
+    """`offset` is from the plot's left edge. Lane −1 is for a column's title."""
+    write(axes, text, (offset, 0), _middle(axes, lane), **style)
+
+
+def underline_titles(axes: Axes, left: float, right: float = 0) -> None:
+    """With a rule that reaches so far beyond the plot."""
+    width = axes.bbox.width
+    axes.axhline(-0.5, -left / width, 1 + right / width, color=RULE, lw=0.7, clip_on=False)
+
+
+def name_variants(axes: Axes, rows: list[Row], symbols: Symbols) -> None:
     for lane, row in enumerate(rows):
-        canvas.symbol(5, middle(lane), symbols.of(row))
-        canvas.text(14, middle(lane), LABEL.shorten(variant_name(row), NAMES_WIDTH - 20), LABEL)
+        mark(axes, symbols.of(row), (5 - NAMES_WIDTH, 0), _middle(axes, lane))
+        name = shorten(variant_name(row), NAMES_WIDTH - 20, NAME_SIZE)
+        write_in(axes, lane, name, 14 - NAMES_WIDTH, size=NAME_SIZE)
 
 
-def finish(axes: Axes, rows: list[Row]) -> None:
-    """Line the axes up with the names."""
-    axes.set(ylim=(len(rows) - 0.5, -0.5), yticks=[], ylabel="")
-    axes.grid(axis="x")
+def _middle(axes: Axes, lane: int) -> tuple[float, float]:
+    return 0, 1 - (lane + 0.5) / (axes.get_ylim()[0] + 0.5)

@@ -2,16 +2,19 @@
 
 from dataclasses import dataclass
 
-from edgebench.analysis.rows import Row, variant_name
-from edgebench.report.canvas import Canvas
+import pandas as pd
+from matplotlib.figure import Figure
+
+from edgebench.analysis.rows import Row
 from edgebench.report.charts import lanes
-from edgebench.report.charts.key import ENTRY, LINE, WIDTH
+from edgebench.report.charts.labels import KEY_LINE, KEY_WIDTH, key_beside, variant_entries
 from edgebench.report.charts.scales import AXIS_HEIGHT, log_axis
+from edgebench.report.charts.scatter import draw_symbols
+from edgebench.report.figures import shorten, subplots
 from edgebench.report.layers import Work
-from edgebench.report.theme import TEXT_WIDTH, Symbols
+from edgebench.report.theme import INK, SYMBOL_AREA, Symbols
 
 NAMES_WIDTH = 150
-PLOT_WIDTH = TEXT_WIDTH - NAMES_WIDTH - WIDTH - 14
 
 
 @dataclass(frozen=True)
@@ -22,32 +25,22 @@ class SideBySide:
 
     @property
     def height(self) -> float:
-        return max(len(self.works) * lanes.LANE_HEIGHT + AXIS_HEIGHT, len(self.rows) * LINE)
+        return max(len(self.works) * lanes.LANE_HEIGHT + AXIS_HEIGHT, len(self.rows) * KEY_LINE)
 
-    def draw(self, canvas: Canvas) -> None:
-        axes = canvas.axes(NAMES_WIDTH, 0, PLOT_WIDTH, len(self.works) * lanes.LANE_HEIGHT)
-        marks = [
-            (lane, place, time)
+    def draw(self, figure: Figure) -> None:
+        bottom = self.height - len(self.works) * lanes.LANE_HEIGHT
+        axes = subplots(figure, left=NAMES_WIDTH, right=KEY_WIDTH + 14, bottom=bottom).item()
+        marks = pd.DataFrame(
+            {"x": time, "y": lane, "symbol": self.symbols.of(self.rows[place]), "area": SYMBOL_AREA}
             for lane, work in enumerate(self.works)
             for place, time in work.times_ms.items()
             if time > 0
-        ]
-        times = [time for *_, time in marks]
-        log_axis(axes.xaxis, min(times), max(times), "Time in one run (ms, logarithmic)")
-        axes.set(ylim=(len(self.works) - 0.5, -0.5), yticks=range(len(self.works)), yticklabels=[])
+        )
+        draw_symbols(axes, marks, edgecolor=INK, linewidth=0.3)
+        log_axis(axes.xaxis, marks.x.min(), marks.x.max(), "Time in one run (ms, logarithmic)")
+        lanes.set_lanes(axes, len(self.works))
+        names = [shorten(work.name, NAMES_WIDTH - 6, lanes.NAME_SIZE) for work in self.works]
+        axes.set_yticks(range(len(names)), names, ha="left")
+        axes.tick_params("y", pad=NAMES_WIDTH, labelsize=lanes.NAME_SIZE, labelcolor=INK)
         axes.grid()
-        axes.patch.set_visible(False)
-        axes.set_zorder(-1)
-        for lane, work in enumerate(self.works):
-            name = lanes.LABEL.shorten(work.name, NAMES_WIDTH - 6)
-            canvas.text(0, lanes.middle(lane), name, lanes.LABEL)
-        for lane, place, time in marks:
-            canvas.symbol(*canvas.locate(axes, time, lane), self.symbols.of(self.rows[place]))
-        draw_key(self.rows, self.symbols, canvas.moved(TEXT_WIDTH - WIDTH, 0))
-
-
-def draw_key(rows: list[Row], symbols: Symbols, canvas: Canvas) -> None:
-    for line, row in enumerate(rows):
-        middle = (line + 0.5) * LINE
-        canvas.symbol(4, middle, symbols.of(row))
-        canvas.text(12, middle, ENTRY.shorten(variant_name(row), WIDTH - 12), ENTRY)
+        key_beside(figure, variant_entries(self.rows, self.symbols))

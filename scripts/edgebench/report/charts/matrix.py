@@ -4,23 +4,25 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from matplotlib import colormaps
-from matplotlib.colors import to_hex
-from matplotlib.transforms import Bbox
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from edgebench.report.canvas import Canvas
 from edgebench.report.charts.panels import TITLE_HEIGHT, Panel
-from edgebench.report.classes import NO_ANSWER, class_name, confusion, samples_by_label
-from edgebench.report.font import Font
-from edgebench.report.theme import INK, RULE, TEXT_WIDTH
+from edgebench.report.classes import NO_ANSWER, class_name, confusion
+from edgebench.report.figures import shorten, subplots, text_width
+from edgebench.report.theme import INK, TEXT_WIDTH
 
 MOST_CLASSES = 20
 LARGEST_COUNT = 999  # that fits a cell
 SMALLEST_CELL, LARGEST_CELL = 9.5, 22
 NARROWEST_PANEL = 110  # for its title
-LONGEST_NAME = 72
+LONGEST_NAME, NAME_SIZE = 72, 6.3
 GAP, PADDING = 9, 3
-NAME = Font(6.3)
+# Mistakes from −1 to 0, and right answers from 0 to 1.
+SHADES = [*sns.color_palette("Oranges_r", 64), *sns.color_palette("Blues", 64)]
 
 
 @dataclass(frozen=True)
@@ -35,39 +37,48 @@ class Matrices:
     def height(self) -> float:
         return math.ceil(len(self.panels) / self._abreast) * (self._panel_height + GAP) - GAP
 
-    def draw(self, canvas: Canvas) -> None:
-        for number, panel in enumerate(self.panels):
-            line, column = divmod(number, self._abreast)
-            area = canvas.moved(
-                self._names_width + column * (self._panel_width + GAP),
-                line * (self._panel_height + GAP),
-            )
-            panel.draw_title(self._panel_width, area)
-            area = area.moved(0, TITLE_HEIGHT)
-            self._draw_cells(panel, area)
-            self._draw_names(area, with_labels=column == 0)
+    def draw(self, figure: Figure) -> None:
+        spare = self._panel_width - self._cell * len(self._answers)
+        used = self._names_width + self._abreast * (self._panel_width + GAP) - GAP
+        plots = subplots(
+            figure,
+            math.ceil(len(self.panels) / self._abreast),
+            self._abreast,
+            left=self._names_width,
+            right=TEXT_WIDTH - used + spare,
+            top=TITLE_HEIGHT,
+            bottom=self._names_width,
+            gap=GAP + spare,
+            row_gap=GAP + TITLE_HEIGHT + self._names_width,
+        )
+        for axes, panel in zip(plots.flat, self.panels, strict=False):
+            self._draw_matrix(panel, axes, with_labels=axes in plots[:, 0])
+            panel.draw_title(axes, self._panel_width)
+        for axes in plots.flat[len(self.panels) :]:
+            axes.remove()
 
-    def _draw_cells(self, panel: Panel, canvas: Canvas) -> None:
-        cell, cells, in_percent = self._cell, confusion(panel.row, panel.side), self.in_percent
-        totals = samples_by_label(cells)
-        for (label, answer), count in cells.items():
-            x, y = self._answers.index(answer) * cell, label * cell
-            share = count / totals[label]
+    def _draw_matrix(self, panel: Panel, axes: Axes, with_labels: bool) -> None:
+        counts = pd.Series(confusion(panel.row, panel.side)).unstack()
+        counts = counts.reindex(index=range(self._classes), columns=self._answers)
+        shares = counts.div(counts.sum(axis="columns"), axis="index")
+        texts = shares.map(_percent) if self.in_percent else counts.map("{:.0f}".format)
+        sns.heatmap(
             # The root keeps rare mistakes visible beside the diagonal.
-            shade = 0.9 * math.sqrt(share)
-            shades = colormaps["Blues" if label == answer else "Oranges"]
-            canvas.box(x, y, cell, cell, to_hex(shades(shade)))
-            font = Font(min(7, 0.47 * cell), "white" if shade > 0.6 else INK)
-            text = _percent(share) if in_percent else str(count)
-            canvas.text(x + cell / 2, y + cell / 2, text, font, "center")
-        canvas.frame(Bbox.from_bounds(0, 0, len(self._answers) * cell, self._classes * cell), RULE)
-
-    def _draw_names(self, canvas: Canvas, with_labels: bool) -> None:
-        for place, (index, name) in enumerate(self._names.items()):
-            middle = (place + 0.5) * self._cell
-            canvas.text_upwards(middle, self._classes * self._cell + PADDING, name, NAME)
-            if with_labels and index != NO_ANSWER:
-                canvas.text(-PADDING, middle, name, NAME, "right")
+            0.9 * np.sqrt(shares) * (2 * np.eye(*shares.shape) - 1),
+            vmin=-1,
+            vmax=1,
+            cmap=SHADES,
+            cbar=False,
+            annot=texts,
+            fmt="",
+            annot_kws={"size": min(7, 0.47 * self._cell)},
+            xticklabels=self._names,
+            yticklabels=with_labels and self._names[: self._classes],
+            ax=axes,
+        )
+        axes.spines[:].set_visible(True)
+        axes.tick_params(labelsize=NAME_SIZE, labelcolor=INK, pad=PADDING, labelrotation=0)
+        axes.tick_params("x", labelrotation=90)
 
     @cached_property
     def _classes(self) -> int:
@@ -79,13 +90,13 @@ class Matrices:
         return [*range(self._classes), *(given & {NO_ANSWER})]
 
     @cached_property
-    def _names(self) -> dict[int, str]:
+    def _names(self) -> list[str]:
         row = self.panels[0].row
-        return {i: NAME.shorten(class_name(row, i), LONGEST_NAME) for i in self._answers}
+        return [shorten(class_name(row, i), LONGEST_NAME, NAME_SIZE) for i in self._answers]
 
     @cached_property
     def _names_width(self) -> float:
-        return max(map(NAME.width, self._names.values())) + PADDING
+        return max(text_width(name, NAME_SIZE) for name in self._names) + PADDING
 
     @cached_property
     def _abreast(self) -> int:

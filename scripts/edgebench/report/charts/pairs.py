@@ -1,17 +1,20 @@
 """A classifier's commonest mistakes, for when its classes are too many for a matrix."""
 
+from typing import Any
+
+from matplotlib.figure import Figure
+
 from edgebench.analysis.quantities import whole
-from edgebench.report.canvas import Canvas
-from edgebench.report.charts.panels import TITLE, TITLE_HEIGHT, Panel
+from edgebench.report.charts import lanes
+from edgebench.report.charts.panels import TITLE_HEIGHT, Panel
 from edgebench.report.classes import class_name, confusion, most_confused, samples_by_label
-from edgebench.report.font import Font
-from edgebench.report.theme import MUTED, RULE, TEXT_WIDTH
+from edgebench.report.figures import shorten, subplots
+from edgebench.report.theme import TEXT_WIDTH
 
 MOST_PAIRS = 10
-LINE, GAP = 10.5, 6
+LINE, GAP, TEXT_SIZE = 10.5, 6, 6.8
 NAME_WIDTH, TOTAL_WIDTH, COUNT_WIDTH = 98, 38, 28
 BARS_LEFT = 2 * NAME_WIDTH + TOTAL_WIDTH + 2 * GAP
-BODY = Font(6.8)
 
 
 def confused(panels: list[Panel]) -> list[tuple[int, int]]:
@@ -22,28 +25,26 @@ def height(panels: list[Panel]) -> float:
     return TITLE_HEIGHT + LINE * len(confused(panels))
 
 
-def draw(panels: list[Panel], canvas: Canvas) -> None:
+def draw(panels: list[Panel], figure: Figure) -> None:
     pairs, sides = confused(panels), [confusion(panel.row, panel.side) for panel in panels]
-    totals = samples_by_label(sides[0])
-    middles = [TITLE_HEIGHT + (line + 0.5) * LINE for line in range(len(pairs))]
+    (plots,) = subplots(
+        figure, 1, len(panels), left=BARS_LEFT, right=COUNT_WIDTH, top=TITLE_HEIGHT, gap=COUNT_WIDTH
+    )
+    for axes, panel, cells in zip(plots, panels, sides, strict=True):
+        lanes.draw_bars(axes, [cells[pair] for pair in pairs], [panel.colour] * len(pairs), 0.57)
+        axes.bar_label(axes.containers[0], fmt=whole, padding=3, size=TEXT_SIZE)
+        axes.set(xlim=(0, max(each[pair] for each in sides for pair in pairs)), frame_on=False)
+        panel.draw_title(axes, axes.bbox.width + COUNT_WIDTH - 2, above=-2.7)
 
-    def write(label: str, answer: str, total: str, y: float, font: Font) -> None:
-        canvas.text(0, y, font.shorten(label, NAME_WIDTH - GAP), font)
-        canvas.text(NAME_WIDTH + TOTAL_WIDTH - GAP, y, total, font, "right")
-        canvas.text(NAME_WIDTH + TOTAL_WIDTH + GAP, y, font.shorten(answer, NAME_WIDTH), font)
+    def write(lane: int, label: str, total: str, answer: str, **style: Any) -> None:
+        first = plots[0]
+        lanes.write_in(first, lane, shorten(label, NAME_WIDTH - GAP), -BARS_LEFT, **style)
+        lanes.write_in(first, lane, total, -NAME_WIDTH - 3 * GAP, ha="right", **style)
+        lanes.write_in(first, lane, shorten(answer, NAME_WIDTH), -NAME_WIDTH - GAP, **style)
 
-    write("Label", "Taken for", "Samples", TITLE.line_height / 2, TITLE)
-    canvas.line((0, TITLE_HEIGHT - 1), (TEXT_WIDTH, TITLE_HEIGHT - 1), RULE)
-    for (label, answer), y in zip(pairs, middles, strict=True):
-        row = panels[0].row
-        write(class_name(row, label), class_name(row, answer), whole(totals[label]), y, BODY)
-
-    width = (TEXT_WIDTH - BARS_LEFT) / len(panels)
-    scale = (width - COUNT_WIDTH) / max(cells[pair] for cells in sides for pair in pairs)
-    for number, (panel, cells) in enumerate(zip(panels, sides, strict=True)):
-        area = canvas.moved(BARS_LEFT + number * width, 0)
-        panel.draw_title(width - 2, area)
-        for pair, y in zip(pairs, middles, strict=True):
-            length = scale * cells[pair]
-            area.box(0, y - 3, length, 6, panel.symbol.colour if panel.symbol else MUTED)
-            area.text(length + 3, y, whole(cells[pair]), BODY)
+    write(-1, "Label", "Samples", "Taken for", weight="bold")
+    lanes.underline_titles(plots[-1], plots[-1].bbox.x0, TEXT_WIDTH - plots[-1].bbox.x1)
+    row, totals = panels[0].row, samples_by_label(sides[0])
+    for lane, (label, answer) in enumerate(pairs):
+        total = whole(totals[label])
+        write(lane, class_name(row, label), total, class_name(row, answer), size=TEXT_SIZE)

@@ -1,14 +1,15 @@
-"""The titles of panels that set a few variants beside the reference."""
+"""The panels that set a few variants beside the reference."""
 
 from dataclasses import dataclass
 
-from edgebench.analysis.rows import Row, variant_name
-from edgebench.report.canvas import Canvas
-from edgebench.report.classes import Side
-from edgebench.report.font import Font
-from edgebench.report.theme import Symbol
+from matplotlib.axes import Axes
 
-TITLE = Font(7, bold=True)
+from edgebench.analysis.rows import Row, variant_name
+from edgebench.report.charts.labels import mark, write
+from edgebench.report.classes import Side
+from edgebench.report.figures import shorten
+from edgebench.report.theme import MUTED, Symbol
+
 TITLE_HEIGHT = 13
 SYMBOL_WIDTH = 11
 
@@ -23,11 +24,17 @@ class Panel:
     def side(self) -> Side:
         return "variant" if self.symbol else "reference"
 
-    def draw_title(self, width: float, canvas: Canvas) -> None:
-        middle = TITLE.line_height / 2
+    @property
+    def name(self) -> str:
+        return variant_name(self.row) if self.symbol else "Reference"
+
+    @property
+    def colour(self) -> str:
+        return self.symbol.colour if self.symbol else MUTED
+
+    def draw_title(self, axes: Axes, width: float, left: float = 0, above: float = 0) -> None:
+        middle, indent = above + TITLE_HEIGHT - 5, SYMBOL_WIDTH if self.symbol else 0
         if self.symbol:
-            canvas.symbol(4, middle, self.symbol)
-            name = TITLE.shorten(variant_name(self.row), width - SYMBOL_WIDTH)
-            canvas.text(SYMBOL_WIDTH, middle, name, TITLE)
-        else:
-            canvas.text(0, middle, "Reference", TITLE)
+            mark(axes, self.symbol, (left + 4, middle))
+        name = shorten(self.name, width - indent, bold=True)
+        write(axes, name, (left + indent, middle), weight="bold")

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
 from matplotlib.transforms import Bbox
 
-from edgebench.report.canvas import Canvas
-from edgebench.report.font import Font
+from edgebench.report.figures import shorten, text_width
 from edgebench.report.theme import INK, MUTED
 
 # Light, so that they carry dark text, and apart under colour blindness.
@@ -35,31 +36,38 @@ class Picture:
     truth: list[Box]
     found: list[Box]
 
-    def draw(self, width: float, height: float, tag_size: float, canvas: Canvas) -> None:
-        """Fit the picture into the top left of the given room, keeping its proportions."""
-        rows, columns, _ = self.pixels.shape
+    def draw(self, axes: Axes, tag_size: float) -> None:
+        """In the top left of the axes, in its own proportions. Their unit becomes the point."""
+        (rows, columns, _), (width, height) = self.pixels.shape, axes.bbox.size
         scale = min(width / columns, height / rows)
         whole = Bbox.from_bounds(0, 0, scale * columns, scale * rows)
-        axes = canvas.axes(*whole.bounds)
         # Unsmoothed where there is room, so that a small input looks as coarse as it is.
         shrunk = scale * PIXELS_PER_POINT < 1
         axes.imshow(
             np.broadcast_to(self.pixels, (rows, columns, 3)),
+            extent=(0, whole.width, whole.height, 0),
             aspect="auto",
             interpolation="auto" if shrunk else "none",
         )
+        axes.set(xlim=(0, width), ylim=(height, 0))
         axes.set_axis_off()
-        canvas.frame(whole, MUTED, weight=0.3)
+        _frame(axes, whole, MUTED, 0.3)
 
         truth, found = (list(_placed(boxes, scale, whole)) for boxes in (self.truth, self.found))
         for boxes, colour in ((truth, TRUTH_COLOUR), (found, FOUND_COLOUR)):
             for area, _ in boxes:
-                canvas.frame(area, INK, weight=0.27 * tag_size)
-                canvas.frame(area, colour, weight=0.17 * tag_size)
+                _frame(axes, area, INK, 0.27 * tag_size)
+                _frame(axes, area, colour, 0.17 * tag_size)
         # Labels sit on a box's lower edge and answers on its upper one, so both of a pair show.
         tags = [(text, area.x0, area.y0, FOUND_COLOUR) for area, text in found]
         tags += [(text, area.x0, area.y1, TRUTH_COLOUR) for area, text in truth]
-        _draw_tags(tags, Font(tag_size), whole, canvas)
+        _draw_tags(axes, tags, tag_size, whole)
+
+
+def _frame(axes: Axes, area: Bbox, colour: str, weight: float, fill: bool = False) -> None:
+    box = Rectangle((area.x0, area.y0), area.width, area.height, clip_on=False)
+    box.set(color=colour, linewidth=weight, fill=fill)
+    axes.add_artist(box)
 
 
 def _placed(boxes: list[Box], scale: float, whole: Bbox) -> Iterator[tuple[Bbox, str]]:
@@ -72,18 +80,18 @@ def _placed(boxes: list[Box], scale: float, whole: Bbox) -> Iterator[tuple[Bbox,
 
 
 def _draw_tags(
-    tags: list[tuple[str, float, float, str]], font: Font, whole: Bbox, canvas: Canvas
+    axes: Axes, tags: list[tuple[str, float, float, str]], size: float, whole: Bbox
 ) -> None:
     """Earlier tags choose first; one that would cover another is left out."""
     taken: list[Bbox] = []
     for full_text, x, y, colour in tags:
-        text = font.shorten(full_text, min(LONGEST_TAG_EMS * font.size, whole.width - 2))
-        width, height = font.width(text) + 2, 1.3 * font.size
+        text = shorten(full_text, min(LONGEST_TAG_EMS * size, whole.width - 2), size)
+        width, height = text_width(text, size) + 2, 1.3 * size
         left = max(0, min(x, whole.width - width))
         for top in (y - height, y):
             area = Bbox.from_bounds(left, max(0, min(top, whole.height - height)), width, height)
             if text and not area.count_overlaps(taken):
-                canvas.box(left, area.y0, width, height, colour)
-                canvas.text(left + 1, area.y0 + height / 2, text, font)
+                _frame(axes, area, colour, 0.2, fill=True)
+                axes.text(left + 1, area.y0 + size, text, size=size)
                 taken.append(area)
                 break

@@ -2,29 +2,31 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from edgebench.report.canvas import Canvas
-from edgebench.report.font import Font
+from edgebench.report.charts.labels import write
+from edgebench.report.figures import shorten, subplots
 from edgebench.report.theme import COLOURS, MUTED
 
-CAPTION = Font(6.5, MUTED)
-CAPTION_HEIGHT = 2 * CAPTION.line_height + 4
-TICKS_WIDTH, TICKS_HEIGHT = 34, 14
+CAPTION_SIZE, CAPTION_HEIGHT = 6.5, 23
+TICKS_WIDTH, TICKS_HEIGHT = 34, 11
 MOST_LINES = 6
 MOST_DOTS = 64
 MOST_POINTS = 1000
 
 
-def draw(name: str, tensor: np.ndarray, width: float, height: float, canvas: Canvas) -> None:
+def draw(name: str, tensor: np.ndarray, figure: Figure) -> None:
     values = np.ma.masked_invalid(tensor.astype(np.float64).reshape(tensor.shape or 1))
-    for line, text in enumerate([f"{name}: {tensor.dtype} {list(tensor.shape)}", _range(values)]):
-        canvas.text(0, (line + 0.5) * CAPTION.line_height, CAPTION.shorten(text, width), CAPTION)
+    axes = subplots(
+        figure, left=TICKS_WIDTH, right=8, top=CAPTION_HEIGHT, bottom=TICKS_HEIGHT
+    ).item()
+    for above, text in ((18, f"{name}: {tensor.dtype} {list(tensor.shape)}"), (9, _range(values))):
+        caption = shorten(text, figure.bbox.width, CAPTION_SIZE)
+        write(axes, caption, (-TICKS_WIDTH, above), size=CAPTION_SIZE, color=MUTED)
     if not values.count():
+        axes.set_axis_off()
         return
-    axes = canvas.axes(
-        TICKS_WIDTH, CAPTION_HEIGHT, width - TICKS_WIDTH - 8, height - CAPTION_HEIGHT - TICKS_HEIGHT
-    )
     table = _as_table(values)
     if min(table.shape) <= MOST_LINES:
         _draw_lines(axes, table if len(table) <= table.shape[1] else table.T)

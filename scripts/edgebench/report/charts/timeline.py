@@ -2,64 +2,71 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from edgebench.analysis.quantities import significant
-from edgebench.analysis.recommendation import Answer
 from edgebench.analysis.rows import Row, is_throttled
-from edgebench.report.canvas import Canvas
+from edgebench.report.charts.labels import mark, write
 from edgebench.report.charts.scales import plain_number
-from edgebench.report.font import Font
-from edgebench.report.theme import MUTED, TEXT_WIDTH, TONES, WASH, Symbols, darker
+from edgebench.report.figures import shorten, subplots, text_width, two_lines
+from edgebench.report.theme import INK, MUTED, TEXT_WIDTH, TONES, WASH, Symbols, darker
 from edgebench.report.tracks import Track, known_tracks, seconds_of
 
 MOST_COLUMNS = 10
 LEFT, COLUMN_GAP = 26, 4
 LINE = 8.5
-MOST_NAME_LINES = 2
 SYMBOL_WIDTH = 8
 TRACK_TITLE_HEIGHT = 14
 TRACK_HEIGHT, TALL_TRACK_HEIGHT = 31, 46
 FEW_TRACKS = 4
 TIME_AXIS_HEIGHT = 24
-TICK_SPACING = 22
+TICK_SPACING, LAST_TICK_ROOM = 22, 9
 DOT, TRIANGLE = 2, 3.5
-NAME, WINNER_NAME, QUIET = Font(6.5), Font(6.5, TONES["good"][0]), Font(6.3, MUTED)
-TITLE, WARNING = Font(7, bold=True), Font(6.3, TONES["caution"][0], bold=True)
+NAME_SIZE, SMALL = 6.5, 6.3
 
 
 @dataclass(frozen=True)
 class Timeline:
+    """One plot holds a track's every column: a plot for each would take ten times as long."""
+
     rows: list[Row]
     among: list[Row]
     """They set the scales, so that the parts of a split chart can be compared."""
-    answer: Answer
+    winner: Row | None
     symbols: Symbols
 
     @property
     def height(self) -> float:
-        return self._top(len(self._tracks)) + TIME_AXIS_HEIGHT
+        track = TRACK_HEIGHT if len(self._tracks) > FEW_TRACKS else TALL_TRACK_HEIGHT
+        return self._header + len(self._tracks) * (TRACK_TITLE_HEIGHT + track) + TIME_AXIS_HEIGHT
 
-    def draw(self, canvas: Canvas) -> None:
+    def draw(self, figure: Figure) -> None:
+        plots = subplots(
+            figure,
+            len(self._tracks),
+            left=LEFT,
+            top=self._header + TRACK_TITLE_HEIGHT,
+            bottom=TIME_AXIS_HEIGHT,
+            row_gap=TRACK_TITLE_HEIGHT,
+        )[:, 0]
+        for axes, track in zip(plots, self._tracks, strict=True):
+            self._draw_track(axes, track)
+        ticks: dict[float, str] = {}
         for place, row in enumerate(self.rows):
-            column = canvas.moved(LEFT + place * self._pitch, 0)
-            self._draw_header(row, column)
-            self._draw_times(row, column.moved(0, self._top(len(self._tracks))))
-        for place, track in enumerate(self._tracks):
-            self._draw_track(track, canvas.moved(0, self._top(place)))
-        label = "Time since the variant's timing began (s)"
-        canvas.text((LEFT + TEXT_WIDTH) / 2, self.height - 5, label, NAME, "center")
+            self._draw_header(plots[0], row, place * self._pitch)
+            ticks |= {place * self._pitch + x: text for x, text in self._times(row).items()}
+        plots[-1].set_xticks(list(ticks), ticks.values())
+        plots[-1].tick_params("x", length=2, width=0.4, pad=2)
+        plots[-1].set_xlabel("Time since the variant's timing began (s)", size=NAME_SIZE)
 
     @cached_property
     def _tracks(self) -> list[Track]:
         return known_tracks(self.among)
-
-    @property
-    def _track_height(self) -> float:
-        return TRACK_HEIGHT if len(self._tracks) > FEW_TRACKS else TALL_TRACK_HEIGHT
 
     @property
     def _pitch(self) -> float:
@@ -71,55 +78,48 @@ class Timeline:
 
     @cached_property
     def _name_lines(self) -> int:
-        return max(len(self._backend_lines(row)) for row in self.rows)
+        return max(len(two_lines(row["backend"], self._width, NAME_SIZE)) for row in self.rows)
 
-    def _top(self, track: int) -> float:
-        header_lines = self._name_lines + 2 + any(map(is_throttled, self.rows))
-        return header_lines * LINE + track * (TRACK_TITLE_HEIGHT + self._track_height)
+    @property
+    def _header(self) -> float:
+        return LINE * (self._name_lines + 2 + any(map(is_throttled, self.rows)))
 
-    def _backend_lines(self, row: Row) -> list[str]:
-        first, *rest = NAME.wrap(row["backend"], self._width)
-        tail = row["backend"].removeprefix(first)
-        return [first, NAME.shorten(tail, self._width)] if rest else [first]
+    def _draw_header(self, axes: Axes, row: Row, left: float) -> None:
+        name: dict[str, Any] = {
+            "size": NAME_SIZE,
+            "color": TONES["good"][0] if row is self.winner else INK,
+        }
+        y = TRACK_TITLE_HEIGHT + self._header - (self._name_lines + 0.5) * LINE
+        for line, text in enumerate(two_lines(row["backend"], self._width, NAME_SIZE)[::-1], 1):
+            write(axes, text, (left, y + line * LINE), **name)
+        mark(axes, self.symbols.of(row), (left + 3, y), area=14)
+        precision = shorten(row["precision"], self._width - SYMBOL_WIDTH, NAME_SIZE)
+        write(axes, precision, (left + SYMBOL_WIDTH, y), **name)
+        median = f"{significant(row['latency_ms'])} ms"
+        write(axes, median, (left, y - LINE), size=SMALL, color=MUTED)
+        if is_throttled(row):
+            amber = TONES["caution"][0]
+            write(axes, "throttled", (left, y - 2 * LINE), size=SMALL, color=amber, weight="bold")
 
-    def _draw_header(self, row: Row, canvas: Canvas) -> None:
-        font = WINNER_NAME if row is self.answer.winner else NAME
-        for place, text in enumerate(reversed(self._backend_lines(row)), start=1):
-            canvas.text(0, (self._name_lines - place + 0.5) * LINE, text, font)
-        canvas = canvas.moved(0, (self._name_lines + 0.5) * LINE)
-        canvas.symbol(3, 0, self.symbols.of(row), area=14)
-        precision = font.shorten(row["precision"], self._width - SYMBOL_WIDTH)
-        canvas.text(SYMBOL_WIDTH, 0, precision, font)
-        canvas.text(0, LINE, f"{significant(row['latency_ms'])} ms", QUIET)
-        canvas.text(0, 2 * LINE, "throttled" if is_throttled(row) else "", WARNING)
+    def _times(self, row: Row) -> dict[float, str]:
+        """The ticks of a column, by their place, that stay clear of the next one's zero."""
+        span, room = _span(row), self._width - LAST_TICK_ROOM
+        locator = MaxNLocator(min(8, int(room / TICK_SPACING) + 1), steps=[1, 2, 5, 10])
+        times = locator.tick_values(0, last := span * room / self._width)
+        return {self._width * t / span: plain_number(t) for t in times if 0 <= t <= last}
 
-    def _draw_times(self, row: Row, canvas: Canvas) -> None:
-        span = _span(row)
-        locator = MaxNLocator(min(8, int(self._width / TICK_SPACING) + 1), steps=[1, 2, 5, 10])
-        for tick in locator.tick_values(0, span):
-            x, text = self._width * tick / span, plain_number(tick)
-            if 0 <= x <= self._width:
-                canvas.line((x, 0), (x, 2), MUTED, weight=0.4)
-                # Kept within the column, clear of the next one's zero.
-                left = np.clip(x - QUIET.width(text) / 2, 0, self._width - QUIET.width(text))
-                canvas.text(left, 7, text, QUIET)
-
-    def _draw_track(self, track: Track, canvas: Canvas) -> None:
-        canvas.text(LEFT, 8.5, track.title, TITLE)
-        canvas.text(LEFT + TITLE.width(track.title) + 4, 8.5, track.unit, QUIET)
-        # One plot holds every column: a plot for each would take ten times as long to draw.
-        axes = canvas.axes(LEFT, TRACK_TITLE_HEIGHT, TEXT_WIDTH - LEFT, self._track_height)
+    def _draw_track(self, axes: Axes, track: Track) -> None:
+        write(axes, track.title, (0, 5.5), weight="bold")
+        write(axes, track.unit, (text_width(track.title, bold=True) + 4, 5.5), size=SMALL, c=MUTED)
         ticks = track.ticks(self.among)
-        axes.set(xlim=(0, TEXT_WIDTH - LEFT), ylim=(ticks[0], ticks[-1]))
-        axes.set_axis_off()
-        axes.hlines(ticks[1:-1], 0, TEXT_WIDTH - LEFT, color="white", lw=0.8, zorder=1.5)
-        for tick in ticks:
-            _, y = canvas.locate(axes, 0, tick)
-            canvas.text(LEFT - 3, y, plain_number(tick), QUIET, "right")
+        axes.set_yticks(ticks, map(plain_number, ticks))
+        axes.set(xlim=(0, TEXT_WIDTH - LEFT), ylim=(ticks[0], ticks[-1]), xticks=[], frame_on=False)
+        axes.tick_params(labelsize=SMALL, pad=3)
+        axes.grid(axis="y", color="white", lw=0.8)
         for place, row in enumerate(self.rows):
             left = place * self._pitch
             background = TONES["caution"][1] if is_throttled(row) else WASH
-            axes.axvspan(left, left + self._width, color=background, lw=0)
+            axes.axvspan(left, left + self._width, color=background, lw=0, zorder=0)
             across = left + self._width * seconds_of(row) / _span(row)
             _draw_readings(axes, across, track.values(row), darker(self.symbols.of(row).colour))
 

@@ -1,54 +1,77 @@
 """Quality against latency, with size as bubble area and the Pareto front."""
 
+import math
 from itertools import pairwise
 
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
-from edgebench.analysis.quantities import metric_name
+from edgebench.analysis.quantities import metric_name, millions
 from edgebench.analysis.ranking import pareto_front
 from edgebench.analysis.recommendation import Answer
-from edgebench.analysis.rows import Group, Row, is_emulated, variant_name
-from edgebench.report.canvas import Canvas, marker_size
-from edgebench.report.charts import key
-from edgebench.report.charts.labels import Point, label_points
+from edgebench.analysis.rows import Group, Row, distinct, is_emulated, variant_name
+from edgebench.report.charts.labels import KEY_LINE, KEY_WIDTH, Entry, key_beside, marker
 from edgebench.report.charts.scales import AXIS_HEIGHT, latency_axis
-from edgebench.report.font import Font
-from edgebench.report.theme import MUTED, TEXT_WIDTH, Symbols
+from edgebench.report.charts.scatter import Point, draw_symbols, label_points
+from edgebench.report.figures import subplots
+from edgebench.report.theme import INK, MUTED, RULE, TONES, Symbol, Symbols
 
 PLOT_LEFT = 42
-PLOT_WIDTH = TEXT_WIDTH - PLOT_LEFT - key.WIDTH - 18
-LABEL, WINNER_LABEL = Font(6.5, MUTED), Font(7, bold=True)
+SMALLEST_BUBBLE, LARGEST_BUBBLE = 8, 210  # square points
+BUBBLE_LINE = 19
+MOST_NAMES = 14
+# A colour and a dash pattern for each line of the plot.
+LINES = {
+    "Pareto front": (INK, "-"),
+    "Reference": (MUTED, ":"),
+    "Allowed loss": (TONES["bad"][0], "--"),
+}
 
 
 def height(group: Group) -> float:
-    return max(245, key.Key(_scored(group)).height)
+    sections = _key(rows := _scored(group), Symbols(rows))
+    return max(245, sum(_section_height(*each) for each in sections.items()))
 
 
-def draw(answer: Answer, symbols: Symbols, canvas: Canvas) -> None:
+def draw(answer: Answer, symbols: Symbols, figure: Figure) -> None:
     rows = _scored(answer.group)
-    legend = key.Key(rows)
-    plot = Bbox.from_bounds(PLOT_LEFT, 0, PLOT_WIDTH, height(answer.group) - AXIS_HEIGHT)
-    axes = canvas.axes(*plot.bounds)
-    front = pareto_front(rows)
-    lines = {name: axes.axhline(level) for name, level in _levels(rows).items()}
-    _draw_bubbles(axes, rows, symbols, legend)
+    axes = subplots(figure, left=PLOT_LEFT, right=KEY_WIDTH + 18, bottom=AXIS_HEIGHT).item()
+    for name, level in _levels(rows).items():
+        axes.axhline(level, color=LINES[name][0], ls=LINES[name][1], lw=0.7)
+    _draw_bubbles(axes, rows, symbols)
     _set_scales(axes, rows)
-    _style_lines(lines | {"Pareto front": _draw_front(axes, front)})
-    legend.draw(symbols, canvas.moved(TEXT_WIDTH - key.WIDTH, 0))
+    front = pareto_front(rows)
+    corners = _front_corners(axes, front)
+    axes.step([x for x, _ in corners], [y for _, y in corners], where="post", color=INK, lw=0.7)
 
+    top = 0.0
+    for title, entries in _key(rows, symbols).items():
+        spacing = {"labelspacing": 1.5} if title == "Size" else {}
+        key_beside(figure, entries, top, title or None, **spacing)
+        top += _section_height(title, entries)
+
+    locate = axes.transData.transform
     points = [
         Point(
-            *canvas.locate(axes, row["latency_ms"], 100 * row["quality"]),
-            radius=0.62 * legend.area(row["size_bytes"]) ** 0.5,
+            x,
+            y,
+            radius=0.62 * _area(row["size_bytes"], rows) ** 0.5,
             name=variant_name(row),
-            font=WINNER_LABEL if row is answer.winner else LABEL,
+            bold=row is answer.winner,
         )
         for row in sorted(rows, key=lambda row: (row is not answer.winner, row not in front))
+        for x, y in [locate((row["latency_ms"], 100 * row["quality"]))]
     ]
-    label_points(points, _level_lines(axes, rows, front, canvas), plot, canvas)
+    # A horizontal line would strike a label through.
+    spans = [(*axes.get_xlim(), level) for level in _levels(rows).values()]
+    spans += [(start, end, y) for (start, y), (end, _) in pairwise(corners)]
+    lines = [Bbox(locate([(start, y), (end, y)])).padded(0.5) for start, end, y in spans]
+    label_points(axes, points, lines)
 
 
 def _scored(group: Group) -> list[Row]:
@@ -71,47 +94,38 @@ def _front_corners(axes: Axes, front: list[Row]) -> list[tuple[float, float]]:
     return [(points[0][0], axes.get_ylim()[0]), *points, (axes.get_xlim()[1], points[-1][1])]
 
 
-def _draw_front(axes: Axes, front: list[Row]) -> Line2D:
-    corners = _front_corners(axes, front)
-    latencies, qualities = [x for x, _ in corners], [y for _, y in corners]
-    return axes.step(latencies, qualities, where="post", scalex=False, scaley=False)[0]
+def _area(size_bytes: float | None, rows: list[Row]) -> float:
+    """Of a bubble; the floor only keeps it visible."""
+    return max(SMALLEST_BUBBLE, LARGEST_BUBBLE * size_bytes / _sizes(rows)[0] if size_bytes else 0)
 
 
-def _style_lines(lines: dict[str, Line2D]) -> None:
-    for name, line in lines.items():
-        colour, dashes = key.LINES[name]
-        line.set(color=colour, linestyle=dashes, linewidth=0.7)
+def _sizes(rows: list[Row]) -> list[float]:
+    """The largest size, and the smallest if its bubble looks different."""
+    sizes = [row["size_bytes"] for row in rows if row["size_bytes"]]
+    if not sizes:
+        return []
+    largest = max(sizes)
+    smallest = max(min(sizes), largest * SMALLEST_BUBBLE / LARGEST_BUBBLE)
+    return [largest] if math.isclose(largest, smallest, rel_tol=0.2) else [largest, smallest]
 
 
-def _level_lines(axes: Axes, rows: list[Row], front: list[Row], canvas: Canvas) -> list[Bbox]:
-    """Where horizontal lines run on the canvas: one would strike a label through."""
-    spans = [(*axes.get_xlim(), level) for level in _levels(rows).values()]
-    spans += [(start, end, y) for (start, y), (end, _) in pairwise(_front_corners(axes, front))]
-    return [
-        Bbox([canvas.locate(axes, start, level), canvas.locate(axes, end, level)]).padded(0.5)
-        for start, end, level in spans
-    ]
-
-
-def _draw_bubbles(axes: Axes, rows: list[Row], symbols: Symbols, legend: key.Key) -> None:
-    # Large bubbles go first, so that they hide no small one.
-    for row in sorted(rows, key=lambda row: -legend.area(row["size_bytes"])):
-        symbol, latency = symbols.of(row), row["latency_ms"]
+def _draw_bubbles(axes: Axes, rows: list[Row], symbols: Symbols) -> None:
+    for row in rows:
         if None not in (bounds := (row["quality_low"], row["quality_high"])):
-            axes.plot(
-                [latency] * 2, [100 * b for b in bounds], color=symbol.colour, lw=0.8, alpha=0.4
-            )
-        axes.plot(
-            latency,
-            100 * row["quality"],
-            marker=symbol.marker,
-            markersize=marker_size(symbol.marker, legend.area(row["size_bytes"])),
-            color=symbol.colour,
-            markeredgecolor="white",
-            markeredgewidth=0.6,
-            alpha=0.88,
-            zorder=3,
-        )
+            ends = [100 * bound for bound in bounds]
+            axes.plot([row["latency_ms"]] * 2, ends, c=symbols.of(row).colour, lw=0.8, alpha=0.4)
+    marks = pd.DataFrame(
+        {
+            "x": row["latency_ms"],
+            "y": 100 * row["quality"],
+            "symbol": symbols.of(row),
+            "area": _area(row["size_bytes"], rows),
+        }
+        for row in rows
+    )
+    # Large bubbles go first, so that they hide no small one.
+    marks = marks.sort_values("area", ascending=False, kind="stable", ignore_index=True)
+    draw_symbols(axes, marks, edgecolor="white", linewidth=0.6, alpha=0.88)
 
 
 def _set_scales(axes: Axes, rows: list[Row]) -> None:
@@ -124,3 +138,26 @@ def _set_scales(axes: Axes, rows: list[Row]) -> None:
     axes.set_ylim(low - margin, high + margin)
     axes.set_ylabel(f"Quality: {metric_name(rows[0]['metric'])} (%)")
     axes.grid()
+
+
+def _key(rows: list[Row], symbols: Symbols) -> dict[str, list[Entry]]:
+    backends, precisions = (
+        distinct(r["backend"] for r in rows),
+        distinct(r["precision"] for r in rows),
+    )
+    bubble = Symbol("white", "o")
+    sections: dict[str, list[Entry]] = {
+        "Backend": [(Patch(color=symbols.colours[name]), name) for name in backends],
+        "Precision": [(marker(Symbol(RULE, symbols.markers[name])), name) for name in precisions],
+        "Size": [(marker(bubble, _area(s, rows)), f"{millions(s)} MB") for s in _sizes(rows)],
+        "": [(Line2D([], [], c=c, ls=dashes, lw=0.7), name) for name, (c, dashes) in LINES.items()],
+    }
+    # As many names as leave the chart shorter than a page; the tables show the rest.
+    for entries in sections.values():
+        if (more := len(entries) - MOST_NAMES) > 1:
+            entries[MOST_NAMES:] = [(Patch(visible=False), f"and {more} more")]
+    return {title: entries for title, entries in sections.items() if entries}
+
+
+def _section_height(title: str, entries: list[Entry]) -> float:
+    return 1.5 * KEY_LINE + len(entries) * (BUBBLE_LINE if title == "Size" else KEY_LINE)

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from matplotlib.figure import Figure
+
 from edgebench.analysis.quantities import counted, enumerated
 from edgebench.analysis.recommendation import Answer, fastest_first
 from edgebench.analysis.rows import Group, Row, distinct, gather, is_throttled
-from edgebench.report.canvas import Canvas
 from edgebench.report.charts import bars, lanes, latency, timeline
 from edgebench.report.document import Block, Chart, Heading, Paragraph
 from edgebench.report.theme import Symbols
@@ -33,7 +34,7 @@ TIMELINE = (
 THROTTLING = "Throttling shows as a clock that falls while the latency rises."
 
 Subject = tuple[Answer, str]  # and the stem of its files
-Drawing = tuple[float, Callable[[Canvas], None]]  # with its height
+Drawing = tuple[float, Callable[[Figure], None]]  # with its height
 
 
 def costs(answers: list[Answer], stems: list[str], symbols: Symbols) -> Iterator[Block]:
@@ -51,7 +52,7 @@ def _latencies(subjects: list[Subject], symbols: Symbols) -> Iterator[Block]:
     yield Paragraph(LATENCY, quiet=True)
     for answer, stem in subjects:
         drawings: list[Drawing] = [
-            (lanes.height(rows), partial(latency.draw, rows, answer.group, symbols))
+            (latency.height(rows), partial(latency.draw, rows, answer.group, symbols))
             for rows in lanes.split(answer.group.measured)
         ]
         yield from _numbered(f"latency-{stem}", f"{heading}: {answer.group.title}", drawings)
@@ -125,7 +126,7 @@ def _timeline(answer: Answer, stem: str, symbols: Symbols) -> Iterator[Block]:
             "chosen in this order: the recommended one, the throttled, the fastest."
         )
     parts = [
-        timeline.Timeline(part, rows, answer, symbols)
+        timeline.Timeline(part, rows, answer.winner, symbols)
         for part in lanes.split(rows, timeline.MOST_COLUMNS)
     ]
     drawings: list[Drawing] = [(part.height, part.draw) for part in parts]

@@ -1,0 +1,85 @@
+"""The contents of sweep.pdf."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from edgebench.analysis.quantities import counted, significant
+from edgebench.analysis.rows import distinct
+from edgebench.report.charts.facets import Point, grids, parts, settings_of, variant_of
+from edgebench.report.document import Block, Chart, Document, Facts, Heading, Paragraph
+from edgebench.report.theme import Symbols
+
+POINTS_NAMED = 4
+READING = (
+    "Each plot has its own scale. Swept values are evenly spaced, so that 1,000 and 1,024 stay "
+    "apart. GB/s counts inputs, weights and outputs once. The share is of the peak of the unit and "
+    "precision that did the work. A hollow marker did not run as asked: in the lanes below, red "
+    "left its accelerator, amber ran in another precision, and a cross has no result."
+)
+
+Sweep = dict[str, Any]
+
+
+def compose(sweep: Sweep) -> Document:
+    rows, keys = sweep["rows"], sweep["keys"]
+    swept = [key for key in keys if len({row[key] for row in rows}) > 1] or keys[:1]
+    fixed = settings_of(rows[0], [key for key in keys if key not in swept])
+    statuses = Counter(row["status"] for row in rows)
+    counts = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
+    subject = f"{sweep['op'] or sweep['model']}{f' with {fixed}' if fixed else ''}"
+    document: Document = [
+        Heading(f"Sweep {sweep['name']}", 1),
+        Paragraph(f"{subject}: {counted(len(rows), 'row')} ({counts})."),
+        Facts.known(list(_peaks(rows))),
+    ]
+    if statuses["ok"]:
+        document.append(Paragraph(READING, quiet=True))
+    symbols = Symbols(rows)
+    # As objects, swept values keep their types, and None stays None.
+    for own in parts(pd.DataFrame(rows, dtype=object), ["device"]):
+        if not own["status"].eq("ok").any():
+            continue
+        emulated = any("emulated" in codes.split(";") for codes in own["findings"])
+        place = f"{own['device'].iloc[0]}{' (emulated)' if emulated else ''}"
+        for key in swept:
+            for grid in grids(own, key, [each for each in swept if each != key], symbols):
+                title = f"Against {key}, on {place}"
+                document.append(Chart(f"grid-{len(document)}", title, grid.height, grid.draw))
+    return [*document, *_problems(rows, swept)]
+
+
+def _peaks(rows: list[Point]) -> Iterator[tuple[str, str]]:
+    for row in (row for row in rows if row["status"] == "ok"):
+        label = f"Peak of {row['device']}, {row['placement'] or 'unknown unit'}"
+        label += f", {row['ran_in'] or 'unknown precision'}"
+        if peak := row["peak"]:
+            memory = f", {significant(peak['gb_per_s'])} GB/s" if peak["gb_per_s"] else ""
+            yield label, f"{significant(peak['gops'])} GOP/s{memory}: {peak['source']}"
+        else:
+            yield label, "Not known, so there is no share of it."
+
+
+def _problems(rows: list[Point], swept: list[str]) -> Iterator[Block]:
+    """Each kind once for a variant, in the words of its first point."""
+    found: dict[tuple[str, str], list[tuple[Point, str]]] = {}
+    for row in rows:
+        told = [(each["code"], each["evidence"]) for each in row["evidence"]]
+        for kind, sentence in told if row["status"] == "ok" else [(row["status"], row["reason"])]:
+            found.setdefault((kind, f"{variant_of(row)} on {row['device']}"), []).append(
+                (row, sentence)
+            )
+    if found:
+        yield Heading("Findings, and points without a result")
+    for kind in distinct(kind for kind, _ in found):
+        yield Heading(kind, 3)
+        yield Facts([(key[1], _told(each, swept)) for key, each in found.items() if key[0] == kind])
+
+
+def _told(cases: list[tuple[Point, str]], swept: list[str]) -> str:
+    first, *others = (settings_of(row, swept) for row, _ in cases)
+    named = "; ".join(others[:POINTS_NAMED])
+    more = f"; and {len(others) - POINTS_NAMED} more" if len(others) > POINTS_NAMED else ""
+    return f"At {first}: {cases[0][1]}{f' Also at {named}{more}.' if others else ''}"
