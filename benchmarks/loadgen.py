@@ -12,7 +12,7 @@ from common import PROJECT, Targets
 
 sys.path.insert(0, str(PROJECT / "scripts"))
 
-from edgebench.agent.benchmark_process import fresh_contender
+from edgebench.agent.benchmark_process import fresh_process
 from edgebench.agent.probe import probe
 from edgebench.analysis.intervals import Interval, geometric_mean
 from edgebench.devices import wheels
@@ -30,12 +30,12 @@ def p90_ratio(artifact: Path) -> Interval:
         str(wheels.fetch([LOADGEN], ENVIRONMENT, wheels.Platform.of(probe())).folder)
     )
     ratios = []
-    with fresh_contender(side) as contender:
-        seconds = RUNS * float(np.median(contender.run_for(1))) / 1000
+    with fresh_process(side) as benchmark:
+        seconds = RUNS * float(np.median(benchmark.run_for(1))) / 1000
         arguments = {"scenario": "single_stream", "seconds": seconds}
         for _ in range(TURNS):
-            theirs = contender.call("edgebench.agent.loadgen:measure", arguments)["p90_ms"]
-            ratios.append(theirs / np.percentile(contender.run_for(seconds), 90))
+            theirs = benchmark.call("edgebench.agent.loadgen:measure", arguments)["p90_ms"]
+            ratios.append(theirs / np.percentile(benchmark.run_for(seconds), 90))
     return geometric_mean(ratios)
 
 

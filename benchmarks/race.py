@@ -12,8 +12,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from edgebench.agent.benchmark_process import fresh_contender
-from edgebench.agent.channel import load_artifact, start_worker
+from edgebench.agent.benchmark_process import fresh_process
+from edgebench.agent.spawning import load_artifact, start_worker
 from edgebench.analysis.intervals import Interval, geometric_mean
 from edgebench.engine import environments
 from edgebench.files import read_json, sha256_of
@@ -114,7 +114,7 @@ class Race:
 
     def _round(self, entrants: list[Entrant]) -> None:
         with ExitStack() as stack:
-            running = {e.name: stack.enter_context(fresh_contender(e.side)) for e in entrants}
+            running = {e.name: stack.enter_context(fresh_process(e.side)) for e in entrants}
             for _ in range(TURNS):
                 for each in running.values():
                     if not each.blocks_ms or median(each.blocks_ms[0]) <= SLOW_MS:

@@ -18,7 +18,7 @@ from common import PROJECT, Targets
 sys.path.insert(0, str(PROJECT / "scripts"))
 sys.path.insert(0, str(PROJECT / "tests"))
 
-from edgebench.agent.benchmark_process import Contender, fresh_contender
+from edgebench.agent.benchmark_process import BenchmarkProcess, fresh_process
 from edgebench.agent.sensors.sampler import Sampler
 from edgebench.analysis.intervals import geometric_mean
 from edgebench.engine import environments
@@ -59,31 +59,35 @@ def setups(folder: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "that sysfs and a power_command that goes on", {"power_command": stream}
 
 
-def turn(contender: Contender) -> list[float]:
-    first, deadline = len(contender.blocks_ms), time.monotonic() + TURN_S
+def turn(benchmark: BenchmarkProcess) -> list[float]:
+    first, deadline = len(benchmark.blocks_ms), time.monotonic() + TURN_S
     while time.monotonic() < deadline:
-        contender.run_block()
-    return list(chain.from_iterable(contender.blocks_ms[first:]))
+        benchmark.run_block()
+    return list(chain.from_iterable(benchmark.blocks_ms[first:]))
 
 
-def sampled_turn(contender: Contender, sensing: dict[str, Any]) -> tuple[list[float], float, float]:
+def sampled_turn(
+    benchmark: BenchmarkProcess, sensors: dict[str, Any]
+) -> tuple[list[float], float, float]:
     """Also gives the sampling's share of one core, and its readings a second."""
-    with Sampler(sensing) as sampler, sampler.watching(contender.pid):
-        latencies = turn(contender)
+    with Sampler(sensors) as sampler, sampler.watching(benchmark.pid):
+        latencies = turn(benchmark)
         seconds = sampler.now()
     assert not sampler.problems, sampler.problems
     cpu_s = sampler.thread_cpu_seconds() + sampler.programs_cpu_seconds()
     return latencies, cpu_s / seconds, len(sampler.series("cpu_percent")) / seconds
 
 
-def compare(contender: Contender, name: str, sensing: Any, pairs: int, targets: Targets) -> None:
+def compare(
+    benchmark: BenchmarkProcess, name: str, sensors: Any, pairs: int, targets: Targets
+) -> None:
     bare, sampled = [], []
     for number in range(pairs):
         if number % 2:
-            bare.append(turn(contender))
-        sampled.append(sampled_turn(contender, sensing))
+            bare.append(turn(benchmark))
+        sampled.append(sampled_turn(benchmark, sensors))
         if not number % 2:
-            bare.append(turn(contender))
+            bare.append(turn(benchmark))
     latencies, shares, rates = zip(*sampled, strict=True)
     print(f"With {name}, read {fmean(rates):.1f} times a second:")
     targets.check("CPU time", f"{fmean(shares):.2%} of one core", "< 1%", fmean(shares) < TARGET)
@@ -109,9 +113,9 @@ def main(artifact: Path, pairs: int) -> None:
         },
     }
     targets = Targets()
-    with tempfile.TemporaryDirectory() as folder, fresh_contender(side) as contender:
-        for name, sensing in setups(Path(folder)):
-            compare(contender, name, sensing, pairs, targets)
+    with tempfile.TemporaryDirectory() as folder, fresh_process(side) as benchmark:
+        for name, sensors in setups(Path(folder)):
+            compare(benchmark, name, sensors, pairs, targets)
     targets.exit()
 
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from edgebench.analysis.findings import ADVICE
-from edgebench.devices.transports.bundles import device_side_code
+from edgebench.devices.bundles import device_side_code
 from edgebench.engine import environments
 from edgebench.engine.environments import LOCKS, SCRIPTS
 from edgebench.engine.fingerprints import with_imports

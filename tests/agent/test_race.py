@@ -15,7 +15,7 @@ def run(sides, **more):
 
 
 def heats_of(measured):
-    return {"".join(sorted(name[0] for name in each["sides"])) for each in measured["rounds"]}
+    return {"".join(sorted(name[0] for name in each["processes"])) for each in measured["rounds"]}
 
 
 def figures(measured, name):
@@ -63,9 +63,9 @@ def test_a_side_that_dies_or_hangs_costs_only_itself(side):
     assert measured["faults"] == {
         "killed": {
             "error": "the runner was killed, most likely for lack of memory",
-            "passing": True,
+            "transient": True,
         },
-        "hung": {"error": "it did not answer within 1 s", "passing": False},
+        "hung": {"error": "it did not answer within 1 s", "transient": False},
     }
 
 

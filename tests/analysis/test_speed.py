@@ -26,7 +26,7 @@ def simulated(generator, rounds, ratio, busy_share=0.0):
 
         sides = {"variant": side(10 / ratio, 3), "baseline": side(10, 2)}
         loads = {"turn_loads": (0.5 * busy).tolist(), "other_load": 0, "sampling_load": 0}
-        return {"sides": sides, "seconds": 1, **loads}
+        return {"processes": sides, "seconds": 1, **loads}
 
     alone = {"alone_s": [0, 0], "application": {}, "usage": {}, "parts": {}}
     race = {"rows": {"variant": alone}, "unpaired": {}, **CONDITIONS}

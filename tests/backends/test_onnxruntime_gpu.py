@@ -15,7 +15,6 @@ from edgebench.backends.onnxruntime.device import causes
 from edgebench.backends.onnxruntime.gpu.readback import macs_by_precision, placement
 from edgebench.backends.onnxruntime.readback import read_profile
 from edgebench.devices import runtimes
-from edgebench.devices.transports.local import own_runtimes
 from edgebench.errors import ConfigError, Failed, Transient
 from edgebench.files import read_json, write_json
 from edgebench.graph.session import open_plain
@@ -367,7 +366,7 @@ def test_the_host_uses_the_python_that_has_the_gpu_build(bench, named_by):
     if named_by == "backend":
         CompileOnDeviceRequest(facts=ORIN, **bench.order("tensorrt", python=python)).run()
     else:
-        facts = ORIN | {"own": own_runtimes(python, ["onnxruntime"])}
+        facts = ORIN | {"own": runtimes.own_runtimes(python, ["onnxruntime"])}
         CompileOnDeviceRequest(facts=facts, **bench.order("tensorrt")).run()
     assert read_json(bench.artifact / "manifest.json")["built_with"] == {"onnxruntime": "1.19.2"}
 

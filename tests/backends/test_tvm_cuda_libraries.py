@@ -10,7 +10,7 @@ from edgebench.backends.tvm.cuda.build import build
 from edgebench.backends.tvm.cuda.lowering import lower
 from edgebench.backends.tvm.cuda.settings import Settings
 from edgebench.backends.tvm.device import cuda_compiler
-from edgebench.devices.transports.local import open_local
+from edgebench.devices.connection import connect
 from edgebench.errors import Failed, Unsupported
 from edgebench.stages.compile_on_device import DeviceWorkshop
 from support.cuda_on_cpu import FACTS, NVCC, CudaOnCpu
@@ -27,7 +27,7 @@ def check(tmp_path):
         python = python_with(tmp_path / "own", *libs)
         options = {"target": "cuda", "libs": libs, "device_nvcc": NVCC}
         artifact.mkdir()
-        with open_local() as host:
+        with connect() as host:
             device = DeviceWorkshop(host, {"python": str(python)})
             built = build(Order(graph, artifact, FACTS, net.precision, options, device=device))
         assert_like_reference(net, graph, CudaOnCpu(tmp_path).run(artifact, net.feeds, python)[0])

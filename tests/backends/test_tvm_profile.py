@@ -19,7 +19,7 @@ from edgebench.backends.tvm.device.replay_names import COPY_IN, COPY_OUT
 from edgebench.backends.tvm.profile import read_profile
 from edgebench.backends.tvm.record import CALLS
 from edgebench.backends.tvm.runtime import DESCRIPTION, Session
-from edgebench.devices.transports.local import open_local
+from edgebench.devices.connection import connect
 from edgebench.files import write_json
 from edgebench.quantization.quantize import to_fp16
 from edgebench.stages.compile_on_device import DeviceWorkshop
@@ -204,7 +204,7 @@ def test_a_subgraph_of_a_library_is_one_row(tmp_path, gpu):
     (artifact := tmp_path / "artifact").mkdir()
     python = python_with(tmp_path / "own", "tensorrt")
     options = {"target": "cuda", "libs": ["tensorrt"], "device_nvcc": NVCC}
-    with open_local() as host:
+    with connect() as host:
         device = DeviceWorkshop(host, {"python": str(python)})
         cuda.build(Order(graph, artifact, FACTS, options=options, device=device))
     gpu.profile(artifact, feeds, artifact, python)

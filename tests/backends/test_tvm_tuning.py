@@ -23,19 +23,19 @@ from edgebench.backends.tvm.tuning import bench
 from edgebench.backends.tvm.tuning import build as budget
 from edgebench.backends.tvm.tuning.build import build, database_folder, tune
 from edgebench.backends.tvm.tuning.tiles import tile_searches
-from edgebench.devices.transports.local import open_local
+from edgebench.devices.connection import connect
 from edgebench.errors import ConfigError
 from edgebench.stages.compile_on_device import DeviceWorkshop
 from support.tvm_nets import STEP, Net
 
 pytestmark = pytest.mark.slow
 
-CONDITIONS = {"threads": 1, "cpus": None, "tuning": None}
+CONDITIONS = {"threads": 1, "cpus": None, "clocks": None}
 
 
 @pytest.fixture
 def device():
-    with open_local() as host:
+    with connect() as host:
         yield DeviceWorkshop(host, {"python": sys.executable}, dict(CONDITIONS))
 
 

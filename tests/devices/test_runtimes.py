@@ -11,10 +11,10 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from edgebench.agent.channel import load_artifact, start_worker
+from edgebench.agent.spawning import load_artifact, start_worker
 from edgebench.backends.registry import BACKENDS
+from edgebench.devices.connection import connect
 from edgebench.devices.deployment import Deployment, Inputs
-from edgebench.devices.transports.connect import reach
 from edgebench.engine import environments
 from edgebench.errors import Failed, Unsupported
 from edgebench.files import read_json, sha256_of, write_json
@@ -52,9 +52,9 @@ class Built:
     @contextmanager
     def deployed(self, board, artifact):
         device = board.device()
-        with reach(device.access, probe_device(device)) as transport:
-            inputs = Inputs(transport, self.inputs)
-            yield Deployment.of_artifact(transport, artifact, inputs, vars(device))
+        with connect(device.transport.settings(), probe_device(device)) as connection:
+            inputs = Inputs(connection, self.inputs)
+            yield Deployment.of_artifact(connection, artifact, inputs, vars(device))
 
     def run(self, board, artifact):
         with self.deployed(board, artifact) as deployment:

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from edgebench.devices.transports.ssh.access import ssh_command
 from edgebench.errors import ConfigError
 from edgebench.study.devices import build_device
 from edgebench.study.validation import validate
@@ -16,7 +15,7 @@ def device(name="pi", **entry):
 
 
 def test_a_destination_is_all_that_a_board_needs():
-    command = ssh_command(device(ssh="me@pi").access, [], ["-c", "a 'b'"])
+    command = device(ssh="me@pi").transport.command([], ["-c", "a 'b'"])
     assert command[:3] == ["ssh", "-o", "BatchMode=yes"]
     assert command[-3:] == ["--", "me@pi", """exec python3 -c 'a '"'"'b'"'"''"""]
     assert not {"-p", "-i"}.intersection(command), "~/.ssh/config decides"
@@ -32,19 +31,19 @@ def test_a_destination_is_all_that_a_board_needs():
     ],
 )
 def test_each_form_of_ssh_options(options):
-    arguments = device(ssh="pi", ssh_options=options).access["options"]
+    arguments = device(ssh="pi", ssh_options=options).transport.options
     assert arguments == ["-o", "ProxyJump=gate", "-o", "Compression=yes"]
 
 
 def test_the_value_of_a_flag_is_no_keyword():
-    arguments = device(ssh="pi", ssh_options=["-C", "A=b", "-J", "gate"]).access["options"]
+    arguments = device(ssh="pi", ssh_options=["-C", "A=b", "-J", "gate"]).transport.options
     assert arguments == ["-C", "-o", "A=b", "-J", "gate"]
 
 
 def test_home_is_expanded_where_ssh_and_the_boards_shell_would_not(monkeypatch):
     monkeypatch.setenv("HOME", "/home/me")
-    access = device(ssh="pi", python="$HOME/py", ssh_options=["-F", "~/cfg", "-l", "~"]).access
-    assert (access["python"], access["options"]) == ("~/py", ["-F", "/home/me/cfg", "-l", "~"])
+    ssh = device(ssh="pi", python="$HOME/py", ssh_options=["-F", "~/cfg", "-l", "~"]).transport
+    assert (ssh.python, ssh.options) == ("~/py", ["-F", "/home/me/cfg", "-l", "~"])
 
 
 @pytest.mark.parametrize(

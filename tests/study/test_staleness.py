@@ -13,7 +13,7 @@ from edgebench.study import config
 from edgebench.study.build import build_study
 from edgebench.study.jobs.common import Wildcards
 from edgebench.study.jobs.every import Jobs
-from edgebench.study.probing import Survey
+from edgebench.study.probing import Probes
 from edgebench.study.routes import Routes
 
 
@@ -36,8 +36,8 @@ def test_a_runtime_under_a_backends_own_python_counts_for_that_backend_alone(tmp
     def digests_with(version):
         Path("site/tvm").mkdir(parents=True, exist_ok=True)
         Path("site/tvm/__init__.py").write_text(f"__version__ = '{version}'")
-        survey = Survey.take(study)
-        jobs = Jobs(study, survey, Routes(study, survey.facts))
+        probes = Probes.take(study)
+        jobs = Jobs(study, probes, Routes(study, probes.facts))
         in_fp32 = (each for each in study.variants if each.precision == "fp32")
         return [jobs.variant.run(Wildcards(each._asdict())).digest for each in in_fp32]
 
@@ -66,8 +66,8 @@ FACTS = {"arch": "x86_64", "cpu": "", "isa": [], "cores": 2, "runtimes": {}, "em
 
 def jobs_of(**settings):
     study = study_of(**settings)
-    survey = Survey(dict.fromkeys(study.devices, FACTS), {})
-    return Jobs(study, survey, Routes(study, survey.facts))
+    probes = Probes(dict.fromkeys(study.devices, FACTS), {})
+    return Jobs(study, probes, Routes(study, probes.facts))
 
 
 def exporters(models, targets=(), **settings):

@@ -10,8 +10,8 @@ from edgebench.api.backend import Order
 from edgebench.backends.tensorrt.prepare import prepare
 from edgebench.backends.tensorrt.spec import BACKEND
 from edgebench.backends.tensorrt.target import Target
+from edgebench.devices.connection import connect
 from edgebench.devices.deployment import Deployment, Inputs
-from edgebench.devices.transports.connect import reach
 from edgebench.files import read_json, sha256_of, write_json
 from edgebench.graph.session import open_plain
 from edgebench.graph.simplify import simplify
@@ -112,7 +112,7 @@ class Network:
         )
         return folder, {each.name: each for each in prepare(order, Target(facts, options))[0]}
 
-    def build(self, facts, precision, access=None, **options):
+    def build(self, facts, precision, transport=None, **options):
         """The `compile` stage. Returns the artifact."""
         backend = BACKEND.with_options(options)
         assert not backend.why_not(precision, facts)
@@ -121,7 +121,7 @@ class Network:
         stages.compiling(
             *(backend, precision, target, graph, self.interface, artifact),
             facts=facts,
-            access=access,
+            transport=transport,
             is_detector=self.is_detector,
             ranges=self.folder / "ranges.json",
         ).run()
@@ -130,10 +130,10 @@ class Network:
     def run(self, *arguments):
         return np.stack(self.each_run(*arguments))
 
-    def each_run(self, facts, artifact, access=None):
+    def each_run(self, facts, artifact, transport=None):
         """The engine's first output for each batch."""
         device = {"threads": 1, "cpus": None}
-        with reach(access, facts) as transport:
-            inputs = Inputs(transport, self.folder / "calibration")
-            batches = Deployment.of_artifact(transport, artifact, inputs, device).outputs()
+        with connect(transport, facts) as connection:
+            inputs = Inputs(connection, self.folder / "calibration")
+            batches = Deployment.of_artifact(connection, artifact, inputs, device).outputs()
             return [next(iter(batch.values())) for batch in batches]

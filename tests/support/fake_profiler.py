@@ -3,8 +3,8 @@
 import json
 import os
 
-from edgebench.agent.boards.linux import Governor
 from edgebench.api.session import BaseSession
+from edgebench.devices.boards.linux.device.governor import Governor
 
 
 def versions():

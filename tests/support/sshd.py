@@ -93,7 +93,7 @@ class SshBoard:
         }
 
     def device(self, **settings):
-        """For calls without Snakemake: `probe_device(device)`, `reach(device.access, facts)`."""
+        """For calls without Snakemake: `probe_device`, and `connect` with its `transport`."""
         entry = {"backends": [], "precisions": [], **self.entry(**settings)}
         return build_device("board", entry, {}, [Path()])
 

@@ -7,8 +7,8 @@ from edgebench.analysis.timing_file import timing_of
 CONDITIONS = {"device": {}, "threads": 1, "cpus": None, "settings": {}}
 
 
-def timed(variant, baseline, rounds, seconds, sensing=None, then=None, **more):
-    sides = {"variant": variant} | ({"baseline": baseline} if baseline else {})
+def timed(variant, baseline, rounds, seconds, sensors=None, then=None, **more):
+    specs = {"variant": variant} | ({"baseline": baseline} if baseline else {})
     then = then and {"variant": then}
-    measured = race.measure(sides, ["variant"], rounds, seconds, sensing, then=then, **more)
+    measured = race.measure(specs, ["variant"], rounds, seconds, sensors, then=then, **more)
     return timing_of(measured | CONDITIONS, "variant")

@@ -37,8 +37,8 @@ def planned(study, backend, precision, facts):
     study.config |= {"backends": [backend], "precisions": [precision]}
     built = build_study(study.config, [study.folder])
     known = {"local": facts and BOARD | facts}
-    survey = SimpleNamespace(facts=known, unreachable={"local": "no answer"})
-    jobs = ErrorJobs(built, survey, Routes(built, known))
+    probes = SimpleNamespace(facts=known, unreachable={"local": "no answer"})
+    jobs = ErrorJobs(built, probes, Routes(built, known))
     wildcards = Wildcards(fromdict=built.variants[0]._asdict())
     files = jobs.inputs(wildcards)
     own = [

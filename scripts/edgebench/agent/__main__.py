@@ -9,12 +9,6 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 from edgebench.agent.channel import Channel, serve
 from edgebench.agent.worker import Worker
 
-TASKS = (
-    *("import_runtime", "load", "infer", "inspect", "profile", "peaks", "work"),
-    *("warm_up", "block", "usage", "parts", "call", "python"),
-)
-
 if __name__ == "__main__":
     channel = Channel.through(*sys.argv[1:]) if sys.argv[1:] else Channel.to_parent()
-    worker = Worker(channel)
-    serve(iter(channel.receive, None), {name: getattr(worker, name) for name in TASKS}, channel)
+    serve(iter(channel.receive, None), Worker(channel), channel)

@@ -11,9 +11,9 @@ from functools import partial
 from statistics import median
 from typing import Callable, Dict, Iterator, List, Optional
 
-from edgebench.agent.benchmark_process import Contender, fresh_contender
+from edgebench.agent import processes
+from edgebench.agent.benchmark_process import BenchmarkProcess, fresh_process
 from edgebench.agent.channel import Message, describe_exit
-from edgebench.agent.sensors import processes
 from edgebench.agent.sensors.sampler import Sampler
 from edgebench.errors import Failed, Transient
 
@@ -22,52 +22,52 @@ SETTLING_SHARE, LEAST_SETTLING_S = 0.2, 0.5
 
 
 def measure(
-    side: Message, seconds: float, calls: Dict[str, Message], command: Optional[str]
+    spec: Message, seconds: float, calls: Dict[str, Message], command: Optional[str]
 ) -> Message:
     """`calls` are for a worker with a `path` of their own, unless they have a `fault` already."""
 
     def make(call: Message) -> Message:
         arguments = dict(call["arguments"], seconds=seconds)
         return attempt(
-            dict(side, path=call["path"]), lambda worker: worker.call(call["function"], arguments)
+            dict(spec, path=call["path"]), lambda worker: worker.call(call["function"], arguments)
         )
 
     measured = {key: call if "fault" in call else make(call) for key, call in calls.items()}
     if command:
         contended = partial(beside, command=command, seconds=seconds)
-        measured["background_command"] = attempt(side, contended)
+        measured["background_command"] = attempt(spec, contended)
     return measured
 
 
-def attempt(side: Message, measure: Callable[[Contender], Message]) -> Message:
+def attempt(spec: Message, measure: Callable[[BenchmarkProcess], Message]) -> Message:
     try:
-        with fresh_contender(side) as contender:
-            return measure(contender)
+        with fresh_process(spec) as benchmark:
+            return measure(benchmark)
     except Failed as error:
         if isinstance(error, Transient):
             raise
         return {"fault": str(error)}
 
 
-def sustained(contender: Contender, seconds: float, sampler: Sampler) -> Message:
+def sustained(benchmark: BenchmarkProcess, seconds: float, sampler: Sampler) -> Message:
     """Each step's start, end and median latency."""
     steps: List[List[float]] = []
     end = sampler.now() + seconds
-    with sampler.watching(contender.pid):
+    with sampler.watching(benchmark.pid):
         while not steps or sampler.now() < end:
             begun = sampler.now()
-            latencies = contender.run_for(min(LONGEST_STEP_S, seconds / SUSTAINED_STEPS))
+            latencies = benchmark.run_for(min(LONGEST_STEP_S, seconds / SUSTAINED_STEPS))
             steps.append([begun, sampler.now(), median(latencies)])
     return {"steps": steps}
 
 
-def beside(contender: Contender, command: str, seconds: float) -> Message:
-    """Alone both before and after, so that the machine's own drift shows on both sides."""
-    alone = contender.run_for(seconds / 4)
+def beside(benchmark: BenchmarkProcess, command: str, seconds: float) -> Message:
+    """Alone both before and after, so that the machine's own drift shows in both figures."""
+    alone = benchmark.run_for(seconds / 4)
     with _running(command):
         time.sleep(max(LEAST_SETTLING_S, SETTLING_SHARE * seconds))
-        contended = contender.run_for(seconds / 2)
-    alone += contender.run_for(seconds / 4)
+        contended = benchmark.run_for(seconds / 2)
+    alone += benchmark.run_for(seconds / 4)
     return {"alone_ms": median(alone), "contended_ms": median(contended)}
 
 

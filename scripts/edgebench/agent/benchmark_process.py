@@ -1,14 +1,15 @@
-"""One side of a measurement: a fresh process with a warm artifact, stopped between its turns."""
+"""A fresh process with a warm artifact, stopped between its turns."""
 
 import os
 import signal
-import threading
-import time
 from contextlib import contextmanager
-from typing import Any, Iterator, List, Optional
+from typing import TYPE_CHECKING, Any, Iterator, List
 
-from edgebench.agent.channel import Message, Runner, load_artifact, start_worker
-from edgebench.errors import Failed
+from edgebench.agent.channel import Message, Runner, proxy
+from edgebench.agent.spawning import load_artifact, start_worker
+
+if TYPE_CHECKING:
+    from edgebench.agent.worker import Worker
 
 BLOCK_S = 0.06
 BLOCK_RUNS = 50
@@ -17,15 +18,15 @@ PARTS_S = 0.5
 PARTS_RUNS = 200
 
 
-class Contender:
-    def __init__(self, runner: Runner, side: Message) -> None:
+class BenchmarkProcess:
+    def __init__(self, runner: Runner, spec: Message) -> None:
         self._runner = runner
-        self._block_s: float = side.get("block_s", BLOCK_S)
-        self._limit_s: Optional[float] = side.get("limit_s")
-        with self._in_time():
-            self.loaded = load_artifact(runner, side)
+        self._block_s: float = spec.get("block_s", BLOCK_S)
+        self._worker: "Worker" = proxy(self._turn)
+        runner.limit_s = spec.get("limit_s")  # one that hangs must not take the others with it
+        self.loaded = load_artifact(runner, spec)
         self.pid = runner.process.pid
-        self.warm_up = self._turn("warm_up")
+        self.warm_up = self._worker.warm_up()
         self.blocks_ms: List[List[float]] = []
         self.cpu_s = 0.0  # spent since the warm-up
 
@@ -34,23 +35,23 @@ class Contender:
         return sum(map(len, self.blocks_ms))
 
     def run_block(self) -> None:
-        block = self._turn("block", seconds=self._block_s, most=BLOCK_RUNS)
+        block = self._worker.block(self._block_s, BLOCK_RUNS)
         self.blocks_ms.append(block["latencies_ms"])
         self.cpu_s = block["cpu_s"] - self.warm_up["cpu_s"]
 
     def run_for(self, seconds: float) -> List[float]:
         """Latencies that count for no round."""
-        return self._turn("block", seconds=seconds, most=MOST_RUNS)["latencies_ms"]
+        return self._worker.block(seconds, MOST_RUNS)["latencies_ms"]
 
     def call(self, function: str, arguments: Message) -> Message:
-        return self._turn("call", function=function, arguments=arguments)["result"]
+        return self._worker.call(function, arguments)["result"]
 
     def usage(self, seconds: float) -> Message:
-        usage = self._turn("usage", seconds=seconds)
+        usage = self._worker.usage(seconds)
         return {name: usage[name] for name in ("cpu_percent", "peak_memory_mb")}
 
     def parts(self) -> Message:
-        return self._turn("parts", seconds=PARTS_S, most=PARTS_RUNS)["parts"]
+        return self._worker.parts(PARTS_S, PARTS_RUNS)["parts"]
 
     def summary(self) -> Message:
         return {
@@ -61,38 +62,18 @@ class Contender:
             "blocks_ms": self.blocks_ms,
         }
 
-    def _turn(self, task: str, **arguments: Any) -> Message:
+    def _turn(self, task: str, *arguments: Any, **keywords: Any) -> Message:
         # Thread pools spin after a run. Stopping the process silences those of any runtime,
         # without changing the settings under which it is measured.
         process = self._runner.process
         process.send_signal(signal.SIGCONT)
-        with self._in_time():
-            reply = self._runner.ask(task, **arguments)
+        reply = self._runner.ask(task, *arguments, **keywords)
         process.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
         return reply
 
-    @contextmanager
-    def _in_time(self) -> Iterator[None]:
-        """One that hangs must not take the other sides with it."""
-        deadline = threading.Timer(
-            self._limit_s or threading.TIMEOUT_MAX, self._runner.process.kill
-        )
-        deadline.daemon = True
-        start = time.monotonic()
-        deadline.start()
-        try:
-            yield
-        except Failed:
-            if self._limit_s and time.monotonic() - start >= self._limit_s:
-                raise Failed(f"it did not answer within {self._limit_s:g} s") from None
-            raise
-        finally:
-            deadline.cancel()
-
 
 @contextmanager
-def fresh_contender(side: Message) -> Iterator[Contender]:
-    """`side` is for `start_worker`, and has under `load` the arguments of `Worker.load`."""
-    with start_worker(side) as runner:
-        yield Contender(runner, side)
+def fresh_process(spec: Message) -> Iterator[BenchmarkProcess]:
+    with start_worker(spec) as runner:
+        yield BenchmarkProcess(runner, spec)

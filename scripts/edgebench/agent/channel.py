@@ -4,26 +4,32 @@ import errno
 import json
 import os
 import re
+import select
 import signal
 import subprocess
 import sys
 import threading
 import traceback
+from functools import partial
 from pathlib import Path
-from typing import IO, Any, Callable, Dict, Iterable, List, Optional, Tuple
+from typing import IO, Any, Callable, Dict, Iterable, Optional
 
 from edgebench.errors import Failed, Transient, failure
 
 Message = Dict[str, Any]  # raw bytes are under "payload"
 
 CHUNK_BYTES = 1_000_000
-PASSING_ERRNOS = {errno.ENOSPC, errno.EDQUOT, errno.ENOMEM}
+TRANSIENT_ERRNOS = {errno.ENOSPC, errno.EDQUOT, errno.ENOMEM}
 # As C++, the C library, ONNX Runtime, TensorFlow, PyTorch, CUDA, LLVM and the loader put it.
 NO_MEMORY = re.compile(
     r"bad_alloc|(cannot|can't|could not|failed to|unable to) allocate (\S+ ){0,3}memory"
     r"|OOM when allocating|out of memory|failed to map segment",
     re.IGNORECASE,
 )
+
+
+class NoAnswer(Failed):
+    """A worker overran its time limit."""
 
 
 class Channel:
@@ -41,7 +47,7 @@ class Channel:
 
     @classmethod
     def through(cls, requests: str, replies: str) -> "Channel":
-        """Named pipes, for a worker whose standard streams are an outside profiler's."""
+        """Named pipes, for a worker whose standard streams are an external profiler's."""
         if not Path(requests).exists():
             sys.exit("`profile_command` may start the run only once")
         channel = cls(Path(requests).open("rb"), Path(replies).open("wb"))  # noqa: SIM115
@@ -63,6 +69,10 @@ class Channel:
             self._writer.write(json.dumps([fields, len(payload)]).encode() + b"\n" + payload)
             self._writer.flush()
 
+    def wait(self, seconds: float) -> bool:
+        """Whether more has arrived by then, or the other side is gone."""
+        return bool(select.select([self._reader], [], [], seconds)[0])
+
     def receive(self) -> Optional[Message]:
         """The next message; None once the other side is gone, even in the middle of one."""
         line = self._reader.readline()
@@ -83,6 +93,7 @@ class Runner:
             assert process.stdin and process.stdout, "a runner needs both pipes"
             pipes = Channel(process.stdout, process.stdin)
         self.process = process
+        self.limit_s: Optional[float] = None  # for each reply, where a task has only one
         self._channel = pipes
 
     def __enter__(self) -> "Runner":
@@ -92,22 +103,25 @@ class Runner:
         self.process.kill()
         self.process.communicate()
 
-    def ask(self, task: str, **arguments: Any) -> Message:
-        self.tell(task, **arguments)
+    def ask(self, task: str, *arguments: Any, **keywords: Any) -> Message:
+        self.tell(task, *arguments, **keywords)
         return self.receive()
 
-    def tell(self, task: str, **arguments: Any) -> None:
+    def tell(self, task: str, *arguments: Any, **keywords: Any) -> None:
         try:
-            self._channel.send(dict(arguments, task=task))
+            self._channel.send(request_for(task, *arguments, **keywords))
         except BrokenPipeError:
             raise self._death() from None
 
     def receive(self) -> Message:
+        if self.limit_s and not self._channel.wait(self.limit_s):
+            self.process.kill()
+            raise NoAnswer(f"it did not answer within {self.limit_s:g} s")
         reply = self._channel.receive()
         if reply is None:
             raise self._death()
         if "error" in reply:
-            raise failure(reply["error"], reply["passing"])
+            raise failure(reply["error"], reply["transient"])
         return reply
 
     def _death(self) -> Failed:
@@ -115,26 +129,45 @@ class Runner:
         return failure(f"the runner {describe_exit(status)}", status == -signal.SIGKILL)
 
 
-def serve(
-    requests: Iterable[Message], tasks: Dict[str, Callable[..., Message]], channel: Channel
-) -> None:
+class _Proxy:
+    def __init__(self, ask: Callable[..., Message]) -> None:
+        self._ask = ask
+
+    def __getattr__(self, task: str) -> Callable[..., Message]:
+        return partial(self._ask, task)
+
+
+def proxy(ask: Callable[..., Message]) -> Any:
+    """Makes a task of each method call. Annotate it as the class that serves them, `Session` or
+    `Worker`, and mypy checks their names and arguments."""
+    return _Proxy(ask)
+
+
+def request_for(task: str, *arguments: Any, **keywords: Any) -> Message:
+    """A whole request, given as keywords, stays as it is."""
+    return {"task": task, "positional": arguments, **keywords}
+
+
+def serve(requests: Iterable[Message], server: object, channel: Channel) -> None:
+    """The tasks are the server's methods."""
     for request in requests:
         try:
-            channel.send(tasks[request.pop("task")](**request))
+            task = getattr(server, request.pop("task"))
+            channel.send(task(*request.pop("positional"), **request))
         except Exception as error:
             if not isinstance(error, Failed):  # its text is the whole story
                 traceback.print_exc()
-            channel.send(_complaint(error))
+            channel.send(fault_message(error))
 
 
-def _complaint(error: Exception) -> Message:
+def fault_message(error: Exception) -> Message:
     if isinstance(error, Failed) and not lacks_memory(error.__cause__):
-        return {"error": str(error), "passing": isinstance(error, Transient)}
-    if isinstance(error, OSError) and error.errno in PASSING_ERRNOS:
-        return {"error": f"{error.strerror} on the device", "passing": True}
+        return {"error": str(error), "transient": isinstance(error, Transient)}
+    if isinstance(error, OSError) and error.errno in TRANSIENT_ERRNOS:
+        return {"error": f"{error.strerror} on the device", "transient": True}
     if lacks_memory(error):
-        return {"error": f"the device ran out of memory: {error!r}", "passing": True}
-    return {"error": f"{type(error).__name__}: {error}", "passing": False}
+        return {"error": f"the device ran out of memory: {error!r}", "transient": True}
+    return {"error": f"{type(error).__name__}: {error}", "transient": False}
 
 
 def lacks_memory(error: Optional[BaseException]) -> bool:
@@ -143,40 +176,6 @@ def lacks_memory(error: Optional[BaseException]) -> bool:
         return False
     is_told = isinstance(error, MemoryError) or bool(NO_MEMORY.search(str(error)))
     return is_told or lacks_memory(error.__cause__)
-
-
-def start_worker(side: Message, stderr: Any = None) -> Runner:
-    (command, variables), pipe = worker_command(side), subprocess.PIPE
-    try:
-        process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=stderr, env=variables)
-    except OSError as error:
-        cause = f"{side['python']} does not start: {error.strerror}"
-        raise failure(cause, error.errno in PASSING_ERRNOS) from None
-    return Runner(process)
-
-
-def worker_command(side: Message) -> Tuple[List[str], Dict[str, str]]:
-    """`side` has the `python` to start, and under `path` any folders with its packages."""
-    path = filter(None, [*side.get("path", []), os.environ.get("PYTHONPATH")])
-    variables = dict(os.environ, PYTHONPATH=os.pathsep.join(path))
-    python = os.path.expanduser(side["python"])  # noqa: PTH111 (a bare name must stay one)
-    return [python, "-m", "edgebench.agent"], variables
-
-
-def load_artifact(worker: Runner, side: Message) -> Message:
-    """`side` has the arguments of `load`, and any `complaints`: what a step's failure means."""
-
-    def ask(task: str, **arguments: Any) -> Message:
-        try:
-            return worker.ask(task, **arguments)
-        except Failed as error:
-            complaint = side.get("complaints", {}).get(task)
-            if isinstance(error, Transient) or not complaint:
-                raise
-            raise Failed(f"{complaint}: {error}") from None
-
-    ask("import_runtime", runtime=side["load"]["runtime"], threads=side["load"]["threads"])
-    return ask("load", **side["load"])
 
 
 def describe_exit(status: int) -> str:

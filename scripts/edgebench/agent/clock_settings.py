@@ -8,24 +8,23 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator, List, Sequence
 
-from edgebench.agent import restore_watchdog
-from edgebench.agent.boards import sudoers
-from edgebench.agent.boards.kinds import KINDS, chosen
-from edgebench.agent.boards.setting import Setting
+from edgebench.agent import restore_watchdog, sudoers
 from edgebench.agent.channel import Message, Runner
+from edgebench.agent.drivers import load_driver, settings_for
 from edgebench.agent.journal import Journal
+from edgebench.api.driver import Setting
 from edgebench.errors import Failed, Transient
 
 
-def folder_in(root: Path) -> Path:
+def journal_folder(root: Path) -> Path:
     """Where this machine keeps its journal: machines may share a home folder."""
     return root / "tuning" / platform.node()
 
 
 @contextmanager
-def tuned(settings: Message, folder: Path, lock: Sequence[int]) -> Iterator[Message]:
+def applied(settings: Message, folder: Path, lock: Sequence[int]) -> Iterator[Message]:
     """Yields what was read back. The descriptors in `lock` stay open until all is restored."""
-    wanted = chosen(settings, folder)
+    wanted = settings_for(settings, folder)
     if not wanted:
         yield {}
         return
@@ -43,13 +42,8 @@ def tuned(settings: Message, folder: Path, lock: Sequence[int]) -> Iterator[Mess
         _confirm(wanted)
     finally:
         process.communicate()
-        # What the keeper could not restore, or did not live to, gets another try and is raised.
+        # What the watchdog could not restore, or did not live to, gets another try and is raised.
         recover(folder)
-
-
-def pending(folder: Path) -> bool:
-    """Whether a measurement holds settings now, or an earlier one left them changed."""
-    return Journal(folder).path.exists()
 
 
 def recover(folder: Path) -> None:
@@ -60,12 +54,12 @@ def recover(folder: Path) -> None:
 def problems(settings: Message) -> List[str]:
     """What stands in the way of these settings, and how to mend it. Changes nothing."""
     found: List[str] = []
-    for reader in KINDS[settings["board"]].readers:
+    for reader in load_driver(settings["board"]).fact_readers:
         with _collecting(found):
             reader()
     with _collecting(found):
         possible = []
-        for setting in chosen(settings, Path()):
+        for setting in settings_for(settings, Path()):
             with _collecting(found):
                 setting.commands()
                 possible.append(setting)

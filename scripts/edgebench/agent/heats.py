@@ -1,4 +1,4 @@
-"""Which sides take turns with each other. Every heat has the baseline, where it can."""
+"""Which variants take turns with each other. Every heat has the baseline, where it can."""
 
 from typing import Dict, List
 
@@ -27,7 +27,7 @@ def fill(needs_mb: Dict[str, float], usable_mb: float) -> List[Heat]:
 
 
 def split(heat: Heat) -> List[Heat]:
-    """After a failure. Each side has run alone, so they may only have been too many."""
+    """After a failure. Each has run alone, so they may only have been too many."""
     variants = variants_of(heat)
     if len(variants) < 2:
         return [variants] if variants and variants != heat else []

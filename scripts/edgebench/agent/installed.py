@@ -8,7 +8,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any, Dict, Iterable, Iterator, Optional
+from typing import Any, Dict, Iterable, Iterator, List, Optional
 
 UNKNOWN = "unknown"
 IMPORT_TIME_LIMIT_S = 10
@@ -67,9 +67,14 @@ def file_key(path: str) -> str:
     return hashlib.sha256(path.encode()).hexdigest()[:8]
 
 
-def file_digests(paths: Iterable[str]) -> Dict[str, Optional[str]]:
-    """Of the user's files, such as plugins. None for one that cannot be read."""
-    return {file_key(path): _digest(Path(path)) for path in paths}
+def of_named(
+    files: Iterable[str], pythons: Iterable[str], modules: List[str], source: str
+) -> Dict[str, Any]:
+    """The facts of what backends name on a device. None for one that cannot be read or run."""
+    return {
+        "files": {file_key(each): _digest(Path(each)) for each in files},
+        "pythons": {file_key(each): under(each, source, modules) for each in pythons},
+    }
 
 
 def _digest(file: Path) -> Optional[str]:

@@ -4,10 +4,11 @@ import json
 from pathlib import Path
 from typing import Any, List, NamedTuple
 
-from edgebench.agent.boards.files import board_path, read, sync
-from edgebench.agent.boards.kinds import chosen
-from edgebench.agent.boards.setting import Setting
+from edgebench.agent import sysfs
 from edgebench.agent.channel import Message
+from edgebench.agent.drivers import settings_for
+from edgebench.agent.sysfs import board_path, sync
+from edgebench.api.driver import Setting
 from edgebench.errors import Failed, Transient
 
 
@@ -52,6 +53,11 @@ class Journal:
             return [self._entry(**record) for record in json.loads(self.path.read_text())]
         except FileNotFoundError:
             return []
+        except ImportError as error:
+            raise Transient(
+                f"{self.path} lists settings to restore that need {error.name}: run a job of the "
+                "device whose `board` changed them, or restore them by hand and delete that file"
+            ) from None
         except (ValueError, TypeError, KeyError):
             raise Transient(
                 f"{self.path}, which lists settings to restore, is damaged: check the device's "
@@ -59,7 +65,7 @@ class Journal:
             ) from None
 
     def _entry(self, setting: str, asked: Message, **rest: Any) -> Entry:
-        settings = {type(each).__name__: each for each in chosen(asked, self.path.parent)}
+        settings = {type(each).__name__: each for each in settings_for(asked, self.path.parent)}
         return Entry(settings[setting], **rest)
 
     def _write(self, entries: List[Entry]) -> None:
@@ -94,4 +100,4 @@ def _in_force(entry: Entry) -> bool:
 
 
 def _boot() -> str:
-    return read(board_path("/proc/sys/kernel/random/boot_id")) or ""
+    return sysfs.text(board_path("/proc/sys/kernel/random/boot_id"))

@@ -7,17 +7,17 @@ import sys
 from pathlib import Path
 from typing import Callable, Optional
 
-from edgebench.agent.boards import cpu
-from edgebench.agent.boards.kinds import KINDS
-from edgebench.agent.boards.programs import Hung
+from edgebench.agent import processor
 from edgebench.agent.channel import Message
+from edgebench.agent.drivers import DEFAULT_BOARD, load_driver
 from edgebench.agent.installed import c_library
 from edgebench.agent.journal import Journal
 from edgebench.agent.processor import architecture
+from edgebench.agent.programs import Hung
 from edgebench.agent.system import memory_field_mb, read_fields, usable_cores
 from edgebench.errors import Failed, Transient
 
-DRIVER = "libcuda.so.1"
+CUDA_DRIVER = "libcuda.so.1"
 TIME_LIMIT_S = 20
 # In a process of its own: a driver that has been started keeps threads and memory for good.
 ASK = """\
@@ -38,10 +38,10 @@ print("\\n" + json.dumps([name.value.decode(), size.value, ask("cuDriverGetVersi
 MULTIPROCESSORS, INTEGRATED, CAPABILITY_MAJOR, CAPABILITY_MINOR = 16, 18, 75, 76
 
 
-def describe() -> Optional[Message]:
+def describe_gpu() -> Optional[Message]:
     """The first GPU that CUDA offers, if any."""
     asked = (MULTIPROCESSORS, INTEGRATED, CAPABILITY_MAJOR, CAPABILITY_MINOR)
-    command = [sys.executable, "-I", "-S", "-c", ASK, DRIVER, *map(str, asked)]
+    command = [sys.executable, "-I", "-S", "-c", ASK, CUDA_DRIVER, *map(str, asked)]
     quiet = subprocess.DEVNULL
     try:
         printed = subprocess.check_output(command, stdin=quiet, stderr=quiet, timeout=TIME_LIMIT_S)
@@ -95,27 +95,28 @@ def _machine(program: Path) -> bytes:
 BOARD_FACTS = ("model", "accelerator", "power_mode", "accelerator_mhz", "ddr_mts")
 
 
-def probe(board: str = "linux", tuning_folder: Optional[Path] = None) -> Message:
-    """With the folder that `tuned` is given, settings that a measurement holds do not show."""
+def probe(board: str = DEFAULT_BOARD, journal_folder: Optional[Path] = None) -> Message:
+    """With the journal's folder, settings that a measurement holds do not show."""
     # A probe takes no lock, so a measurement may end, or begin, while it looks.
-    resting = _resting_facts(tuning_folder)
+    resting = _resting_facts(journal_folder)
+    driver = load_driver(board)
     facts = {
-        "cpu": cpu.name(),
+        "cpu": processor.describe_cpu(),
         "arch": architecture(),
-        "isa": cpu.instruction_sets(),
+        "isa": processor.instruction_sets(),
         "cores": usable_cores(),
         # Rounded, because the kernel's own share differs from boot to boot.
         "memory_mb": int(round(memory_field_mb("/proc/meminfo", "MemTotal"), -2)),
         "os": " ".join([platform.system(), c_library()]).strip(),
         "python": platform.python_version(),
         "emulated": is_emulated(),
-        "gpu": describe(),
-        "board": board,
+        "gpu": describe_gpu(),
+        "board": driver.name,
         **dict.fromkeys(BOARD_FACTS),
     }
-    for reader in KINDS[board].readers:
+    for reader in driver.fact_readers:
         facts.update(_if_known(reader))
-    resting.update(_resting_facts(tuning_folder))
+    resting.update(_resting_facts(journal_folder))
     facts.update({key: value for key, value in resting.items() if facts[key] is not None})
     return facts
 
@@ -130,4 +131,4 @@ def _if_known(reader: Callable[[], Message]) -> Message:
     except Hung:
         raise  # a fact that went missing for a moment would make every result stale
     except Failed:
-        return {}  # `tuning.problems` tells why
+        return {}  # `clock_settings.problems` tells why

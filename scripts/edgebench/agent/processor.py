@@ -1,9 +1,12 @@
-"""What the CPU is called, and which architecture's programs this Python can load."""
+"""The CPU: its kinds of core, their instruction sets, and the architecture of this Python."""
 
 import platform
 import re
 import sys
-from typing import Iterable, List, Tuple
+from typing import Iterable, List, Set, Tuple
+
+from edgebench.agent import sysfs
+from edgebench.agent.sysfs import board_path, compatible
 
 # By implementer and part number, little cores first. In lower case, these are LLVM's names.
 ARM_CORES = {
@@ -37,6 +40,7 @@ ARM_CORES = {
     ("0x41", "0xd83"): "Neoverse-V3AE",
     ("0x4e", "0x004"): "Carmel",
 }
+CPUINFO = "/proc/cpuinfo"
 CORE_SEPARATOR = " + "
 NARROW_ARCHITECTURES = {"aarch64": "armv7l", "x86_64": "i686"}
 
@@ -56,3 +60,39 @@ def architecture() -> str:
     """Not always the kernel's: 32-bit Raspberry Pi OS boots a 64-bit one."""
     machine = platform.machine()
     return machine if sys.maxsize > 2**32 else NARROW_ARCHITECTURES.get(machine, machine)
+
+
+# Only the features that recipes and compilers act on: a microcode update changes others.
+INSTRUCTION_SETS = {
+    *("sse4_2", "avx", "avx2", "fma", "f16c", "avx_vnni", "amx_int8"),
+    *("avx512f", "avx512bw", "avx512vl", "avx512dq", "avx512vbmi"),
+    *("avx512_vnni", "avx512_bf16", "avx512_fp16"),
+    *("asimd", "asimddp", "asimdhp", "i8mm", "bf16", "sve"),
+}
+# As words of their names in the device tree. Most of a TX2's power modes take Denver offline.
+TREE_WORDS = {core: name.lower() for core, name in ARM_CORES.items()}
+TREE_WORDS["0x4e", "0x003"] = "denver"
+
+
+def describe_cpu() -> str:
+    cpuinfo = sysfs.text(board_path(CPUINFO))
+    return cpu_name(cpuinfo, _offline_kinds(re.findall(r"^processor\s*: (\d+)", cpuinfo, re.M)))
+
+
+def instruction_sets() -> List[str]:
+    each = re.findall(r"^(?:flags|Features)\s*: (.*)", sysfs.text(board_path(CPUINFO)), re.M)
+    return sorted(INSTRUCTION_SETS.intersection(*map(str.split, each))) if each else []
+
+
+def _offline_kinds(online: List[str]) -> Set[Tuple[str, str]]:
+    """/proc/cpuinfo leaves them out. The device tree has all cores, if by less exact names."""
+    names = {
+        folder.name[len("cpu") :]: "".join(compatible(folder / "of_node")[:1])
+        for folder in board_path("/sys/devices/system/cpu").glob("cpu[0-9]*")
+    }
+    unseen = set(names.values()) - {names.get(number) for number in online}
+    return {
+        core
+        for core, word in TREE_WORDS.items()
+        if any(re.search(rf"\b{word}\b", name) for name in unseen)
+    }

@@ -5,16 +5,16 @@ from functools import partial
 from typing import Dict, Iterator, List, Optional
 
 from edgebench.agent import application, heats, system
-from edgebench.agent.benchmark_process import fresh_contender
-from edgebench.agent.channel import Message
+from edgebench.agent.benchmark_process import fresh_process
+from edgebench.agent.channel import Message, fault_message
 from edgebench.agent.heats import BASELINE, Heat
 from edgebench.agent.rounds import YARDSTICK, run_round
 from edgebench.agent.sensors.sampler import Sampler
 from edgebench.agent.usage import SLICE_S, Usage
-from edgebench.errors import Failed, Transient
+from edgebench.errors import Failed
 
 ENOUGH_SAMPLES = 1000
-SHARE_OF_A_SIDE = 0.4  # of `seconds`, in a heat of more than two
+SHARE_OF_EACH = 0.4  # of `seconds`, in a heat of more than two
 # Slow models, which overrun the budget by this factor, get no more than the fewest rounds.
 OVERRUN = 2
 FEWEST_ROUNDS = 3
@@ -25,27 +25,27 @@ YARDSTICK_RUNTIME, YARDSTICK_BLOCK_S = "edgebench.agent.yardstick", 0.025
 
 
 def measure(
-    sides: Dict[str, Message],
+    specs: Dict[str, Message],
     rows: List[str],
     rounds: int,
     seconds: float,
-    sensing: Optional[Message] = None,
+    sensors: Optional[Message] = None,
     yardstick: bool = False,
     sustained_s: Optional[float] = None,
     then: Optional[Dict[str, Message]] = None,
 ) -> Message:
-    """`rows` are the sides whose own figures are wanted: all but a `BASELINE` that only serves.
+    """`rows` name the specs whose own figures are wanted: all but a `BASELINE` that only serves.
 
-    `then` has, for each, the other arguments of `application.measure`. A side that fails is told of
+    `then` has, for each, the other arguments of `application.measure`. One that fails is told of
     under `faults`, and costs the others nothing but a baseline.
     """
-    with Sampler(sensing) as sampler:
-        race = _Race(sides, rows, sampler, yardstick)
+    with Sampler(sensors) as sampler:
+        race = _Race(specs, rows, sampler, yardstick)
         race.run(rounds, seconds)
         also: Dict[str, Message] = {name: {} for name in race.finishers()}
         for name in also if then else ():
             with race.at_the_cost_of(name):
-                also[name] = application.measure(sides[name], seconds, **(then or {})[name])
+                also[name] = application.measure(specs[name], seconds, **(then or {})[name])
         ended_s = sampler.now()
     usages = {name: race.usages[name] for name in race.finishers()}
     own = {
@@ -56,7 +56,7 @@ def measure(
     if sustained_s:  # last, as it leaves the device hot
         for name in own:
             with race.at_the_cost_of(name):
-                also[name]["sustained"] = _sustain(sides[name], sustained_s, sensing)
+                also[name]["sustained"] = _sustain(specs[name], sustained_s, sensors)
     return {
         "rows": {name: dict(own[name], application=also[name]) for name in race.finishers()},
         "rounds": race.rounds,
@@ -67,23 +67,23 @@ def measure(
     }
 
 
-def _sustain(side: Message, seconds: float, sensing: Optional[Message]) -> Message:
+def _sustain(spec: Message, seconds: float, sensors: Optional[Message]) -> Message:
     """With sensors of its own, so that its heat is held against no other variant."""
-    with Sampler(sensing) as sampler:
+    with Sampler(sensors) as sampler:
         for_long = partial(application.sustained, seconds=seconds, sampler=sampler)
-        measured = application.attempt(side, for_long)
+        measured = application.attempt(spec, for_long)
     return dict(measured, state=sampler.state())
 
 
 class _Race:
     def __init__(
-        self, sides: Dict[str, Message], rows: List[str], sampler: Sampler, yardstick: bool
+        self, specs: Dict[str, Message], rows: List[str], sampler: Sampler, yardstick: bool
     ) -> None:
         self.usages: Dict[str, Usage] = {}
         self.rounds: List[Message] = []
         self.unpaired: Dict[str, str] = {}
         self.faults: Dict[str, Message] = {}
-        self._sides = sides
+        self._specs = specs
         self._rows = rows
         self._sampler = sampler
         self._has_yardstick = yardstick
@@ -112,11 +112,11 @@ class _Race:
             self._drop(name, error)
 
     def _drop(self, name: str, error: Failed) -> None:
-        self.faults[name] = {"error": str(error), "passing": isinstance(error, Transient)}
+        self.faults[name] = fault_message(error)
 
     def _first_heats(self) -> List[Heat]:
         needs_mb = {}
-        for name in self._sides:
+        for name in self._specs:
             with self.at_the_cost_of(name):
                 needs_mb[name] = self._run_alone(name)
         usable_mb = system.usable_memory_mb()
@@ -134,18 +134,18 @@ class _Race:
     def _run_alone(self, name: str) -> float:
         """Gives the memory that it takes."""
         if name in self._rows:
-            self.usages[name] = Usage(self._sides[name], self._sampler)
+            self.usages[name] = Usage(self._specs[name], self._sampler)
             return self.usages[name].peak_memory_mb
-        with fresh_contender(self._sides[name]) as contender:
-            return contender.usage(SLICE_S)["peak_memory_mb"]
+        with fresh_process(self._specs[name]) as benchmark:
+            return benchmark.usage(SLICE_S)["peak_memory_mb"]
 
     def _run_heats(self, number: int, seconds: float, samples: float) -> List[Message]:
         waiting, self._heats, done = self._heats, [], []
         while waiting or self._lacks_baseline():
             heat = waiting.pop(0) if waiting else [BASELINE]
             try:
-                sides = self._in_order(heat, number)
-                done.append(run_round(sides, seconds * _weight(heat), samples, self._sampler))
+                specs = self._in_order(heat, number)
+                done.append(run_round(specs, seconds * _weight(heat), samples, self._sampler))
                 self._heats.append(heat)
             except Failed as error:
                 waiting[:0] = smaller = heats.split(heat)
@@ -159,16 +159,16 @@ class _Race:
         return BASELINE in self.finishers() and not any(BASELINE in each for each in self._heats)
 
     def _in_order(self, heat: Heat, number: int) -> Dict[str, Message]:
-        """No side always loads, or runs, first or after the same one."""
-        sides = {name: self._sides[name] for name in heat}
+        """No process always loads, or runs, first or after the same one."""
+        specs = {name: self._specs[name] for name in heat}
         if self._has_yardstick:
-            like = sides[heat[0]]
+            like = specs[heat[0]]
             load = dict(like["load"], runtime=YARDSTICK_RUNTIME)
-            sides[YARDSTICK] = dict(like, load=load, complaints={}, block_s=YARDSTICK_BLOCK_S)
-        names = list(sides)[:: -1 if number % 2 else 1]
+            specs[YARDSTICK] = dict(like, load=load, hints={}, block_s=YARDSTICK_BLOCK_S)
+        names = list(specs)[:: -1 if number % 2 else 1]
         shift = number // 2 * max(1, len(names) // 3) % len(names)
-        return {name: sides[name] for name in names[shift:] + names[:shift]}
+        return {name: specs[name] for name in names[shift:] + names[:shift]}
 
 
 def _weight(heat: Heat) -> float:
-    return max(1, SHARE_OF_A_SIDE * len(heat))
+    return max(1, SHARE_OF_EACH * len(heat))

@@ -9,23 +9,23 @@ import sys
 from pathlib import Path
 from typing import List
 
-from edgebench.agent.boards import sudoers
-from edgebench.agent.boards.kinds import chosen
-from edgebench.agent.boards.programs import Refused
-from edgebench.agent.boards.setting import Setting
-from edgebench.agent.channel import Channel, Message
+from edgebench.agent import sudoers
+from edgebench.agent.channel import Channel, Message, fault_message
+from edgebench.agent.drivers import settings_for
 from edgebench.agent.journal import Journal
+from edgebench.agent.programs import Refused
+from edgebench.api.driver import Setting
 from edgebench.errors import Failed, Transient
 
 
-def keep(asked: Message, folder: Path, channel: Channel) -> None:
+def hold(asked: Message, folder: Path, channel: Channel) -> None:
     """Sends one message: what it read back, or why it could not."""
     journal = Journal(folder)
     try:
-        channel.send({"found": _change(chosen(asked, folder), journal)})
+        channel.send({"found": _change(settings_for(asked, folder), journal)})
         channel.receive()
     except Failed as error:
-        channel.send({"error": str(error), "passing": isinstance(error, Transient)})
+        channel.send(fault_message(error))
     finally:
         journal.undo()
 
@@ -53,10 +53,10 @@ def _change(settings: List[Setting], journal: Journal) -> Message:
 
 if __name__ == "__main__":
     # A signal to every process ends the measurement too, which closes the input. A handler, because
-    # SIG_IGN would pass on to the programs that the keeper starts.
+    # SIG_IGN would pass on to the programs that the watchdog starts.
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         signal.signal(number, lambda *_: None)
     try:
-        keep(json.loads(sys.argv[1]), Path(sys.argv[2]), Channel.to_parent())
+        hold(json.loads(sys.argv[1]), Path(sys.argv[2]), Channel.to_parent())
     except Failed as error:
         sys.exit(str(error))

@@ -1,4 +1,4 @@
-"""One round of a timing: a fresh process for each side, taking turns in blocks."""
+"""One round of a timing: a fresh process for each variant, taking turns in blocks."""
 
 import os
 import time
@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from typing import Dict, List
 
 from edgebench.agent import system
-from edgebench.agent.benchmark_process import Contender, fresh_contender
+from edgebench.agent.benchmark_process import BenchmarkProcess, fresh_process
 from edgebench.agent.channel import Message
 from edgebench.agent.sensors.sampler import Sampler
 
@@ -17,26 +17,26 @@ LOAD_KNOWN_FROM_S = 0.2  # the kernel counts CPU time in ticks of 10 ms
 
 
 def run_round(
-    sides: Dict[str, Message], seconds: float, samples: float, sampler: Sampler
+    specs: Dict[str, Message], seconds: float, samples: float, sampler: Sampler
 ) -> Message:
     with ExitStack() as stack:
-        contenders = {name: stack.enter_context(fresh_contender(sides[name])) for name in sides}
-        return _take_turns(contenders, seconds, samples, sampler)
+        benchmarks = {name: stack.enter_context(fresh_process(specs[name])) for name in specs}
+        return _take_turns(benchmarks, seconds, samples, sampler)
 
 
 def _take_turns(
-    contenders: Dict[str, Contender], seconds: float, samples: float, sampler: Sampler
+    benchmarks: Dict[str, BenchmarkProcess], seconds: float, samples: float, sampler: Sampler
 ) -> Message:
-    timed = [each for name, each in contenders.items() if name != YARDSTICK]
-    blocks_s: Dict[str, List[List[float]]] = {name: [] for name in contenders}
-    meters = [_Meters(contenders, sampler)]
+    timed = [each for name, each in benchmarks.items() if name != YARDSTICK]
+    blocks_s: Dict[str, List[List[float]]] = {name: [] for name in benchmarks}
+    meters = [_Meters(benchmarks, sampler)]
     while True:
-        for name, contender in contenders.items():
+        for name, benchmark in benchmarks.items():
             begun = sampler.now()
-            with sampler.watching(contender.pid if name != YARDSTICK else None):
-                contender.run_block()
+            with sampler.watching(benchmark.pid if name != YARDSTICK else None):
+                benchmark.run_block()
             blocks_s[name].append([begun, sampler.now()])
-        meters.append(_Meters(contenders, sampler))
+        meters.append(_Meters(benchmarks, sampler))
         elapsed = meters[-1].seconds - meters[0].seconds
         enough = len(meters) > ENOUGH_TURNS and all(each.samples >= samples for each in timed)
         if enough or elapsed >= seconds:
@@ -46,8 +46,8 @@ def _take_turns(
         "other_load": meters[-1].share("others_s", meters[0]),
         "turn_loads": [_load_around(turn, meters) for turn in range(len(meters) - 1)],
         "sampling_load": meters[-1].share("sampling_s", meters[0]),
-        "sides": {
-            name: dict(each.summary(), blocks_s=blocks_s[name]) for name, each in contenders.items()
+        "processes": {
+            name: dict(each.summary(), blocks_s=blocks_s[name]) for name, each in benchmarks.items()
         },
     }
 
@@ -55,11 +55,11 @@ def _take_turns(
 class _Meters:
     """Who has had the CPUs so far."""
 
-    def __init__(self, contenders: Dict[str, Contender], sampler: Sampler) -> None:
+    def __init__(self, benchmarks: Dict[str, BenchmarkProcess], sampler: Sampler) -> None:
         self.seconds = time.monotonic()
         # The sampler's thread is part of this process; the programs that it runs are not.
         programs = sampler.programs_cpu_seconds()
-        ours = time.process_time() + sum(each.cpu_s for each in contenders.values()) + programs
+        ours = time.process_time() + sum(each.cpu_s for each in benchmarks.values()) + programs
         self._spent = {
             "others_s": system.busy_cpu_seconds() - ours,
             "sampling_s": sampler.thread_cpu_seconds() + programs,

@@ -9,37 +9,30 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Iterator, List, Optional
 
-from edgebench.agent import installed, lock, race, system
-from edgebench.agent.channel import Channel, Message, Runner, load_artifact, serve, start_worker
-from edgebench.agent.checkup import checkup, try_runtime
-from edgebench.agent.clock_limits import clock_limits
-from edgebench.agent.clock_settings import folder_in, recover, tuned
-from edgebench.agent.outside import start_under
+from edgebench.agent import clock_settings, diagnostics, installed, lock, race, system
+from edgebench.agent.channel import Channel, Message, Runner, serve
+from edgebench.agent.drivers import DEFAULT_BOARD, load_driver
 from edgebench.agent.probe import probe
+from edgebench.agent.spawning import load_artifact, start_under, start_worker
 from edgebench.agent.store import Listing, Store, root_in, workdir_of
-from edgebench.agent.watchdog import Lifeline
+from edgebench.agent.watchdog import Watchdog
 from edgebench.errors import Failed, Transient
-
-TASKS = (
-    *("probe", "digest_files", "ask_python", "claim", "share", "settle", "find", "receive"),
-    *("expect", "make_room", "hire", "start", "relay", "stop", "measure", "alone", "clocks"),
-    "try_runtime",
-)
-UNTUNED = {"board": "linux"}
 
 
 class Session:
+    """Its public methods are the tasks that the host may ask for."""
+
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._locks = [lock.open_lock()]
-        self.requests = Lifeline(channel, self._locks).requests()
+        self.requests = Watchdog(channel, self._locks).requests()
         self._running = ExitStack()
         self._is_board = False
 
     def probe(self, board: str, modules: List[str], workdir: str) -> Message:
         """While a board is `busy`, another job may have changed its clocks and its power mode."""
         busy = lock.is_taken()
-        facts = probe(board, folder_in(root_in(workdir)))
+        facts = probe(board, clock_settings.journal_folder(root_in(workdir)))
         facts.update(
             host=platform.node(),
             runtimes=installed.versions(modules),
@@ -47,13 +40,12 @@ class Session:
         )
         return {"facts": facts, "busy": busy or lock.is_taken()}
 
-    def digest_files(self, paths: List[str]) -> Message:
-        return {"files": installed.file_digests(paths)}
+    def probe_named(
+        self, files: List[str], pythons: List[str], modules: List[str], source: str
+    ) -> Message:
+        return installed.of_named(files, pythons, modules, source)
 
-    def ask_python(self, python: str, source: str, modules: List[str]) -> Message:
-        return {"found": installed.under(python, source, modules)}
-
-    def claim(self, workdir: str) -> Message:
+    def acquire(self, workdir: str) -> Message:
         """Take the board, and its store, which containers with locks of their own may share."""
         root = root_in(workdir)
         self._locks.append(_open_folder(root))
@@ -61,22 +53,22 @@ class Session:
             self._take(descriptor, "another job")
         self._is_board = True
         self._store = Store(root)
-        self._tuning_folder = folder_in(root)
-        recover(self._tuning_folder)
+        self._journal_folder = clock_settings.journal_folder(root)
+        clock_settings.recover(self._journal_folder)
         return {}
 
-    def share(self, locks: List[int], tuning_folder: str) -> Message:
-        """Instead of `claim` on the host, where the job holds the `locks` already."""
+    def inherit_locks(self, locks: List[int], journal_folder: str) -> Message:
+        """Instead of `acquire` on the host, where the job holds the `locks` already."""
         self._locks.extend(locks)
-        self._tuning_folder = Path(tuning_folder)
+        self._journal_folder = Path(journal_folder)
         return {}
 
-    def settle(self, code: str) -> Message:
+    def initialize(self, code: List[str]) -> Message:
         """Let workers find the `code` that was sent, and write only in the store."""
         root, scratch = self._store.root, str(self._store.scratch)
         os.chdir(scratch)
         os.environ.update(
-            PYTHONPATH=os.pathsep.join(filter(None, [code, os.environ.get("PYTHONPATH")])),
+            PYTHONPATH=os.pathsep.join(filter(None, [*code, os.environ.get("PYTHONPATH")])),
             PYTHONUNBUFFERED="1",
             PYTHONIOENCODING="utf-8",
             TMPDIR=scratch,
@@ -104,80 +96,86 @@ class Session:
         self._store.make_room(size)
         return {}
 
-    def hire(self, interpreter: Message) -> Message:
-        """Start the worker that `relay` talks to."""
+    def spawn(self, interpreter: Message) -> Message:
+        """Start the worker that `forward` talks to."""
         self.stop()
         self._worker = self._running.enter_context(start_worker(interpreter))
         return {}
 
-    def start(self, side: Message, cpus: Optional[List[int]]) -> Message:
-        """Hire a worker, and load the artifact."""
+    def spawn_loaded(self, spec: Message, cpus: Optional[List[int]]) -> Message:
+        """Spawn a worker, and load the artifact."""
         # Others may come online only under the power mode of a timing, which checks them all.
         _confine(sorted(os.sched_getaffinity(0).intersection(cpus or [])) or None)
-        self.hire(side)
-        return load_artifact(self._worker, side)
+        self.spawn(spec)
+        return load_artifact(self._worker, spec)
 
-    def relay(self, request: Message) -> Message:
-        return self._forward(self._worker, self._worker.ask(**request))
+    def forward(self, request: Message) -> Message:
+        return self._pass_on(self._worker, self._worker.ask(**request))
 
     def stop(self) -> Message:
         self._running.close()
         return {}
 
-    def measure(self, plan: Message, cpus: Optional[List[int]], tuning: Message) -> Message:
+    def measure(self, plan: Message, cpus: Optional[List[int]], clocks: Message) -> Message:
         """`plan` has the arguments of `race.measure`."""
-        with self._held(cpus, tuning) as settings:
-            threads = plan["sides"][plan["rows"][0]]["load"]["threads"] or system.usable_cores()
+        with self._held(cpus, clocks) as settings:
+            threads = plan["specs"][plan["rows"][0]]["load"]["threads"] or system.usable_cores()
             measured = race.measure(**plan)
             return dict(measured, threads=threads, cpus=cpus, settings=settings)
 
-    def alone(
+    def run_isolated(
         self,
-        side: Message,
+        spec: Message,
         request: Message,
         cpus: Optional[List[int]],
-        tuning: Optional[Message],
+        clocks: Optional[Message],
         command: Optional[List[str]] = None,
     ) -> Message:
         """One task of a new worker, under the conditions of a timing, and under any `command`."""
         with tempfile.TemporaryDirectory() as folder:
             kept = Path(folder)
             with ExitStack() as running:
-                with self._held(cpus, tuning) as settings:
-                    started = start_under(command, side, kept) if command else start_worker(side)
+                with self._held(cpus, clocks) as settings:
+                    started = start_under(command, spec, kept) if command else start_worker(spec)
                     worker = running.enter_context(started)
-                    if "load" in side:
-                        load_artifact(worker, side)
+                    if "load" in spec:
+                        load_artifact(worker, spec)
                     reply = worker.ask(**request)
                 # The work is over by its first reply, and sending need hold up nobody.
-                reply = self._forward(worker, reply)
+                reply = self._pass_on(worker, reply)
             self._channel.send_files(kept.rglob("*"), kept, "kept")
         return dict(reply, settings=settings)
 
-    def clocks(self, tuning: Message) -> Message:
-        """The limits of the accelerators' and the memory's clocks during a timing."""
-        with self._held(None, tuning) as settings:
-            return dict(clock_limits(), **settings)
+    def clock_limits(self, board: str, clocks: Message) -> Message:
+        """Of the accelerators and the memory during a timing, as that `board` reads them."""
+        with self._held(None, clocks) as settings:
+            return dict(load_driver(board).clock_limits(), **settings)
+
+    def diagnose(self, workdir: Optional[str], clocks: Message, sensors: Message) -> Message:
+        return diagnostics.diagnose(workdir, clocks, sensors)
 
     def try_runtime(self, interpreter: Message, runtime: str) -> Message:
-        return try_runtime(interpreter, runtime)
+        return diagnostics.try_runtime(interpreter, runtime)
 
-    def _forward(self, worker: Runner, reply: Message) -> Message:
+    def _pass_on(self, worker: Runner, reply: Message) -> Message:
         while reply.get("more"):
             self._channel.send(reply)
             reply = worker.receive()
         return reply
 
     @contextmanager
-    def _held(self, cpus: Optional[List[int]], tuning: Optional[Message]) -> Iterator[Message]:
-        recover(self._tuning_folder)  # on the host, only these tasks have the machine to themselves
-        with self._alone(), tuned(tuning or UNTUNED, self._tuning_folder, self._locks) as settings:
+    def _held(self, cpus: Optional[List[int]], clocks: Optional[Message]) -> Iterator[Message]:
+        # On the host, only these tasks have the machine to themselves.
+        clock_settings.recover(self._journal_folder)
+        asked = clocks or {"board": DEFAULT_BOARD}
+        applied = clock_settings.applied(asked, self._journal_folder, self._locks)
+        with self._without_host_jobs(), applied as settings:
             # Only now: a power mode decides which cores there are.
             _confine(cpus)
             yield settings
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
+    def _without_host_jobs(self) -> Iterator[None]:
         """A board may be some workflow's host, whose jobs must not run during a timing."""
         gate, host = (lock.lock_folder() / name for name in (lock.GATE, lock.HOST_LOCK))
         if not (self._is_board and gate.exists() and host.exists()):
@@ -224,8 +222,7 @@ def _confine(cpus: Optional[List[int]]) -> None:
 def main() -> None:
     channel = Channel.to_parent()
     session = Session(channel)
-    tasks = {name: getattr(session, name) for name in TASKS}
-    serve(session.requests, dict(tasks, checkup=checkup), channel)
+    serve(session.requests, session, channel)
 
 
 if __name__ == "__main__":

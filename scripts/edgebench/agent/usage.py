@@ -1,12 +1,12 @@
-"""Memory, load and power of a block that one side runs alone."""
+"""Memory, load and power of a block that one variant runs alone."""
 
 from statistics import mean
 from typing import Optional
 
-from edgebench.agent.benchmark_process import Contender, fresh_contender
+from edgebench.agent.benchmark_process import BenchmarkProcess, fresh_process
 from edgebench.agent.channel import Message
 from edgebench.agent.sensors.sampler import Sampler
-from edgebench.agent.sensors.sensor import Series
+from edgebench.api.driver import Series
 
 SLICE_S = 0.25
 # Where power or GPU load can be read, the block goes on: meters average, and lag behind.
@@ -17,14 +17,13 @@ LIMIT_S = 15.0
 
 
 class Usage:
-    def __init__(self, side: Message, sampler: Sampler) -> None:
+    def __init__(self, spec: Message, sampler: Sampler) -> None:
         self._sampler = sampler
-        with fresh_contender(side) as contender:
-            with sampler.watching(contender.pid), sampler.hurrying():
-                self._run(contender)
-            nvmap = sampler.equipment.nvmap
-            self._accelerator_mb = nvmap.held_mb(contender.pid) if nvmap else None
-            self.parts = contender.parts()
+        with fresh_process(spec) as benchmark:
+            with sampler.watching(benchmark.pid), sampler.hurrying():
+                self._run(benchmark)
+            self._accelerator_mb = sampler.accelerator_mb(benchmark.pid)
+            self.parts = benchmark.parts()
 
     def summary(self) -> Message:
         """To be asked when sampling has ended, as a sensor may yet prove faulty."""
@@ -40,11 +39,11 @@ class Usage:
             "power_source": self._sampler.power_source() if means.get("power_w") else None,
         }
 
-    def _run(self, contender: Contender) -> None:
+    def _run(self, benchmark: BenchmarkProcess) -> None:
         self.span = [self._sampler.now()] * 2
         slices = []
         while True:
-            slices.append(contender.usage(SLICE_S))
+            slices.append(benchmark.usage(SLICE_S))
             self.span[1] = self._sampler.now()
             if self._is_long_enough():
                 break

@@ -15,7 +15,7 @@ from edgebench.agent.channel import Channel, Message
 GUARD = ["sh", "-c", "read line; kill -9 0"]
 
 
-class Lifeline:
+class Watchdog:
     def __init__(self, channel: Channel, locks: List[int]) -> None:
         """`locks` stay held until the last worker is killed."""
         with suppress(PermissionError):  # sshd has made it a leader already
@@ -32,7 +32,7 @@ class Lifeline:
         patience_s = 0
         try:
             for request in iter(channel.receive, None):
-                if request["task"] == "pulse":
+                if request["task"] == "heartbeat":
                     patience_s = request["patience_s"]
                 else:
                     self._requests.put(request)

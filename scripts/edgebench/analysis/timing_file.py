@@ -10,10 +10,10 @@ from edgebench.agent.rounds import YARDSTICK
 from edgebench.api.timing import Attempt, DeviceState, Race, Round, SharedRound, Timing
 from edgebench.files import sha256_of_json
 
-# With fewer, the median lies firmly among the disturbed turns, for every side alike.
+# With fewer, the median lies firmly among the disturbed turns, for every process alike.
 FEWEST_CALM_TURNS = 0.25
-# These follow whichever side has its turn.
-OF_THE_RUNNING_SIDE = ("cpu_mhz", "busy_cpu", "gpu_mhz")
+# These follow whichever process has its turn.
+OF_THE_RUNNING_PROCESS = ("cpu_mhz", "busy_cpu", "gpu_mhz")
 
 Item = TypeVar("Item")
 
@@ -22,7 +22,7 @@ def timing_of(race: Race, name: str) -> Timing:
     own, unpaired = race["rows"][name], race["unpaired"].get(name)
     every = list(zip(race["rounds"], _counted_turns(race["rounds"]), strict=True))
     is_paired = name != BASELINE and not unpaired
-    rounds = [_part_in(each, name, is_paired, t) for each, t in every if name in each["sides"]]
+    rounds = [_part_in(each, name, is_paired, t) for each, t in every if name in each["processes"]]
     spans = [own["alone_s"], *(span for each in rounds for span in each["variant"]["blocks_s"])]
     state = _while_it_ran(race["state"], spans) | {"alone_s": own["alone_s"]}
     application = dict(own["application"])
@@ -30,9 +30,9 @@ def timing_of(race: Race, name: str) -> Timing:
         state, application["sustained"] = _followed_by(state, sustained, race["ended_s"])
     # Of every heat, as in the baseline's own row.
     baseline_ms = [
-        median(each["sides"][BASELINE]["blocks_ms"][turn])
+        median(each["processes"][BASELINE]["blocks_ms"][turn])
         for each, turns in every
-        if is_paired and BASELINE in each["sides"]
+        if is_paired and BASELINE in each["processes"]
         for turn in turns
     ]
     return {
@@ -53,7 +53,7 @@ def timing_of(race: Race, name: str) -> Timing:
 
 
 def _part_in(shared: SharedRound, name: str, is_paired: bool, counted: list[int]) -> Round:
-    blocks = shared["sides"]
+    blocks = shared["processes"]
     own: Round = {
         "seconds": shared["seconds"],
         "other_load": shared["other_load"],
@@ -70,20 +70,22 @@ def _part_in(shared: SharedRound, name: str, is_paired: bool, counted: list[int]
 
 
 def _counted_turns(rounds: list[SharedRound]) -> list[list[int]]:
-    """Under a load that comes and goes, one side's median could fall among the slow turns and
-    another's among the fast. So only the calm turns count, where every side has enough of them."""
+    """Under a load that comes and goes, one process's median could fall among the slow turns and
+    another's among the fast. So only the calm turns count, where each has enough of them."""
     calm = [
         [turn for turn, load in enumerate(each["turn_loads"]) if load <= DISTURBING_LOAD]
         for each in rounds
     ]
 
-    def has_enough(side: str) -> bool:
-        own = [(t, each) for t, each in zip(calm, rounds, strict=True) if side in each["sides"]]
+    def has_enough(process: str) -> bool:
+        own = [
+            (t, each) for t, each in zip(calm, rounds, strict=True) if process in each["processes"]
+        ]
         share = sum(len(t) for t, _ in own) / sum(len(each["turn_loads"]) for _, each in own)
         calm_rounds = sum(bool(turns) for turns, _ in own)
         return share >= FEWEST_CALM_TURNS and calm_rounds >= min(FEWEST_ROUNDS, len(own))
 
-    if not all(map(has_enough, {side for each in rounds for side in each["sides"]})):
+    if not all(map(has_enough, {process for each in rounds for process in each["processes"]})):
         return [list(range(len(each["turn_loads"]))) for each in rounds]
     return calm
 
@@ -91,7 +93,7 @@ def _counted_turns(rounds: list[SharedRound]) -> list[list[int]]:
 def _while_it_ran(state: DeviceState, spans: list[list[float]]) -> DeviceState:
     edges = [edge for span in spans for edge in span]
     series = {
-        name: [r for r in readings if name not in OF_THE_RUNNING_SIDE or bisect(edges, r[0]) % 2]
+        name: [r for r in readings if name not in OF_THE_RUNNING_PROCESS or bisect(edges, r[0]) % 2]
         for name, readings in state["series"].items()
     }
     return state | {"series": series}

@@ -113,7 +113,7 @@ class Timing(Conditions, Alone):
 
 
 class SharedRound(RoundLoad):
-    sides: dict[str, Blocks]  # by benchmark process
+    processes: dict[str, Blocks]  # by benchmark process
 
 
 class Entrant(Alone):
@@ -122,7 +122,7 @@ class Entrant(Alone):
 
 class Fault(TypedDict):
     error: str
-    passing: bool  # it is transient
+    transient: bool  # it is transient
 
 
 class Race(Conditions):

@@ -1,1 +1,1 @@
-"""How to reach a device, and what it is."""
+"""How the host reaches a device, and what it knows of each kind of board."""

@@ -12,7 +12,7 @@ from edgebench.agent.channel import Message
 from edgebench.agent.pipeline import FRAMES
 from edgebench.api.backend import Runtime
 from edgebench.devices import wheels
-from edgebench.devices.transports.base import Transport
+from edgebench.devices.connection import Connection
 from edgebench.errors import Failed
 from edgebench.files import read_json
 from edgebench.tasks.pipeline_folder import write_pipeline
@@ -26,8 +26,8 @@ NO_IMAGES = "the model has no data set of images"
 
 @contextmanager
 def plan_calls(
-    transport: Transport,
-    side: Message,
+    connection: Connection,
+    spec: Message,
     facts: dict[str, Any],
     artifact: Path,
     inputs: Path,
@@ -37,7 +37,7 @@ def plan_calls(
     """For each of the two: what the variant's worker is to call, or else the fault."""
 
     def call(function: str, needed: Runtime, **arguments: Any) -> Message:
-        path = [*side.get("path", []), *_bring(transport, side, facts, needed)]
+        path = [*spec.get("path", []), *_bring(connection, spec, facts, needed)]
         return {"function": function, "arguments": arguments, "path": path}
 
     calls: dict[str, Message] = {}
@@ -51,7 +51,7 @@ def plan_calls(
                 outputs = read_json(artifact / "manifest.json")["outputs"]
                 write_pipeline(Path(scratch), inputs, outputs, asked["end_to_end"], decoder_record)
                 function, folder = "edgebench.agent.pipeline.timing:measure", Path(scratch)
-                calls["end_to_end"] = call(function, PILLOW, folder=transport.send(folder))
+                calls["end_to_end"] = call(function, PILLOW, folder=connection.send(folder))
         yield calls
 
 
@@ -63,15 +63,17 @@ def _write_frames(folder: Path, inputs: Path) -> bool:
     return bool(images)
 
 
-def _bring(transport: Transport, side: Message, facts: dict[str, Any], what: Runtime) -> list[str]:
+def _bring(
+    connection: Connection, spec: Message, facts: dict[str, Any], what: Runtime
+) -> list[str]:
     """Where no wheel can be had for the worker's Python, that may have the module itself."""
-    transport.ask("hire", interpreter=side)
-    python = transport.ask("relay", request={"task": "python"})["version"]
-    transport.ask("stop")
+    connection.session.spawn(spec)
+    python = connection.worker.python()["version"]
+    connection.session.stop()
     try:
         platform = replace(wheels.Platform.of(facts), python=python)
         fetched = wheels.fetch([what], ENVIRONMENT, platform)
     except Failed as error:
         print(f"{what.module} must be the device's own: {error}")
         return []
-    return [transport.send(fetched.folder)]
+    return [connection.send(fetched.folder)]

@@ -1,10 +1,12 @@
 """Which runtime runs a backend's artifacts on a device: its own, or one that the host sends."""
 
+import inspect
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from edgebench.agent import installed
 from edgebench.agent.installed import UNKNOWN, is_older
 from edgebench.api.backend import Backend, Runtime
 from edgebench.devices import wheels
@@ -23,7 +25,7 @@ class Choice:
         named = f"{self.module} {self.version}"
         return f"{named} for {self.platform}" if self.folder else f"the board's own {named}"
 
-    def complaints(self, built_with: dict[str, str]) -> dict[str, str]:
+    def hints(self, built_with: dict[str, str]) -> dict[str, str]:
         """What to say before the cause, if a worker fails at each step."""
         ((module, version),) = built_with.items()
         broken = f"{self} or its numpy does not import"
@@ -100,3 +102,23 @@ def assess(backend: Backend, facts: dict[str, Any]) -> tuple[str, str | None]:
 def of_manifest(manifest: dict[str, Any], facts: dict[str, Any]) -> Choice:
     runtimes = [Runtime(**runtime) for runtime in manifest["runtimes"]]
     return choose(runtimes, manifest["environment"], facts)
+
+
+def own_runtimes(python: str, modules: list[str]) -> dict[str, Any]:
+    """`facts["own"]`: which of these the user's Python on the host has."""
+    if found := installed.under(python, inspect.getsource(installed), modules):
+        return {"python": python, **found}
+    raise Failed(f"its `python`, {python}, does not run as Python 3.6 or newer")
+
+
+def own_python(runtimes: Sequence[Runtime], facts: dict[str, Any]) -> str | None:
+    """The user's Python on the host, if it has one of these. None leaves it to an environment."""
+    own = facts.get("own", {})
+    if any(each.module in own.get("runtimes", {}) for each in runtimes):
+        return own["python"]
+    if runtimes and not any(each.wheel for each in runtimes):
+        raise Failed(
+            f"{runtimes[0].module} must be its vendor's build; {runtimes[0].install}, and name "
+            "that Python in the device's `python`"
+        )
+    return None

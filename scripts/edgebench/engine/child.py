@@ -5,7 +5,7 @@ import sys
 import traceback
 from pathlib import Path
 
-from edgebench.agent.channel import PASSING_ERRNOS, lacks_memory
+from edgebench.agent.channel import TRANSIENT_ERRNOS, lacks_memory
 from edgebench.engine.import_marks import mark_listings
 from edgebench.errors import Failed, Provisional, Transient
 from edgebench.files import read_json, write_json
@@ -17,7 +17,7 @@ def as_failure(error: BaseException) -> Failed:
     if isinstance(error, Failed):
         return error
     if isinstance(error, ConnectionError | TimeoutError) or (
-        isinstance(error, OSError) and error.errno in PASSING_ERRNOS
+        isinstance(error, OSError) and error.errno in TRANSIENT_ERRNOS
     ):
         return Transient(str(error))
     return Failed(f"{type(error).__name__}: {error}")

@@ -4,44 +4,39 @@ from pathlib import Path
 from typing import Any
 
 from edgebench.agent.channel import Message
-from edgebench.devices.transports.base import Transport, save_chunk
-from edgebench.devices.transports.connect import reach
+from edgebench.devices.connection import Connection, connect, save_chunk
 from edgebench.stages import compile
 from edgebench.stages.requests import CompileOnDeviceRequest
 
 
 class DeviceWorkshop:
     def __init__(
-        self, transport: Transport, manifest: dict[str, Any], conditions: Message | None = None
+        self, connection: Connection, manifest: dict[str, Any], conditions: Message | None = None
     ) -> None:
         self.conditions = conditions or {}
-        self._transport = transport
-        self._interpreter = transport.interpreter(manifest)
+        self._connection = connection
+        self._interpreter = connection.interpreter(manifest)
 
     def send(self, folder: Path) -> str:
-        return self._transport.send(folder.absolute())
+        return self._connection.send(folder.absolute())
 
     def work(self, function: str, into: Path, room: int, **arguments: Any) -> dict[str, Any]:
-        transport = self._transport
-        transport.make_room(room)
-        transport.ask("hire", interpreter=self._interpreter)
-        request = {"task": "work", "function": function, "arguments": arguments}
-        message = transport.ask("relay", request=request)
+        connection = self._connection
+        connection.make_room(room)
+        connection.session.spawn(self._interpreter)
+        message = connection.worker.work(function, arguments)
         while "done" not in message:
             save_chunk(message, into)
-            message = transport.receive()
-        transport.ask("stop")
+            message = connection.receive()
+        connection.session.stop()
         return message["result"]
 
     def measure(self, function: str, **arguments: Any) -> dict[str, Any]:
-        threads, cpus, tuning = map(self.conditions.get, ("threads", "cpus", "tuning"))
-        arguments["threads"] = threads
-        request = {"task": "work", "function": function, "arguments": arguments}
-        return self._transport.ask(
-            "alone", side=self._interpreter, request=request, cpus=cpus, tuning=tuning
-        )["result"]
+        threads, cpus, clocks = map(self.conditions.get, ("threads", "cpus", "clocks"))
+        worker = self._connection.isolated_worker(self._interpreter, cpus, clocks)
+        return worker.work(function, arguments | {"threads": threads})["result"]
 
 
 def run(request: CompileOnDeviceRequest) -> None:
-    with reach(request.access, request.facts) as transport:
-        compile.run(request, DeviceWorkshop(transport, request.manifest, request.conditions))
+    with connect(request.transport, request.facts) as connection:
+        compile.run(request, DeviceWorkshop(connection, request.manifest, request.conditions))

@@ -8,11 +8,11 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from edgebench.analysis.layers.known_peaks import board_peaks, is_listed
 from edgebench.analysis.layers.peaks import combine, measured_peaks, needs_measuring
+from edgebench.api.board import Board
+from edgebench.api.plugins import Ref
 from edgebench.api.profile import Peak
-from edgebench.devices.transports.base import Transport
-from edgebench.devices.transports.connect import reach
+from edgebench.devices.connection import Connection, connect
 from edgebench.errors import Failed, Provisional, Transient
 from edgebench.files import write_json
 from edgebench.stages.requests import PeaksRequest
@@ -30,12 +30,14 @@ def run(request: PeaksRequest) -> None:
     listed: list[Peak] = []
     measured: list[Peak] = []
     fault = None
-    with reach(request.access, device["facts"]) as transport:
-        if is_listed(device["facts"]):
-            listed = board_peaks(device["facts"], transport.ask("clocks", tuning=device["tuning"]))
+    with connect(request.transport, device["facts"]) as connection:
+        if request.board:
+            board = Ref[Board](request.board).load()
+            limits = connection.session.clock_limits(board.driver, device["clocks"])
+            listed = board.peaks(device["facts"], limits)
         try:
             measured = (
-                _measure(transport, request.manifest, device) if needs_measuring(stated) else []
+                _measure(connection, request.manifest, device) if needs_measuring(stated) else []
             )
         except Failed as error:  # such as a runtime that the board cannot get
             print(f"the CPU's peaks could not be measured: {error}")
@@ -48,20 +50,16 @@ def run(request: PeaksRequest) -> None:
         raise Provisional(str(fault))
 
 
-def _measure(transport: Transport, manifest: dict[str, Any], device: dict[str, Any]) -> list[Peak]:
-    interpreter = transport.interpreter(manifest)
+def _measure(
+    connection: Connection, manifest: dict[str, Any], device: dict[str, Any]
+) -> list[Peak]:
+    interpreter = connection.interpreter(manifest)
     with tempfile.TemporaryDirectory() as folder:
         gemms = [_write_gemm(Path(folder), each, size) for each in GEMMS for size in SIZES]
-        sent = transport.send(Path(folder))
-        request = {
-            "task": "peaks",
-            "runtime": manifest["runtime"],
-            "gemms": [gemm | {"folder": f"{sent}/{gemm['folder']}"} for gemm in gemms],
-            "threads": device["threads"],
-        }
-        reply = transport.ask(
-            "alone", side=interpreter, request=request, cpus=device["cpus"], tuning=device["tuning"]
-        )
+        sent = connection.send(Path(folder))
+        gemms = [gemm | {"folder": f"{sent}/{gemm['folder']}"} for gemm in gemms]
+        worker = connection.isolated_worker(interpreter, device["cpus"], device["clocks"])
+        reply = worker.peaks(manifest["runtime"], gemms, device["threads"])
     return measured_peaks(reply["gops"], reply["gb_per_s"])
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from edgebench.analysis.layers.layers_csv import tabulate, write_table
 from edgebench.analysis.layers.network import Network
 from edgebench.analysis.layers.peaks import with_own
+from edgebench.devices.connection import connect
 from edgebench.devices.deployment import Deployment, Inputs
-from edgebench.devices.transports.connect import reach
 from edgebench.errors import Unsupported
 from edgebench.files import read_json, write_json
 from edgebench.stages.requests import ProfileRequest
@@ -17,12 +17,12 @@ from edgebench.stages.requests import ProfileRequest
 def run(request: ProfileRequest) -> None:
     artifact, device, command = request.artifact, request.device, request.command
     with tempfile.TemporaryDirectory(dir=request.profile) as evidence:
-        with reach(request.access, device["facts"]) as transport:
+        with connect(request.transport, device["facts"]) as connection:
             # Under a command, the worker starts in another folder.
-            test_set = Inputs(transport, request.inputs.absolute() / "test")
-            deployment = Deployment.of_artifact(transport, artifact.absolute(), test_set, device)
+            test_set = Inputs(connection, request.inputs.absolute() / "test")
+            deployment = Deployment.of_artifact(connection, artifact.absolute(), test_set, device)
             settings = deployment.profile(
-                Path(evidence), device.get("tuning"), command, request.profile
+                Path(evidence), device.get("clocks"), command, request.profile
             )
         network = Network(request.simplified)
         found = importlib.import_module(request.reader).read_profile(

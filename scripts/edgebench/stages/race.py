@@ -9,8 +9,8 @@ from edgebench.agent.heats import BASELINE
 from edgebench.api.manifest import MANIFEST
 from edgebench.api.timing import Fault, Race
 from edgebench.devices.application import plan_calls
+from edgebench.devices.connection import connect
 from edgebench.devices.deployment import Deployment, Inputs
-from edgebench.devices.transports.connect import reach
 from edgebench.errors import Failed, Transient
 from edgebench.files import write_json
 from edgebench.stages.requests import RaceRequest, TimingRequest
@@ -38,34 +38,34 @@ def measure(request: TimingRequest, rows: dict[str, Path], baseline: Path | None
     # A board with room for only one must get a variant, and with room for two a pair.
     first, *others = rows.items()
     artifacts = dict([first, *([(BASELINE, baseline)] if baseline else []), *others])
-    with reach(request.access, facts) as transport, ExitStack() as kept:
-        test_set = Inputs(transport, inputs / "test")
+    with connect(request.transport, facts) as connection, ExitStack() as kept:
+        test_set = Inputs(connection, inputs / "test")
         shards = test_set.send_for_timing()
-        sides, then = {}, {}
+        specs, then = {}, {}
         faults: dict[str, Fault] = {}
         for name, artifact in artifacts.items():
             try:
-                side = Deployment.of_artifact(transport, artifact, test_set, device).side(shards)
+                spec = Deployment.of_artifact(connection, artifact, test_set, device).spec(shards)
                 if name in rows:
                     calls = plan_calls(
-                        transport, side, facts, artifact, inputs, asked, request.decoder_record
+                        connection, spec, facts, artifact, inputs, asked, request.decoder_record
                     )
                     command = asked.get("background_command")
                     then[name] = {"calls": kept.enter_context(calls), "command": command}
-                sides[name] = side | {"limit_s": request.limit_s}
+                specs[name] = spec | {"limit_s": request.limit_s}
             except Failed as error:  # such as a runtime that the board cannot get, or hold
-                faults[name] = {"error": str(error), "passing": isinstance(error, Transient)}
+                faults[name] = Fault(error=str(error), transient=isinstance(error, Transient))
         if not then:
             return unrun(faults)
         plan: Message = {
-            "sides": sides,
+            "specs": specs,
             "rows": list(then),
             "rounds": request.rounds,
             "seconds": request.seconds,
         }
-        plan |= {"sensing": device["sensing"], "yardstick": request.yardstick}
+        plan |= {"sensors": device["sensors"], "yardstick": request.yardstick}
         plan |= {"sustained_s": asked.get("sustained"), "then": then}
-        measured = transport.ask("measure", plan=plan, cpus=device["cpus"], tuning=device["tuning"])
+        measured = connection.session.measure(plan, device["cpus"], device["clocks"])
     if BASELINE in faults:
         measured["unpaired"] = dict.fromkeys(then, faults[BASELINE]["error"])
     return cast(Race, measured | {"faults": faults | measured["faults"], "device": facts})

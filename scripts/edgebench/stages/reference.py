@@ -6,8 +6,8 @@ from typing import Any
 from edgebench.agent.feeds import Feeds
 from edgebench.agent.pipeline.outputs import as_real_numbers
 from edgebench.api.tensors import Tensors
+from edgebench.devices.connection import connect
 from edgebench.devices.deployment import Deployment, Inputs
-from edgebench.devices.transports.local import open_local
 from edgebench.errors import Failed
 from edgebench.files import read_json, require_free_space, write_json
 from edgebench.graph.comparison import KEPT_BYTES, keep_outputs
@@ -35,7 +35,7 @@ def run(request: ReferenceRequest) -> None:
     )
     batches: Iterator[Tensors] = map(infer, feeds.batches())
     check = None
-    with open_local() as host:
+    with connect() as host:
         if request.original:
             test_set = Inputs(host, inputs / "test")
             framework = Deployment(host, request.source, request.original, test_set, job_threads())

@@ -13,18 +13,20 @@ from typing import TYPE_CHECKING, Any
 from edgebench.engine.request import Request, input_file, output_file, untracked
 
 if TYPE_CHECKING:
+    from edgebench.api.board import Board
+    from edgebench.api.plugins import Ref
     from edgebench.api.row import Context, VariantNames
     from edgebench.api.source import About, Preprocess
+    from edgebench.api.transport import Settings
     from edgebench.datasets.label_table import Columns
     from edgebench.datasets.settings import ClassSettings
-    from edgebench.devices.transports.ssh.access import Access
     from edgebench.graph.shapes import ShapeSettings
     from edgebench.tasks.settings import Decoding, DetectorLayout, Selection
 
 
 class DeviceRequest(Request):
     # A board's facts say which one it is, so a new address or key measures nothing again.
-    access: Access | None = untracked()
+    transport: Settings | None = untracked()
 
 
 class IndexRequest(Request, rule="index"):
@@ -211,6 +213,7 @@ class PeaksRequest(DeviceRequest, rule="peaks"):
     device: dict[str, Any]
     stated: dict[str, Any]
     manifest: dict[str, Any]  # names the runtime that multiplies
+    board: Ref[Board] | None = None  # that has a table of this device's peaks
 
 
 class ProfileRequest(DeviceRequest, rule="profile"):

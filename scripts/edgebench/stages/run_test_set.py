@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from edgebench.agent.pipeline.outputs import as_real_numbers
+from edgebench.devices.connection import connect
 from edgebench.devices.deployment import Deployment, Inputs
-from edgebench.devices.transports.connect import reach
 from edgebench.errors import Failed
 from edgebench.files import read_json, write_json
 from edgebench.graph.comparison import Comparison, read_outputs
@@ -19,9 +19,9 @@ from edgebench.tasks.prepared import Prepared
 def run(request: RunRequest) -> None:
     artifact, inputs, answers = request.artifact, request.inputs, request.answers
     with tempfile.TemporaryDirectory(dir=answers) as evidence:
-        with reach(request.access, request.device["facts"]) as transport:
-            test_set = Inputs(transport, inputs / "test")
-            deployment = Deployment.of_artifact(transport, artifact, test_set, request.device)
+        with connect(request.transport, request.device["facts"]) as connection:
+            test_set = Inputs(connection, inputs / "test")
+            deployment = Deployment.of_artifact(connection, artifact, test_set, request.device)
             described, prepared = read_json(request.interface), Prepared(inputs)
             comparison = _answer(deployment, described, prepared, request.reference, answers)
             deployment.fetch_evidence(Path(evidence))

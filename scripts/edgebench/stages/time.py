@@ -5,8 +5,9 @@ from contextlib import nullcontext
 from edgebench.agent.heats import BASELINE
 from edgebench.analysis.timing_file import timing_of
 from edgebench.api.timing import Fault, Race
+from edgebench.devices.transports.registry import from_settings
 from edgebench.engine.locks import alone_on_the_host
-from edgebench.errors import Failed, Provisional, Transient
+from edgebench.errors import Provisional, failure
 from edgebench.files import read_json, write_json
 from edgebench.stages.race import is_built, measure, unrun
 from edgebench.stages.requests import TimeRequest
@@ -22,16 +23,16 @@ def run(request: TimeRequest) -> None:
     if name not in measured["rows"]:
         if race:
             left_out = measured["faults"].get(
-                name, Fault(error=request.missing or "", passing=False)
+                name, Fault(error=request.missing or "", transient=False)
             )
-        with nullcontext() if request.access else alone_on_the_host():
+        with alone_on_the_host() if from_settings(request.transport).is_host else nullcontext():
             measured = measure(request, {name: artifact}, baseline if has_baseline else None)
         if fault := measured["faults"].get(name):
-            raise (Transient if fault["passing"] else Failed)(fault["error"])
+            raise failure(fault["error"], fault["transient"])
     own = timing_of(measured, name) | {"apart": (left_out and left_out["error"]) or None}
     if baseline and not has_baseline:
         own["unpaired"] = request.missing
     write_json(request.timing, own)
     for fault in (left_out, measured["faults"].get(BASELINE)):
-        if fault and fault["passing"]:
+        if fault and fault["transient"]:
             raise Provisional(fault["error"])

@@ -1,6 +1,5 @@
 """The config that applied to one variant, as far as it may be shared, in the shape of a study."""
 
-import re
 from typing import Any
 
 from edgebench.agent.probe import BOARD_FACTS
@@ -68,14 +67,8 @@ def shared_facts(facts: dict[str, Any]) -> dict[str, Any]:
 
 
 def private_texts(study: Study) -> dict[str, str]:
-    """What ssh may repeat of the way to a board, each with what to say in its place."""
-    private: dict[str, str] = {}
-    for access in filter(None, (device.access for device in study.devices.values())):
-        settings = " ".join([access["ssh"], *access["options"]])
-        private |= dict.fromkeys(re.findall(r"[^\s=,/]+@", settings), f"{WITHHELD}@")
-        files = [access["identity"], *re.findall(r"[^\s=]*/\S+", " ".join(access["options"]))]
-        private |= dict.fromkeys(filter(None, files), WITHHELD)
-    return private
+    every = (each.transport.private_texts(WITHHELD) for each in study.devices.values())
+    return {text: shown for each in every for text, shown in each.items()}
 
 
 def _shared(given: dict[str, Any], section: str) -> dict[str, Any]:

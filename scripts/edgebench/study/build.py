@@ -10,12 +10,13 @@ from humanfriendly import parse_timespan
 from edgebench import paths
 from edgebench.api.backend import USUAL_PRECISIONS
 from edgebench.backends.registry import BACKENDS, BASELINE
+from edgebench.devices.transports.registry import HOST
 from edgebench.engine.job import DEFAULT_TIME_LIMIT_S
 from edgebench.errors import ConfigError
 from edgebench.study.backends import build_backend
 from edgebench.study.comparison import build_comparison
 from edgebench.study.datasets import build_dataset
-from edgebench.study.devices import APPLICATION, HOST, build_device
+from edgebench.study.devices import APPLICATION, build_device
 from edgebench.study.entities import Device, Study, Variant
 from edgebench.study.logs import build_import
 from edgebench.study.models import build_model

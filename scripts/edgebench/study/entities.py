@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from edgebench.api.backend import Backend
 from edgebench.api.source import Preprocess, Source
+from edgebench.api.transport import Transport
 from edgebench.datasets.settings import ClassSettings
-from edgebench.devices.transports.ssh.access import Access
 from edgebench.graph.shapes import ShapeSettings
 from edgebench.tasks.settings import DetectorLayout, Selection
 
@@ -76,14 +76,13 @@ class Precision:
 
 @dataclass(frozen=True)
 class Device:
-    access: Access | None  # None for the host
-    own_python: str | None  # on the host, with runtimes that come before the workflow's
+    transport: Transport
     board: str
     emulated: bool | None  # None leaves it to the probe
     threads: int | None
     cpus: list[int] | None
-    tuning: dict[str, Any]
-    sensing: dict[str, Any]
+    clocks: dict[str, Any]  # the settings that a timing holds
+    sensors: dict[str, Any]
     profile_command: list[str] | None
     peaks: dict[str, Any]  # as the entry states them
     backends: list[str]
@@ -95,7 +94,7 @@ class Device:
     @property
     def conditions(self) -> dict[str, Any]:
         """Those of a timing."""
-        return {"threads": self.threads, "cpus": self.cpus, "tuning": self.tuning}
+        return {"threads": self.threads, "cpus": self.cpus, "clocks": self.clocks}
 
     def described(self, facts: dict[str, Any]) -> dict[str, Any]:
         """The probe's facts, with what the config knows better."""

@@ -12,14 +12,15 @@ from typing import Any
 
 from edgebench import paths
 from edgebench.agent import installed, lock
-from edgebench.agent.installed import UNKNOWN, file_digests, file_key
+from edgebench.agent.drivers import DEFAULT_BOARD
+from edgebench.agent.installed import UNKNOWN, file_key
 from edgebench.agent.probe import BOARD_FACTS, probe
 from edgebench.api.backend import Backend
+from edgebench.api.transport import Transport
 from edgebench.backends.registry import BACKENDS
 from edgebench.devices import runtimes
-from edgebench.devices.transports.local import own_runtimes, tuning_folder
-from edgebench.devices.transports.ssh.sharing import share_connections
-from edgebench.devices.transports.ssh.transport import open_board
+from edgebench.devices.connection import open_connection
+from edgebench.devices.transports.local import journal_folder
 from edgebench.errors import ConfigError, Failed, Transient
 from edgebench.files import read_json, write_json
 from edgebench.study.entities import Device, Study
@@ -28,21 +29,21 @@ Facts = dict[str, Any]
 
 PROBE_LIMIT_S = 60
 # What another job's `power_mode` or `accelerator_mhz` changes for a while.
-TUNABLE = ("power_mode", "accelerator_mhz", "ddr_mts", "cores", "cpu")
+SETTABLE = ("power_mode", "accelerator_mhz", "ddr_mts", "cores", "cpu")
 
 
 @dataclass(frozen=True)
-class Survey:
+class Probes:
     facts: dict[str, Facts | None]  # None for a board that has never answered
     unreachable: dict[str, str]  # why, for each that does not answer now
 
     @classmethod
-    def take(cls, study: Study) -> "Survey":
+    def take(cls, study: Study) -> "Probes":
         """An unreachable board keeps the facts that it had, and so its results."""
-        if any(device.access for device in study.devices.values()):
-            share_connections()
+        for device in study.devices.values():
+            device.transport.prepare()
         with ThreadPoolExecutor(len(study.devices)) as threads:
-            probes = {
+            running = {
                 name: threads.submit(
                     probe_device,
                     device,
@@ -53,7 +54,7 @@ class Survey:
                 for name, device in study.devices.items()
             }
         facts, unreachable = {}, {}
-        for name, outcome in probes.items():
+        for name, outcome in running.items():
             try:
                 found: Facts | None = outcome.result()
             except Failed as error:
@@ -96,21 +97,19 @@ def probe_device(
     known = [*BACKENDS.built_in.values(), *known]
     modules, source = runtimes.modules(known), inspect.getsource(installed)
     files = [path for each in backends for path in each.device_files]
-    pythons = {each.python for each in backends if each.python}
-    if device.access:
-        with open_board(device.access, PROBE_LIMIT_S) as board:
-            found = board.probe(device.board, modules)
-            digests = board.ask("digest_files", paths=files)["files"]
-            ask = partial(board.ask, "ask_python", source=source, modules=modules)
-            builds = {file_key(each): ask(python=each)["found"] for each in pythons}
+    pythons = sorted({each.python for each in backends if each.python})
+    transport = device.transport
+    found: dict[str, Any]
+    if transport.is_host:  # without a session, whose start would slow every run
+        found = {"facts": _probe_host(transport, known), "busy": lock.is_taken()}
+        named = installed.of_named(files, pythons, modules, source)
     else:
-        found = {"facts": _probe_host(device, known), "busy": lock.is_taken()}
-        digests = file_digests(files)
-        builds = {file_key(each): installed.under(each, source, modules) for each in pythons}
-    named = {"files": digests, "pythons": builds}
+        with open_connection(transport, PROBE_LIMIT_S) as board:
+            found = board.session.probe(transport.driver, modules, str(transport.workdir))
+            named = board.session.probe_named(files, pythons, modules, source)
     facts = found["facts"] | {key: each for key, each in named.items() if each}
     if saved and all(facts.get(name) == saved.get(name) for name in ("host", "board")):
-        if found["busy"] and device.board != "linux":
+        if found["busy"] and device.board != DEFAULT_BOARD:
             facts |= _resting_facts(facts, saved)
         _refuse_gaps(facts, saved)
     return facts
@@ -130,7 +129,7 @@ def _named_on_device(backend: Backend) -> list[str]:
 
 
 def _resting_facts(facts: Facts, saved: Facts) -> Facts:
-    kept = {name: saved[name] for name in TUNABLE if facts[name] != saved[name]}
+    kept = {name: saved[name] for name in SETTABLE if facts[name] != saved[name]}
     for name, value in kept.items():
         print(
             f"edgebench: {facts.get('host', 'this machine')} is in use, and its {name} reads "
@@ -153,11 +152,11 @@ def _refuse_gaps(facts: Facts, saved: Facts) -> None:
         )
 
 
-def _probe_host(device: Device, known: list[Backend]) -> Facts:
-    facts = probe(device.board, tuning_folder())
+def _probe_host(host: Transport, known: list[Backend]) -> Facts:
+    facts = probe(host.driver, journal_folder())
     facts["runtimes"] = runtimes.of_host(known)
-    if device.own_python:
-        facts["own"] = own_runtimes(device.own_python, list(facts["runtimes"]))
+    if host.python:
+        facts["own"] = runtimes.own_runtimes(host.python, list(facts["runtimes"]))
         facts["runtimes"] |= facts["own"]["runtimes"]
     return facts
 

@@ -22,7 +22,7 @@ from edgebench.study.config_file import read_config
 from edgebench.study.entities import Study
 from edgebench.study.jobs.common import Wildcards
 from edgebench.study.jobs.every import Jobs
-from edgebench.study.probing import Survey
+from edgebench.study.probing import Probes
 from edgebench.study.resources import Needs
 from edgebench.study.routes import Routes
 
@@ -62,19 +62,19 @@ def start(engine: Engine) -> Plan:
             slurm.cancel_leftovers()
             remove([Path(paths.STAGING)])
             ownership.adopt()
-        survey = Survey.take(study)
+        probes = Probes.take(study)
     except ConfigError as error:
         stop(str(error), 2)
     except OSError as error:
         stop(f"{error.filename} cannot be used: {error.strerror}.", 2)
     engine.quieten()
-    survey.warn()
-    _warn_of_obstacles(study, survey, engine.has_queue)
+    probes.warn()
+    _warn_of_obstacles(study, probes, engine.has_queue)
     if may_write:
-        survey.save()
+        probes.save()
     shell.export_variables()
-    routes = Routes(study, survey.facts)
-    jobs = Jobs(study, survey, routes)
+    routes = Routes(study, probes.facts)
+    jobs = Jobs(study, probes, routes)
     for slot in jobs.variant.slots():
         engine.limit(slot, 1)
     engine.supervise(_outline(study, jobs))
@@ -122,9 +122,9 @@ def _claim_results() -> None:
         ) from None
 
 
-def _warn_of_obstacles(study: Study, survey: Survey, has_queue: bool) -> None:
+def _warn_of_obstacles(study: Study, probes: Probes, has_queue: bool) -> None:
     for name, device in dict.fromkeys((each.backend, each.device) for each in study.measured):
-        facts = survey.facts[device]
+        facts = probes.facts[device]
         if facts and (obstacle := study.backends[name].host_obstacle(facts)):
             rows = f"the rows of {name} on {device}"
             where = " if they are built on this machine" if has_queue else ""

@@ -9,10 +9,22 @@ from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError
 
+from edgebench.devices.boards.registry import BOARDS
 from edgebench.errors import ConfigError
 from edgebench.files import read_json
 
-SCHEMA = read_json(Path(__file__).with_name("schema.json"))
+
+def _with_boards(schema: Any) -> Any:
+    """The kinds of board, and the accelerators that `peaks` may name, come from the registry."""
+    device, peaks = schema["$defs"]["device"], schema["$defs"]["peaks"]
+    device["properties"]["board"]["enum"] = list(BOARDS)
+    units = (unit for each in BOARDS.loadable().values() for unit in each.accelerators)
+    peaks["properties"] |= dict.fromkeys(units, peaks["additionalProperties"])
+    peaks["additionalProperties"] = False
+    return schema
+
+
+SCHEMA = _with_boards(read_json(Path(__file__).with_name("schema.json")))
 
 
 def validate(config: dict[str, Any], schema: Any = SCHEMA, under: Sequence[str] = ()) -> None:

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from edgebench.agent.sensors import power_command, processes, program, survey
+from edgebench.agent import processes
+from edgebench.agent.diagnostics import try_sensors
+from edgebench.agent.sensors import power_command, program
 from edgebench.agent.sensors.power_command import PowerCommand, parse_watts
 from edgebench.agent.sensors.sampler import Sampler
 from support.waiting import wait_until
@@ -46,7 +48,7 @@ def test_a_command_may_exit_or_keep_printing(device, command):
 )
 def test_a_faulty_command_gives_no_power_and_nothing_stands_in(device, command, cause):
     device.chip(0, "ina226", power1_input=10**6)
-    found = survey({"power_command": command})
+    found = try_sensors({"power_command": command})
     assert (found["power_source"], found["found"]) == (None, ["CPU load and memory"])
     (problem,) = found["problems"]
     assert cause in problem
@@ -55,7 +57,7 @@ def test_a_faulty_command_gives_no_power_and_nothing_stands_in(device, command, 
 @pytest.mark.parametrize("command", ["sleep 60", "echo 4.5; sleep 60", "cat /dev/zero >/dev/null"])
 def test_a_command_that_hangs_gives_no_power(device, monkeypatch, command):
     monkeypatch.setattr(program, "SILENCE_S", 0.1)
-    found = survey({"power_command": command})
+    found = try_sensors({"power_command": command})
     assert found["power_source"] is None
     assert "printed no line for 0.1 s" in found["problems"][0]
 

@@ -11,10 +11,10 @@ PI_5, PI_3_PLUS = "raspberrypi,5-model-b", "raspberrypi,3-model-b-plus"
 @pytest.mark.parametrize(
     ("board", "degrees", "flags", "cause"),
     [
-        (PI_5, 82.3, None, "heat (82 °C; its firmware brakes from 80 °C)"),
+        (PI_5, 82.3, None, "heat (82 °C; its firmware throttles from 80 °C)"),
         (PI_5, 79, None, None),
         ("radxa,rock-5b", 82, None, None),
-        (PI_3_PLUS, 61, None, "brakes from 60 °C"),
+        (PI_3_PLUS, 61, None, "throttles from 60 °C"),
         (PI_3_PLUS, 61, (0, 0), None),  # its owner raised the soft limit
         (PI_5, 70, (0, 0x20000), "capped the clock"),
         (PI_5, 70, (0x80008, 0x80008), "capped the clock"),

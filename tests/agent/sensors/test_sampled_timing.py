@@ -6,8 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from edgebench.agent import system, usage
-from edgebench.agent.sensors import processes
+from edgebench.agent import processes, system, usage
 from edgebench.analysis.throttling import throttling
 from edgebench.analysis.timeline import SERIES, timeline
 from support.timings import timed
@@ -46,15 +45,17 @@ def test_a_jetsons_figures_come_from_the_block_that_the_variant_runs_alone(side,
 
 
 def test_the_block_is_one_slice_where_there_is_no_power_to_wait_for(side, monkeypatch):
-    slices, run_slice = [], usage.Contender.usage
-    monkeypatch.setattr(usage.Contender, "usage", lambda *a: slices.append(1) or run_slice(*a))
+    slices, run_slice = [], usage.BenchmarkProcess.usage
+    monkeypatch.setattr(
+        usage.BenchmarkProcess, "usage", lambda *a: slices.append(1) or run_slice(*a)
+    )
     timing = timed(side("variant"), None, 1, 0.01)
     absent = ["gpu_percent", "accelerator_memory_mb", "power_w", "power_source"]
     assert ([timing["usage"][name] for name in absent], len(slices)) == ([None] * 4, 1)
 
 
 def test_readings_from_before_the_meter_has_settled_do_not_count(side, device, monkeypatch):
-    run_slice = usage.Contender.usage
+    run_slice = usage.BenchmarkProcess.usage
 
     def lagging(*arguments):
         result = run_slice(*arguments)
@@ -62,7 +63,7 @@ def test_readings_from_before_the_meter_has_settled_do_not_count(side, device, m
         return result
 
     device.chip(0, "ina226", power1_input=10**6)
-    monkeypatch.setattr(usage.Contender, "usage", lagging)
+    monkeypatch.setattr(usage.BenchmarkProcess, "usage", lagging)
     monkeypatch.setattr(usage, "SETTLE_S", 1)
     assert timed(side("variant"), None, 1, 0.01)["usage"]["power_w"] == 5
 

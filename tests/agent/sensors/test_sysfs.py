@@ -4,13 +4,15 @@ import os
 
 import pytest
 
-from edgebench.agent.sensors import processes, rapl, survey
-from edgebench.agent.sensors.clocks import Clocks
-from edgebench.agent.sensors.hwmon import find_hwmon
-from edgebench.agent.sensors.nvmap import Nvmap
+from edgebench.agent import processes
+from edgebench.agent.diagnostics import try_sensors
+from edgebench.agent.drivers import load_driver
+from edgebench.agent.sensors import power
+from edgebench.agent.sensors.power import find_hwmon
 from edgebench.agent.sensors.sampler import Sampler, pause_s
-from edgebench.agent.sensors.temperature import Temperature
-from edgebench.agent.sensors.throttle_events import Brakes
+from edgebench.agent.sensors.soc import Clocks, Temperature
+from edgebench.agent.sensors.throttling import Throttling
+from edgebench.devices.boards.jetson.device.sensors import Nvmap
 from support.sensor_files import CPU
 from support.waiting import wait_until
 
@@ -26,7 +28,11 @@ def big_little(device, monkeypatch):
 
 
 def test_a_device_without_sensors_has_no_problem(device):
-    assert survey(None) == {"found": ["CPU load and memory"], "power_source": None, "problems": []}
+    assert try_sensors(None) == {
+        "found": ["CPU load and memory"],
+        "power_source": None,
+        "problems": [],
+    }
 
 
 def test_hwmon_takes_the_input_rail_and_adds_only_rails_known_not_to_nest(device):
@@ -43,9 +49,9 @@ def test_hwmon_takes_the_input_rail_and_adds_only_rails_known_not_to_nest(device
 def test_a_lone_rail_is_used_and_named_but_several_are_not_guessed_at(device):
     device.chip(0, "ina226", power1_input=3_250_000, label="vdd_core")
     assert find_hwmon().read() == {"power_w": 3.25}
-    assert "vdd_core: the only monitored rail" in survey({})["power_source"]
+    assert "vdd_core: the only monitored rail" in try_sensors({})["power_source"]
     device.chip(1, "ina219", power1_input=10**6)
-    found = survey({})
+    found = try_sensors({})
     assert found["power_source"] is None
     assert "(vdd_core, ina219 hwmon1/power1)" in found["problems"][0]
 
@@ -63,7 +69,7 @@ def test_parts_that_report_their_own_power_are_not_taken_for_the_board(device):
 
 def test_a_monitor_that_reads_zero_is_a_problem(device):
     device.chip(0, "ina226", power1_input=0)
-    assert "no reading above 0" in survey({})["problems"][0]
+    assert "no reading above 0" in try_sensors({})["problems"][0]
 
 
 def test_rapl_adds_the_packages_alone_across_a_wrap(device, monkeypatch):
@@ -74,9 +80,9 @@ def test_rapl_adds_the_packages_alone_across_a_wrap(device, monkeypatch):
         device.rapl("intel-rapl:2", "psys", others)
         device.rapl("intel-rapl-mmio:0", "package-0", others)
 
-    monkeypatch.setattr(rapl, "monotonic", iter([0, 2, 4]).__next__)
+    monkeypatch.setattr(power, "monotonic", iter([0, 2, 4]).__next__)
     counters(990, 100, 0)
-    sensor = rapl.find_rapl()
+    sensor = power.find_rapl()
     counters(20, 110, 500)
     assert sensor.read() == {"power_w": (30 + 10) / 2}
     assert sensor.read() == {}, "counters that stand still are no reading of 0 W"
@@ -84,9 +90,9 @@ def test_rapl_adds_the_packages_alone_across_a_wrap(device, monkeypatch):
 
 def test_unreadable_rapl_says_what_to_do_unless_hwmon_serves(device):
     device.rapl("intel-rapl:0", "package-0", None)
-    assert "chmod" in survey({})["problems"][0]
+    assert "chmod" in try_sensors({})["problems"][0]
     device.chip(0, "ina260", power1_input=10**6)
-    assert survey({})["problems"] == []
+    assert try_sensors({})["problems"] == []
 
 
 @pytest.mark.parametrize(
@@ -114,7 +120,7 @@ def test_an_amd_processors_temperature_is_in_hwmon(device):
 def test_the_clock_is_that_of_the_cpu_under_the_worker(big_little, monkeypatch):
     big_little.gpu()
     big_little.gpu("15340000.vic", mhz=115)
-    clocks = Clocks(with_gpu=True)
+    clocks = Clocks(load_driver("jetson").gpu_clock())
 
     def read(running, cpu):
         monkeypatch.setattr(processes, "status", lambda _: processes.Status(running, cpu, 1, 0))
@@ -138,7 +144,7 @@ def test_a_real_process_is_seen_running_on_one_of_its_cpus():
     assert status.cpu_s == pytest.approx(sum(os.times()[:4]), abs=0.1)
 
 
-def test_only_what_slowed_the_parts_in_use_during_the_run_is_a_brake(big_little):
+def test_only_what_slowed_the_parts_in_use_during_the_run_is_throttling(big_little):
     def set_state(count, state):
         others = {"pwm-fan": 3, "cpu-throttle-alert": 1, "cpufreq-cpu4": 2, "thermal-cpufreq-0": 1}
         big_little.cooling(others | {"cpufreq-cpu2": state, "devfreq-17000000.gpu": state})
@@ -149,14 +155,14 @@ def test_only_what_slowed_the_parts_in_use_during_the_run_is_a_brake(big_little)
 
     elsewhere = iter(range(9))
     set_state(count=40, state=0)
-    brakes = Brakes()
+    throttling = Throttling()
     set_state(count=40, state=0)
-    brakes.read()
-    assert brakes.applied() == []
+    throttling.read()
+    assert throttling.throttle_events() == []
     for state in (1, 0):
         set_state(count=41, state=state)
-        brakes.read()
-    assert [(each["part"], each["cause"]) for each in brakes.applied()] == [
+        throttling.read()
+    assert [(each["part"], each["cause"]) for each in throttling.throttle_events()] == [
         ("cpu", "a low supply voltage"),
         ("cpu", "heat (cooling device cpufreq-cpu2)"),
         ("cpu", "heat (the CPU's throttle count rose)"),

@@ -3,9 +3,9 @@ from statistics import mean
 
 import pytest
 
-from edgebench.agent.sensors import survey
-from edgebench.agent.sensors.rails import total_among
-from edgebench.agent.sensors.tegrastats import parse
+from edgebench.agent.diagnostics import try_sensors
+from edgebench.agent.sensors.power import total_among
+from edgebench.devices.boards.jetson.device.sensors import parse
 
 JETSON = {"board": "jetson", "power_command": None}
 RAM = "RAM 2274/6834MB (lfb 27x4MB) SWAP 542/3417MB (cached 2MB) IRAM 0/252kB(lfb 252kB)"
@@ -65,20 +65,20 @@ def test_the_forms_of_a_line(fields, load, degrees, milliwatts):
 def test_its_rails_go_before_hwmon_and_after_the_users_command(device):
     device.tegrastats(f"{RAM} GR3D_FREQ 22% VDD_IN 5542mW/5542mW")
     device.chip(0, "ina226", power1_input=10**6)
-    assert survey(JETSON) == {
+    assert try_sensors(JETSON) == {
         "found": ["CPU load and memory", "GPU load and power from tegrastats"],
         "power_source": "tegrastats, VDD_IN: the module, without its carrier board",
         "problems": [],
     }
-    with_command = survey(JETSON | {"power_command": "echo 7"})
+    with_command = try_sensors(JETSON | {"power_command": "echo 7"})
     assert with_command["found"][1:] == ["GPU load from tegrastats", "power from power_command"]
-    assert survey({"board": "ti"})["power_source"].startswith("hwmon")
+    assert try_sensors({"board": "ti"})["power_source"].startswith("hwmon")
 
 
 def test_without_its_rails_hwmon_is_used(device):
     device.tegrastats(f"{RAM} GR3D_FREQ 22%")
     device.ina3221(0, {"VDD_IN": 5, "VDD_SOC": 1})
-    found = survey(JETSON)
+    found = try_sensors(JETSON)
     assert (found["power_source"][:13], found["problems"]) == ("hwmon, VDD_IN", [])
 
 
@@ -97,6 +97,6 @@ def test_without_its_rails_hwmon_is_used(device):
 def test_what_it_cannot_give_is_absent_with_a_reason(device, script, problem):
     if script:
         device.program("tegrastats", script)
-    found = survey(JETSON)
+    found = try_sensors(JETSON)
     assert found["power_source"] is None
     assert problem in found["problems"][0]

@@ -11,5 +11,5 @@ def made_up_board(tmp_path, monkeypatch):
     monkeypatch.setenv("EDGEBENCH_BOARD_ROOT", str(tmp_path / "board"))
     monkeypatch.setenv("EDGEBENCH_LOCK_DIR", str(tmp_path))
     monkeypatch.setenv("PYTHONPATH", str(PROJECT / "scripts"))
-    monkeypatch.setattr(local, "tuning_folder", lambda: tmp_path / "tuning")
+    monkeypatch.setattr(local, "journal_folder", lambda: tmp_path / "tuning")
     return Board(tmp_path / "board")

@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
-from edgebench.agent.clock_limits import clock_limits
-from edgebench.analysis.layers.known_peaks import board_peaks
+from edgebench.agent.drivers import load_driver
 from edgebench.analysis.layers.peaks import MEASURED, STATED, combine, measured_peaks, peak_for
 from edgebench.backends.registry import BACKENDS
+from edgebench.devices.boards.registry import with_peaks
 from edgebench.errors import Failed
 from edgebench.files import read_json
 from edgebench.stages.requests import PeaksRequest
@@ -17,6 +17,11 @@ from support.sshd import SshBoard
 
 ONNX_RUNTIME = BACKENDS["onnxruntime"].deployment()
 BROKEN_RUNTIME = {"runtime": "no_such_runtime", "python": sys.executable}
+
+
+def board_peaks(facts, clocks=None):
+    board = with_peaks("linux", facts)
+    return board.load().peaks(facts, clocks or {}) if board else []
 
 
 def jetson(model, sm, multiprocessors):
@@ -103,21 +108,22 @@ def nano(made_up_board):
     return made_up_board
 
 
-def peaks_of(folder, facts, manifest, stated=None, access=None, **tuning):
-    device = {"facts": facts, "threads": 1, "cpus": None, "tuning": {"board": "linux"} | tuning}
+def peaks_of(folder, facts, manifest, stated=None, transport=None, **clocks):
+    device = {"facts": facts, "threads": 1, "cpus": None, "clocks": {"board": "linux"} | clocks}
     PeaksRequest(
         peaks=folder / "peaks.json",
         device=device,
         stated=stated or {},
         manifest=manifest,
-        access=access,
+        transport=transport,
+        board=with_peaks("linux", facts),
     ).run()
     return read_json(folder / "peaks.json")
 
 
 def test_clocks_are_read_in_the_power_mode_of_a_timing_and_outlive_a_broken_runtime(nano, tmp_path):
     before = nano.state()
-    assert clock_limits() == {"gpu_mhz": 640}
+    assert load_driver("jetson").clock_limits() == {"gpu_mhz": 640}
     peaks = peaks_of(tmp_path, NANO, BROKEN_RUNTIME, board="jetson", power_mode="5W")
     assert [(p["placement"], p["gops"], p["gb_per_s"]) for p in peaks] == [
         ("GPU", 163.84, 12.8),
@@ -136,7 +142,9 @@ def test_a_cpu_is_measured_unless_its_entry_has_it_all(made_up_board, tmp_path):
 def test_a_board_is_measured_over_ssh(tmp_path):
     with SshBoard(tmp_path / "board") as board:
         device = board.device()
-        peaks = peaks_of(tmp_path, probe_device(device), ONNX_RUNTIME, access=device.access)
+        peaks = peaks_of(
+            tmp_path, probe_device(device), ONNX_RUNTIME, transport=device.transport.settings()
+        )
     assert [(p["precision"], p["source"]) for p in peaks] == [
         ("fp32", MEASURED),
         ("int8", MEASURED),

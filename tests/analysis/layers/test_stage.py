@@ -54,7 +54,7 @@ def profile(tmp_path, monkeypatch, made_up_board):
         write_json(tmp_path / "artifact/plan.json", {})
         files = {name: Path(name) for name in ("artifact", "inputs", "profile")}
         files |= {"simplified": Path("simplified.onnx"), "table": Path("layers.csv")}
-        usual = {"facts": {}, "threads": 1, "cpus": None, "tuning": {"board": "linux"}}
+        usual = {"facts": {}, "threads": 1, "cpus": None, "clocks": {"board": "linux"}}
         ProfileRequest(**files, device=usual | (device or {}), reader=FAKE, **more).run()
         return read_json(tmp_path / "profile/layers.json")
 
@@ -64,7 +64,7 @@ def profile(tmp_path, monkeypatch, made_up_board):
 def test_it_runs_tuned_and_confined_and_uses_the_peaks(profile, made_up_board, tmp_path):
     before, cpus = made_up_board.state(), sorted(os.sched_getaffinity(0))[-1:]
     write_json(tmp_path / "peaks.json", stated_peaks({"CPU": {"fp32": 100}, "gb_per_s": 1}))
-    device = {"cpus": cpus, "tuning": {"board": "linux", "pin_clocks": True}}
+    device = {"cpus": cpus, "clocks": {"board": "linux", "pin_clocks": True}}
     found = profile(device=device, peaks=tmp_path / "peaks.json")
     assert [(r["layer"], r["bound"]) for r in found["rows"]] == [
         (f"performance on {cpus}", "memory")
@@ -119,7 +119,9 @@ def test_on_a_board_too(profile, tmp_path):
     with SshBoard(tmp_path / "remote") as board:
         device, command = board.device(), [sys.executable, "-c", WRAPPER, "a; $b"]
         found = profile(
-            device={"facts": probe_device(device)}, command=command, access=device.access
+            device={"facts": probe_device(device)},
+            command=command,
+            transport=device.transport.settings(),
         )
         assert not [*board.store.rglob("command.log"), *board.home.iterdir()]
     assert_wrapped(found, tmp_path / "profile")

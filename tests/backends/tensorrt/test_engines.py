@@ -102,8 +102,8 @@ def test_a_jetson_nano_runs_the_device_side_on_python_3_6(residual, tmp_path):
     with SshBoard(tmp_path / "nano", it.python, it.variables) as board:
         device = board.device()
         facts = probe_device(device)
-        artifact = residual.build(facts, "fp16", device.access, cuda_graph=True)
-        outputs = residual.run(facts, artifact, device.access)
+        artifact = residual.build(facts, "fp16", device.transport.settings(), cuda_graph=True)
+        outputs = residual.run(facts, artifact, device.transport.settings())
     assert facts["python"].startswith("3.6.")
     assert 50 < sqnr_db(residual.outputs(), outputs) < 100
     assert read_json(artifact / "manifest.json")["tf32"] is False

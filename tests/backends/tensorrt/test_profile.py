@@ -5,8 +5,8 @@ import pytest
 from edgebench.analysis.layers.layers_csv import tabulate
 from edgebench.analysis.layers.network import Network
 from edgebench.backends.tensorrt.profile import read_profile
+from edgebench.devices.connection import connect
 from edgebench.devices.deployment import Deployment, Inputs
-from edgebench.devices.transports.connect import reach
 from support import engines, networks
 from support.nvidia import NvidiaStandIn
 
@@ -20,10 +20,10 @@ def profiled(tmp_path, monkeypatch):
         facts = engines.made_up_facts(it.version)
         facts["own"] = {"python": str(it.python), "runtimes": facts["runtimes"]}
         artifact, device = model.build(facts, precision, **options), {"threads": 1, "cpus": None}
-        with reach(None, facts) as transport:
-            inputs = Inputs(transport, model.folder / "calibration")
-            deployment = Deployment.of_artifact(transport, artifact, inputs, device)
-            deployment.fetch_evidence(tmp_path, task="profile")
+        with connect(None, facts) as connection:
+            inputs = Inputs(connection, model.folder / "calibration")
+            deployment = Deployment.of_artifact(connection, artifact, inputs, device)
+            deployment.profile(tmp_path, None, None, tmp_path)
         network = Network(model.graph)
         return tabulate(read_profile(tmp_path, artifact, network), network, [])
 

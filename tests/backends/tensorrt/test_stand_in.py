@@ -80,7 +80,7 @@ def board(tmp_path, monkeypatch):
 def test_the_probe_finds_the_gpu_and_tensorrt(board, monkeypatch):
     nano = board("8.2", "nano")
     monkeypatch.setenv("LD_LIBRARY_PATH", str(nano.libraries))
-    assert probe.describe().items() >= {"sm": 53, "cuda": "10.2", "integrated": True}.items()
+    assert probe.describe_gpu().items() >= {"sm": 53, "cuda": "10.2", "integrated": True}.items()
     ask = "from edgebench.agent.installed import *; print(*map(version, ['tensorrt', 'onnx']))"
     assert nano.run(nano.python, "-c", ask, cwd=SCRIPTS).stdout == "8.2.1.9 None\n"
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from edgebench.agent.boards import ti
 from edgebench.backends.tidl.compatibility import require_sdk
 from edgebench.backends.tidl.options import in_ti_terms
+from edgebench.devices.boards.ti.device import driver
 from edgebench.errors import ConfigError, Unsupported
 from edgebench.study.backends import build_backend
 from edgebench.study.build import build_study
@@ -37,7 +37,7 @@ def test_what_cannot_exist_is_refused_for_either_runtime(options, precision, fac
 
 
 def test_every_soc_whose_c7x_the_probe_finds_is_known():
-    for soc in filter(lambda soc: soc.c7x, ti.SOCS.values()):
+    for soc in filter(lambda soc: soc.c7x, driver.SOCS.values()):
         assert configured().why_not("int16", {"accelerator": f"2 x C7x ({soc.name})"}) is None
     assert (
         configured(soc="am69a", core_number=4).why_not("int8", {"accelerator": "(J784S4)"}) is None
@@ -124,11 +124,11 @@ def test_another_sdk_is_refused_and_both_are_named(version, board, theirs):
 def test_the_probe_reads_the_sdk_where_the_image_states_it(board, monkeypatch):
     root = Path(board.variables["EDGEBENCH_BOARD_ROOT"])
     monkeypatch.setenv("EDGEBENCH_BOARD_ROOT", str(root))
-    script = root / ti.LOGIN_SCRIPT.lstrip("/")
+    script = root / driver.LOGIN_SCRIPT.lstrip("/")
     script.write_text("export EDGEAI_VERSION=9.0\nexport EDGEAI_SDK_VERSION=09_00_00\n")
-    assert ti.identity() == {**AM62A, "sdk": "9.0"}
+    assert driver.identity() == {**AM62A, "sdk": "9.0"}
     script.unlink()
-    assert ti.identity() == AM62A
+    assert driver.identity() == AM62A
 
 
 def test_doctor_is_given_the_runtime_that_each_source_needs(tmp_path):

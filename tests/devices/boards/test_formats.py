@@ -4,8 +4,9 @@ import csv
 
 import pytest
 
-from edgebench.agent.boards import jetson_formats as jetson
-from edgebench.agent.boards import sudoers, ti
+from edgebench.agent import sudoers
+from edgebench.devices.boards.jetson.device import formats as jetson
+from edgebench.devices.boards.ti.device import driver
 from edgebench.errors import Failed
 from support.boards import NVPMODEL_CONF
 
@@ -27,9 +28,9 @@ def clock_fields(text):
 
 
 def k3conf_fields(text):
-    (row,) = ti.parse_table(text)
+    (row,) = driver.parse_table(text)
     status = row["Device Status"]
-    return {"soc": ti.parse_soc(text), "device_id": row["Device ID"], "device_status": status}
+    return {"soc": driver.parse_soc(text), "device_id": row["Device ID"], "device_status": status}
 
 
 def test_real_output_gives_the_expected_values(shared_data):
@@ -83,9 +84,9 @@ CLOCK_TABLE = """\
 
 
 def test_a_clock_is_found_by_both_ids_and_zero_is_no_rate():
-    assert ti.parse_clock_hz(CLOCK_TABLE, (211, 0)) == 850_000_000
+    assert driver.parse_clock_hz(CLOCK_TABLE, (211, 0)) == 850_000_000
     with pytest.raises(Failed, match="0 Hz for DEV_C7X256V0_CLK_PLL_CTRL_CLK"):
-        ti.parse_clock_hz(CLOCK_TABLE, (211, 7))
+        driver.parse_clock_hz(CLOCK_TABLE, (211, 7))
 
 
 @pytest.mark.parametrize(
@@ -96,10 +97,16 @@ def test_a_clock_is_found_by_both_ids_and_zero_is_no_rate():
         (jetson.parse_mode, "NV Power Mode: MAXN\n"),
         (jetson.parse_modes, "# < POWER_MODEL ID=0 NAME=MAXN >"),
         (jetson.parse_clocks, "cpu0: MinFreq=1 MaxFreq=1 CurrentFreq=1\nGPU MinFreq= MaxFreq="),
-        (ti.parse_soc, "| K3CONF | (version 0.3) |"),
-        (lambda text: ti.parse_clock_hz(text, (21, 0)), CLOCK_TABLE),
-        (lambda text: ti.parse_clock_hz(text, (211, 0)), CLOCK_TABLE.replace("Frequency", "MHz")),
-        (lambda text: ti.parse_clock_hz(text, (211, 0)), CLOCK_TABLE.replace("000000 ", " MHz")),
+        (driver.parse_soc, "| K3CONF | (version 0.3) |"),
+        (lambda text: driver.parse_clock_hz(text, (21, 0)), CLOCK_TABLE),
+        (
+            lambda text: driver.parse_clock_hz(text, (211, 0)),
+            CLOCK_TABLE.replace("Frequency", "MHz"),
+        ),
+        (
+            lambda text: driver.parse_clock_hz(text, (211, 0)),
+            CLOCK_TABLE.replace("000000 ", " MHz"),
+        ),
     ],
 )
 def test_an_unknown_format_is_an_error(parse, near_miss):

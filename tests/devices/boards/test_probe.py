@@ -1,8 +1,8 @@
 import pytest
 
-from edgebench.agent import clock_settings, journal
-from edgebench.agent.boards import jetson, programs
+from edgebench.agent import clock_settings, journal, programs
 from edgebench.agent.probe import BOARD_FACTS, probe
+from edgebench.devices.boards.jetson.device import settings
 from edgebench.errors import Failed, Transient
 
 
@@ -101,14 +101,14 @@ def test_a_program_that_hangs_fails_the_probe_and_changes_no_fact(board, monkeyp
 def test_settings_that_a_measurement_holds_do_not_show(board, folder):
     board.as_jetson()
     resting = probe("jetson", folder)
-    with clock_settings.tuned({"board": "jetson", "power_mode": "5W"}, folder, []):
+    with clock_settings.applied({"board": "jetson", "power_mode": "5W"}, folder, []):
         assert probe("jetson")["power_mode"] == "5W"
         assert probe("jetson", folder) == resting
 
 
 def test_nor_do_the_cores_that_a_power_mode_took(board, folder, monkeypatch):
     board.as_jetson()
-    monkeypatch.setattr(jetson, "usable_cores", lambda: 4096)
-    mode = jetson.PowerMode({"board": "jetson", "power_mode": 1}, folder)
+    monkeypatch.setattr(settings, "usable_cores", lambda: 4096)
+    mode = settings.PowerMode({"board": "jetson", "power_mode": 1}, folder)
     journal.Journal(folder).note(mode, mode.state())
     assert probe("jetson", folder)["cores"] == 4096

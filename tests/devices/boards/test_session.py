@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 
 from edgebench.agent.lock import try_lock
-from edgebench.devices.transports.connect import reach
-from edgebench.devices.transports.local import open_local
+from edgebench.devices.connection import connect
 from edgebench.engine.locks import HOST_LOCK_VARIABLE
 from edgebench.errors import Transient
 from edgebench.files import write_json
@@ -36,7 +35,7 @@ def plan(tmp_path):
         "path": [str(PROJECT / "tests")],
         "load": {"runtime": "support.fake_runtime", "threads": 1, **folders},
     }
-    return {"sides": {"variant": variant}, "rows": ["variant"], "rounds": 1, "seconds": 0.01}
+    return {"specs": {"variant": variant}, "rows": ["variant"], "rounds": 1, "seconds": 0.01}
 
 
 @pytest.fixture
@@ -47,8 +46,8 @@ def host(board, tmp_path, monkeypatch):
 
 def test_a_timing_has_what_was_read_back(host, plan):
     before = host.state()
-    with open_local() as session:
-        timing = session.ask("measure", plan=plan, cpus=None, tuning=JETSON)
+    with connect() as connection:
+        timing = connection.session.measure(plan, None, JETSON)
     assert timing["settings"]["power_mode"] == "5W"
     assert timing["settings"]["governor"] == "performance"
     assert timing["rounds"]
@@ -62,9 +61,9 @@ def test_a_killed_job_keeps_the_host_until_it_is_restored(host, plan, tmp_path, 
     with (tmp_path / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         monkeypatch.setenv(HOST_LOCK_VARIABLE, str(lock.fileno()))
-        with pytest.raises(Transient, match="killed"), open_local() as session:
-            host.write("session", session._session.process.pid)
-            session.ask("measure", plan=plan, cpus=None, tuning=JETSON)
+        with pytest.raises(Transient, match="killed"), connect() as connection:
+            host.write("session", connection._link.process.pid)
+            connection.session.measure(plan, None, JETSON)
     with (tmp_path / "lock").open() as lock:
         taken = not try_lock(lock.fileno())
         host.write("go", "")
@@ -79,15 +78,15 @@ def test_a_power_cut_changes_no_fact_and_the_next_job_restores(board, plan, tmp_
         device = remote.device(board="jetson", power_mode="5W")
         facts = probe_device(device)
         board.fault("nvpmodel", f'[ "$(cat "$root/{MODE}")" = 0 ] || touch "$root/set"')
-        with reach(device.access, facts) as session:
+        with connect(device.transport.settings(), facts) as connection:
             endless = plan | {"rounds": 10**6, "seconds": 10**6}
-            session._session.tell("measure", plan=endless, cpus=None, tuning=device.tuning)
+            connection._link.tell("measure", plan=endless, cpus=None, clocks=device.clocks)
             wait_until((board.root / "set").exists)
-            for pid, _ in sorted(remote.processes().items(), key=lambda p: "keeper" not in p[1]):
+            for pid, _ in sorted(remote.processes().items(), key=lambda p: "watchdog" not in p[1]):
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
         board.write("proc/sys/kernel/random/boot_id", "second")
         assert board.read(MODE) == "1"
         assert probe_device(device) == facts
-        with reach(device.access, facts):
+        with connect(device.transport.settings(), facts):
             assert board.read(MODE) == "0"

@@ -6,7 +6,7 @@ from time import monotonic
 from typing import List, Optional
 
 from edgebench.agent.sensors.program import Program, ProgramError
-from edgebench.agent.sensors.sensor import Sensor, SensorError, Values
+from edgebench.api.driver import Sensor, SensorError, Values
 
 WATTS = re.compile(r"(\+?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?) ?W?")
 # One that exits is started again once its CPU time is down to this share of the time since.

@@ -6,8 +6,8 @@ import time
 from contextlib import suppress
 from typing import IO, List
 
+from edgebench.agent import processes
 from edgebench.agent.channel import describe_exit
-from edgebench.agent.sensors import processes
 
 SILENCE_S = 10.0
 PIPE_BYTES = 65536

@@ -6,27 +6,28 @@ import time
 from contextlib import contextmanager
 from typing import Any, Dict, Iterator, List, Optional, Set
 
-from edgebench.agent.sensors.equipment import Equipment, Sensing
-from edgebench.agent.sensors.sensor import Sensor, SensorError, Series
+from edgebench.agent.channel import Message
+from edgebench.agent.sensors.selection import Sensors
+from edgebench.api.driver import Sensor, SensorError, Series
 
 CPU_SHARE = 0.004
 SHORTEST_PAUSE_S = 0.1
 LONGEST_PAUSE_S = 2.0
 SILENCES = {
-    "gpu_percent": "GPU load is unknown: tegrastats gave too few readings of it.",
+    "gpu_percent": "GPU load is unknown: its sensor gave too few readings.",
     "power_w": "Power is unknown: its sensor gave too few readings. Set `power_command` to one "
     "that gives a reading at least every 5 s.",
 }
 
 
 class Sampler:
-    def __init__(self, sensing: Optional[Sensing] = None) -> None:
-        self.equipment = Equipment(sensing or {})
+    def __init__(self, settings: Optional[Message] = None) -> None:
+        self.sensors = Sensors(settings or {})
         self.problems: List[str] = []
         self.private_problems: List[str] = []  # the same, with what no file may hold
-        for problem in self.equipment.problems:
+        for problem in self.sensors.problems:
             self._report(problem)
-        self._readings: Dict[Sensor, Dict[str, Series]] = {s: {} for s in self.equipment.sensors}
+        self._readings: Dict[Sensor, Dict[str, Series]] = {s: {} for s in self.sensors.present}
         self._failed: Set[Sensor] = set()
         self._start = time.monotonic()
         self._thread_cpu_s = 0.0
@@ -49,16 +50,16 @@ class Sampler:
     @contextmanager
     def watching(self, worker: Optional[int]) -> Iterator[None]:
         """Read the clocks under this process."""
-        self.equipment.clocks.worker = worker
+        self.sensors.clocks.worker = worker
         try:
             yield
         finally:
-            self.equipment.clocks.worker = None
+            self.sensors.clocks.worker = None
 
     @contextmanager
     def hurrying(self) -> Iterator[None]:
         """While nothing is timed, a costly `power_command` may run more often."""
-        command = self.equipment.command
+        command = self.sensors.command
         if command:
             command.hurried = True
         try:
@@ -69,16 +70,14 @@ class Sampler:
 
     def awaited(self) -> List[str]:
         """The series that take a while to give a figure, of the sensors that still work."""
-        tegrastats, power = self.equipment.tegrastats, self.equipment.power
-        gpu = tegrastats if tegrastats and tegrastats.has_gpu_load else None
-        sensors = {"gpu_percent": gpu, "power_w": power}
+        sensors = {"gpu_percent": self.sensors.gpu_load, "power_w": self.sensors.power}
         return [name for name, each in sensors.items() if each and each not in self._failed]
 
     def note_silence(self, name: str) -> None:
         self._report(SILENCES[name])
 
     def power_source(self) -> Optional[str]:
-        power = self.equipment.power
+        power = self.sensors.power
         return power.power_source if power and self.series("power_w") else None
 
     def series(self, name: str) -> Series:
@@ -91,16 +90,20 @@ class Sampler:
     def programs_cpu_seconds(self) -> float:
         return sum(sensor.cpu_seconds() for sensor in self._readings)
 
+    def accelerator_mb(self, pid: int) -> Optional[float]:
+        held = (sensor.held_mb(pid) for sensor in self._working())
+        return next((each for each in held if each is not None), None)
+
     def found(self) -> List[str]:
-        return [sensor.description for sensor in self._working()]
+        return list(dict.fromkeys(sensor.description for sensor in self._working()))
 
     def state(self) -> Dict[str, Any]:
         """For timing.json, once sampling has ended."""
         names = [name for sensor in self._working() for name in self._readings[sensor]]
         return {
             "series": {name: self.series(name) for name in names},
-            "clocks": self.equipment.clocks.records(),
-            "brakes": self.equipment.brakes.applied(),
+            "clocks": self.sensors.clocks.records(),
+            "brakes": [event for each in self._readings for event in each.throttle_events()],
             "problems": self.problems,
         }
 

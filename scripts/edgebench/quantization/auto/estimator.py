@@ -7,8 +7,7 @@ from typing import Any
 
 import onnxruntime as ort
 
-from edgebench.agent.boards.cpu import instruction_sets
-from edgebench.agent.processor import architecture
+from edgebench.agent.processor import architecture, instruction_sets
 from edgebench.graph import storage
 from edgebench.quantization.auto.float_model import Subject
 from edgebench.quantization.auto.loss import Loss, SignalLoss

@@ -10,10 +10,7 @@ from edgebench.agent.channel import Message
 from edgebench.analysis.throttling import is_unpinned
 from edgebench.api.backend import Backend
 from edgebench.devices import runtimes
-from edgebench.devices.transports.base import Transport
-from edgebench.devices.transports.local import open_local, own_python
-from edgebench.devices.transports.ssh.sharing import share_connections
-from edgebench.devices.transports.ssh.transport import Board, open_board
+from edgebench.devices.connection import BoardConnection, Connection, open_connection
 from edgebench.engine.progress import plain_text, stop
 from edgebench.errors import Failed
 from edgebench.study.entities import Device, Study
@@ -28,10 +25,10 @@ SMALL_DISK_BYTES = 500_000_000
 
 def examine(study: Study) -> NoReturn:
     """Print what was found, and exit with 1 if anything needs fixing."""
-    share_connections()
     terminal, faults = sys.stdout, 0
     for name, device in study.devices.items():
-        print(f"{name} ({device.access['ssh'] if device.access else 'this machine'})", flush=True)
+        device.transport.prepare()
+        print(f"{name} ({device.transport.label})", flush=True)
         with redirect_stdout(StringIO()):  # what a job would log
             for mark, text in _lines(device, study.backends_on(name)):
                 print(f"  {mark:4}  {plain_text(text).rstrip('.')}.", file=terminal, flush=True)
@@ -51,22 +48,20 @@ def _lines(device: Device, backends: dict[str, Backend]) -> Iterator[Line]:
         for name, backend in backends.items():
             if obstacle := backend.host_obstacle(facts):
                 yield "FIX", f"{name}: {obstacle}"
-        asked = {"settings": device.tuning, "sensing": device.sensing}
-        if device.access is None:
-            with open_local(facts) as host:
-                yield from _state(device, host.ask("checkup", workdir=None, **asked))
-                for name, backend in backends.items():
-                    yield from _own_runtime(name, backend, facts, host)
-            return
-        with open_board(device.access, LIMIT_S) as board:
-            found = board.ask("checkup", workdir=device.access["workdir"], **asked)
+        with open_connection(device.transport, LIMIT_S) as connection:
+            workdir = device.transport.workdir
+            found = connection.session.diagnose(workdir, device.clocks, device.sensors)
             yield from _state(device, found)
+            if not isinstance(connection, BoardConnection):
+                for name, backend in backends.items():
+                    yield from _own_runtime(name, backend, facts, connection)
+                return
             if found["busy"]:
                 yield "note", "another job is using it, so its runtimes were not tried"
             else:
-                board.claim(facts)
+                connection.acquire(facts)
             for name, backend in backends.items():
-                yield from _runtime(name, backend, facts, None if found["busy"] else board)
+                yield from _runtime(name, backend, facts, None if found["busy"] else connection)
     except Failed as error:
         yield "FIX", str(error)
 
@@ -92,7 +87,7 @@ def _state(device: Device, found: Message) -> Iterator[Line]:
     if device.cpus and not set(device.cpus) <= set(found["cpus"]):
         # A power mode may bring them online.
         lacking = f"`cpus` is {device.cpus}, and it offers {found['cpus']}"
-        yield "FIX" if device.tuning["power_mode"] is None else "note", lacking
+        yield "note" if "power_mode" in device.clocks else "FIX", lacking
     usable = len(device.cpus or found["cpus"])
     if device.threads and device.threads > usable:
         yield "note", f"{device.threads} `threads` will share {usable} CPUs"
@@ -101,7 +96,7 @@ def _state(device: Device, found: Message) -> Iterator[Line]:
     yield "ok", f"sensors: {', '.join(sensors['found'])}"
     yield from (("note", problem) for problem in sensors["problems"])
     if not sensors["power_source"]:
-        if device.sensing["power_command"]:
+        if device.sensors["power_command"]:
             yield "FIX", "`power_command` gives no reading"
         else:
             yield "note", "power is not measured; a meter can be read with `power_command`"
@@ -118,28 +113,29 @@ def _disk(disk: Message) -> Line:
 
 
 def _clocks(device: Device, found: Message) -> Iterator[Line]:
-    settings = device.tuning | {"board": None, "pin_clocks": device.tuning["pin_clocks"] or None}
-    asked = [key for key, value in settings.items() if value is not None]  # a power mode may be 0
-    yield from (("FIX" if asked else "note", problem) for problem in found["tuning"])
-    if asked and not found["tuning"]:
+    asked = [key for key in device.clocks if key != "board"]
+    yield from (("FIX" if asked else "note", problem) for problem in found["clock_problems"])
+    if asked and not found["clock_problems"]:
         yield "ok", f"may set {' and '.join(asked)}"
     scaling = {clock["governor"] for clock in found["clocks"] if is_unpinned(clock)}
-    if scaling and not device.tuning["pin_clocks"]:
+    if scaling and "pin_clocks" not in asked:
         governors = " and ".join(sorted(scaling))
         yield "note", f"its clocks are left to {governors}; `pin_clocks: true` holds them"
 
 
-def _own_runtime(name: str, backend: Backend, facts: Facts, host: Transport) -> Iterator[Line]:
+def _own_runtime(name: str, backend: Backend, facts: Facts, host: Connection) -> Iterator[Line]:
     """Says nothing of a runtime that the workflow installs by itself."""
     try:
-        if python := backend.python or own_python(backend.runtimes, facts):
+        if python := backend.python or runtimes.own_python(backend.runtimes, facts):
             _try_runtime(backend, {"python": python}, host)
             yield "ok", f"{name}: the runtime of {python}"
     except Failed as error:
         yield "FIX", f"{name}: {error}"
 
 
-def _runtime(name: str, backend: Backend, facts: Facts, board: Board | None) -> Iterator[Line]:
+def _runtime(
+    name: str, backend: Backend, facts: Facts, board: BoardConnection | None
+) -> Iterator[Line]:
     if backend.python:
         yield from _own_runtime(name, backend, facts, board) if board else ()
         return
@@ -155,14 +151,12 @@ def _runtime(name: str, backend: Backend, facts: Facts, board: Board | None) -> 
         yield ("note", f"{name}: {plan}; {warning}") if warning else ("ok", f"{name}: {plan}")
 
 
-def _try_runtime(backend: Backend, interpreter: Message, device: Transport) -> None:
+def _try_runtime(backend: Backend, interpreter: Message, device: Connection) -> None:
     runtime = backend.module("runtime")
-    device.ask(
-        "try_runtime", interpreter=device.with_plugins(interpreter, [runtime]), runtime=runtime
-    )
+    device.session.try_runtime(device.with_plugins(interpreter, [runtime]), runtime)
 
 
-def _try_import(backend: Backend, runtime: runtimes.Choice, board: Board) -> None:
+def _try_import(backend: Backend, runtime: runtimes.Choice, board: BoardConnection) -> None:
     interpreter = board.install(runtime)
     try:
         _try_runtime(backend, interpreter, board)

@@ -12,7 +12,7 @@ from edgebench.engine.request import Request, Role
 from edgebench.study.entities import Model, Study
 from edgebench.tasks.settings import Decoding
 
-RUNNER = ("edgebench.agent.session", "edgebench.agent.__main__")
+AGENT = ("edgebench.agent.session", "edgebench.agent.__main__")
 
 
 class Wildcards(dict[str, str]):

@@ -11,17 +11,17 @@ from edgebench.stages.requests import ErrorsRequest
 from edgebench.study.entities import Study, Variant
 from edgebench.study.jobs.common import job
 from edgebench.study.jobs.twins import Twins
-from edgebench.study.probing import Survey
+from edgebench.study.probing import Probes
 from edgebench.study.routes import Files, Routes
 
 GENERAL_READER = "edgebench.quantization.sensitivity.graphs"
 
 
 class ErrorJobs:
-    def __init__(self, study: Study, survey: Survey, routes: Routes) -> None:
+    def __init__(self, study: Study, probes: Probes, routes: Routes) -> None:
         self._study = study
-        self._facts = survey.facts
-        self._unreachable = survey.unreachable
+        self._facts = probes.facts
+        self._unreachable = probes.unreachable
         self._routes = routes
         every = [each._asdict() for each in study.variants]
         self._twins = Twins("errors", every, self.errors, self.inputs)

@@ -15,18 +15,18 @@ from edgebench.study.jobs.shared import SharedJobs
 from edgebench.study.jobs.sweeps import SweepJobs
 from edgebench.study.jobs.timings import TimingJobs
 from edgebench.study.jobs.variants import VariantJobs
-from edgebench.study.probing import Survey
+from edgebench.study.probing import Probes
 from edgebench.study.routes import Routes
 
 
 class Jobs:
-    def __init__(self, study: Study, survey: Survey, routes: Routes) -> None:
+    def __init__(self, study: Study, probes: Probes, routes: Routes) -> None:
         self.shared = SharedJobs(study, routes)
-        self.variant = VariantJobs(study, survey, routes)
-        self.timings = TimingJobs(study, survey, routes)
-        self.layers = LayerJobs(study, survey)
-        self.errors = ErrorJobs(study, survey, routes)
-        self.imports = ImportJobs(study, survey, routes)
+        self.variant = VariantJobs(study, probes, routes)
+        self.timings = TimingJobs(study, probes, routes)
+        self.layers = LayerJobs(study, probes)
+        self.errors = ErrorJobs(study, probes, routes)
+        self.imports = ImportJobs(study, probes, routes)
         self.sweeps = SweepJobs(study)
         self.decisions = DecisionJobs(study)
         self._study = study
@@ -55,5 +55,5 @@ def _remedies_fingerprint(study: Study) -> str:
     """Of the settings that leave a result as it is, but may mend a failure."""
     devices = study.devices.items()
     limits = {name: each.timeouts for name, each in devices if each.timeouts}
-    places = {name: (e.access["python"], e.access["workdir"]) for name, e in devices if e.access}
+    places = {name: (each.transport.python, each.transport.workdir) for name, each in devices}
     return fingerprints.digest([study.timeouts, limits, places])

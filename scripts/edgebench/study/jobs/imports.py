@@ -9,12 +9,12 @@ from edgebench.engine.job import Job
 from edgebench.stages.requests import ImportRequest
 from edgebench.study.entities import Study
 from edgebench.study.jobs.common import job
-from edgebench.study.probing import Survey
+from edgebench.study.probing import Probes
 from edgebench.study.routes import Routes
 
 
 class ImportJobs:
-    def __init__(self, study: Study, survey: Survey, routes: Routes) -> None:
+    def __init__(self, study: Study, probes: Probes, routes: Routes) -> None:
         self._study = study
 
     def every(self, pattern: str) -> list[str]:

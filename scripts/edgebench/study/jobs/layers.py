@@ -1,40 +1,46 @@
 """The jobs that tell where a variant's time goes."""
 
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, cast
 
 from edgebench.api.backend import Backend
+from edgebench.api.facts import Facts
 from edgebench.backends.registry import BACKENDS, BASELINE
+from edgebench.devices.boards.registry import with_peaks
 from edgebench.engine.job import Job
 from edgebench.stages.requests import PeaksRequest, ProfileRequest
 from edgebench.study.entities import Study, Variant
-from edgebench.study.jobs.common import RUNNER, job
-from edgebench.study.probing import Survey
+from edgebench.study.jobs.common import AGENT, job
+from edgebench.study.probing import Probes
 
 
 class LayerJobs:
-    def __init__(self, study: Study, survey: Survey) -> None:
+    def __init__(self, study: Study, probes: Probes) -> None:
         self._study = study
-        self._survey = survey
-        self._facts = survey.facts
-        self._unreachable = survey.unreachable
+        self._probes = probes
+        self._facts = probes.facts
+        self._unreachable = probes.unreachable
 
     def peaks(self, wildcards: Any) -> Job:
         name, backend = wildcards.device, BACKENDS[BASELINE["backend"]]
         device = self._study.devices[name]
+        facts = self._facts[name]
+        board = with_peaks(device.board, cast(Facts, facts)) if facts else None
+        tabled: list[str] = [board, board.load().driver] if board else []
         request = PeaksRequest(
             device=self._held(name, backend),
             stated=device.peaks,
             manifest=backend.deployment(),
-            access=device.access,
+            board=board,
+            transport=device.transport.settings(),
         )
         return job(
             request,
             wildcards,
             [backend.environment],
-            modules=[*RUNNER, backend.module("runtime")],
-            exclusive=device.access is None,
-            passing_fault=None if self._facts[name] else self._unreachable[name],
+            modules=[*AGENT, device.transport.driver, backend.module("runtime"), *tabled],
+            exclusive=device.transport.is_host,
+            passing_fault=None if facts else self._unreachable[name],
         )
 
     def profile(self, wildcards: Any) -> Job:
@@ -42,19 +48,22 @@ class LayerJobs:
         device, reader = self._study.devices[wildcards.device], backend.module("profile")
         held = self._held(wildcards.device, backend)
         request = ProfileRequest(
-            device=held, reader=reader, command=device.profile_command, access=device.access
+            device=held,
+            reader=reader,
+            command=device.profile_command,
+            transport=device.transport.settings(),
         )
         return job(
             request,
             wildcards,
             ["onnx", backend.environment],
-            modules=[*RUNNER, backend.module("runtime"), reader],
-            exclusive=device.access is None,
+            modules=[*AGENT, device.transport.driver, backend.module("runtime"), reader],
+            exclusive=device.transport.is_host,
             explains=True,
             impossible=None if find_spec(reader) else f"{wildcards.backend} has no profiler",
         )
 
     def _held(self, name: str, backend: Backend) -> dict[str, Any]:
         """The device as a timing has it."""
-        facts = self._survey.facts_for(name, [backend])
+        facts = self._probes.facts_for(name, [backend])
         return {"facts": facts, **self._study.devices[name].conditions}

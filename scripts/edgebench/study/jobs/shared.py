@@ -20,7 +20,7 @@ from edgebench.stages.requests import (
     SimplifyRequest,
 )
 from edgebench.study.entities import Study
-from edgebench.study.jobs.common import RUNNER, job
+from edgebench.study.jobs.common import AGENT, job
 from edgebench.study.jobs.twins import Twins
 from edgebench.study.routes import Files, Routes
 
@@ -105,7 +105,7 @@ class SharedJobs:
             ReferenceRequest(original=original, selection=model.selection),
             wildcards,
             ["onnx", environment],
-            modules=[*RUNNER, runtime] if runtime else [],
+            modules=[*AGENT, runtime] if runtime else [],
             traced=model.has_own_decoder,
         )
 

@@ -11,9 +11,9 @@ from edgebench import paths
 from edgebench.engine.job import Job
 from edgebench.stages.requests import RaceRequest, TimeRequest, TimingRequest
 from edgebench.study.entities import Study, Variant
-from edgebench.study.jobs.common import RUNNER, decoder_inputs, decoding_of, job, time_limit_s
+from edgebench.study.jobs.common import AGENT, decoder_inputs, decoding_of, job, time_limit_s
 from edgebench.study.jobs.variants import EVERY_CORE
-from edgebench.study.probing import Survey
+from edgebench.study.probing import Probes
 from edgebench.study.routes import Files, Routes
 
 YARDSTICK = "edgebench.agent.yardstick"
@@ -21,9 +21,9 @@ MEASURERS = {"end_to_end": "edgebench.agent.pipeline.timing", "scenario": "edgeb
 
 
 class TimingJobs:
-    def __init__(self, study: Study, survey: Survey, routes: Routes) -> None:
+    def __init__(self, study: Study, probes: Probes, routes: Routes) -> None:
         self._study = study
-        self._survey = survey
+        self._probes = probes
         self._entrants: dict[tuple[str, str], list[Variant]] = defaultdict(list)
         for variant in sorted(study.variants):
             if not routes.why_not(variant):
@@ -54,14 +54,14 @@ class TimingJobs:
             optional.append(_path(paths.record("compile"), baseline))
         entrants = self.entrants(wildcards)
         # A race on a board that is down would cost it the rows that it has.
-        can_race = len(entrants) > 1 and variant.device not in self._survey.unreachable
+        can_race = len(entrants) > 1 and variant.device not in self._probes.unreachable
         if can_race and variant in entrants and _compares_variants(frozenset(targets)):
             files["race"] = _path(paths.RACE, variant)
             optional.append(_path(paths.record("race"), variant))
         return files | {"optional": optional}
 
     def time_threads(self, wildcards: Any, input: Any) -> int:
-        is_on_the_host = self._study.devices[wildcards.device].access is None
+        is_on_the_host = self._study.devices[wildcards.device].transport.is_host
         return is_on_the_host * (1 if input.get("race") else EVERY_CORE)
 
     def time(self, wildcards: Any) -> Job:
@@ -73,11 +73,11 @@ class TimingJobs:
         backends = list(map(study.backend_of, [*variants, study.baseline_of(variants[0])]))
         loaded = sorted({each.module("runtime") for each in backends})
         loaded += [module for key, module in MEASURERS.items() if key in timing["application"]]
-        facts = self._survey.facts_for(name, backends)
+        facts = self._probes.facts_for(name, backends)
         is_race = kind is RaceRequest
         request = kind(
-            device={"facts": facts, **device.conditions, "sensing": device.sensing},
-            access=device.access,
+            device={"facts": facts, **device.conditions, "sensors": device.sensors},
+            transport=device.transport.settings(),
             limit_s=time_limit_s(study, "time", name) if is_race else None,
             **timing,
         )
@@ -85,8 +85,8 @@ class TimingJobs:
             request,
             wildcards,
             ["onnx"],
-            modules=[*RUNNER, YARDSTICK, *loaded],
-            exclusive=is_race and device.access is None,  # `time` asks only if it measures
+            modules=[*AGENT, device.transport.driver, YARDSTICK, *loaded],
+            exclusive=is_race and device.transport.is_host,  # `time` asks only if it measures
             time_limits=1 + len(variants) if is_race else 1,
         )
 
@@ -94,7 +94,7 @@ class TimingJobs:
         study = self._study
         if variant in study.points:
             return study.points[variant] | {"application": {}}
-        device, facts = study.devices[variant.device], self._survey.facts[variant.device]
+        device, facts = study.devices[variant.device], self._probes.facts[variant.device]
         asked = dict(device.application)
         if "end_to_end" in asked:
             asked["end_to_end"] = decoding_of(study.models[variant.model])

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from edgebench.api.row import Context, VariantNames, failure_row
-from edgebench.devices.transports.ssh.access import address
 from edgebench.engine.job import Job
 from edgebench.stages.requests import (
     CompileOnDeviceRequest,
@@ -15,19 +14,19 @@ from edgebench.stages.requests import (
 )
 from edgebench.study.applied import applied_config, shared_facts
 from edgebench.study.entities import Study, Variant
-from edgebench.study.jobs.common import RUNNER, job
-from edgebench.study.probing import Survey
+from edgebench.study.jobs.common import AGENT, job
+from edgebench.study.probing import Probes
 from edgebench.study.routes import Routes
 
 EVERY_CORE = 10_000
 
 
 class VariantJobs:
-    def __init__(self, study: Study, survey: Survey, routes: Routes) -> None:
+    def __init__(self, study: Study, probes: Probes, routes: Routes) -> None:
         self._study = study
-        self._survey = survey
-        self._facts = survey.facts
-        self._unreachable = survey.unreachable
+        self._probes = probes
+        self._facts = probes.facts
+        self._unreachable = probes.unreachable
         self._routes = routes
 
     def compile(self, wildcards: Any) -> Job:
@@ -51,12 +50,12 @@ class VariantJobs:
         )
         modules = [request.builder]
         if backend.builds_on_device:
-            modules += RUNNER
+            modules += [*AGENT, device.transport.driver]
             request = CompileOnDeviceRequest(
                 **vars(request),
-                facts=self._survey.facts_for(variant.device, [backend]) or {},
+                facts=self._probes.facts_for(variant.device, [backend]) or {},
                 conditions=device.conditions if backend.times_its_build else None,
-                access=device.access,
+                transport=device.transport.settings(),
             )
         return job(
             request,
@@ -65,7 +64,7 @@ class VariantJobs:
             backend.watched,
             modules,
             # A builder that times its kernels chooses badly beside other work.
-            exclusive=backend.builds_on_device and not device.access,
+            exclusive=backend.builds_on_device and device.transport.is_host,
             impossible=self._routes.why_not(variant),
             obstacle=backend.host_obstacle(facts) if facts else None,
             passing_fault=None if facts else self._unreachable[variant.device],
@@ -74,13 +73,22 @@ class VariantJobs:
     def run(self, wildcards: Any) -> Job:
         backend = self._study.backend_of(Variant(**wildcards))
         device = self._study.devices[wildcards.device]
-        facts = self._survey.facts_for(wildcards.device, [backend])
+        facts = self._probes.facts_for(wildcards.device, [backend])
         placed = {"facts": facts, "threads": device.threads, "cpus": device.cpus}
         return job(
-            RunRequest(device=placed, readback=backend.module("readback"), access=device.access),
+            RunRequest(
+                device=placed,
+                readback=backend.module("readback"),
+                transport=device.transport.settings(),
+            ),
             wildcards,
             ["onnx", backend.environment],
-            modules=[*RUNNER, backend.module("runtime"), backend.module("readback")],
+            modules=[
+                *AGENT,
+                device.transport.driver,
+                backend.module("runtime"),
+                backend.module("readback"),
+            ],
         )
 
     def evaluate(self, wildcards: Any) -> Job:
@@ -88,7 +96,7 @@ class VariantJobs:
         model, baseline = self._study.models[variant.model], self._study.baseline_of(variant)
         backend, recipe = self._study.backend_of(variant), self._routes.graph_of(variant).recipe
         device = self._study.devices[variant.device]
-        facts = self._survey.facts_for(variant.device, [backend])
+        facts = self._probes.facts_for(variant.device, [backend])
         context: Context = {
             "precision_kind": self._study.precisions[variant.precision].kind,
             "max_drop": model.max_drop,
@@ -120,20 +128,20 @@ class VariantJobs:
     def threads(self, wildcards: Any) -> int:
         """Of the host, for the test set. A board's job takes none, or it would hold up others."""
         device, facts = self._study.devices[wildcards.device], self._facts[wildcards.device]
-        if device.access or facts is None:
+        if not device.transport.is_host or facts is None:
             return 0
         return device.threads or len(device.cpus or range(facts["cores"]))
 
     def timing_threads(self, wildcards: Any) -> int:
         """Snakemake cuts the number down to the host's cores."""
-        return 0 if self._study.devices[wildcards.device].access else EVERY_CORE
+        return EVERY_CORE if self._study.devices[wildcards.device].transport.is_host else 0
 
     def slots(self) -> dict[str, Callable[[Any], int]]:
         """A resource for each board, so that its jobs queue in Snakemake and not for its lock."""
-        names: dict[object, set[str]] = {}
+        names: dict[str, set[str]] = {}
         for name, device in self._study.devices.items():
-            if device.access:
-                names.setdefault(address(device.access), set()).add(name)
+            if not device.transport.is_host:
+                names.setdefault(device.transport.machine, set()).add(name)
 
         def needs(devices: set[str]) -> Callable[[Any], int]:
             return lambda wildcards: int(wildcards.device in devices)

@@ -3,9 +3,10 @@
 import os
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
-from edgebench.devices.transports.ssh.access import Access, login_name
+from edgebench.devices.transports.ssh.config import SshConfig
 
 FOLDER_VARIABLE = "EDGEBENCH_SSH_FOLDER"
 LONGEST_FOLDER = 40  # a socket's path may have 108 bytes
@@ -18,6 +19,7 @@ CLOSER = (
 )
 
 
+@cache
 def share_connections() -> None:
     """From now until this process ends, for it and all that it starts."""
     usual = tempfile.gettempdir()
@@ -33,24 +35,24 @@ def share_connections() -> None:
     os.close(watched)
 
 
-def sharing_options(access: Access) -> list[str]:
-    if socket := _shared_file(access, "socket"):
+def sharing_options(config: SshConfig) -> list[str]:
+    if socket := _shared_file(config, "socket"):
         return ["-S", str(socket), "-o", "ControlMaster=auto", "-o", "ControlPersist=12h"]
     return []
 
 
-def note_down(access: Access, reason: str) -> None:
-    if note := _shared_file(access, "down"):
+def note_down(config: SshConfig, reason: str) -> None:
+    if note := _shared_file(config, "down"):
         note.write_text(reason, encoding="utf-8")
 
 
-def recently_down(access: Access) -> str | None:
-    note = _shared_file(access, "down")
+def recently_down(config: SshConfig) -> str | None:
+    note = _shared_file(config, "down")
     if note and note.exists() and time.time() - note.stat().st_mtime < DOWN_FOR_S:
         return note.read_text(encoding="utf-8")
     return None
 
 
-def _shared_file(access: Access, suffix: str) -> Path | None:
+def _shared_file(config: SshConfig, suffix: str) -> Path | None:
     folder = os.environ.get(FOLDER_VARIABLE)
-    return Path(folder, f"{login_name(access)}.{suffix}") if folder else None
+    return Path(folder, f"{config.login}.{suffix}") if folder else None

@@ -1,0 +1,111 @@
+"""The processor's load, memory, clocks and temperature, as any Linux tells them."""
+
+import os
+import re
+from pathlib import Path
+from time import monotonic
+from typing import Any, Dict, List, Optional
+
+from edgebench.agent import processes, sysfs
+from edgebench.agent.system import busy_cpu_seconds
+from edgebench.api.driver import Sensor, Values
+
+MEMINFO = Path("/proc/meminfo")
+MEMORY = re.compile(r"MemTotal: +(\d+).*?MemAvailable: +(\d+)", re.S)
+
+
+class Load(Sensor):
+    description = "CPU load and memory"
+
+    def __init__(self) -> None:
+        self._time, self._busy_s = monotonic(), busy_cpu_seconds()
+
+    def read(self) -> Values:
+        since, before = self._time, self._busy_s
+        self._time, self._busy_s = monotonic(), busy_cpu_seconds()
+        values = {"cpu_percent": 100 * (self._busy_s - before) / (self._time - since)}
+        memory = MEMORY.match(sysfs.text(MEMINFO))
+        if memory:
+            values["memory_mb"] = (int(memory.group(1)) - int(memory.group(2))) * 1024 / 1e6
+        return values
+
+
+class Clock:
+    """A cpufreq policy, which counts in kHz, or a devfreq device, which counts in Hz."""
+
+    def __init__(self, part: str, folder: Path) -> None:
+        prefix, self._per_mhz = ("scaling_", 1e3) if part == "cpu" else ("", 1e6)
+        self._current = folder / f"{prefix}cur_freq"
+        self.record: Dict[str, Any] = {
+            "part": part,
+            "governor": sysfs.text(folder / f"{prefix}governor") or None,
+            "min_mhz": sysfs.number(folder / f"{prefix}min_freq", self._per_mhz),
+            "max_mhz": sysfs.number(folder / f"{prefix}max_freq", self._per_mhz),
+        }
+
+    def mhz(self) -> Optional[float]:
+        return sysfs.number(self._current, self._per_mhz) or None
+
+
+class Clocks(Sensor):
+    """An idle core may show any clock, so nothing is read unless `worker` names a process."""
+
+    def __init__(self, gpu: Optional[Path] = None) -> None:
+        self.worker: Optional[int] = None
+        self._of_cpu = {
+            cpu: Clock("cpu", folder)
+            for cpu in sorted(os.sched_getaffinity(0))
+            for folder in sysfs.find(f"sys/devices/system/cpu/cpu{cpu}/cpufreq")
+        }
+        self._gpus = [Clock("gpu", gpu)] if gpu else []
+        parts = ["CPU"] * bool(self._of_cpu) + ["GPU"] * bool(self._gpus)
+        self.description = f"{' and '.join(parts)} clocks" if parts else ""
+
+    def read(self) -> Values:
+        worker = self.worker
+        status = processes.status(worker) if worker else None
+        if not status:
+            return {}
+        values = {"gpu_mhz": self._gpus[0].mhz() if self._gpus else None}
+        if status.cpu in self._of_cpu:
+            values["cpu_mhz"] = self._of_cpu[status.cpu].mhz()
+            values["busy_cpu"] = status.cpu if status.running else None
+        return {name: value for name, value in values.items() if value is not None}
+
+    def records(self) -> List[Dict[str, Any]]:
+        """Governors and limits, as they were at the start. CPUs that are alike share an entry."""
+        cpus = [clock.record for clock in self._of_cpu.values()]
+        kinds = [record for number, record in enumerate(cpus) if record not in cpus[:number]]
+        return [
+            dict(kind, cpus=[cpu for cpu, record in zip(self._of_cpu, cpus) if record == kind])
+            for kind in kinds
+        ] + [gpu.record for gpu in self._gpus]
+
+
+PROCESSOR_ZONE = re.compile(r"cpu|gpu|soc|core|cluster|pkg|package|^tj|^main\d|^c7x", re.I)
+PROCESSOR_CHIPS = ("coretemp", "k10temp", "zenpower")
+# A Jetson's PMIC zone always reads 50 or 100 degrees.
+OTHER_PART = re.compile(r"pmic|bat|charger|wifi", re.I)
+PLAUSIBLE_C = (-40, 150)  # zones that are switched off read -256, or -40
+
+
+class Temperature(Sensor):
+    def __init__(self) -> None:
+        zones = {
+            zone / "temp": sysfs.text(zone / "type")
+            for zone in sysfs.find("sys/class/thermal/thermal_zone*")
+        }
+        chips = {chip / "temp1_input": sysfs.text(chip / "name") for chip in sysfs.chips()}
+        self._spots = (
+            {file: name for file, name in zones.items() if PROCESSOR_ZONE.search(name)}
+            or {file: name for file, name in chips.items() if name in PROCESSOR_CHIPS}
+            or {file: name for file, name in zones.items() if not OTHER_PART.search(name)}
+        )
+        if self._spots:
+            self.description = f"temperature ({', '.join(sorted(set(self._spots.values())))})"
+
+    def read(self) -> Values:
+        lowest, highest = PLAUSIBLE_C
+        degrees = (sysfs.number(spot, 1000) for spot in self._spots)
+        plausible = [each for each in degrees if each is not None and lowest < each < highest]
+        return {"temperature_c": max(plausible)} if plausible else {}

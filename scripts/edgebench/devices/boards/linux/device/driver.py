@@ -1,0 +1,25 @@
+"""What every Linux board has."""
+
+from typing import Sequence
+
+from edgebench.agent import sysfs
+from edgebench.api.driver import Driver, Json, SensorFinder
+from edgebench.devices.boards.linux.device.governor import Governor
+from edgebench.devices.boards.linux.device.raspberry_pi import find_firmware_throttling
+
+
+def model_facts() -> Json:
+    return {"model": sysfs.text(sysfs.board_path("/proc/device-tree/model")) or None}
+
+
+class Linux(Driver):
+    name = "linux"
+    fact_readers = (model_facts,)
+    settings = (("pin_clocks", Governor),)
+
+    def sensors(self, for_power: bool) -> Sequence[SensorFinder]:
+        """A Raspberry Pi is recognised, and needs no `board`."""
+        return [find_firmware_throttling]
+
+
+DRIVER = Linux()

@@ -1,0 +1,1 @@
+"""TI's K3 boards."""

@@ -1,0 +1,1 @@
+"""What runs on the board, with Python 3.6."""

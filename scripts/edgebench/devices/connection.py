@@ -1,0 +1,209 @@
+"""The host's end of the agent's session on a device."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from edgebench.agent.channel import Message, proxy, request_for
+from edgebench.api.backend import Runtime
+from edgebench.api.transport import Link, Settings, Transport
+from edgebench.devices import runtimes
+from edgebench.devices.bundles import Bundle, device_side_code, plugin_code
+from edgebench.devices.transports.registry import from_settings
+from edgebench.engine import environments
+from edgebench.engine.locks import off_the_host, waiting
+from edgebench.errors import Transient
+
+if TYPE_CHECKING:
+    from edgebench.agent.session import Session
+    from edgebench.agent.worker import Worker
+
+
+class Connection(ABC):
+    """Calls of `session` run on the device, and those of `worker` in the one that it spawned."""
+
+    def __init__(self, link: Link, transport: Transport) -> None:
+        self.session: Session = proxy(self.ask)
+        self.worker: Worker = proxy(
+            lambda *task, **keywords: self.session.forward(request_for(*task, **keywords))
+        )
+        self._link = link
+        self._transport = transport
+
+    def isolated_worker(
+        self,
+        spec: Message,
+        cpus: list[int] | None,
+        clocks: Message | None,
+        command: list[str] | None = None,
+    ) -> "Worker":
+        """A new one for each call, under the conditions of a timing and under any `command`."""
+
+        def ask(*task: Any, **keywords: Any) -> Message:
+            request = request_for(*task, **keywords)
+            return self.session.run_isolated(spec, request, cpus, clocks, command)
+
+        return proxy(ask)
+
+    def ask(self, task: str, *arguments: Any, **keywords: Any) -> Message:
+        self._link.tell(task, *arguments, **keywords)
+        return self.receive()
+
+    def receive(self) -> Message:
+        return self._link.receive()
+
+    def interpreter(self, manifest: dict[str, Any], modules: Iterable[str] = ()) -> Message:
+        """The `python` on the device that has an artifact's runtime, and any `path` it needs.
+        `modules` are any others that the worker will load by name."""
+        named = manifest.get("python")
+        found = {"python": named} if named else self._usual_interpreter(manifest)
+        return self.with_plugins(found, [manifest["runtime"], *modules])
+
+    @abstractmethod
+    def acquire(self, facts: dict[str, Any]) -> None:
+        """Wait for the device, and see that it is still the one that `facts` describe."""
+
+    @abstractmethod
+    def send(self, folder: Path, without: Collection[str] = ()) -> str:
+        """Make a folder readable on the device, and return its path there."""
+
+    @abstractmethod
+    def send_file(self, bundle: Bundle, pin: bool = True) -> str:
+        """The same for one file. Unless pinned, it may have to make room for the next."""
+
+    @abstractmethod
+    def with_plugins(self, interpreter: Message, modules: Iterable[str]) -> Message:
+        """So that it can import these, where they are another package's."""
+
+    @abstractmethod
+    def expect(self, bundles: Iterable[Bundle]) -> None:
+        """Name the data set's shards, which a small disk keeps rather than anything else."""
+
+    @abstractmethod
+    def make_room(self, size: int) -> None:
+        """For what a worker is about to write."""
+
+    @abstractmethod
+    def _usual_interpreter(self, manifest: dict[str, Any]) -> Message:
+        """For a backend that names no Python of its own."""
+
+
+class HostConnection(Connection):
+    """Files are used where they are, and the wrapper holds the locks."""
+
+    def acquire(self, facts: dict[str, Any]) -> None:
+        self._facts = facts
+
+    def send(self, folder: Path, without: Collection[str] = ()) -> str:
+        return str(folder)
+
+    def send_file(self, bundle: Bundle, pin: bool = True) -> str:
+        return str(bundle.files[0])
+
+    def with_plugins(self, interpreter: Message, modules: Iterable[str]) -> Message:
+        return interpreter
+
+    def expect(self, bundles: Iterable[Bundle]) -> None:
+        pass
+
+    def make_room(self, size: int) -> None:
+        pass
+
+    def _usual_interpreter(self, manifest: dict[str, Any]) -> Message:
+        wanted = [Runtime(**each) for each in manifest.get("runtimes", [])]
+        own = runtimes.own_python(wanted, self._facts)
+        return {"python": own or environments.python(manifest["environment"])}
+
+
+class BoardConnection(Connection):
+    """Files go into the board's store. Until it is acquired, nothing is written or locked."""
+
+    def receive(self) -> Message:
+        with off_the_host():
+            message = super().receive()
+            while "waiting" in message:
+                with waiting(f"{message['waiting']} on {self._transport.label}"):
+                    super().receive()  # sent when the wait is over
+                message = super().receive()
+            return message
+
+    def acquire(self, facts: dict[str, Any]) -> None:
+        driver, workdir = self._transport.driver, self._transport.workdir
+        assert workdir, "only the host has none"
+        self.session.acquire(workdir)
+        ours = self._deliver(
+            Bundle.of_folder(environments.SCRIPTS, device_side_code()), "edgebench's agent"
+        )
+        self._python = self.session.initialize([ours, *self._send_plugins([driver])])["python"]
+        self._facts = self.session.probe(driver, list(facts["runtimes"]), workdir)["facts"]
+        for name, found in self._facts.items():
+            if found != facts.get(name):
+                raise Transient(
+                    f"the board's {name} is now {found}, and was {facts.get(name)} when probed"
+                )
+
+    def install(self, runtime: runtimes.Choice) -> Message:
+        path = [self.send(runtime.folder)] if runtime.folder else []
+        return {"python": self._python, "path": path}
+
+    def send(self, folder: Path, without: Collection[str] = ()) -> str:
+        files = filter(Path.is_file, folder.rglob("*"))
+        wanted = [file for file in files if str(file.relative_to(folder)) not in without]
+        return self._deliver(Bundle.of_folder(folder, wanted), str(folder))
+
+    def send_file(self, bundle: Bundle, pin: bool = True) -> str:
+        return f"{self._deliver(bundle, str(bundle.files[0]), pin)}/{bundle.listing[0][0]}"
+
+    def with_plugins(self, interpreter: Message, modules: Iterable[str]) -> Message:
+        return interpreter | {"path": [*self._send_plugins(modules), *interpreter.get("path", [])]}
+
+    def expect(self, bundles: Iterable[Bundle]) -> None:
+        self.session.expect([bundle.digest for bundle in bundles])
+
+    def make_room(self, size: int) -> None:
+        self.session.make_room(size)
+
+    def _usual_interpreter(self, manifest: dict[str, Any]) -> Message:
+        runtime = runtimes.of_manifest(manifest, self._facts)
+        print(f"using {runtime}")
+        built_with = manifest.get("built_with") or {runtime.module: runtime.version}
+        return self.install(runtime) | {"hints": runtime.hints(built_with)}
+
+    def _send_plugins(self, modules: Iterable[str]) -> list[str]:
+        if not (files := plugin_code(modules)):
+            return []
+        bundle = Bundle.of_folder(environments.import_path()[-1], files)
+        return [self._deliver(bundle, "a plug-in's code")]
+
+    def _deliver(self, bundle: Bundle, what: str, pin: bool = True) -> str:
+        if path := self.session.find(bundle.digest, bundle.size, pin)["path"]:
+            return path
+        print(f"sending {bundle.size:,} bytes: {what}")
+        reply = self.session.receive(bundle.digest, bundle.listing)
+        for chunk in bundle.chunks():
+            reply = self.ask("chunk", payload=chunk)
+        return reply["path"]
+
+
+@contextmanager
+def open_connection(transport: Transport, limit_s: float | None = None) -> Iterator[Connection]:
+    with transport.start_agent(limit_s) as link:
+        yield (HostConnection if transport.is_host else BoardConnection)(link, transport)
+
+
+@contextmanager
+def connect(
+    settings: Settings | None = None, facts: dict[str, Any] | None = None
+) -> Iterator[Connection]:
+    """For a job, which has the device to itself meanwhile. Without settings, it is the host."""
+    with open_connection(from_settings(settings)) as connection:
+        connection.acquire(facts or {})
+        yield connection
+
+
+def save_chunk(message: Message, folder: Path) -> None:
+    """Of a file that a worker sends."""
+    with (folder / Path(message["file"]).name).open("ab") as file:
+        file.write(message.get("payload", b""))
