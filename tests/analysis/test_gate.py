@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from edgebench.analysis.intervals import geometric_mean
-from edgebench.analysis.regression.summaries import read_summary
+from edgebench.analysis.regression.summaries import MAPPINGS, NEEDED, NUMBERS, read_summary
 from edgebench.api.row import as_row
 from edgebench.errors import Failed
 from edgebench.files import read_json
@@ -163,6 +163,12 @@ def test_an_earlier_file_without_its_preprocessing_is_comparable_if_the_referenc
 def test_an_earlier_file_without_intervals_is_not_judged_on_quality(gate):
     text = gate(variant(quality_delta=None), variant())["text"]
     assert "Quality is not compared, as the earlier file lacks its intervals" in text
+
+
+@pytest.mark.parametrize("lacking", [name for name in (*NUMBERS, *MAPPINGS) if name not in NEEDED])
+def test_an_earlier_file_may_lack_any_figure_that_is_not_needed(gate, lacking):
+    outcome = gate(variant(**{lacking: None}), variant(slower=1.3, size_bytes=2e6))
+    assert "size +100.0 %" in outcome["text"]
 
 
 def test_a_gate_that_compared_nothing_fails(gate):

@@ -12,6 +12,8 @@ FALSE_ALARMS = 0.05  # for each kind of loss, shared out among the variants
 WITHIN_BUDGET = ("shown", "likely")
 PAIRED = ("quality_delta", "delta_low", "delta_high")
 UNPAIRED = ("quality", "quality_low", "quality_high")
+LATENCY = ("latency_ms", "latency_low_ms", "latency_high_ms")
+YARDSTICKS = ("yardsticks", "yardsticks_low", "yardsticks_high")
 ROUNDING = 2e-4  # of a quality that a spreadsheet saved with four decimals
 
 State = Literal["worse", "unsure", "same", "maybe better", "better", "not compared"]
@@ -57,10 +59,10 @@ class Judge:
     def speed(self, old: Columns, new: Columns) -> Judgement:
         if why := _why_times_differ(old, new):
             return Judgement("not compared", basis=why)
-        by_clock = self._slowdown(old, new, "latency_ms", "latency_low_ms", "latency_high_ms")
+        by_clock = self._slowdown(old, new, *LATENCY)
         if not _share_a_yardstick(old, new):
             return by_clock._replace(basis="by the clock")
-        judged = self._slowdown(old, new, "yardsticks", "yardsticks_low", "yardsticks_high")
+        judged = self._slowdown(old, new, *YARDSTICKS)
         if old["yardstick"] == new["yardstick"]:
             return judged
         # The yardstick's own speed may have changed, so the clock must agree.
@@ -191,7 +193,7 @@ def _differs(old: Columns, new: Columns, column: str) -> bool:
 
 
 def _why_times_differ(old: Columns, new: Columns) -> str | None:
-    if not (old["hardware"] and old["rounds"] and old["latency_low_ms"]):
+    if not (old["hardware"] and _knows(old, "batch", "rounds", *LATENCY)):
         return "the earlier file does not describe its device and its timing"
     if old["hardware"] != new["hardware"]:
         return "the devices differ"
@@ -201,6 +203,9 @@ def _why_times_differ(old: Columns, new: Columns) -> str | None:
 def _share_a_yardstick(old: Columns, new: Columns) -> bool:
     """It tells the speed of so many CPU threads, and nothing of an accelerator."""
     on_the_cpu = not (old["offload_share"] or new["offload_share"])
-    return bool(old["yardsticks"] and new["yardsticks"] and on_the_cpu) and (
-        old["threads"] == new["threads"]
-    )
+    has_one = _knows(old, *YARDSTICKS) and _knows(new, *YARDSTICKS)
+    return has_one and on_the_cpu and old["threads"] == new["threads"]
+
+
+def _knows(row: Columns, *columns: str) -> bool:
+    return all((cell(row, column) or 0) > 0 for column in columns)
