@@ -16,7 +16,8 @@ import yaml
 from common import PROJECT, Targets
 
 sys.path.insert(0, str(PROJECT / "scripts"))
-from edgebench.api.backend import USUAL_PRECISIONS, Order
+from edgebench.api.backend import BuildRequest
+from edgebench.api.precision import PRECISIONS, USUAL_PRECISIONS
 from edgebench.backends.tvm.cuda.build import build
 from edgebench.backends.tvm.cuda.readback import macs_by_precision
 from edgebench.backends.tvm.device.nvcc import CUBIN, SOURCE
@@ -54,7 +55,7 @@ def compile_one(graph: Path, variant: str, targets: Targets) -> None:
     precision, start = variant.partition("/")[2], time.monotonic()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        build(Order(graph, folder, ORIN, precision, {"target": "cuda"}))
+        build(BuildRequest(graph, folder, ORIN, PRECISIONS[precision], {"target": "cuda"}))
         macs = macs_by_precision(folder, folder)
         kernels = (folder / SOURCE).read_text().count("__global__") // 2  # declared, then defined
         size = (folder / CUBIN).stat().st_size

@@ -6,6 +6,7 @@ EDGEBENCH_DATA=/data PYTHONPATH=scripts python benchmarks/tensorrt_graphs.py FOL
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -13,7 +14,8 @@ import onnx
 from common import Targets, run_study
 from edgebench import paths
 from edgebench.agent.feeds import Feeds
-from edgebench.api.backend import Order
+from edgebench.api.backend import BuildRequest
+from edgebench.api.precision import PRECISIONS
 from edgebench.api.tensors import Array
 from edgebench.backends.tensorrt.device import files
 from edgebench.backends.tensorrt.editing import Editor, Nodes
@@ -65,10 +67,10 @@ def main(folder: Path, name: str) -> None:
     reference, targets = answers(result(paths.SIMPLIFIED)), Targets()
     print(f"{name} on {len(labels)} images: top-1 {np.mean(reference == labels):.1%}")
     for what, (version, precision, options, allowed) in BUILDS.items():
-        facts = {"runtimes": {"tensorrt": version}, "runtimes.tensorrt": version}
+        facts: Any = {"runtimes": {"tensorrt": version}, "runtimes.tensorrt": version}
         graph, recipe = (
             result(paths.SIMPLIFIED),
-            BACKEND.with_options(options).recipe(precision, facts),
+            BACKEND.with_options(options).recipe(PRECISIONS[precision], facts),
         )
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             work = Path(scratch)
@@ -84,10 +86,15 @@ def main(folder: Path, name: str) -> None:
                     settings=settings,
                 ).run()
                 graph = work / "q.onnx"
-            order = Order(
-                graph, work, facts, precision, interface=read_json(interface), ranges=ranges
+            request = BuildRequest(
+                graph,
+                work,
+                facts,
+                PRECISIONS[precision],
+                interface=read_json(interface),
+                ranges=ranges,
             )
-            prepare(order, Target(facts, options))
+            prepare(request, Target(facts, options))
             if (work / files.CALIBRATION).exists():
                 round_as_cached(work / files.GRAPH, read_cache(work / files.CALIBRATION).scales)
             given = answers(work / files.GRAPH)

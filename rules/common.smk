@@ -20,5 +20,5 @@ wildcard_constraints:
     device=one_of(study.devices),
     sweep=one_of(study.sweeps),
     graph=one_of(routes.graphs),
-    format=r"\w+",
+    format=r"[\w.]+",
     size=r"\d+",

@@ -35,7 +35,7 @@ print(json.dumps([fed[0, :, [0, 16], 0].tolist(), pipeline.postprocess(table, im
 def test_python_3_6_letterboxes_an_image_and_puts_its_boxes_back(tmp_path):
     python = bare_python("3.6", tmp_path / "python")
     platform = wheels.Platform.of(probe() | {"python": "3.6"})
-    with_numpy = wheels.fetch([wheels.Runtime("PIL", PILLOW.wheel)], ENVIRONMENT, platform)
+    with_numpy = wheels.fetch([wheels.RuntimePackage("PIL", PILLOW.wheel)], ENVIRONMENT, platform)
     (tmp_path / "frames").mkdir()
     Image.new("RGB", (64, 32), (255, 0, 51)).save(tmp_path / "frames/0.png")
     geometry = {"height": 32, "width": 32, "depth": 3, "resize": "letterbox", "anchor": "center"}
@@ -62,7 +62,7 @@ def test_python_3_6_letterboxes_an_image_and_puts_its_boxes_back(tmp_path):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_a_deployed_runtime_names_no_module_that_it_lacks(tmp_path, backend):
-    write_library(tmp_path, BACKENDS[backend].module("runtime"), [])
+    write_library(tmp_path, BACKENDS[backend].runtime, [])
     code = "\n".join(file.read_text() for file in tmp_path.rglob("*.py"))
     assert "from edgebench" not in code
     imports = [line.split()[1] for line in code.splitlines() if "from inference." in line]

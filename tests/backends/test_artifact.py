@@ -13,14 +13,14 @@ def test_an_empty_model_gets_no_manifest(tmp_path):
     artifact.mkdir()
     (graph := tmp_path / "empty.tflite").touch()
     write_json(interface := tmp_path / "interface.json", {"quantized": False})
-    builder, manifest = backend.module("build"), backend.deployment()
+    compiler, manifest = backend.compiler, backend.deployment()
     with pytest.raises(Failed, match=r"left model\.tflite empty"):
         CompileRequest(
             graph=graph,
             interface=interface,
             artifact=artifact,
             precision="fp32",
-            builder=builder,
+            compiler=compiler,
             target={},
             manifest=manifest,
         ).run()

@@ -1,6 +1,5 @@
 """ONNX Runtime's and LiteRT's own profilers, on networks that they fuse and rename."""
 
-import importlib
 import os
 import subprocess
 from pathlib import Path
@@ -54,9 +53,9 @@ class Profiles:
         return Network(self._root / name / "simplified.onnx")
 
     def read(self, name, precision, network=None):
-        evidence = self._root / name / f"{self.backend}-{precision}-profile"
-        reader = importlib.import_module(BACKENDS[self.backend].module("profile"))
-        return reader.read_profile(evidence, None, network or self.network(name))
+        traces = self._root / name / f"{self.backend}-{precision}-profile"
+        reader = BACKENDS[self.backend].profile_reader.load()
+        return reader.read_profile(traces, None, network or self.network(name))
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ import pytest
 from onnx.helper import make_node
 
 from edgebench.analysis.layers.network import Network
+from edgebench.api.precision import FP32
 from edgebench.backends.iree.device.timeline import TRANSFER, mean_steps
 from edgebench.backends.registry import BACKENDS
 from edgebench.engine import environments
@@ -24,9 +25,9 @@ BUILD_FOR_A_PI = """
 import sys
 from pathlib import Path
 from edgebench.backends.iree.build import build
-from edgebench.api.backend import Order
+from edgebench.api.backend import BuildRequest
 facts = {"arch": "aarch64", "cpu": "Cortex-A72", "isa": ["asimd"]}
-build(Order(*map(Path, sys.argv[1:]), facts))
+build(BuildRequest(*map(Path, sys.argv[1:]), facts))
 """
 
 
@@ -103,7 +104,7 @@ def test_it_compiles_for_the_facts_and_not_for_the_host(variants, tmp_path):
     flags = " ".join(read_json(tmp_path / "model.json")["flags"])
     assert "cpu=cortex-a72" in flags
     assert "-dotprod" in flags
-    assert "not for riscv64" in BACKENDS["iree"].why_not("fp32", {"arch": "riscv64"})
+    assert "not for riscv64" in BACKENDS["iree"].why_not(FP32, {"arch": "riscv64"})
 
 
 def dispatch(run, index, name, start_ms, end_ms):

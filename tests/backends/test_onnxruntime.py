@@ -4,7 +4,8 @@ import pytest
 from onnx import helper
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
-from edgebench.api.backend import Order
+from edgebench.api.backend import BuildRequest
+from edgebench.api.precision import INT8
 from edgebench.backends.onnxruntime.build import build
 from edgebench.backends.onnxruntime.readback import macs_by_precision
 from edgebench.backends.onnxruntime.runtime import Session
@@ -27,7 +28,7 @@ INPUTS = {"x": np.random.default_rng(0).random((1, 32), np.float32)}
     ],
 )
 def test_weights_lose_a_bit_only_where_products_would_saturate(arch, isa, reduced):
-    assert cpu_recipe("int8", {"arch": arch, "isa": isa}).settings == {"reduce_range": reduced}
+    assert cpu_recipe(INT8, {"arch": arch, "isa": isa}).settings == {"reduce_range": reduced}
 
 
 class OneBatch(CalibrationDataReader):
@@ -53,7 +54,7 @@ def test_a_layer_left_in_float_is_read_back_as_float(tmp_path, op):
     graph = networks.model(nodes, {"x": [1, 32]}, {"y": [1, 4]}, weights)
     options = {"activation_type": QuantType.QUInt8, "nodes_to_exclude": ["second"]}
     quantize_static(graph, tmp_path / "model.onnx", OneBatch(), **options)
-    Session(tmp_path, threads=1).write_evidence(tmp_path, INPUTS)
+    Session(tmp_path, threads=1).write_trace(tmp_path, INPUTS)
     assert macs_by_precision(tmp_path, tmp_path) == {"int8": 32 * 16, "fp32": 16 * 4}
 
 
@@ -71,7 +72,7 @@ def test_an_artifact_declares_the_oldest_versions_that_define_it(tmp_path, op, g
     graph = networks.model(nodes, {"x": shape}, {"y": shape}, opset=given[0])
     graph.ir_version = given[1]
     graph.opset_import.append(helper.make_opsetid("ai.onnx.ml", 5))
-    build(Order(networks.save(graph, tmp_path / "graph.onnx"), tmp_path, FACTS))
+    build(BuildRequest(networks.save(graph, tmp_path / "graph.onnx"), tmp_path, FACTS))
     built = onnx.load(tmp_path / "model.onnx")
     assert (*(each.version for each in built.opset_import), built.ir_version) == declared
     onnx.checker.check_model(built, full_check=True)
@@ -87,7 +88,7 @@ def test_a_profile_without_shapes_gives_the_same_count(tmp_path, network):
     for number, node in enumerate(model.graph.node):
         node.name = str(number)
     networks.save(model, tmp_path / "model.onnx")
-    Session(tmp_path, 1).write_evidence(tmp_path, {"x": np.ones((1, 3, 8, 8), np.float32)})
+    Session(tmp_path, 1).write_trace(tmp_path, {"x": np.ones((1, 3, 8, 8), np.float32)})
     expected = macs_by_precision(tmp_path, tmp_path)
     events = read_json(tmp_path / "profile.json")
     for event in events:

@@ -1,6 +1,5 @@
 """The CUDA and TensorRT providers, against the stand-in of support/ort_gpu."""
 
-import importlib
 import pkgutil
 import re
 import sys
@@ -11,6 +10,7 @@ import onnxruntime
 import pytest
 from onnx import TensorProto, helper
 
+from edgebench.api.precision import PRECISIONS
 from edgebench.backends.onnxruntime.device import causes
 from edgebench.backends.onnxruntime.gpu.readback import macs_by_precision, placement
 from edgebench.backends.onnxruntime.readback import read_profile
@@ -69,7 +69,7 @@ class Bench:
     def order(self, provider, precision="fp32", facts=ORIN, **options):
         self.backend = backend_with(provider=provider, **options)
         graph = networks.save(self.network, self.folder / "graph.onnx")
-        recipe = self.backend.recipe(precision, facts)
+        recipe = self.backend.recipe(PRECISIONS[precision], facts)
         if recipe.function:
             more = (
                 {"ranges": self._ranges(graph), "float_head": False} if recipe.calibrates_on else {}
@@ -83,7 +83,7 @@ class Bench:
             "interface": self.folder / "interface.json",
             "artifact": self.artifact,
             "precision": precision,
-            "builder": self.backend.module("build"),
+            "compiler": self.backend.compiler,
             "target": facts,
             "manifest": self.backend.deployment(),
         }
@@ -93,10 +93,10 @@ class Bench:
         return read_json(self.artifact / "manifest.json")
 
     def session(self):
-        return importlib.import_module(self.backend.module("runtime")).Session(self.artifact, 1)
+        return self.backend.runtime.load().Session(self.artifact, 1)
 
     def read_back(self):
-        self.session().write_evidence(self.folder, self.inputs)
+        self.session().write_trace(self.folder, self.inputs)
         return macs_by_precision(self.folder, self.artifact), placement(self.folder, self.artifact)
 
     def engines_built(self):
@@ -159,7 +159,7 @@ def test_the_cpu_provider_is_the_plain_backend():
 )
 def test_what_a_gpu_cannot_have_is_unsupported(provider, sm, refused):
     backend, facts = backend_with(provider=provider), {"gpu": sm and {"name": "GPU", "sm": sm}}
-    reasons = {each: backend.why_not(each, facts) for each in backend.precisions}
+    reasons = {each.name: backend.why_not(each, facts) for each in backend.precisions}
     assert {each for each, reason in reasons.items() if reason} == set(refused)
     assert all(cause in reasons[each] for each, cause in refused.items())
 

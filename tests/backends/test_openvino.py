@@ -8,6 +8,7 @@ from onnx.helper import make_node
 
 from edgebench.analysis.layers.layers_csv import tabulate
 from edgebench.analysis.layers.network import Network
+from edgebench.api.precision import BF16
 from edgebench.backends.registry import BACKENDS
 from edgebench.engine import environments
 from quantization.sensitivity.variants import measure, rows_of, sqnr_of_outputs
@@ -17,7 +18,7 @@ from support.block import block_net, check_block, convolution
 from support.onnx_files import noise
 
 OPENVINO = BACKENDS["openvino"]
-HAS_BF16 = OPENVINO.why_not("bf16", chain.FACTS) is None
+HAS_BF16 = OPENVINO.why_not(BF16, chain.FACTS) is None
 HAS_FP16 = not {"avx512_fp16", "asimdhp"}.isdisjoint(chain.FACTS["isa"])
 
 
@@ -81,14 +82,14 @@ def test_what_an_integer_graph_leaves_in_float_is_fp32(variants):
 def test_bf16_has_a_roof_and_its_errors_are_those_of_the_real_run(variants):
     variant = variants["block", "bf16"]
     assert check_block(variant, "bf16").cpu_gops["bf16"] > 0
-    rows = rows_of(measure(variant.folder, "bf16", OPENVINO.module("errors")))
+    rows = rows_of(measure(variant.folder, "bf16", OPENVINO.rounding_reader))
     assert 35 < sqnr_db(variant) < 65
     assert float(rows["y"]["sqnr_db"]) == pytest.approx(sqnr_db(variant), abs=4)
 
 
 def test_errors_csv_knows_that_a_gate_is_not_rounded(variants):
     variant = variants["block", "int8"]
-    reader, quantized = OPENVINO.module("errors"), variant.work / "simplified.onnx"
+    reader, quantized = OPENVINO.rounding_reader, variant.work / "simplified.onnx"
     own = rows_of(measure(variant.folder, "own", reader, quantized=quantized))
     shared = rows_of(measure(variant.folder, "shared", quantized=quantized))
     assert (own["d"]["note"], shared["d"]["note"]) == ("not rounded", "")
@@ -123,7 +124,7 @@ def test_a_missing_operator_is_named(variants):
     ],
 )
 def test_bf16_needs_a_backend_and_a_cpu_that_have_it(backend, isa, reason):
-    found = BACKENDS[backend].why_not("bf16", {"arch": "x86_64", "cpu": "Pentium", "isa": isa})
+    found = BACKENDS[backend].why_not(BF16, {"arch": "x86_64", "cpu": "Pentium", "isa": isa})
     assert found is None if reason is None else reason in found
 
 
@@ -137,4 +138,4 @@ def test_telemetry_is_neither_installed_nor_loaded_where_a_board_has_it(tmp_path
         return subprocess.check_output(command, env=environments.child_variables(), text=True)
 
     assert "loaded" in printed_by("openvino")
-    assert printed_by(OPENVINO.module("runtime")) == ""
+    assert printed_by(OPENVINO.runtime) == ""

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
-from edgebench.api.backend import Order
+from edgebench.api.backend import BuildRequest
 from edgebench.backends.tvm.cuda import readback
 from edgebench.backends.tvm.cuda.build import build
 from edgebench.backends.tvm.cuda.kernels import function
@@ -40,7 +40,7 @@ def gpu(tmp_path_factory):
 
 def built(graph, facts=FACTS, **options):
     folder = Path(mkdtemp(dir=graph.parent))
-    build(Order(graph, folder, facts, options={"target": "cuda", "nvcc": NVCC, **options}))
+    build(BuildRequest(graph, folder, facts, options={"target": "cuda", "nvcc": NVCC, **options}))
     return folder
 
 

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from edgebench.api.backend import Order
+from edgebench.api.backend import BuildRequest
+from edgebench.api.precision import PRECISIONS
 from edgebench.backends.tvm.cuda import libraries, readback
 from edgebench.backends.tvm.cuda.build import build
 from edgebench.backends.tvm.cuda.lowering import lower
@@ -12,7 +13,7 @@ from edgebench.backends.tvm.cuda.settings import Settings
 from edgebench.backends.tvm.device import cuda_compiler
 from edgebench.devices.connection import connect
 from edgebench.errors import Failed, Unsupported
-from edgebench.stages.compile_on_device import DeviceWorkshop
+from edgebench.stages.compile_on_device import DeviceBuilder
 from support.cuda_on_cpu import FACTS, NVCC, CudaOnCpu
 from support.cuda_on_cpu.own_build import python_with
 from support.tvm_nets import CLASSIFIER_MACS, Net, assert_like_reference, classifier
@@ -28,8 +29,12 @@ def check(tmp_path):
         options = {"target": "cuda", "libs": libs, "device_nvcc": NVCC}
         artifact.mkdir()
         with connect() as host:
-            device = DeviceWorkshop(host, {"python": str(python)})
-            built = build(Order(graph, artifact, FACTS, net.precision, options, device=device))
+            device = DeviceBuilder(host, {"python": str(python)})
+            built = build(
+                BuildRequest(
+                    graph, artifact, FACTS, PRECISIONS[net.precision], options, device=device
+                )
+            )
         assert_like_reference(net, graph, CudaOnCpu(tmp_path).run(artifact, net.feeds, python)[0])
         placed = readback.placement(artifact, artifact)
         return built, readback.macs_by_precision(artifact, artifact), placed
@@ -103,7 +108,7 @@ def test_a_build_that_does_not_fit_is_named(tmp_path):
         net = Net()
         graph = net.save(tmp_path, net.op("Relu", net.input(2, 3)))
         options = {"target": "cuda", "libs": ["cublas", "cudnn"]}
-        build(Order(graph, tmp_path, FACTS, options=options, device=Answering(answer)))
+        build(BuildRequest(graph, tmp_path, FACTS, options=options, device=Answering(answer)))
 
     def wheel(libs):
         return cuda_compiler.inspect(tmp_path, libs)

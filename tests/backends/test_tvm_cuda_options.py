@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from edgebench.agent import installed
+from edgebench.api.precision import FP16, PRECISIONS
 from edgebench.engine.environments import LOCKS
 from edgebench.errors import ConfigError
 from edgebench.study.backends import build_backend
@@ -52,7 +53,7 @@ def test_options_that_cannot_apply_are_refused(options, complaint):
     ],
 )
 def test_what_cannot_exist(options, precision, device, reason):
-    assert reason in backend(target="cuda", **options).why_not(precision, device)
+    assert reason in backend(target="cuda", **options).why_not(PRECISIONS[precision], device)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +67,7 @@ def test_what_cannot_exist(options, precision, device, reason):
     ],
 )
 def test_obstacles_come_with_their_fix(options, device, obstacle):
-    told = backend(target="cuda", **options).host_obstacle(device)
+    told = backend(target="cuda", **options).missing_prerequisite(device)
     assert obstacle in told
     assert "`device_nvcc" in told or "`python`" in told
 
@@ -81,8 +82,8 @@ def test_obstacles_come_with_their_fix(options, device, obstacle):
 )
 def test_what_can_be_built(options, device, builds_on_device):
     configured = pickle.loads(pickle.dumps(backend(target="cuda", **options)))
-    assert configured.why_not("fp16", device) is None
-    assert configured.host_obstacle(device) is None
+    assert configured.why_not(FP16, device) is None
+    assert configured.missing_prerequisite(device) is None
     assert configured.builds_on_device == builds_on_device
     assert configured.python == options.get("python")
 

@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from edgebench.api.backend import Order
+from edgebench.api.backend import BuildRequest
 from edgebench.backends.tvm.build import build
-from edgebench.backends.tvm.linker import find_linker, linker_obstacle
+from edgebench.backends.tvm.linker import find_linker, missing_linker
 from edgebench.errors import Failed, Unsupported
 from support.tvm_nets import Net
 
@@ -53,7 +53,7 @@ def test_the_library_needs_no_more_than_glibc_2_27(graph, monkeypatch, arch, pro
     if not shutil.which(program):
         pytest.skip(f"{program} is missing")
     monkeypatch.setenv(f"EDGEBENCH_LINKER_{arch.upper()}", program)
-    build(Order(graph, graph.parent, facts(arch)))
+    build(BuildRequest(graph, graph.parent, facts(arch)))
     elf = subprocess.check_output(["readelf", "-aW", graph.parent / "model.so"], text=True)
     assert {"x86_64": "X86-64", "aarch64": "AArch64"}[arch] in elf
     assert "UND expf@GLIBC_2.27" in elf
@@ -76,9 +76,9 @@ def test_the_library_needs_no_more_than_glibc_2_27(graph, monkeypatch, arch, pro
 def test_a_missing_linker_is_named_before_compiling(tmp_path, monkeypatch, arch, variable, advice):
     monkeypatch.setenv(variable, str(tmp_path / "nowhere"))
     with pytest.raises(Failed) as failure:
-        build(Order(tmp_path / "unread.onnx", tmp_path, facts(arch)))
+        build(BuildRequest(tmp_path / "unread.onnx", tmp_path, facts(arch)))
     assert advice in str(failure.value)
-    assert linker_obstacle(facts(arch)) == str(failure.value)
+    assert missing_linker(facts(arch)) == str(failure.value)
 
 
 def test_the_hosts_compiler_is_not_taken_for_another_architecture(tmp_path, monkeypatch):
@@ -88,20 +88,20 @@ def test_the_hosts_compiler_is_not_taken_for_another_architecture(tmp_path, monk
     monkeypatch.setenv("CXX", "mine")
     assert find_linker(NATIVE).program == str(tmp_path / "mine")
     assert find_linker(FOREIGN).program == str(tmp_path / "ld.lld")
-    assert linker_obstacle(facts(FOREIGN)) is None
+    assert missing_linker(facts(FOREIGN)) is None
 
 
 def test_a_linker_for_the_wrong_architecture_is_named(graph, monkeypatch):
     monkeypatch.setenv(FOREIGN_VARIABLE, "g++")
     with pytest.raises(Failed, match=rf"g\+\+ could not link for {FOREIGN} .*{FOREIGN_VARIABLE}"):
-        build(Order(graph, graph.parent, facts(FOREIGN)))
+        build(BuildRequest(graph, graph.parent, facts(FOREIGN)))
 
 
 def test_32_bit_arm_is_unsupported_whatever_is_installed(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert linker_obstacle(facts("armv7l")) is None
+    assert missing_linker(facts("armv7l")) is None
     with pytest.raises(Unsupported, match=r"64-bit .* not for armv7l"):
-        build(Order(tmp_path / "unread.onnx", tmp_path, facts("armv7l")))
+        build(BuildRequest(tmp_path / "unread.onnx", tmp_path, facts("armv7l")))
 
 
 @pytest.mark.parametrize("damage", [': > "$out"', 'truncate -s -100 "$out"', 'rm "$out"'])
@@ -114,4 +114,4 @@ def test_a_linker_that_leaves_no_whole_library_fails_the_build(graph, monkeypatc
     linker.chmod(0o755)
     monkeypatch.setenv("CXX", str(linker))
     with pytest.raises(Failed, match="wrote no whole library"):
-        build(Order(graph, graph.parent, facts(NATIVE)))
+        build(BuildRequest(graph, graph.parent, facts(NATIVE)))

@@ -13,10 +13,10 @@ import pytest
 from tvm.target import Target, codegen
 
 from edgebench.agent.processor import ARM_CORES
-from edgebench.api.backend import Order
+from edgebench.api.backend import BuildRequest
 from edgebench.backends.tvm.build import build, compile_graph
 from edgebench.backends.tvm.cpu import Cpu
-from edgebench.backends.tvm.linker import linker_obstacle
+from edgebench.backends.tvm.linker import missing_linker
 from edgebench.backends.tvm.spec import BACKEND
 from edgebench.devices import wheels
 from edgebench.engine.environments import SCRIPTS
@@ -29,7 +29,7 @@ from edgebench.backends.tvm.runtime import Session
 cases = pickle.load(sys.stdin.buffer)
 pickle.dump([Session(folder, threads=2).run(feeds) for folder, feeds in cases], sys.stdout.buffer)
 """
-OBSTACLE = arm_board.obstacle() or linker_obstacle({"arch": "aarch64"})
+OBSTACLE = arm_board.obstacle() or missing_linker({"arch": "aarch64"})
 PROBE = "import json; from edgebench.agent.probe import probe; print(json.dumps(probe()))"
 
 
@@ -57,13 +57,13 @@ def facts_of(core):
 
 
 def run_all(core, cases):
-    runtime = wheels.fetch(BACKEND.runtimes, "tvm", wheels.Platform.of(facts_of(core)))
+    runtime = wheels.fetch(BACKEND.packages, "tvm", wheels.Platform.of(facts_of(core)))
     return pickle.loads(on_board(core, RUN_ALL, pickle.dumps(cases), [runtime.folder]))
 
 
 def built(net, folder, outputs, facts):
     folder.mkdir()
-    build(Order(net.save(folder, *outputs), folder, facts))
+    build(BuildRequest(net.save(folder, *outputs), folder, facts))
     return folder, net.feeds
 
 

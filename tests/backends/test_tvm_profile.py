@@ -9,7 +9,7 @@ from onnx import TensorProto, helper
 
 from edgebench.analysis.layers.layers_csv import tabulate
 from edgebench.analysis.layers.network import Network
-from edgebench.api.backend import Order
+from edgebench.api.backend import BuildRequest
 from edgebench.backends.tvm import build as cpu
 from edgebench.backends.tvm.cuda import build as cuda
 from edgebench.backends.tvm.cuda import readback
@@ -22,7 +22,7 @@ from edgebench.backends.tvm.runtime import DESCRIPTION, Session
 from edgebench.devices.connection import connect
 from edgebench.files import write_json
 from edgebench.quantization.quantize import to_fp16
-from edgebench.stages.compile_on_device import DeviceWorkshop
+from edgebench.stages.compile_on_device import DeviceBuilder
 from support import networks
 from support.cuda_on_cpu import FACTS, NVCC, CudaOnCpu
 from support.cuda_on_cpu.own_build import python_with
@@ -70,7 +70,7 @@ def table_of(artifact, simplified):
 def profiled(graph, feeds, simplified=None, **options):
     artifact = graph.parent / "artifact"
     artifact.mkdir()
-    cpu.build(Order(graph, artifact, HOST, options=options))
+    cpu.build(BuildRequest(graph, artifact, HOST, options=options))
     session = Session(artifact, threads=1)
     before = {name: each.copy() for name, each in session.run(feeds).items()}
     session.write_profile(artifact, feeds, runs=2)
@@ -182,7 +182,7 @@ def test_on_a_gpu_copies_and_unfused_steps_are_rows(tmp_path, gpu):
     to_fp16(simplified, graph := tmp_path / "fp16.onnx")
     (artifact := tmp_path / "artifact").mkdir()
     options = {"target": "cuda", "nvcc": NVCC, "data_layout": "NCHW", "opt_level": 0}
-    cuda.build(Order(graph, artifact, FACTS, options=options))
+    cuda.build(BuildRequest(graph, artifact, FACTS, options=options))
     outputs = gpu.profile(artifact, feeds, artifact)
     assert np.isfinite(outputs["tanh"]).all()
     layers, table = table_of(artifact, simplified)
@@ -205,8 +205,8 @@ def test_a_subgraph_of_a_library_is_one_row(tmp_path, gpu):
     python = python_with(tmp_path / "own", "tensorrt")
     options = {"target": "cuda", "libs": ["tensorrt"], "device_nvcc": NVCC}
     with connect() as host:
-        device = DeviceWorkshop(host, {"python": str(python)})
-        cuda.build(Order(graph, artifact, FACTS, options=options, device=device))
+        device = DeviceBuilder(host, {"python": str(python)})
+        cuda.build(BuildRequest(graph, artifact, FACTS, options=options, device=device))
     gpu.profile(artifact, feeds, artifact, python)
     layers, _ = table_of(artifact, graph)
     assert [layer.nodes for layer in layers] == [(), ("first", "relu", "second"), ()]

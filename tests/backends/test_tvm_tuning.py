@@ -11,7 +11,7 @@ import tvm
 from tvm import te
 
 from edgebench.agent.probe import probe
-from edgebench.api.backend import Order
+from edgebench.api.backend import BuildRequest
 from edgebench.backends.tvm import build as untuned
 from edgebench.backends.tvm import generic
 from edgebench.backends.tvm.cpu import Cpu
@@ -25,7 +25,7 @@ from edgebench.backends.tvm.tuning.build import build, database_folder, tune
 from edgebench.backends.tvm.tuning.tiles import tile_searches
 from edgebench.devices.connection import connect
 from edgebench.errors import ConfigError
-from edgebench.stages.compile_on_device import DeviceWorkshop
+from edgebench.stages.compile_on_device import DeviceBuilder
 from support.tvm_nets import STEP, Net
 
 pytestmark = pytest.mark.slow
@@ -36,7 +36,7 @@ CONDITIONS = {"threads": 1, "cpus": None, "clocks": None}
 @pytest.fixture
 def device():
     with connect() as host:
-        yield DeviceWorkshop(host, {"python": sys.executable}, dict(CONDITIONS))
+        yield DeviceBuilder(host, {"python": sys.executable}, dict(CONDITIONS))
 
 
 @pytest.fixture
@@ -53,25 +53,25 @@ def test_trials_are_kept_and_a_tuned_artifact_is_right(tmp_path, monkeypatch, de
     def tuned(name, trials):
         (tmp_path / name).mkdir()
         options = {"tune": trials}
-        order = Order(graph, tmp_path / name, facts, options=options, device=device)
-        return order, build(order)["notes"][0]
+        request = BuildRequest(graph, tmp_path / name, facts, options=options, device=device)
+        return request, build(request)["notes"][0]
 
     monkeypatch.setattr(bench, "LEAST_GAIN", math.inf)
-    order, note = tuned("first", 2)
+    request, note = tuned("first", 2)
     assert "ran 2 trials, and took 0 from its database. It sped up 0 of 1 " in note
 
-    with (database_folder(order) / "database_tuning_record.json").open("a") as records:
+    with (database_folder(request) / "database_tuning_record.json").open("a") as records:
         records.write('[0, [[["GetSBlock"')  # as a killed run leaves it
     monkeypatch.setattr(bench, "LEAST_GAIN", 0)
-    order, note = tuned("second", 4)
+    request, note = tuned("second", 4)
     assert "ran 2 trials, and took 2 from its database. It sped up 1 of 1 " in note
     (expected,) = onnxruntime.InferenceSession(graph).run(None, net.feeds)
-    (found,) = Session(order.folder, 1).run(net.feeds).values()
+    (found,) = Session(request.folder, 1).run(net.feeds).values()
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
-    kept = database_folder(order)
+    kept = database_folder(request)
     device.conditions["threads"] = 2
-    assert database_folder(order) != kept
+    assert database_folder(request) != kept
 
 
 @pytest.mark.parametrize("precision", ["fp32", "int8"])

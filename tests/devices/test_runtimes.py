@@ -1,6 +1,5 @@
 """The real runtimes on a device: old ones from wheels, a board's own, and their threads."""
 
-import importlib
 import os
 import sys
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ import onnxruntime
 import pytest
 
 from edgebench.agent.spawning import load_artifact, start_worker
+from edgebench.api.precision import INT8
 from edgebench.backends.registry import BACKENDS
 from edgebench.devices.connection import connect
 from edgebench.devices.deployment import Deployment, Inputs
@@ -98,12 +98,12 @@ def test_a_bare_old_python_gets_wheels_and_gives_the_hosts_answers(
     board, artifact = bare_board(python), built.artifact(backend, precision)
     with built.deployed(board, artifact) as deployment:
         actual = scores(deployment.outputs())
-        deployment.fetch_evidence(tmp_path)
+        deployment.fetch_trace(tmp_path)
     assert list(deployment.versions) == [expected]
     on_host = scores(np.load(artifact.with_name("outputs.npy"), allow_pickle=True))
     np.testing.assert_allclose(actual, on_host, atol={"fp32": 1e-5, "int8": 0.05}[precision])
     assert (actual.argmax(2) == built.labels).all() and (on_host.argmax(2) == built.labels).all()
-    readback = importlib.import_module(BACKENDS[backend].module("readback"))
+    readback = BACKENDS[backend].inspector.load()
     macs = readback.macs_by_precision(tmp_path, artifact)
     assert sum(macs.values()) == BATCH * networks.COLOUR_NET_MACS
     assert macs[precision] > 0.99 * sum(macs.values())
@@ -152,7 +152,7 @@ def test_an_own_runtime_that_is_replaced_changes_the_facts_and_a_broken_one_says
 
 def test_an_old_tflite_runtime_gets_dense_layers_that_it_computes_rightly():
     def per_channel(**own):
-        recipe = BACKENDS["litert"].recipe("int8", {"runtimes": own})
+        recipe = BACKENDS["litert"].recipe(INT8, {"runtimes": own})
         return recipe.settings.get("dense_per_channel", True)
 
     assert not per_channel(tflite_runtime="2.8.0")

@@ -3,19 +3,24 @@
 import shutil
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from importlib.metadata import version
 
 import pytest
 
-from edgebench.api.backend import FP32, Backend, Runtime
+from edgebench.api.backend import RuntimePackage
 from edgebench.backends.registry import BACKENDS
 from edgebench.devices import runtimes
 from edgebench.engine import environments
 from edgebench.errors import Failed, Transient, Unsupported
 from edgebench.files import sha256_of
 
-ENGINE = Runtime("engine", "engine", needs=("helper",), unused=("engine/compiler.*",))
-BACKEND = Backend("", "tool", lambda *_: FP32, (ENGINE, Runtime("old_engine", "old-engine")))
+ENGINE = RuntimePackage("engine", "engine", needs=("helper",), unused=("engine/compiler.*",))
+BACKEND = replace(
+    BACKENDS["iree"],
+    environment="tool",
+    packages=(ENGINE, RuntimePackage("old_engine", "old-engine")),
+)
 # The helper is needed on the board's architecture and Python, and not on the host's.
 REQUIRES = ["numpy", "extras", "helper; platform_machine == 'aarch64' and python_version < '3.9'"]
 WHEELS = [
@@ -66,7 +71,7 @@ def board(python="3.11.2", libc="glibc 2.36", arch="aarch64", **own):
 
 
 def choose(facts):
-    return runtimes.choose(BACKEND.runtimes, BACKEND.environment, facts)
+    return runtimes.choose(BACKEND.packages, BACKEND.environment, facts)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,8 @@ import pytest
 from onnx import helper
 from onnxruntime.quantization import QuantType
 
-from edgebench.api.backend import Order
+from edgebench.api.backend import BuildRequest
+from edgebench.api.precision import INT8
 from edgebench.backends.onnxruntime.build import build
 from edgebench.backends.onnxruntime.runtime import Session
 from edgebench.graph.saturation import UNSIGNED_NOTE, unsign_wide_weights
@@ -32,7 +33,7 @@ def weight_types(model):
 
 def built(model, facts, folder):
     (artifact := folder / "artifact").mkdir()
-    found = build(Order(networks.save(model, folder / "net.onnx"), artifact, facts, "int8"))
+    found = build(BuildRequest(networks.save(model, folder / "net.onnx"), artifact, facts, INT8))
     return found["notes"], weight_types(onnx.load(artifact / "model.onnx"))
 
 

@@ -144,7 +144,7 @@ def test_an_int8_file_keeps_its_integer_ends_and_runs_in_integers(outcomes, tmp_
     assert encodings == json.loads((outcome.folder / "encodings.json").read_text())
     session = runtime.Session(outcome.folder, threads=1)
     outcome.assert_expected(outcome.onnx_outputs(), tolerance=3)
-    session.write_evidence(tmp_path, outcome.tensors("inputs"))
+    session.write_trace(tmp_path, outcome.tensors("inputs"))
     assert list(readback.macs_by_precision(tmp_path, tmp_path)) == ["int8"]
 
 

@@ -3,7 +3,6 @@
 python -m support.apart BACKEND [FOLDER PRECISION]... is the side that runs there.
 """
 
-import importlib
 import sys
 import time
 from pathlib import Path
@@ -24,7 +23,7 @@ class Variant:
         self.found = read_json(self.work / "found.json")
 
     def profile(self, network):
-        reader = importlib.import_module(self.backend.module("profile"))
+        reader = self.backend.profile_reader.load()
         return reader.read_profile(self.work, self.work / "artifact", network)
 
 
@@ -45,7 +44,7 @@ def _examine(backend, precision, folder):
     found = chain.outcome_of(backend, precision, folder)
     if found["status"] == "ok":
         inputs = next(Feeds(folder / "inputs/calibration").batches())
-        runtime = importlib.import_module(backend.module("runtime"))
+        runtime = backend.runtime.load()
         session = runtime.Session(work / "artifact", THREADS)
         session.write_profile(work, inputs, RUNS)
         session.run(inputs)

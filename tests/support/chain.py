@@ -6,7 +6,6 @@ simplified.onnx, interface.json, ranges.json and inputs/, and gets BACKEND.json.
 One named `precisions` lists the only ones to build.
 """
 
-import importlib
 import platform
 import sys
 import traceback
@@ -15,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from edgebench.agent.feeds import Feeds
+from edgebench.api.precision import PRECISIONS
 from edgebench.backends.registry import BACKENDS
 from edgebench.errors import Unsupported
 from edgebench.files import write_json
@@ -27,13 +27,13 @@ FACTS = {"arch": platform.machine(), "cpu": "", "isa": Path("/proc/cpuinfo").rea
 
 def precisions(backend, folder):
     listed = folder / "precisions"
-    wanted = listed.read_text().split() if listed.exists() else backend.precisions
-    return [each for each in wanted if not backend.why_not(each, FACTS)]
+    wanted = listed.read_text().split() if listed.exists() else map(str, backend.precisions)
+    return [each for each in wanted if not backend.why_not(PRECISIONS[each], FACTS)]
 
 
 def graph_for(backend, precision, folder):
     """The recipe's. It is made once, so an environment without the quantizer can be handed it."""
-    graph, recipe = _float_graph(backend, folder), backend.recipe(precision, FACTS)
+    graph, recipe = _float_graph(backend, folder), backend.recipe(PRECISIONS[precision], FACTS)
     quantized = folder / f"{backend.environment}-{precision}" / graph.name
     if quantized.exists():
         return quantized
@@ -52,12 +52,12 @@ def run_variant(backend, precision, folder):
     artifact.mkdir(parents=True)
     graph = graph_for(backend, precision, folder)
     stages.compiling(backend, precision, FACTS, graph, interface, artifact).run()
-    session = importlib.import_module(backend.module("runtime")).Session(artifact, 1)
+    session = backend.runtime.load().Session(artifact, 1)
     batches = list(Feeds(folder / "inputs/calibration").batches())
     outputs = [session.run(batch) for batch in batches]
-    session.write_evidence(work, batches[0])
+    session.write_trace(work, batches[0])
     np.save(work / "outputs.npy", outputs)
-    macs = importlib.import_module(backend.module("readback")).macs_by_precision(work, artifact)
+    macs = backend.inspector.load().macs_by_precision(work, artifact)
     return {"status": "ok", "macs": macs, "outputs": str(work / "outputs.npy")}
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from edgebench.api.backend import ModelTraits
+from edgebench.api.precision import INT8
 from edgebench.files import read_json, write_json
 from edgebench.graph.interface import describe_interface
 from edgebench.graph.session import open_plain
@@ -70,8 +72,9 @@ class Chosen:
         return stages.at_recipe(recipe, "int8", *files, ranges=self.ranges, chosen=self.file)
 
     def compiled(self, backend, facts=FACTS):
-        backend, artifact = backend.for_choices or backend, Path(tempfile.mkdtemp(dir=self.folder))
-        recipe = backend.recipe("int8", facts)
+        backend = backend.for_model(ModelTraits("onnx", follows_choice=True))
+        artifact = Path(tempfile.mkdtemp(dir=self.folder))
+        recipe = backend.recipe(INT8, facts)
         manifest = backend.deployment() | {"recipe": recipe.description}
         files = self.quantized(recipe), self.interface, artifact
         stages.compiling(backend, "int8", facts, *files, manifest=manifest, chosen=self.file).run()

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from onnx import helper
 
-from edgebench.api.backend import Order
+from edgebench.api.backend import BuildRequest
+from edgebench.api.precision import PRECISIONS
 from edgebench.backends.tensorrt.prepare import prepare
 from edgebench.backends.tensorrt.spec import BACKEND
 from edgebench.backends.tensorrt.target import Target
@@ -93,7 +94,10 @@ class Network:
 
     def at_recipe(self, backend, precision, facts):
         """The graph for the `compile` stage, and an empty folder for its artifact."""
-        work, recipe = Path(tempfile.mkdtemp(dir=self.folder)), backend.recipe(precision, facts)
+        work, recipe = (
+            Path(tempfile.mkdtemp(dir=self.folder)),
+            backend.recipe(PRECISIONS[precision], facts),
+        )
         (work / "artifact").mkdir()
         files = self.graph, self.interface, work / "quantized.onnx"
         settings, ranges = {"float_head": self.is_detector}, self.folder / "ranges.json"
@@ -104,25 +108,25 @@ class Network:
         """What trtexec would be given, in a folder, and the description of its nodes."""
         facts = made_up_facts(version)
         graph, folder = self.at_recipe(BACKEND.with_options(options), precision, facts)
-        order = Order(
-            *(graph, folder, facts, precision, options),
+        request = BuildRequest(
+            *(graph, folder, facts, PRECISIONS[precision], options),
             interface=read_json(self.interface),
-            is_detector=self.is_detector,
+            float_head=self.is_detector,
             ranges=self.folder / "ranges.json",
         )
-        return folder, {each.name: each for each in prepare(order, Target(facts, options))[0]}
+        return folder, {each.name: each for each in prepare(request, Target(facts, options))[0]}
 
     def build(self, facts, precision, transport=None, **options):
         """The `compile` stage. Returns the artifact."""
         backend = BACKEND.with_options(options)
-        assert not backend.why_not(precision, facts)
+        assert not backend.why_not(PRECISIONS[precision], facts)
         graph, artifact = self.at_recipe(backend, precision, facts)
         target = {"gpu": facts["gpu"], "runtimes.tensorrt": facts["runtimes"]["tensorrt"]}
         stages.compiling(
             *(backend, precision, target, graph, self.interface, artifact),
             facts=facts,
             transport=transport,
-            is_detector=self.is_detector,
+            float_head=self.is_detector,
             ranges=self.folder / "ranges.json",
         ).run()
         return artifact

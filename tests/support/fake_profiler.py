@@ -29,9 +29,9 @@ class Session(BaseSession):
         (folder / "layers").write_text(json.dumps([name] * self.plan.get("layers", 1)))
 
 
-def read_profile(evidence, artifact, network):
+def read_profile(traces, artifact, network):
     from edgebench.api.profile import Layer, Profile
 
-    names = json.loads((evidence / "layers").read_text())
+    names = json.loads((traces / "layers").read_text())
     layers = [Layer(name, 1, tuple(network.nodes), None, "fp32", "CPU") for name in names]
     return Profile("the stand-in", layers, run_ms=1)

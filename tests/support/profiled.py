@@ -4,7 +4,6 @@ python -m support.profiled BACKEND FOLDER... runs in that backend's environment,
 profiler's files in each folder's BACKEND-PRECISION-profile.
 """
 
-import importlib
 import sys
 from pathlib import Path
 
@@ -24,10 +23,10 @@ def profile_all(name, folders):
             artifact = Path(run_variant(backend, precision, folder)["outputs"]).with_name(
                 "artifact"
             )
-            evidence = folder / f"{name}-{precision}-profile"
-            evidence.mkdir()
-            session = importlib.import_module(backend.module("runtime")).Session(artifact, 1)
-            session.write_profile(evidence, inputs, RUNS)
+            traces = folder / f"{name}-{precision}-profile"
+            traces.mkdir()
+            session = backend.runtime.load().Session(artifact, 1)
+            session.write_profile(traces, inputs, RUNS)
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ def compiling(backend, precision, target, graph, interface, artifact, **more):
         interface=interface,
         artifact=artifact,
         precision=precision,
-        builder=backend.module("build"),
+        compiler=backend.compiler,
         target=target,
         **{"manifest": backend.deployment()} | more,
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
 
-from edgebench.api.backend import Order
+from edgebench.api.backend import BuildRequest
 from edgebench.backends.tvm import readback, runtime
 from edgebench.backends.tvm.build import build
 from edgebench.backends.tvm.record import read_calls
@@ -24,7 +24,7 @@ class Built:
     @classmethod
     def of(cls, graph, facts=HOST, **options):
         folder = Path(mkdtemp(dir=graph.parent))
-        build(Order(graph, folder, facts, options=options))
+        build(BuildRequest(graph, folder, facts, options=options))
         return cls(folder, runtime.Session(folder, threads=2))
 
     def operators(self):
@@ -32,9 +32,9 @@ class Built:
         return ["+".join(call["operators"]) for call in read_calls(self.folder)]
 
     def macs(self):
-        evidence = Path(mkdtemp(dir=self.folder.parent))
-        self.session.write_evidence(evidence, {})
-        return readback.macs_by_precision(evidence, self.folder)
+        traces = Path(mkdtemp(dir=self.folder.parent))
+        self.session.write_trace(traces, {})
+        return readback.macs_by_precision(traces, self.folder)
 
 
 def check(net, folder, *outputs, facts=HOST, **options):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from edgebench.backends.tvm.linker import linker_obstacle
+from edgebench.backends.tvm.linker import missing_linker
 from support import arm_board
 from support.sshd import SshBoard
 
@@ -15,7 +15,7 @@ VARIANTS = ["onnxruntime/fp32", "onnxruntime/int8", "litert/int8", "tvm/int8"]
 
 @pytest.fixture
 def board(tmp_path_factory):
-    if obstacle := arm_board.obstacle() or linker_obstacle({"arch": "aarch64"}):
+    if obstacle := arm_board.obstacle() or missing_linker({"arch": "aarch64"}):
         pytest.skip(obstacle)
     with SshBoard(tmp_path_factory.mktemp("board"), arm_board.python()) as started:
         yield started

@@ -66,7 +66,7 @@ class Worker:
     def inspect(self) -> Message:
         """Send the files in which the runtime tells what it executes."""
         with tempfile.TemporaryDirectory() as folder:
-            self._session.write_evidence(Path(folder), next(self._feeds.batches()))
+            self._session.write_trace(Path(folder), next(self._feeds.batches()))
             self._send_files(Path(folder))
         return {"done": True}
 

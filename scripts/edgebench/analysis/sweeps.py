@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 from edgebench.analysis.layers.peaks import bound, peak_for
-from edgebench.api.backend import Placement
 from edgebench.api.interface import InputSpec, Interface, OutputSpec
 from edgebench.api.precision import F32, PRECISIONS
 from edgebench.api.profile import Peak
 from edgebench.api.row import Row
+from edgebench.api.run import Placement
 
 FALLS_BACK_TO = {"DLA": "GPU"}  # every other accelerator, to the CPU
 

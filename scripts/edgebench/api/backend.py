@@ -1,47 +1,37 @@
-"""What a backend's folder provides.
+"""A backend: what it can build, and the parts that build, run and read back an artifact.
 
-spec.py       `BACKEND`, described below. No heavy imports: the Snakefile loads it.
-options.json  A JSON Schema of its options, if it has any. `"format": "host-path"` marks the user's
-              files on the host, which are looked for like any other.
-build.py      `build(order)` writes the deployable files; see `order.py`.
-runtime.py    `Session(folder, threads)` with `run(inputs)` and `write_evidence(folder, inputs)`,
-              and `versions()`. Where the runtime tells, `Session.parts(inputs)` runs once and gives
-              any of `copy_in_ms`, `compute_ms`, `copy_out_ms`, `enqueue_ms`, `ddr_read_mb` and
-              `ddr_write_mb`. Runs on the device: Python 3.6, numpy and the runtime only.
-device/       More modules for the device, under the same limits.
-readback.py   `macs_by_precision(evidence, artifact)` tells what really ran; it is empty where that
-              is unknown. For an accelerator, `placement(evidence, artifact)` tells where.
-profile.py    `read_profile(evidence, artifact, network)` gives a `layers.contract.Profile`, from
-              the files of `Session.write_profile(folder, inputs, runs)`, which warms up by itself.
+The Snakefile loads each `Backend`, so its module imports nothing heavy and names the parts by
+`Ref`. A part is usually a module, which meets a protocol by having its functions.
 """
 
-from collections.abc import Callable, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, Protocol, Self, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, TypeVar, cast
 
-Facts = dict[str, Any]
-Options = dict[str, Any]
+from edgebench.api.plugins import Ref
+from edgebench.api.precision import FP32, USUAL_PRECISIONS, Precision
 
-USUAL_PRECISIONS = ("fp32", "fp16", "int8")
+if TYPE_CHECKING:
+    from edgebench.api.choice import Choice
+    from edgebench.api.facts import Facts, Versions
+    from edgebench.api.interface import Interface
+    from edgebench.api.manifest import RuntimeEntry, RuntimeSpec
+    from edgebench.api.profile import Profile
+    from edgebench.api.run import Placement
+    from edgebench.api.session import BaseSession
+
+Options = dict[str, Any]  # the user's, which match the backend's schema
+TargetFacts = Mapping[str, Any]  # a backend's `target_facts`, by the names that it gives
+# These need onnx, so the stages that call the parts fill them in.
+Network = TypeVar("Network", contravariant=True)
+Roundings = TypeVar("Roundings", covariant=True)
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """How a float graph gets its precision. Variants with one recipe share the result."""
-
-    name: str
-    description: str
-    # Called with `graph` and `quantized`, and if it calibrates with `float_head`: whether this is a
-    # detector, whose box arithmetic must stay in float. None keeps the graph.
-    function: str | None = None
-    environment: str = "onnx"
-    settings: dict[str, Any] = field(default_factory=dict)
-    # The function, and the build, also get the ONNX tensors' `ranges`, or the prepared `inputs`
-    # and a `size`.
-    calibrates_on: Literal["ranges", "inputs"] | None = None
-    # Under a choice (`auto`, `keep_float`) the function also gets `keep_float`, names of nodes.
-    weight_steps: int = 127  # from 0 to the largest of a channel's weights
+class Conversion(Protocol):
+    def __call__(self, source: Path, simplified: Path, converted: Path) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -49,97 +39,31 @@ class Converter:
     """Turns a source into a backend's own format."""
 
     accepts: str
-    function: str  # called with `source`, `simplified` and `converted`
+    function: Ref[Conversion]
     environments: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Runtime:
-    """A module with which runtime.py can run artifacts, and how a device that lacks it gets it."""
+class Recipe:
+    """How a float graph gets its precision. Variants with equal recipes share the result."""
 
-    module: str
-    wheel: str  # empty where only its vendor's build will do
-    needs: Sequence[str] = ()  # the wheel's dependencies that runtime.py loads, besides numpy
-    unused: Sequence[str] = ()  # patterns of large files that it does not load
-    install: str = ""  # without a wheel, what the user is to do: "install … with …"
-
-
-class Placement(TypedDict):
-    accelerator: str  # the one that was asked for, such as "GPU" or "DLA"
-    offload_share: float | None  # of the MACs
-    fallback: dict[str, str]  # the layers that left it, each with the reason, or ""
-    told: dict[str, str | int | float]  # for the report, such as {"Subgraphs": 2}
-
-
-def no_objection(*about: Any) -> None:
-    return None
+    name: str
+    description: str
+    # Called with `graph`, `quantized` and the `settings`. If it calibrates, also with `float_head`:
+    # whether the arithmetic after the last products must stay in float. None keeps the graph.
+    function: Ref[Callable[..., None]] | None = None
+    environment: str = "onnx"
+    settings: dict[str, Any] = field(default_factory=dict)
+    # The function, and the build, also get the ONNX tensors' `ranges`, or the prepared `inputs`
+    # and a `size`. Under a choice (`auto`, `keep_float`) they get `keep_float`, names of nodes.
+    calibrates_on: Literal["ranges", "inputs"] | None = None
+    weight_steps: int = 127  # from 0 to the largest of a channel's weights
 
 
-@dataclass(frozen=True)
-class Backend:
-    """Its functions are a module's, or partials of them: a cluster's nodes get it pickled."""
-
-    package: str
-    environment: str
-    recipe: Callable[[str, Facts], Recipe]  # of a precision and a device's facts
-    runtimes: tuple[Runtime, ...]  # any one will do; the first is the environment's
-    format: str = "onnx"
-    converters: tuple[Converter, ...] = ()  # for a format other than ONNX
-    # What this host lacks to build for a device with these facts.
-    host_obstacle: Callable[[Facts], str | None] = no_objection
-    precisions: tuple[str, ...] = USUAL_PRECISIONS
-    # Why one of those precisions cannot exist on a device with these facts.
-    refusal: Callable[[str, Facts], str | None] = no_objection
-    # Those that an artifact depends on; `runtimes.tvm` is one member of a fact.
-    target_facts: tuple[str, ...] = ("arch", "cpu", "isa")
-    builds_on_device: bool = False
-    build_environments: tuple[str, ...] = ()  # that build.py needs besides
-    times_its_build: bool = False  # there, so an artifact depends on `threads`, `cpus` and clocks
-    # The backend under these options, which match the schema. May raise `ConfigError("key: …")`.
-    configure: Callable[[Options], "Backend"] | None = None
-    options: Options = field(default_factory=dict)
-    python: str | None = None  # on the device, where the user has a build of their own
-    watched: tuple[Path, ...] = ()  # the user's files that an artifact depends on
-    device_files: tuple[str, ...] = ()  # likewise on the device; see `installed.file_digests`
-    # What stands in for this backend where a source has one of these formats of its own.
-    for_sources: dict[str, "Backend"] = field(default_factory=dict)
-    # Likewise under a choice, which is made on the ONNX graph and so needs that format.
-    for_choices: "Backend | None" = None
-    modules: dict[str, str] = field(default_factory=dict)  # in place of those named above
-
-    def module(self, name: str) -> str:
-        return self.modules.get(name, f"{self.package}.{name}")
-
-    def with_options(self, options: Options) -> "Backend":
-        configured = self.configure(options) if self.configure and options else self
-        return configured._holding(options)
-
-    def why_not(self, precision: str, facts: Facts) -> str | None:
-        if precision not in self.precisions:
-            name = self.package.rpartition(".")[2]
-            return f"{name} has no {precision}, only {', '.join(self.precisions)}"
-        return self.refusal(precision, facts)
-
-    def deployment(self) -> dict[str, Any]:
-        """What a manifest says about running the artifact."""
-        return {
-            "runtime": self.module("runtime"),
-            "environment": self.environment,
-            "runtimes": [asdict(runtime) for runtime in self.runtimes],
-            "python": self.python,
-            "options": self.options,
-        }
-
-    def _holding(self, options: Options) -> Self:
-        others = {format: each._holding(options) for format, each in self.for_sources.items()}
-        for_choices = self.for_choices and self.for_choices._holding(options)
-        return replace(self, options=options, for_sources=others, for_choices=for_choices)
+FLOAT_GRAPH = Recipe("fp32", "the float graph, unchanged")
 
 
-FP32 = Recipe("fp32", "the float graph, unchanged")
-
-
-class Workshop(Protocol):
+class RemoteBuilder(Protocol):
     """The device, for a backend that builds there."""
 
     conditions: dict[str, Any]  # a timing's, if the backend has `times_its_build`
@@ -156,31 +80,175 @@ class Workshop(Protocol):
 
 
 @dataclass(frozen=True)
-class Order:
-    graph: Path
+class BuildRequest:
+    graph: Path  # at the recipe, in the backend's format
     folder: Path  # empty; it becomes the artifact
-    facts: Facts  # the backend's `target_facts`
-    precision: str = "fp32"
+    facts: TargetFacts
+    precision: Precision = FP32
     options: Options = field(default_factory=dict)
     model: str = ""
-    interface: dict[str, Any] = field(default_factory=dict)
-    is_detector: bool = False
+    interface: Interface = field(default_factory=dict)  # type: ignore[assignment]
+    float_head: bool = False
     exported: Path | None = None  # the ONNX graph before it was simplified
     # What the recipe calibrates on.
     ranges: Path | None = None
     inputs: Path | None = None
     calibration_size: int | None = None
-    device: Workshop | None = None
-    choice: dict[str, Any] | None = None  # of `auto`, or pinned
+    device: RemoteBuilder | None = None
+    choice: Choice | None = None  # of `auto`, or pinned
     keep_float: Sequence[str] = ()  # the nodes that it leaves out of INT8
 
 
-class Built(TypedDict, total=False):
+class BuildResult(TypedDict, total=False):
     """For the manifest, where the usual value would be wrong."""
 
     recipe: str
     calibration_size: int | None
-    built_with: dict[str, str | None]  # one module, and its version
+    built_with: Versions  # one module
     records: list[str]  # files that tell of the build: they stay here, and count for no size
     tf32: bool  # FP32 products may be rounded to TensorFloat-32
     notes: list[str]  # sentences for the report
+
+
+class Compiler(Protocol):
+    """Runs on the host, in the backend's environment."""
+
+    def build(self, request: BuildRequest) -> BuildResult | None:
+        """Write the files to deploy. Raise `Unsupported` where the toolchain cannot."""
+
+
+class RuntimeModule(Protocol):
+    """Runs on the device, with numpy and one of the backend's `packages` alone."""
+
+    @property
+    def Session(self) -> Callable[[Path, int], BaseSession]: ...
+
+    def versions(self) -> Mapping[str, str | None]:
+        """By the names on the package index."""
+
+
+class Inspector(Protocol):
+    """Tells what really ran, from the files of `Session.write_trace`. It runs in the environment
+    `onnx`, and so cannot import the toolchain."""
+
+    def macs_by_precision(self, traces: Path, artifact: Path) -> dict[str, int]:
+        """By `kernel_precision`; empty where that is unknown."""
+
+    def placement(self, traces: Path, artifact: Path) -> Placement | None:
+        """None where no accelerator was asked for."""
+
+
+class ProfileReader(Protocol[Network]):
+    """Reads the files of `Session.write_profile`, likewise in the environment `onnx`."""
+
+    def read_profile(self, traces: Path, artifact: Path, network: Network) -> Profile:
+        """`network` is an `analysis.layers.network.Network`."""
+
+
+@dataclass(frozen=True)
+class RecipeFiles:
+    """What a recipe made and used. It has only those that apply to it."""
+
+    quantized: Path | None = None
+    converted: Path | None = None  # the float graph, in a format other than ONNX
+    ranges: Path | None = None
+    chosen: Path | None = None
+    float_head: bool = False
+
+
+class RoundingReader(Protocol[Network, Roundings]):
+    """Tells how a variant rounds each tensor, so that errors.csv can replay that on the float
+    graph. It runs in the recipe's environment."""
+
+    def read_quantization(self, network: Network, files: RecipeFiles) -> Roundings:
+        """From a `Network` to a `Quantization`, both of `quantization.sensitivity`."""
+
+
+@dataclass(frozen=True)
+class RuntimePackage:
+    """A package with which the runtime runs artifacts, and how a device that lacks it gets it."""
+
+    module: str
+    wheel: str  # empty where only its vendor's build will do
+    needs: Sequence[str] = ()  # the wheel's dependencies that the runtime loads, besides numpy
+    unused: Sequence[str] = ()  # patterns of large files that it does not load
+    install: str = ""  # without a wheel, what the user is to do: "install … with …"
+
+
+@dataclass(frozen=True)
+class ModelTraits:
+    source_format: str
+    follows_choice: bool  # `auto` or `keep_float`, which are made on the ONNX graph
+
+
+def _no_reason(*about: Any) -> None:
+    return None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backend:
+    """Its functions are a module's, or partials of them: a cluster's nodes get it pickled."""
+
+    name: str
+    environment: str  # a lock of ours, such as "onnx", or a package's, such as "acme/lock.txt"
+    packages: tuple[RuntimePackage, ...]  # any one will do; the first is the environment's
+
+    compiler: Ref[Compiler]
+    runtime: Ref[RuntimeModule]
+    inspector: Ref[Inspector]
+    profile_reader: Ref[ProfileReader[Any]] | None = None
+    rounding_reader: Ref[RoundingReader[Any, Any]] | None = None
+
+    precisions: tuple[Precision, ...] = USUAL_PRECISIONS
+    recipe: Callable[[Precision, Facts], Recipe]  # for a device with these facts
+    # Why one of those precisions cannot exist there, and what this host lacks to build for it.
+    unsupported_reason: Callable[[Precision, Facts], str | None] = _no_reason
+    missing_prerequisite: Callable[[Facts], str | None] = _no_reason
+    format: str = "onnx"
+    converters: tuple[Converter, ...] = ()  # for another format; one must accept ONNX
+
+    # What an artifact depends on. `runtimes.tvm` is one member of a fact.
+    target_facts: tuple[str, ...] = ("arch", "cpu", "isa")
+    watched: tuple[Path, ...] = ()  # the user's files
+    device_files: tuple[str, ...] = ()  # likewise on the device; see `installed.of_named`
+    build_environments: tuple[str, ...] = ()  # that the compiler needs besides
+    builds_on_device: bool = False
+    times_its_build: bool = False  # there, so an artifact depends on `threads`, `cpus` and clocks
+    python: str | None = None  # on the device, where the user has a build of their own
+
+    # A JSON Schema. `"format": "host-path"` marks a file of the user's, which is looked for like
+    # any other.
+    options_schema: Path | None = None
+    options: Options = field(default_factory=dict)
+    # Each gives the backend that serves instead: under the `options` that it holds, where it may
+    # raise `ConfigError("key: …")`; and then for one model.
+    configure: Callable[[Backend], Backend] | None = None
+    specialize: Callable[[Backend, ModelTraits], Backend] | None = None
+
+    def __post_init__(self) -> None:
+        if not self.packages:
+            raise ValueError("`packages` is empty; name numpy if the runtime needs nothing else")
+        if self.format != "onnx" and all(each.accepts != "onnx" for each in self.converters):
+            raise ValueError(f"none of its `converters` makes {self.format} of ONNX")
+
+    def with_options(self, options: Options) -> Backend:
+        holding = replace(self, options=options)
+        return self.configure(holding) if self.configure else holding
+
+    def for_model(self, traits: ModelTraits) -> Backend:
+        return self.specialize(self, traits) if self.specialize else self
+
+    def why_not(self, precision: Precision, facts: Facts) -> str | None:
+        if precision not in self.precisions:
+            return f"{self.name} has no {precision}, only {', '.join(map(str, self.precisions))}"
+        return self.unsupported_reason(precision, facts)
+
+    def deployment(self) -> RuntimeSpec:
+        """What a manifest says about running the artifact."""
+        return {
+            "runtime": self.runtime,
+            "environment": self.environment,
+            "runtimes": [cast("RuntimeEntry", asdict(each)) for each in self.packages],
+            "python": self.python,
+            "options": self.options,
+        }

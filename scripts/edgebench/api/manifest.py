@@ -13,7 +13,7 @@ MANIFEST = "manifest.json"
 
 
 class RuntimeEntry(TypedDict):
-    """An `api.backend.Runtime`."""
+    """An `api.backend.RuntimePackage`."""
 
     module: str
     wheel: str

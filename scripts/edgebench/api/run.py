@@ -3,8 +3,14 @@
 from pathlib import Path
 from typing import TypedDict
 
-from edgebench.api.backend import Placement
 from edgebench.files import read_json
+
+
+class Placement(TypedDict):
+    accelerator: str  # the one that was asked for, such as "GPU" or "DLA"
+    offload_share: float | None  # of the MACs
+    fallback: dict[str, str]  # the layers that left it, each with the reason, or ""
+    told: dict[str, str | int | float]  # for the report, such as {"Subgraphs": 2}
 
 
 class RunDetail(TypedDict):

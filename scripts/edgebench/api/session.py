@@ -18,7 +18,7 @@ class BaseSession(ABC):
     def run(self, inputs: Tensors) -> Tensors:
         """One batch, by the names of the model's inputs and outputs. This is what is timed."""
 
-    def write_evidence(self, folder: Path, inputs: Tensors) -> None:  # noqa: B027
+    def write_trace(self, folder: Path, inputs: Tensors) -> None:  # noqa: B027
         """Files that tell the inspector what ran. None is needed where the build has fixed that."""
 
     def write_profile(self, folder: Path, inputs: Tensors, runs: int) -> None:

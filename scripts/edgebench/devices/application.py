@@ -10,7 +10,7 @@ from typing import Any
 
 from edgebench.agent.channel import Message
 from edgebench.agent.pipeline import FRAMES
-from edgebench.api.backend import Runtime
+from edgebench.api.backend import RuntimePackage
 from edgebench.devices import wheels
 from edgebench.devices.connection import Connection
 from edgebench.errors import Failed
@@ -19,8 +19,8 @@ from edgebench.tasks.pipeline_folder import write_pipeline
 
 ENVIRONMENT = "application"
 # Without numpy, which would hide the one that the runtime was built for.
-PILLOW = Runtime("PIL", "pillow", unused=("numpy*",))
-LOADGEN = Runtime("mlperf_loadgen", "mlcommons-loadgen", unused=("numpy*",))
+PILLOW = RuntimePackage("PIL", "pillow", unused=("numpy*",))
+LOADGEN = RuntimePackage("mlperf_loadgen", "mlcommons-loadgen", unused=("numpy*",))
 NO_IMAGES = "the model has no data set of images"
 
 
@@ -36,7 +36,7 @@ def plan_calls(
 ) -> Iterator[dict[str, Message]]:
     """For each of the two: what the variant's worker is to call, or else the fault."""
 
-    def call(function: str, needed: Runtime, **arguments: Any) -> Message:
+    def call(function: str, needed: RuntimePackage, **arguments: Any) -> Message:
         path = [*spec.get("path", []), *_bring(connection, spec, facts, needed)]
         return {"function": function, "arguments": arguments, "path": path}
 
@@ -64,7 +64,7 @@ def _write_frames(folder: Path, inputs: Path) -> bool:
 
 
 def _bring(
-    connection: Connection, spec: Message, facts: dict[str, Any], what: Runtime
+    connection: Connection, spec: Message, facts: dict[str, Any], what: RuntimePackage
 ) -> list[str]:
     """Where no wheel can be had for the worker's Python, that may have the module itself."""
     connection.session.spawn(spec)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from edgebench.agent.channel import Message, proxy, request_for
-from edgebench.api.backend import Runtime
+from edgebench.api.backend import RuntimePackage
 from edgebench.api.transport import Link, Settings, Transport
 from edgebench.devices import runtimes
 from edgebench.devices.bundles import Bundle, device_side_code, plugin_code
@@ -112,7 +112,7 @@ class HostConnection(Connection):
         pass
 
     def _usual_interpreter(self, manifest: dict[str, Any]) -> Message:
-        wanted = [Runtime(**each) for each in manifest.get("runtimes", [])]
+        wanted = [RuntimePackage(**each) for each in manifest.get("runtimes", [])]
         own = runtimes.own_python(wanted, self._facts)
         return {"python": own or environments.python(manifest["environment"])}
 

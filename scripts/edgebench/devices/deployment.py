@@ -86,14 +86,14 @@ class Deployment:
             with np.load(io.BytesIO(message["payload"])) as packed:
                 yield dict(zip(message["names"], packed.values(), strict=True))
 
-    def fetch_evidence(self, folder: Path) -> None:
+    def fetch_trace(self, folder: Path) -> None:
         """Save what the runtime says that it executes."""
         self._make_room()
         for message in self._stream(lambda worker: worker.inspect()):
             save_chunk(message, folder)
 
     def profile(
-        self, evidence: Path, clocks: Message | None, command: list[str] | None, kept: Path
+        self, traces: Path, clocks: Message | None, command: list[str] | None, kept: Path
     ) -> Message:
         """Save the profiler's files, and in `kept` the command's. Returns the settings in force."""
         self._make_room()
@@ -103,7 +103,7 @@ class Deployment:
             if "kept" in message:
                 save_chunk(message | {"file": message["kept"]}, _folder_for(message["kept"], kept))
             else:
-                save_chunk(message, evidence)
+                save_chunk(message, traces)
             message = self._connection.receive()
         if "unsupported" in message:
             raise Unsupported(message["unsupported"])

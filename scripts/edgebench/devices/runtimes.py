@@ -8,7 +8,7 @@ from typing import Any
 
 from edgebench.agent import installed
 from edgebench.agent.installed import UNKNOWN, is_older
-from edgebench.api.backend import Backend, Runtime
+from edgebench.api.backend import Backend, RuntimePackage
 from edgebench.devices import wheels
 from edgebench.engine.versions import locked_versions
 from edgebench.errors import Failed
@@ -47,7 +47,7 @@ class Choice:
 
 def modules(backends: Iterable[Backend]) -> list[str]:
     """Those whose versions are among a device's facts."""
-    named = (runtime.module for each in backends for runtime in each.runtimes)
+    named = (runtime.module for each in backends for runtime in each.packages)
     return list(dict.fromkeys(["numpy", *named]))
 
 
@@ -57,12 +57,12 @@ def of_host(backends: Iterable[Backend]) -> dict[str, str | None]:
     for backend in backends:
         locked = locked_versions(backend.environment)
         versions.setdefault("numpy", locked["numpy"])
-        for runtime in backend.runtimes:
+        for runtime in backend.packages:
             versions[runtime.module] = versions.get(runtime.module) or locked.get(runtime.wheel)
     return versions
 
 
-def choose(runtimes: Sequence[Runtime], environment: str, facts: dict[str, Any]) -> Choice:
+def choose(runtimes: Sequence[RuntimePackage], environment: str, facts: dict[str, Any]) -> Choice:
     """Fetches wheels if the board has none of these runtimes."""
     own, platform = facts["runtimes"], wheels.Platform.of(facts)
     for runtime in runtimes:
@@ -82,16 +82,16 @@ def choose(runtimes: Sequence[Runtime], environment: str, facts: dict[str, Any])
 
 def assess(backend: Backend, facts: dict[str, Any]) -> tuple[str, str | None]:
     """What a board will run this backend with, and any warning. Raises `Failed` with the fix."""
-    choice = choose(backend.runtimes, backend.environment, facts)
+    choice = choose(backend.packages, backend.environment, facts)
     plan = str(choice)
     if choice.folder:
         size = sum(file.stat().st_size for file in choice.folder.rglob("*") if file.is_file())
         plan += f", from wheels that take {size / 1e6:,.0f} MB in `workdir`"
-    module = backend.runtimes[0].module
+    module = backend.packages[0].module
     version = of_host([backend])[module]
     if choice.version == UNKNOWN:
         return plan, "it has no metadata, and does not import or tell its version; repair it"
-    if not backend.runtimes[0].wheel:
+    if not backend.packages[0].wheel:
         return plan, None  # a vendor's build, whose version goes with the board's SDK
     if version and (choice.module != module or is_older(choice.version, version)):
         older = f"it is older than the host's {module} {version}"
@@ -100,7 +100,7 @@ def assess(backend: Backend, facts: dict[str, Any]) -> tuple[str, str | None]:
 
 
 def of_manifest(manifest: dict[str, Any], facts: dict[str, Any]) -> Choice:
-    runtimes = [Runtime(**runtime) for runtime in manifest["runtimes"]]
+    runtimes = [RuntimePackage(**runtime) for runtime in manifest["runtimes"]]
     return choose(runtimes, manifest["environment"], facts)
 
 
@@ -111,7 +111,7 @@ def own_runtimes(python: str, modules: list[str]) -> dict[str, Any]:
     raise Failed(f"its `python`, {python}, does not run as Python 3.6 or newer")
 
 
-def own_python(runtimes: Sequence[Runtime], facts: dict[str, Any]) -> str | None:
+def own_python(runtimes: Sequence[RuntimePackage], facts: dict[str, Any]) -> str | None:
     """The user's Python on the host, if it has one of these. None leaves it to an environment."""
     own = facts.get("own", {})
     if any(each.module in own.get("runtimes", {}) for each in runtimes):

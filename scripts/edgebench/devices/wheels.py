@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from edgebench.api.backend import Runtime
+from edgebench.api.backend import RuntimePackage
 from edgebench.engine import environments
 from edgebench.engine.locks import locked
 from edgebench.errors import Transient, Unsupported
@@ -72,7 +72,7 @@ class Platform:
         return True
 
 
-def fetch(runtimes: Sequence[Runtime], environment: str, platform: Platform) -> Wheels:
+def fetch(runtimes: Sequence[RuntimePackage], environment: str, platform: Platform) -> Wheels:
     """numpy and the first runtime that has wheels for the board. Safe from many jobs at once."""
     lock = environments.lock_file(environment)
     wanted = [(each.module, each.wheel, *each.needs, *each.unused) for each in runtimes]
@@ -90,7 +90,7 @@ def fetch(runtimes: Sequence[Runtime], environment: str, platform: Platform) -> 
 
 
 def _unpack_first(
-    runtimes: Sequence[Runtime], lock: Path, platform: Platform, packages: Path
+    runtimes: Sequence[RuntimePackage], lock: Path, platform: Platform, packages: Path
 ) -> dict[str, str]:
     for runtime in runtimes:
         for target in platform.targets():
@@ -113,7 +113,7 @@ def _unpack_first(
 
 
 def _resolve(
-    runtime: Runtime, numpy: list[str], lock: Path, options: list[str], folder: Path
+    runtime: RuntimePackage, numpy: list[str], lock: Path, options: list[str], folder: Path
 ) -> dict[str, str]:
     """The hashed requirement of each package to send; none if the platform has no wheels."""
     wanted, resolved = folder / "wanted.in", folder / "resolved.txt"
@@ -131,7 +131,9 @@ def _resolve(
     return {name: pins[name] for name in (runtime.wheel, "numpy", *runtime.needs) if name in pins}
 
 
-def _unpack(runtime: Runtime, pins: dict[str, str], options: list[str], packages: Path) -> None:
+def _unpack(
+    runtime: RuntimePackage, pins: dict[str, str], options: list[str], packages: Path
+) -> None:
     shutil.rmtree(packages, ignore_errors=True)
     require_free_space(packages.parent, UNPACKED_BYTES, f"{runtime.wheel} for the board")
     listed = packages.with_name("requirements.txt")
@@ -146,5 +148,5 @@ def _unpack(runtime: Runtime, pins: dict[str, str], options: list[str], packages
                 path.unlink(missing_ok=True)
 
 
-def _uv(runtime: Runtime, *arguments: str) -> None:
+def _uv(runtime: RuntimePackage, *arguments: str) -> None:
     environments.uv(f"{runtime.wheel} could not be downloaded for the board", *arguments)

@@ -2,28 +2,34 @@
 
 from typing import Any
 
-from edgebench.api.backend import FP32, Recipe
+from edgebench.api.backend import FLOAT_GRAPH, Recipe, RoundingReader, TargetFacts
+from edgebench.api.plugins import Ref
+from edgebench.api.precision import FP16, FP32, INT8, Precision
 
-FP16 = Recipe("fp16", "FP16 weights and tensors", "edgebench.quantization.quantize:to_fp16")
+FP16_GRAPH = Recipe(
+    "fp16", "FP16 weights and tensors", Ref("edgebench.quantization.quantize:to_fp16")
+)
+# For the graphs of these recipes, and any other with Q/DQ pairs or FP16 tensors.
+ONNX_ROUNDINGS: Ref[RoundingReader[Any, Any]] = Ref("edgebench.quantization.sensitivity.graphs")
 VNNI = {"avx512_vnni", "avx_vnni"}
 
 
-def cpu_recipe(precision: str, facts: dict[str, Any]) -> Recipe:
-    return {"fp32": FP32, "fp16": FP16, "int8": _int8(facts)}[precision]
+def cpu_recipe(precision: Precision, facts: TargetFacts) -> Recipe:
+    return {FP32: FLOAT_GRAPH, FP16: FP16_GRAPH, INT8: _int8(facts)}[precision]
 
 
-def saturates(facts: dict[str, Any]) -> bool:
+def saturates(facts: TargetFacts) -> bool:
     """Without VNNI, x86 adds pairs of 8-bit products in 16 bits, too few for full-range weights."""
     return facts["arch"] == "x86_64" and not VNNI.intersection(facts["isa"])
 
 
-def _int8(facts: dict[str, Any]) -> Recipe:
+def _int8(facts: TargetFacts) -> Recipe:
     is_reduced = saturates(facts)
     bits = 7 if is_reduced else 8
     return Recipe(
         f"qdq-u8-s{bits}",
         f"static Q/DQ: unsigned 8-bit activations, {bits}-bit weights per channel, min-max ranges",
-        "edgebench.quantization.quantize:to_qdq",
+        Ref("edgebench.quantization.quantize:to_qdq"),
         settings={"reduce_range": is_reduced},
         calibrates_on="ranges",
         weight_steps=64 if is_reduced else 127,

@@ -1,17 +1,18 @@
 """The `compile` stage: a backend's deployable files, and the manifest that describes them."""
 
-import importlib
 from pathlib import Path
 
 from edgebench.agent import installed
-from edgebench.api.backend import Built, Order, Workshop
+from edgebench.api.backend import BuildRequest, BuildResult, Compiler, RemoteBuilder
+from edgebench.api.plugins import Ref
+from edgebench.api.precision import PRECISIONS
 from edgebench.errors import Failed
 from edgebench.files import read_json, sha256_of, write_json
 from edgebench.stages.quantize import require_possible
 from edgebench.stages.requests import CompileRequest
 
 
-def run(request: CompileRequest, device: Workshop | None = None) -> None:
+def run(request: CompileRequest, device: RemoteBuilder | None = None) -> None:
     described, manifest, artifact = read_json(request.interface), request.manifest, request.artifact
     choice, keep_float = None, []
     require_possible(request.precision, described)
@@ -22,15 +23,15 @@ def run(request: CompileRequest, device: Workshop | None = None) -> None:
         choice, keep_float = fitted["choice"], fitted["in_float"]
         recipe = manifest["recipe"].replace("min-max ranges", "ranges and float nodes as chosen")
         manifest = manifest | {"recipe": recipe, "choice": choice}
-    order = Order(
+    asked = BuildRequest(
         request.graph,
         artifact,
         request.target,
-        request.precision,
+        PRECISIONS[request.precision],
         manifest["options"],
         interface=described,
         model=request.model,
-        is_detector=request.is_detector,
+        float_head=request.float_head,
         exported=request.exported,
         ranges=request.ranges,
         inputs=request.inputs,
@@ -39,7 +40,7 @@ def run(request: CompileRequest, device: Workshop | None = None) -> None:
         choice=choice,
         keep_float=keep_float,
     )
-    built: Built = importlib.import_module(request.builder).build(order) or Built()
+    built = Ref[Compiler](request.compiler).load().build(asked) or BuildResult()
     if "built_with" not in built:
         module = manifest["runtimes"][0]["module"]
         built["built_with"] = {module: installed.version(module)}

@@ -9,13 +9,14 @@ from edgebench.stages import compile
 from edgebench.stages.requests import CompileOnDeviceRequest
 
 
-class DeviceWorkshop:
+class DeviceBuilder:
     def __init__(
         self, connection: Connection, manifest: dict[str, Any], conditions: Message | None = None
     ) -> None:
         self.conditions = conditions or {}
         self._connection = connection
         self._interpreter = connection.interpreter(manifest)
+        self._runtime = manifest["runtime"]
 
     def send(self, folder: Path) -> str:
         return self._connection.send(folder.absolute())
@@ -23,7 +24,7 @@ class DeviceWorkshop:
     def work(self, function: str, into: Path, room: int, **arguments: Any) -> dict[str, Any]:
         connection = self._connection
         connection.make_room(room)
-        connection.session.spawn(self._interpreter)
+        connection.session.spawn(self._able_to_call(function))
         message = connection.worker.work(function, arguments)
         while "done" not in message:
             save_chunk(message, into)
@@ -33,10 +34,13 @@ class DeviceWorkshop:
 
     def measure(self, function: str, **arguments: Any) -> dict[str, Any]:
         threads, cpus, clocks = map(self.conditions.get, ("threads", "cpus", "clocks"))
-        worker = self._connection.isolated_worker(self._interpreter, cpus, clocks)
+        worker = self._connection.isolated_worker(self._able_to_call(function), cpus, clocks)
         return worker.work(function, arguments | {"threads": threads})["result"]
+
+    def _able_to_call(self, function: str) -> Message:
+        return self._connection.with_plugins(self._interpreter, [self._runtime, function])
 
 
 def run(request: CompileOnDeviceRequest) -> None:
     with connect(request.transport, request.facts) as connection:
-        compile.run(request, DeviceWorkshop(connection, request.manifest, request.conditions))
+        compile.run(request, DeviceBuilder(connection, request.manifest, request.conditions))

@@ -1,9 +1,10 @@
 """The `errors` stage: one trial with all of a variant's roundings, and one with each node's."""
 
-import importlib
 from collections.abc import Iterator
 
 from edgebench.agent.feeds import Feeds
+from edgebench.api.backend import RecipeFiles, RoundingReader
+from edgebench.api.plugins import Ref
 from edgebench.errors import Unsupported
 from edgebench.files import read_json
 from edgebench.quantization.sensitivity.blame import by_owner, owners_of
@@ -21,13 +22,11 @@ def run(request: ErrorsRequest) -> None:
     network = Network(request.simplified, next(feeds.batches()))
     if not network.ends():
         raise Unsupported("the model computes no float tensor that could be compared")
-    files = {
-        name: getattr(request, name) for name in ("converted", "quantized", "ranges", "chosen")
-    }
-    files = {name: file for name, file in files.items() if file} | {
-        "float_head": request.float_head
-    }
-    quantization = importlib.import_module(request.reader).read_quantization(network, **files)
+    files = RecipeFiles(
+        request.quantized, request.converted, request.ranges, request.chosen, request.float_head
+    )
+    reader = Ref[RoundingReader[Network, Quantization]](request.reader).load()
+    quantization = reader.read_quantization(network, files)
     trials = _Trials(network, quantization)
     affordable = affordable_samples(network, trials.alone, feeds.batch)
     samples = min(affordable, feeds.count, request.calibration_size or feeds.count)

@@ -8,6 +8,7 @@ from edgebench.analysis.speed import speed_values, timing_notes
 from edgebench.analysis.suspicion import suspicion
 from edgebench.api.interface import Interface, read_interface
 from edgebench.api.manifest import read_manifest
+from edgebench.api.precision import FP32, INT8, PRECISIONS, Precision
 from edgebench.api.row import Origin, Outcome, as_row, with_findings
 from edgebench.api.run import read_run
 from edgebench.api.source import read_source
@@ -25,13 +26,13 @@ def run(request: EvaluateRequest) -> None:
     context, inputs, reference = request.context, request.inputs, request.reference
     model, ran = read_interface(request.interface), read_run(request.answers)
     manifest, timed = read_manifest(request.artifact), read_timing(request.timing)
-    kind = context["precision_kind"]
+    kind = PRECISIONS[context["precision_kind"]]
     about, prepared = read_source(request.source), Prepared(inputs)
     # Agreement on random inputs or weights says nothing of how a lower precision treats real ones.
-    can_match = kind == "fp32" or (context["dataset"] is not None and not about["random_weights"])
+    can_match = not kind.rounds or (context["dataset"] is not None and not about["random_weights"])
     match = None
     if can_match and matches(ran["sqnr_db"]) and not ran["faults"]:
-        match = Match(ran["compared_samples"], kind != ("int8" if model["quantized"] else "fp32"))
+        match = Match(ran["compared_samples"], kind != (INT8 if model["quantized"] else FP32))
     quality = quality_values(request.answers, reference, prepared, context["max_drop"], match)
     notes = about["notes"] + model["notes"] + prepared.notes
     notes += manifest["notes"] + timing_notes(timed)
@@ -76,12 +77,12 @@ def run(request: EvaluateRequest) -> None:
     write_json(request.metrics, with_findings(row, findings.of_row(row)))
 
 
-def _precision_share(executed: dict[str, int], kind: str, model: Interface) -> float | None:
+def _precision_share(executed: dict[str, int], kind: Precision, model: Interface) -> float | None:
     if not (executed and model["macs"]):
         return None
     # Float kernels pad channels and multiply zeros; that must not thin the integer kernels' share.
     total = min(sum(executed.values()), model["macs"] * model["batch"])
-    return min(1.0, executed.get(kind, 0) / total)
+    return min(1.0, kind.macs_in(executed) / total)
 
 
 def _decoding(prepared: Prepared, selection: Selection) -> dict[str, Any] | None:

@@ -1,12 +1,13 @@
 """The `profile` stage: a pass of its own under the runtime's profiler."""
 
-import importlib
 import tempfile
 from pathlib import Path
 
 from edgebench.analysis.layers.layers_csv import tabulate, write_table
 from edgebench.analysis.layers.network import Network
 from edgebench.analysis.layers.peaks import with_own
+from edgebench.api.backend import ProfileReader
+from edgebench.api.plugins import Ref
 from edgebench.devices.connection import connect
 from edgebench.devices.deployment import Deployment, Inputs
 from edgebench.errors import Unsupported
@@ -16,18 +17,17 @@ from edgebench.stages.requests import ProfileRequest
 
 def run(request: ProfileRequest) -> None:
     artifact, device, command = request.artifact, request.device, request.command
-    with tempfile.TemporaryDirectory(dir=request.profile) as evidence:
+    with tempfile.TemporaryDirectory(dir=request.profile) as traces:
         with connect(request.transport, device["facts"]) as connection:
             # Under a command, the worker starts in another folder.
             test_set = Inputs(connection, request.inputs.absolute() / "test")
             deployment = Deployment.of_artifact(connection, artifact.absolute(), test_set, device)
             settings = deployment.profile(
-                Path(evidence), device.get("clocks"), command, request.profile
+                Path(traces), device.get("clocks"), command, request.profile
             )
         network = Network(request.simplified)
-        found = importlib.import_module(request.reader).read_profile(
-            Path(evidence), artifact, network
-        )
+        reader = Ref[ProfileReader[Network]](request.reader).load()
+        found = reader.read_profile(Path(traces), artifact, network)
     if not found.layers:
         raise Unsupported(f"{found.profiler} lists no layers")
     roofs = (

@@ -4,6 +4,7 @@ import pkgutil
 from pathlib import Path
 from typing import Any
 
+from edgebench.api.precision import INT8
 from edgebench.errors import Unsupported
 from edgebench.files import read_json
 from edgebench.graph import storage
@@ -34,5 +35,5 @@ def _apply(request: QuantizeRequest, graph: Path, **more: Any) -> None:
 
 
 def require_possible(precision: str, interface: dict[str, Any]) -> None:
-    if interface["quantized"] and precision != "int8":
+    if interface["quantized"] and precision != INT8.name:
         raise Unsupported(f"the source is already quantized, so it has no {precision} variant")

@@ -145,11 +145,11 @@ class CompileRequest(Request, rule="compile"):
     chosen: Path | None = input_file(None)
     artifact: Path = output_file()
     precision: str
-    builder: str
+    compiler: str
     target: dict[str, Any]
     manifest: dict[str, Any]
     model: str = ""
-    is_detector: bool = False
+    float_head: bool = False
     calibration_size: int | None = None
 
 
@@ -167,7 +167,7 @@ class RunRequest(DeviceRequest, rule="run_test_set", stage="run"):
     reference: Path = input_file()
     answers: Path = output_file()
     device: dict[str, Any]
-    readback: str
+    inspector: str
 
 
 class TimingRequest(DeviceRequest):

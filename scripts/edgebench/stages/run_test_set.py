@@ -1,11 +1,12 @@
 """The `run` stage: the test set goes through the artifact, and what really ran is read back."""
 
-import importlib
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from edgebench.agent.pipeline.outputs import as_real_numbers
+from edgebench.api.backend import Inspector
+from edgebench.api.plugins import Ref
 from edgebench.devices.connection import connect
 from edgebench.devices.deployment import Deployment, Inputs
 from edgebench.errors import Failed
@@ -18,18 +19,16 @@ from edgebench.tasks.prepared import Prepared
 
 def run(request: RunRequest) -> None:
     artifact, inputs, answers = request.artifact, request.inputs, request.answers
-    with tempfile.TemporaryDirectory(dir=answers) as evidence:
+    with tempfile.TemporaryDirectory(dir=answers) as traces:
         with connect(request.transport, request.device["facts"]) as connection:
             test_set = Inputs(connection, inputs / "test")
             deployment = Deployment.of_artifact(connection, artifact, test_set, request.device)
             described, prepared = read_json(request.interface), Prepared(inputs)
             comparison = _answer(deployment, described, prepared, request.reference, answers)
-            deployment.fetch_evidence(Path(evidence))
-        reader = importlib.import_module(request.readback)
-        macs = reader.macs_by_precision(Path(evidence), artifact)
-        placed = (
-            reader.placement(Path(evidence), artifact) if hasattr(reader, "placement") else None
-        )
+            deployment.fetch_trace(Path(traces))
+        inspector = Ref[Inspector](request.inspector).load()
+        macs = inspector.macs_by_precision(Path(traces), request.artifact)
+        placed = inspector.placement(Path(traces), request.artifact)
     write_json(
         answers / "run.json",
         {

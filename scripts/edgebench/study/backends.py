@@ -2,7 +2,6 @@
 
 import copy
 import json
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +20,8 @@ NO_OPTIONS = {"type": "object", "additionalProperties": False, "properties": {}}
 def build_backend(name: str, entry: dict[str, Any], folders: list[Path]) -> Backend:
     where, backend = f"backends.{name}", BACKENDS[entry["use"]]
     options = {key: value for key, value in entry.items() if key != "use"}
+    if backend.options_schema and not backend.options_schema.is_file():
+        raise ConfigError(f"{where}: its options' schema, {backend.options_schema}, is missing.")
     if options:
         backend = _configured(name, backend, options, folders)
     _require_lock(where, backend.environment)
@@ -47,8 +48,7 @@ def _configured(name: str, backend: Backend, options: Options, folders: list[Pat
 
 
 def options_schema(backend: Backend) -> dict[str, Any]:
-    file = Path(str(files(backend.package) / "options.json"))
-    return read_json(file) if file.exists() else NO_OPTIONS
+    return read_json(backend.options_schema) if backend.options_schema else NO_OPTIONS
 
 
 def whole_schema() -> dict[str, Any]:

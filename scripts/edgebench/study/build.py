@@ -8,7 +8,7 @@ from typing import Any
 from humanfriendly import parse_timespan
 
 from edgebench import paths
-from edgebench.api.backend import USUAL_PRECISIONS
+from edgebench.api.precision import PRECISIONS, USUAL_PRECISIONS
 from edgebench.backends.registry import BACKENDS, BASELINE
 from edgebench.devices.transports.registry import HOST
 from edgebench.engine.job import DEFAULT_TIME_LIMIT_S
@@ -24,7 +24,6 @@ from edgebench.study.precisions import AUTO, build_precision, refuse_idle_pins
 from edgebench.study.sweeps import with_sweeps
 from edgebench.study.validation import require_known
 
-PRECISIONS = [*USUAL_PRECISIONS, "bf16", "int16", AUTO]
 PLAIN_BASELINE = "onnxruntime-cpu"  # its name, where the usual one has been given options
 DEFAULT_TIMING = {"rounds": 6, "seconds": 10.0, "yardstick": True}
 MOST_VARIANTS = 2000  # Snakemake takes half a minute to plan as many
@@ -34,15 +33,14 @@ Config = dict[str, Any]
 
 def build_study(config: Config, folders: list[Path]) -> Study:
     listed_backends = _variations(config, "backends", BACKENDS, [BASELINE["backend"]])
-    listed_precisions = _variations(config, "precisions", PRECISIONS, USUAL_PRECISIONS)
+    kinds, usual = [*PRECISIONS, AUTO], [each.name for each in USUAL_PRECISIONS]
+    listed_precisions = _variations(config, "precisions", kinds, usual)
     backends = BACKENDS.built_in | {
         name: build_backend(name, entry, folders) for name, entry in listed_backends.items()
     }
     precisions = {
         name: build_precision(name, entry)
-        for name, entry in (
-            {kind: {"use": kind} for kind in PRECISIONS} | listed_precisions
-        ).items()
+        for name, entry in ({kind: {"use": kind} for kind in kinds} | listed_precisions).items()
     }
     models = {name: build_model(name, config, folders) for name in config.get("models", {})}
     listed = {"backends": list(listed_backends), "precisions": list(listed_precisions)}

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from edgebench.api.backend import Backend
+from edgebench.api.backend import Backend, ModelTraits
+from edgebench.api.precision import Precision
 from edgebench.api.source import Preprocess, Source
 from edgebench.api.transport import Transport
 from edgebench.datasets.settings import ClassSettings
@@ -68,8 +69,8 @@ class Choosing:
 
 
 @dataclass(frozen=True)
-class Precision:
-    kind: str  # as backends know it; that of `auto` is int8
+class PrecisionEntry:
+    kind: Precision  # that of `auto` is INT8
     calibration_size: int
     choosing: Choosing | None = None
 
@@ -130,7 +131,7 @@ class Study:
     datasets: dict[str, Dataset]
     models: dict[str, Model]  # the user's, and those that sweeps make
     backends: dict[str, Backend]  # every name that may be used, listed or not
-    precisions: dict[str, Precision]
+    precisions: dict[str, PrecisionEntry]
     devices: dict[str, Device]
     variants: list[Variant]  # the rows of the summary
     explain: list[str]  # what the summary needs of each variant besides its row
@@ -159,16 +160,15 @@ class Study:
         found = {}
         for variant in every:
             backend = self.backend_of(variant)
-            stands_in = backend in self.backends[variant.backend].for_sources.values()
-            suffix = f" for .{backend.format}" if stands_in else ""
+            is_usual = backend.packages == self.backends[variant.backend].packages
+            suffix = "" if is_usual else f" for .{backend.format}"
             found[variant.backend + suffix] = backend
         return found
 
     def backend_of(self, variant: Variant) -> Backend:
-        backend, formats = self.backends[variant.backend], self.models[variant.model].source.formats
-        if self.precisions[variant.precision].choosing:
-            return backend.for_choices or backend
-        return backend.for_sources.get(formats[0], backend)
+        source, precision = self.models[variant.model].source, self.precisions[variant.precision]
+        traits = ModelTraits(source.formats[0], follows_choice=precision.choosing is not None)
+        return self.backends[variant.backend].for_model(traits)
 
     def baseline_of(self, variant: Variant) -> Variant:
         """A sweep's point is timed alone, which halves its cost."""

@@ -8,7 +8,7 @@ from edgebench.study.entities import Study, Variant
 
 def summary_inputs(study: Study) -> dict[str, list[str]]:
     profiled = _profiled(study)
-    rounded = [each for each in study.variants if study.precisions[each.precision].kind != "fp32"]
+    rounded = [each for each in study.variants if study.precisions[each.precision].kind.rounds]
     return {
         "profiles": _files(paths.PROFILE, profiled),
         "profile_records": _files(paths.record("profile"), profiled),

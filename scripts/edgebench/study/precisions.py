@@ -1,11 +1,12 @@
-"""An entry of `precisions` becomes a Precision."""
+"""An entry of `precisions` becomes a PrecisionEntry."""
 
 from collections.abc import Iterable
 from typing import Any
 
+from edgebench.api.precision import INT8, PRECISIONS
 from edgebench.errors import ConfigError
 from edgebench.quantization.auto.settings import Settings
-from edgebench.study.entities import Choosing, Model, Precision, Variant
+from edgebench.study.entities import Choosing, Model, PrecisionEntry, Variant
 
 AUTO = "auto"
 DEFAULT_CALIBRATION_SIZE = 200
@@ -15,12 +16,12 @@ PLAIN: dict[str, Any] = Settings()._asdict() | {"keep_float": []}
 Config = dict[str, Any]
 
 
-def build_precision(name: str, entry: Config) -> Precision:
+def build_precision(name: str, entry: Config) -> PrecisionEntry:
     use, where, pinned = entry["use"], f"precisions.{name}", pins_of(entry)
-    kind = "int8" if use == AUTO else use
-    if "calibration_size" in entry and not kind.startswith("int"):
+    kind = INT8 if use == AUTO else PRECISIONS[use]
+    if "calibration_size" in entry and not kind.is_calibrated:
         raise ConfigError(f"{where}.calibration_size: only integers are calibrated.")
-    if pinned and kind != "int8":
+    if pinned and kind != INT8:
         raise ConfigError(f"{where}.{next(iter(pinned))}: this is for int8 and auto, not {use}.")
     if "max_drop" in entry and use != AUTO:
         raise ConfigError(f"{where}.max_drop: only auto has a budget; set it for the model.")
@@ -29,7 +30,9 @@ def build_precision(name: str, entry: Config) -> Precision:
         choosing = Choosing(pinned, is_auto=True, max_drop=entry.get("max_drop"))
     elif pinned:
         choosing = Choosing(PLAIN | pinned)
-    return Precision(kind, int(entry.get("calibration_size", DEFAULT_CALIBRATION_SIZE)), choosing)
+    return PrecisionEntry(
+        kind, int(entry.get("calibration_size", DEFAULT_CALIBRATION_SIZE)), choosing
+    )
 
 
 def pins_of(entry: Config) -> Config:
@@ -37,7 +40,7 @@ def pins_of(entry: Config) -> Config:
 
 
 def refuse_idle_pins(
-    models: dict[str, Model], precisions: dict[str, Precision], variants: Iterable[Variant]
+    models: dict[str, Model], precisions: dict[str, PrecisionEntry], variants: Iterable[Variant]
 ) -> None:
     auto = {name for name, each in precisions.items() if each.choosing and each.choosing.is_auto}
     choosing = {each.model for each in variants if each.precision in auto}

@@ -6,7 +6,7 @@ import os
 import sys
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from edgebench import paths
 from edgebench.engine import ownership, shell, slurm
@@ -69,7 +69,7 @@ def start(engine: Engine) -> Plan:
         stop(f"{error.filename} cannot be used: {error.strerror}.", 2)
     engine.quieten()
     probes.warn()
-    _warn_of_obstacles(study, probes, engine.has_queue)
+    _warn_of_missing_prerequisites(study, probes, engine.has_queue)
     if may_write:
         probes.save()
     shell.export_variables()
@@ -122,10 +122,10 @@ def _claim_results() -> None:
         ) from None
 
 
-def _warn_of_obstacles(study: Study, probes: Probes, has_queue: bool) -> None:
+def _warn_of_missing_prerequisites(study: Study, probes: Probes, has_queue: bool) -> None:
     for name, device in dict.fromkeys((each.backend, each.device) for each in study.measured):
         facts = probes.facts[device]
-        if facts and (obstacle := study.backends[name].host_obstacle(facts)):
+        if facts and (missing := study.backends[name].missing_prerequisite(cast(Any, facts))):
             rows = f"the rows of {name} on {device}"
             where = " if they are built on this machine" if has_queue else ""
-            print(f"edgebench: {rows} will fail{where}: {obstacle}.", file=sys.stderr)
+            print(f"edgebench: {rows} will fail{where}: {missing}.", file=sys.stderr)

@@ -9,7 +9,7 @@ from typing import Any
 from edgebench import paths
 from edgebench.errors import ConfigError
 from edgebench.sources.operator.spec import name_of, source_of
-from edgebench.study.entities import Model, Point, Precision, Study, Sweep, Variant
+from edgebench.study.entities import Model, Point, PrecisionEntry, Study, Sweep, Variant
 from edgebench.study.models import generated_model
 from edgebench.study.validation import require_known
 
@@ -86,7 +86,7 @@ def _toolchains(where: str, entry: Config, study: Study, exclude: list[Config]) 
     if not kept:
         raise ConfigError(f"{where}: no device has a backend and a precision left for it.")
     if "calibration_size" in entry:
-        kept = [each for each in kept if study.precisions[each[1]].kind.startswith("int")]
+        kept = [each for each in kept if study.precisions[each[1]].kind.is_calibrated]
         if not kept:
             raise ConfigError(f"{where}.calibration_size: only integers are calibrated; add int8.")
     return kept
@@ -97,7 +97,7 @@ def _points(
     axes: dict[str, list[Any]],
     toolchains: list[Toolchain],
     models: dict[str, Model],
-    precisions: dict[str, Precision],
+    precisions: dict[str, PrecisionEntry],
 ) -> Iterator[Point]:
     """Adds what they need to `models` and `precisions`. A name says what the point is and nothing
     of its sweep, so it outlasts any edit; and no name of a user's starts with an underscore."""

@@ -9,13 +9,15 @@ from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError
 
+from edgebench.api.precision import PRECISIONS
 from edgebench.devices.boards.registry import BOARDS
 from edgebench.errors import ConfigError
 from edgebench.files import read_json
 
 
-def _with_boards(schema: Any) -> Any:
-    """The kinds of board, and the accelerators that `peaks` may name, come from the registry."""
+def _with_names(schema: Any) -> Any:
+    """The kinds of board, and what `peaks` may name, come from their own tables."""
+    schema["$defs"]["gops"]["propertyNames"] = {"enum": list(PRECISIONS)}
     device, peaks = schema["$defs"]["device"], schema["$defs"]["peaks"]
     device["properties"]["board"]["enum"] = list(BOARDS)
     units = (unit for each in BOARDS.loadable().values() for unit in each.accelerators)
@@ -24,7 +26,7 @@ def _with_boards(schema: Any) -> Any:
     return schema
 
 
-SCHEMA = _with_boards(read_json(Path(__file__).with_name("schema.json")))
+SCHEMA = _with_names(read_json(Path(__file__).with_name("schema.json")))
 
 
 def validate(config: dict[str, Any], schema: Any = SCHEMA, under: Sequence[str] = ()) -> None:

@@ -67,7 +67,7 @@ def test_calibration_sizes_share_the_model_and_take_only_integers():
     study = study_of({"s": {"model": "resnet18", "calibration_size": [2, 50]}})
     assert {variant.model for variant in study.points} == {"resnet18"}
     precisions = [study.precisions[variant.precision] for variant in study.points]
-    assert [(each.kind, each.calibration_size) for each in precisions] == [
+    assert [(each.kind.name, each.calibration_size) for each in precisions] == [
         ("int8", 2),
         ("int8", 50),
     ]

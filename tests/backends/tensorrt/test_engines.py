@@ -96,7 +96,7 @@ def test_the_recorded_command_works_again_in_the_artifacts_folder(residual, host
 def test_a_jetson_nano_runs_the_device_side_on_python_3_6(residual, tmp_path):
     python = bare_python("3.6", tmp_path / "base")
     with SshBoard(tmp_path / "bare", python) as bare:
-        wheels = runtimes.choose(ONNXRUNTIME.runtimes, "onnx", probe_device(bare.device())).folder
+        wheels = runtimes.choose(ONNXRUNTIME.packages, "onnx", probe_device(bare.device())).folder
     (tmp_path / "base/lib/python3.6/site-packages/wheels.pth").write_text(f"{wheels}\n")
     it = NvidiaStandIn(tmp_path / "nvidia", "7.1", "nano", base_python=python)
     with SshBoard(tmp_path / "nano", it.python, it.variables) as board:

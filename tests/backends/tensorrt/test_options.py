@@ -4,6 +4,7 @@ import pickle
 
 import pytest
 
+from edgebench.api.precision import FP32, PRECISIONS
 from edgebench.backends.tensorrt.command import arguments
 from edgebench.backends.tensorrt.spec import BACKEND
 from edgebench.backends.tensorrt.target import Target
@@ -36,12 +37,12 @@ DLA = {"dla_core": 0}
 )
 def test_what_cannot_exist_is_refused(version, sm, precision, options, cause):
     backend = pickle.loads(pickle.dumps(BACKEND.with_options(options)))
-    found = backend.why_not(precision, made_up_facts(version, sm))
+    found = backend.why_not(PRECISIONS[precision], made_up_facts(version, sm))
     assert cause in found if cause else found is None
 
 
 def test_a_device_without_a_gpu_is_refused():
-    assert "needs an NVIDIA GPU" in BACKEND.why_not("fp32", {"gpu": None, "runtimes": {}})
+    assert "needs an NVIDIA GPU" in BACKEND.why_not(FP32, {"gpu": None, "runtimes": {}})
 
 
 @pytest.mark.parametrize(
@@ -74,5 +75,5 @@ def test_a_wrong_option_stops_the_study(options, message):
     ],
 )
 def test_the_workspace_is_always_given_and_once(version, options, expected):
-    flags = arguments(Target(made_up_facts(version, memory_mb=4000), options), "fp32", True)
+    flags = arguments(Target(made_up_facts(version, memory_mb=4000), options), FP32, True)
     assert [flag for flag in flags if flag.startswith(("--workspace", "--memPool"))] == [expected]

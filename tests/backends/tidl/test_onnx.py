@@ -119,10 +119,10 @@ def test_a_meta_architecture_is_for_detectors_and_must_name_their_tensors(
     options = tools.options | {"meta_architecture": {"type": 6, "file": str(file)}}
     file.write_text('tidl_yolo {\n  yolo_param {\n    input: "714"\n  }\n}')
     with pytest.raises(Failed, match=r"prototxt names 714, which simplified\.onnx lacks"):
-        model.compile(options, board.facts, is_detector=True)
+        model.compile(options, board.facts, float_head=True)
     file.write_text(file.read_text().replace("714", "g"))
     offloaded = [
-        read_json(model.compile(options, board.facts, is_detector=each) / "tidl.json")["subgraphs"]
+        read_json(model.compile(options, board.facts, float_head=each) / "tidl.json")["subgraphs"]
         for each in (False, True)
     ]
     assert offloaded == [[list(range(6))], [list(range(7))]]

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from edgebench.api.backend import ModelTraits
+from edgebench.api.precision import INT8, INT16, PRECISIONS
 from edgebench.backends.tidl.compatibility import require_sdk
 from edgebench.backends.tidl.options import in_ti_terms
 from edgebench.devices.boards.ti.device import driver
@@ -32,25 +34,25 @@ def configured(**options):
 )
 def test_what_cannot_exist_is_refused_for_either_runtime(options, precision, facts, reason):
     backend = pickle.loads(pickle.dumps(configured(**options)))
-    assert reason in backend.why_not(precision, facts)
-    assert reason in backend.for_sources["tflite"].why_not(precision, facts)
+    assert reason in backend.why_not(PRECISIONS[precision], facts)
+    assert reason in backend.for_model(ModelTraits("tflite", False)).why_not(
+        PRECISIONS[precision], facts
+    )
 
 
 def test_every_soc_whose_c7x_the_probe_finds_is_known():
     for soc in filter(lambda soc: soc.c7x, driver.SOCS.values()):
-        assert configured().why_not("int16", {"accelerator": f"2 x C7x ({soc.name})"}) is None
-    assert (
-        configured(soc="am69a", core_number=4).why_not("int8", {"accelerator": "(J784S4)"}) is None
-    )
+        assert configured().why_not(INT16, {"accelerator": f"2 x C7x ({soc.name})"}) is None
+    assert configured(soc="am69a", core_number=4).why_not(INT8, {"accelerator": "(J784S4)"}) is None
 
 
 def test_compiling_needs_the_tools_and_an_x86_host(tools, tmp_path, monkeypatch):
     monkeypatch.setattr("platform.machine", lambda: "x86_64")
-    assert "needs `tools_path` and `python`" in configured().host_obstacle(AM62A)
-    assert configured(**tools.options).host_obstacle(AM62A) is None
+    assert "needs `tools_path` and `python`" in configured().missing_prerequisite(AM62A)
+    assert configured(**tools.options).missing_prerequisite(AM62A) is None
     monkeypatch.setattr("platform.machine", lambda: "aarch64")
-    assert "only on x86-64" in configured(**tools.options).host_obstacle(AM62A)
-    assert configured(artifacts=str(tmp_path)).host_obstacle(AM62A) is None
+    assert "only on x86-64" in configured(**tools.options).missing_prerequisite(AM62A)
+    assert configured(artifacts=str(tmp_path)).missing_prerequisite(AM62A) is None
 
 
 @pytest.mark.parametrize(
@@ -136,7 +138,7 @@ def test_doctor_is_given_the_runtime_that_each_source_needs(tmp_path):
         (tmp_path / name).touch()
     models = {"a": {"source": "a.onnx"}, "b": {"source": "b.tflite"}}
     study = build_study({"models": models, "backends": ["tidl"]}, [tmp_path])
-    assert {name: each.runtimes[0].module for name, each in study.backends_on("local").items()} == {
+    assert {name: each.packages[0].module for name, each in study.backends_on("local").items()} == {
         "tidl": "onnxruntime",
         "tidl for .tflite": "tflite_runtime",
         "onnxruntime": "onnxruntime",

@@ -1,13 +1,13 @@
 """One choice on each backend that mixes precisions."""
 
-import importlib
 import subprocess
 
 import numpy as np
 import onnx
 import pytest
 
-from edgebench.api.backend import Order
+from edgebench.api.backend import BuildRequest, ModelTraits
+from edgebench.api.precision import INT8
 from edgebench.backends.onnxruntime import readback
 from edgebench.backends.onnxruntime.runtime import Session
 from edgebench.backends.registry import BACKENDS
@@ -30,13 +30,13 @@ ALL_MACS = 8 * 8 * 8 * 9 * (3 + 8) + 2 * KEPT_MACS + 8 * 3
 ON_LITERT = """
 import sys, numpy
 from pathlib import Path
-from edgebench.backends.litert import from_qdq, runtime
-from edgebench.api.backend import Order
+from edgebench.backends.litert import from_onnx, runtime
+from edgebench.api.backend import BuildRequest
 graph, folder = map(Path, sys.argv[1:])
-from_qdq.build(Order(graph, folder, {}))
+from_onnx.build(BuildRequest(graph, folder, {}))
 session, inputs = runtime.Session(folder, 1), {"x": numpy.load(folder / "x.npy")}
 numpy.save(folder / "y.npy", session.run(inputs)["y"])
-session.write_evidence(folder, inputs)
+session.write_trace(folder, inputs)
 """
 
 
@@ -57,9 +57,9 @@ def is_right(chooser, output):
 
 def test_onnx_runtime_leaves_the_layer_in_float_in_a_default_session(chooser, chosen, tmp_path):
     def int8_macs(artifact):
-        (evidence := artifact / "evidence").mkdir()
-        Session(artifact, 1).write_evidence(evidence, chooser.batches[0])
-        return readback.macs_by_precision(evidence, artifact)["int8"]
+        (traces := artifact / "evidence").mkdir()
+        Session(artifact, 1).write_trace(traces, chooser.batches[0])
+        return readback.macs_by_precision(traces, artifact)["int8"]
 
     artifact = chosen.compiled(backend := BACKENDS["onnxruntime"])
     assert int8_macs(artifact) == ALL_MACS - KEPT_MACS
@@ -67,28 +67,28 @@ def test_onnx_runtime_leaves_the_layer_in_float_in_a_default_session(chooser, ch
     assert read_json(artifact / "manifest.json")["choice"]["float_macs"] == KEPT_MACS
 
     # Without the guard, the optimizer quantizes it.
-    chosen.quantized(backend.recipe("int8", FACTS)).rename(tmp_path / "model.onnx")
+    chosen.quantized(backend.recipe(INT8, FACTS)).rename(tmp_path / "model.onnx")
     assert int8_macs(tmp_path) == ALL_MACS
 
 
 def test_tvm_follows_it(chooser, chosen, tmp_path):
     artifact = chosen.compiled(backend := BACKENDS["tvm"], chain.FACTS)
-    session = importlib.import_module(backend.module("runtime")).Session(artifact, 1)
+    session = backend.runtime.load().Session(artifact, 1)
     assert is_right(chooser, session.run(chooser.batches[0])["y"])
-    session.write_evidence(tmp_path, chooser.batches[0])
-    macs = importlib.import_module(backend.module("readback")).macs_by_precision(tmp_path, artifact)
+    session.write_trace(tmp_path, chooser.batches[0])
+    macs = backend.inspector.load().macs_by_precision(tmp_path, artifact)
     assert macs["fp32"] >= KEPT_MACS and macs["int8"] >= ALL_MACS - KEPT_MACS
 
 
 def test_litert_follows_it(chooser, chosen, tmp_path):
-    backend = BACKENDS["litert"].for_choices
-    graph = chosen.quantized(backend.recipe("int8", FACTS))
+    backend = BACKENDS["litert"].for_model(ModelTraits("onnx", follows_choice=True))
+    graph = chosen.quantized(backend.recipe(INT8, FACTS))
     np.save(tmp_path / "x.npy", chooser.batches[0]["x"])
     environments.ensure(backend.environment)
     command = [environments.python(backend.environment), "-c", ON_LITERT, graph, tmp_path]
     subprocess.run(command, env=environments.child_variables(), check=True)
     assert is_right(chooser, np.load(tmp_path / "y.npy"))
-    macs = importlib.import_module(backend.module("readback")).macs_by_precision(tmp_path, tmp_path)
+    macs = backend.inspector.load().macs_by_precision(tmp_path, tmp_path)
     assert macs == {"int8": ALL_MACS - KEPT_MACS, "fp32": KEPT_MACS}
 
 
@@ -99,14 +99,14 @@ def test_tensorrt_gets_no_pair_and_no_scale_for_it(chosen, tmp_path):
     assert [node.name for node in convolutions if paired.isdisjoint(node.input)] == ["conv2"]
 
     facts = made_up_facts("7.1.3")
-    order = Order(
-        *(chosen.graph, tmp_path, facts, "int8"),
+    request = BuildRequest(
+        *(chosen.graph, tmp_path, facts, INT8),
         interface=read_json(chosen.interface),
         ranges=chosen.ranges,
         choice=chosen.choice,
         keep_float=["conv2"],
     )
-    nodes, notes = prepare(order, Target(facts, {}))
+    nodes, notes = prepare(request, Target(facts, {}))
     # Its ReLU joins it, and the next layer reads that.
     assert [node.name for node in nodes if node.unscaled and node.macs] == ["conv2", "conv3"]
     assert "r2" not in read_cache(tmp_path / files.CALIBRATION).scales

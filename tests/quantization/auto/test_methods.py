@@ -5,6 +5,7 @@ import onnx
 import pytest
 from onnx.helper import make_node
 
+from edgebench.api.precision import INT8
 from edgebench.graph.session import open_plain
 from edgebench.quantization.auto.clipping import Histogram, thinned
 from edgebench.quantization.auto.fitting import Activations
@@ -144,7 +145,7 @@ def test_bias_correction_takes_back_the_mean_error(tmp_path, facts):
 
     def mean_error(correct_bias):
         chosen = chooser.choose(None, correct_bias=correct_bias)
-        run = open_plain(chosen.quantized(cpu_recipe("int8", facts)))
+        run = open_plain(chosen.quantized(cpu_recipe(INT8, facts)))
         errors = [
             run(x)["y"] - y["y"] for x, y in zip(chooser.batches, chooser.expected, strict=True)
         ]

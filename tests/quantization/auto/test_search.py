@@ -5,6 +5,7 @@ import pytest
 import yaml
 from onnx.helper import make_node
 
+from edgebench.api.precision import INT8
 from edgebench.errors import Failed, Unsupported
 from edgebench.files import read_json, write_json
 from edgebench.graph.session import open_plain
@@ -18,7 +19,7 @@ from support import networks
 from support.choosing import FACTS, Chooser
 from support.onnx_files import noise
 
-RECIPE = cpu_recipe("int8", FACTS)
+RECIPE = cpu_recipe(INT8, FACTS)
 PLAIN = {"calibration_method": "minmax", "equalize": False, "correct_bias": False}
 
 

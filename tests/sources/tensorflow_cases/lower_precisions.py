@@ -14,7 +14,7 @@ from edgebench.backends.litert import quantize, readback, runtime
 def measure(folder, inputs):
     session = runtime.Session(folder, threads=1)
     np.savez(folder.with_suffix(".npz"), **session.run(inputs))
-    session.write_evidence(folder, inputs)
+    session.write_trace(folder, inputs)
     (folder / "macs.json").write_text(json.dumps(readback.macs_by_precision(folder, folder)))
 
 

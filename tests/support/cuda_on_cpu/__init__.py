@@ -48,9 +48,9 @@ class CudaOnCpu:
         """The outputs and the parts of a run."""
         return self._in_process(python, RUN, artifact, feeds)
 
-    def profile(self, artifact, feeds, evidence, python=sys.executable):
+    def profile(self, artifact, feeds, traces, python=sys.executable):
         """Writes a profile, and gives the outputs of a run after it."""
-        return self._in_process(python, PROFILE, artifact, feeds, evidence)
+        return self._in_process(python, PROFILE, artifact, feeds, traces)
 
     def _in_process(self, python, script, *arguments):
         """A fresh one, as on a device."""

@@ -15,6 +15,8 @@ from types import SimpleNamespace
 import numpy as np
 
 from edgebench.agent.feeds import Feeds
+from edgebench.api.backend import ModelTraits
+from edgebench.api.precision import PRECISIONS
 from edgebench.engine.environments import SCRIPTS
 from edgebench.files import read_json, write_json
 
@@ -52,19 +54,19 @@ class Model:
         from edgebench.study.backends import build_backend
 
         backend = build_backend("tidl", {"use": "tidl", **options}, [Path()])
-        backend = backend.for_sources.get(self.format, backend)
+        backend = backend.for_model(ModelTraits(self.format, follows_choice=False))
         artifact = Path(tempfile.mkdtemp(prefix="it's an artifact; ", dir=self.folder))
         write_json(interface := self.folder / "interface.json", self.interface)
-        if backend.recipe(precision, facts).calibrates_on:
+        if backend.recipe(PRECISIONS[precision], facts).calibrates_on:
             more |= {"inputs": self.folder, "calibration_size": size}
-        builder, manifest = backend.module("build"), backend.deployment() | {"recipe": ""}
+        compiler, manifest = backend.compiler, backend.deployment() | {"recipe": ""}
         more = {"model": self.name, "exported": self.graph, **more}
         CompileRequest(
             graph=self.graph,
             interface=interface,
             artifact=artifact,
             precision=precision,
-            builder=builder,
+            compiler=compiler,
             target=facts,
             manifest=manifest,
             **more,
@@ -74,16 +76,16 @@ class Model:
     def run(self, artifact, python):
         """Raises RuntimeError with the last line that the board printed."""
         runtime = read_json(artifact / "manifest.json")["runtime"]
-        evidence = Path(tempfile.mkdtemp(dir=self.folder))
+        traces = Path(tempfile.mkdtemp(dir=self.folder))
         ended = subprocess.run(
-            [python, "-m", __name__, runtime, artifact, self.folder / "test", evidence],
+            [python, "-m", __name__, runtime, artifact, self.folder / "test", traces],
             env=os.environ | {"PYTHONPATH": f"{SCRIPTS}:{Path(__file__).parents[2]}"},
             capture_output=True,
             text=True,
         )
         if ended.returncode:
             raise RuntimeError(f"{ended.returncode}: {ended.stderr.splitlines()[-1:]}")
-        outputs, parts = pickle.loads((evidence / "ran").read_bytes())
+        outputs, parts = pickle.loads((traces / "ran").read_bytes())
         name = "readback" if self.format == "onnx" else "tflite_readback"
         readback = importlib.import_module(f"edgebench.backends.tidl.{name}")
         return SimpleNamespace(
@@ -91,8 +93,8 @@ class Model:
             error=max(map(_error, outputs, self.expected)),
             parts=parts,
             printed=ended.stdout,
-            macs=readback.macs_by_precision(evidence, artifact),
-            **readback.placement(evidence, artifact),
+            macs=readback.macs_by_precision(traces, artifact),
+            **readback.placement(traces, artifact),
         )
 
 
@@ -105,9 +107,9 @@ def _error(actual, expected):
 
 
 if __name__ == "__main__":
-    artifact, samples, evidence = map(Path, sys.argv[2:])
+    artifact, samples, traces = map(Path, sys.argv[2:])
     session = importlib.import_module(sys.argv[1]).Session(artifact, 1)
     batches = list(Feeds(samples).batches())
     ran = [session.run(batch) for batch in batches], session.parts(batches[0])
-    session.write_evidence(evidence, batches[0])
-    (evidence / "ran").write_bytes(pickle.dumps(ran))
+    session.write_trace(traces, batches[0])
+    (traces / "ran").write_bytes(pickle.dumps(ran))

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from edgebench.api.backend import Built, Order
+from edgebench.api.backend import BuildRequest, BuildResult
 from edgebench.backends.iree import compiler
 from edgebench.backends.iree.dispatches import read_dispatches
 from edgebench.backends.iree.importer import import_graph
@@ -12,14 +12,14 @@ from edgebench.backends.iree.runtime import MODULE, SIGNATURE
 from edgebench.files import write_json
 
 
-def build(order: Order) -> Built:
-    flags = compiler.flags_for(order.facts)
-    with tempfile.TemporaryDirectory(dir=order.folder) as scratch:
+def build(request: BuildRequest) -> BuildResult:
+    flags = compiler.flags_for(request.facts)
+    with tempfile.TemporaryDirectory(dir=request.folder) as scratch:
         imported, scheduled = Path(scratch, "imported.mlirbc"), Path(scratch, "scheduled.mlirbc")
-        signature = import_graph(order.graph, imported)
+        signature = import_graph(request.graph, imported)
         # It pauses where the dispatches are final, and still hold their arithmetic and origins.
         compiler.run(imported, scheduled, *flags, "--compile-to=stream", "--emit-mlir-bytecode")
-        compiler.run(scheduled, order.folder / MODULE, *flags, "--compile-from=stream")
-        write_json(order.folder / DISPATCHES, read_dispatches(scheduled, order.facts["isa"]))
-    write_json(order.folder / SIGNATURE, signature | {"flags": flags})
-    return Built(records=[DISPATCHES])
+        compiler.run(scheduled, request.folder / MODULE, *flags, "--compile-from=stream")
+        write_json(request.folder / DISPATCHES, read_dispatches(scheduled, request.facts["isa"]))
+    write_json(request.folder / SIGNATURE, signature | {"flags": flags})
+    return BuildResult(records=[DISPATCHES])

@@ -8,7 +8,7 @@ from pathlib import Path
 from iree.compiler.tools.binaries import find_tool
 
 from edgebench.agent.channel import describe_exit
-from edgebench.api.backend import Facts
+from edgebench.api.backend import TargetFacts
 from edgebench.backends.llvm import target_of
 from edgebench.errors import Failed, Transient, Unsupported
 from edgebench.threads import job_threads
@@ -26,7 +26,7 @@ ERROR = re.compile(r'error: (?:loc\([^"\n]*"(.*?)".*?\): )?(.*)')
 LONGEST_LOG = 20_000  # a diagnostic may print a whole function
 
 
-def flags_for(facts: Facts) -> list[str]:
+def flags_for(facts: TargetFacts) -> list[str]:
     triple, cpu, features = target_of(facts["arch"], facts["isa"], facts["cpu"])
     if "+avx512bw" in features:  # which implies it; IREE's AVX-512 microkernels ask for it
         features.append("+avx512cd")

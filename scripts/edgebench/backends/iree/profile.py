@@ -15,8 +15,8 @@ from edgebench.files import read_json
 PROFILER = "IREE's device profiler"
 
 
-def read_profile(evidence: Path, artifact: Path, network: Network) -> Profile:
-    timed = read_json(evidence / profiler.FILE)
+def read_profile(traces: Path, artifact: Path, network: Network) -> Profile:
+    timed = read_json(traces / profiler.FILE)
     functions = [step["name"] for step in timed["steps"]]
     dispatches = _dispatches_of(functions, read_record(artifact))
     clues = list(_clues(dispatches, network))

@@ -1,10 +1,14 @@
 """IREE compiles the shared ONNX graphs, with an LLVM and a linker of its own."""
 
-from edgebench.api.backend import Backend, Facts, Runtime
+from edgebench.api.backend import Backend, RuntimePackage
+from edgebench.api.facts import Facts
+from edgebench.api.plugins import Ref
+from edgebench.api.precision import Precision
 from edgebench.backends.llvm import BASE_CPUS
-from edgebench.quantization.recipes import cpu_recipe
+from edgebench.quantization.recipes import ONNX_ROUNDINGS, cpu_recipe
 
-RUNTIME = Runtime(
+PACKAGE = "edgebench.backends.iree"
+RUNTIME = RuntimePackage(
     "iree.runtime",
     "iree-base-runtime",
     needs=("ml-dtypes",),
@@ -12,10 +16,21 @@ RUNTIME = Runtime(
 )
 
 
-def refusal(precision: str, facts: Facts) -> str | None:
+def unsupported_reason(precision: Precision, facts: Facts) -> str | None:
     if facts["arch"] not in BASE_CPUS:
         return f"the IREE backend builds for 64-bit x86 and Arm systems, not for {facts['arch']}"
     return None
 
 
-BACKEND = Backend("edgebench.backends.iree", "iree", cpu_recipe, (RUNTIME,), refusal=refusal)
+BACKEND = Backend(
+    name="iree",
+    environment="iree",
+    packages=(RUNTIME,),
+    compiler=Ref(f"{PACKAGE}.build"),
+    runtime=Ref(f"{PACKAGE}.runtime"),
+    inspector=Ref(f"{PACKAGE}.readback"),
+    profile_reader=Ref(f"{PACKAGE}.profile"),
+    rounding_reader=ONNX_ROUNDINGS,
+    recipe=cpu_recipe,
+    unsupported_reason=unsupported_reason,
+)

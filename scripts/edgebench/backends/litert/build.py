@@ -2,8 +2,8 @@
 
 import shutil
 
-from edgebench.api.backend import Order
+from edgebench.api.backend import BuildRequest
 
 
-def build(order: Order) -> None:
-    shutil.copyfile(order.graph, order.folder / "model.tflite")
+def build(request: BuildRequest) -> None:
+    shutil.copyfile(request.graph, request.folder / "model.tflite")

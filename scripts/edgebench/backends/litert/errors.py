@@ -6,13 +6,14 @@ values do: the float .tflite runs on the reference's batch, and its names last t
 
 import tempfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from ai_edge_litert.schema_py_generated import BuiltinOperator, TensorType
 from ai_edge_litert.tools import flatbuffer_utils
 
+from edgebench.api.backend import RecipeFiles
 from edgebench.api.tensors import Array, Tensors
 from edgebench.backends.litert.flatbuffer import Flatbuffer
 from edgebench.backends.litert.foreign import quantizable
@@ -39,9 +40,9 @@ class _Narrow(NamedTuple):
     is_bias: bool = False
 
 
-def read_quantization(
-    network: Network, quantized: Path, converted: Path, **unused: Any
-) -> Quantization:
+def read_quantization(network: Network, files: RecipeFiles) -> Quantization:
+    quantized, converted = files.quantized, files.converted
+    assert quantized and converted, "each of its recipes that rounds writes a file"
     narrow = _narrow_tensors(quantized)
     with tempfile.TemporaryDirectory() as scratch:
         plain = quantizable(converted, Path(scratch, "plain.tflite"))

@@ -15,7 +15,7 @@ from ai_edge_litert.schema_py_generated import BuiltinOperator, BuiltinOptions
 from ai_edge_litert.tools import flatbuffer_utils
 from onnx import helper, numpy_helper
 
-from edgebench.api.backend import Order
+from edgebench.api.backend import BuildRequest
 from edgebench.backends.litert.flatbuffer import Flatbuffer
 from edgebench.backends.litert.integers import encodings_of, fuse_integer_operators
 from edgebench.backends.litert.signed import use_signed_activations
@@ -235,5 +235,5 @@ def _refusal(error: BaseException | None) -> str | None:
 
 
 # The build under a choice. That is made on the ONNX graph, whose scales are carried over.
-def build(order: Order) -> None:
-    convert(order.graph.parent, order.graph, order.folder / "model.tflite")
+def build(request: BuildRequest) -> None:
+    convert(request.graph.parent, request.graph, request.folder / "model.tflite")

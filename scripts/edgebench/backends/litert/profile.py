@@ -111,15 +111,15 @@ class Kernel:
         return any(executes(self.name, op) for op in ops)
 
 
-def read_profile(evidence: Path, artifact: Path, network: Network) -> Profile:
-    if (evidence / profiler.STATEFUL).exists():
+def read_profile(traces: Path, artifact: Path, network: Network) -> Profile:
+    if (traces / profiler.STATEFUL).exists():
         raise Unsupported("LiteRT's profiler takes no model with a state, as a fused LSTM has")
-    if not (evidence / profiler.FILE).exists():
+    if not (traces / profiler.FILE).exists():
         raise Unsupported(
             f"the device's LiteRT has no profiler; ai-edge-litert {profiler.OLDEST_VERSION} and "
             "newer have one"
         )
-    timed, operators = (read_json(evidence / name) for name in (profiler.FILE, "operators.json"))
+    timed, operators = (read_json(traces / name) for name in (profiler.FILE, "operators.json"))
     origins = origins_of(operators, network)
     kernels = _with_clamps_joined(
         Kernel(step["name"], step["time_ms"])

@@ -14,8 +14,12 @@ from edgebench.api.precision import kernel_precision
 from edgebench.files import read_json
 
 
-def macs_by_precision(evidence: Path, artifact: Path) -> dict[str, int]:
-    return macs_of(read_json(evidence / "operators.json"))
+def macs_by_precision(traces: Path, artifact: Path) -> dict[str, int]:
+    return macs_of(read_json(traces / "operators.json"))
+
+
+def placement(traces: Path, artifact: Path) -> None:
+    return None
 
 
 def macs_of(operators: list[dict[str, Any]]) -> dict[str, int]:

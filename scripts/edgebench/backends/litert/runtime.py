@@ -47,7 +47,7 @@ class Session(BaseSession):
         interpreter.invoke()
         return {name: interpreter.get_tensor(index) for name, index in self._outputs.items()}
 
-    def write_evidence(self, folder: Path, inputs: Dict[str, Any]) -> None:
+    def write_trace(self, folder: Path, inputs: Dict[str, Any]) -> None:
         """The operators in the loaded interpreter, with their tensors' types and shapes."""
         tensors = {
             tensor["index"]: {
@@ -73,7 +73,7 @@ class Session(BaseSession):
         (folder / "operators.json").write_text(json.dumps(operators))
 
     def write_profile(self, folder: Path, inputs: Dict[str, Any], runs: int) -> None:
-        self.write_evidence(folder, inputs)
+        self.write_trace(folder, inputs)
         if self._keeps_state:
             (folder / profiler.STATEFUL).touch()
         else:

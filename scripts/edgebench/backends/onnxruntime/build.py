@@ -2,7 +2,7 @@
 
 import onnx
 
-from edgebench.api.backend import Built, Order
+from edgebench.api.backend import BuildRequest, BuildResult
 from edgebench.graph import storage
 from edgebench.graph.interface import is_quantized
 from edgebench.graph.saturation import UNSIGNED_NOTE, unsign_wide_weights
@@ -16,14 +16,16 @@ STANDARD = ("", "ai.onnx")
 OLDEST_IR_VERSION = 4  # before it, weights had to be listed as inputs
 
 
-def build(order: Order) -> Built:
-    model = storage.load_structure(order.graph)
+def build(request: BuildRequest) -> BuildResult:
+    model = storage.load_structure(request.graph)
     if is_quantized(model.graph):
-        respell(model, order.graph.parent, {"Resize": _cubic_as_gathers})
-    guard_float_layers(model.graph, order.keep_float)
-    is_unsigned = saturates(order.facts) and unsign_wide_weights(model.graph, order.graph.parent)
+        respell(model, request.graph.parent, {"Resize": _cubic_as_gathers})
+    guard_float_layers(model.graph, request.keep_float)
+    is_unsigned = saturates(request.facts) and unsign_wide_weights(
+        model.graph, request.graph.parent
+    )
     declare_oldest_versions(model)
-    storage.save(model, order.folder / "model.onnx", weights_in=order.graph.parent)
+    storage.save(model, request.folder / "model.onnx", weights_in=request.graph.parent)
     return {"notes": [UNSIGNED_NOTE] if is_unsigned else []}
 
 

@@ -61,9 +61,9 @@ MOVERS = {
 Kernel = dict[str, Any]  # an entry of `kernel_times.FILE`
 
 
-def read_profile(evidence: Path, artifact: Path, network: Network) -> Profile:
-    timed = read_json(evidence / kernel_times.FILE)
-    executed = load_structure(evidence / "optimized.onnx").graph
+def read_profile(traces: Path, artifact: Path, network: Network) -> Profile:
+    timed = read_json(traces / kernel_times.FILE)
+    executed = load_structure(traces / "optimized.onnx").graph
     return Profile(PROFILER, layers_of(timed["kernels"], executed, network), timed["run_ms"])
 
 

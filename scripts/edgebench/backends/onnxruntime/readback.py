@@ -16,12 +16,16 @@ from edgebench.graph.storage import load_structure
 QUANTIZE_THEIR_INPUT = ("DynamicQuantizeMatMul", "DynamicQuantizeLSTM")
 
 
-def macs_by_precision(evidence: Path, artifact: Path) -> dict[str, int]:
-    graph = load_structure(evidence / "optimized.onnx").graph
+def macs_by_precision(traces: Path, artifact: Path) -> dict[str, int]:
+    graph = load_structure(traces / "optimized.onnx").graph
     nodes = {f"{node.name}_kernel_time": node for node in graph.node}
-    events = read_profile(evidence)
+    events = read_profile(traces)
     kernels = [(nodes[each["name"]], each["args"]) for each in events if each["name"] in nodes]
     return macs_of_kernels(graph, kernels)
+
+
+def placement(traces: Path, artifact: Path) -> None:
+    return None
 
 
 def read_profile(folder: Path) -> list[dict[str, Any]]:

@@ -45,7 +45,7 @@ class Session(BaseSession):
     def run(self, inputs: Dict[str, Any]) -> Dict[str, Any]:
         return dict(zip(self._outputs, self._session.run(self._outputs, inputs)))
 
-    def write_evidence(self, folder: Path, inputs: Dict[str, Any]) -> None:
+    def write_trace(self, folder: Path, inputs: Dict[str, Any]) -> None:
         """The graph as optimized for this device, and a profile with each kernel's tensor types."""
         write_profile(self._open_profiled(folder), folder, inputs)
 

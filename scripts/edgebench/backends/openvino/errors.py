@@ -1,9 +1,7 @@
 """What OpenVINO rounds: as the recipe's graph says, or else to BF16."""
 
-from pathlib import Path
-from typing import Any
-
 from edgebench.analysis.layers.tracing import EPILOGUES
+from edgebench.api.backend import RecipeFiles
 from edgebench.backends.openvino.gates import unround_gates
 from edgebench.graph import storage
 from edgebench.graph.macs import multiplies
@@ -12,10 +10,8 @@ from edgebench.quantization.sensitivity.network import Network
 from edgebench.quantization.sensitivity.roundings import Quantization, Reading, brain_float
 
 
-def read_quantization(
-    network: Network, quantized: Path | None = None, **unused: Any
-) -> Quantization:
-    if quantized:
+def read_quantization(network: Network, files: RecipeFiles) -> Quantization:
+    if quantized := files.quantized:
         built = storage.load_structure(quantized)
         unround_gates(built, quantized.parent)
         return graphs.roundings_in(built.graph, quantized.parent, network)

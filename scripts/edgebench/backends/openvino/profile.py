@@ -16,8 +16,8 @@ MOVERS = ("Reorder", "Convert", "Transpose")
 CONVERSIONS = ("QuantizeLinear", "DequantizeLinear")
 
 
-def read_profile(evidence: Path, artifact: Path, network: Network) -> Profile:
-    timed = read_json(evidence / FILE)
+def read_profile(traces: Path, artifact: Path, network: Network) -> Profile:
+    timed = read_json(traces / FILE)
     times_ms = timed["times_ms"]
     # One too short for the counters is among those that did not run, but its MACs were done.
     kernels = [each for each in timed["kernels"] if each["name"] in times_ms or each["macs"]]

@@ -8,12 +8,16 @@ from edgebench.backends.openvino.device.kernels import FILE, Kernel
 from edgebench.files import read_json
 
 
-def macs_by_precision(evidence: Path, artifact: Path) -> dict[str, int]:
+def macs_by_precision(traces: Path, artifact: Path) -> dict[str, int]:
     macs: Counter[str] = Counter()
-    for kernel in read_json(evidence / FILE)["kernels"]:
+    for kernel in read_json(traces / FILE)["kernels"]:
         if kernel["macs"]:
             macs[precision_of(kernel) or kernel["reads"][0]] += kernel["macs"]
     return dict(macs)
+
+
+def placement(traces: Path, artifact: Path) -> None:
+    return None
 
 
 def precision_of(kernel: Kernel) -> str | None:

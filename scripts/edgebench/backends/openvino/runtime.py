@@ -37,7 +37,7 @@ class Session(BaseSession):
         given = {name: inputs[name] for name in self._inputs if name in inputs}
         return dict(zip(self._outputs, self._request.infer(given, share_inputs=True).to_tuple()))
 
-    def write_evidence(self, folder: Path, inputs: Dict[str, Any]) -> None:
+    def write_trace(self, folder: Path, inputs: Dict[str, Any]) -> None:
         """The kernels that were compiled for this CPU."""
         self.run(inputs)
         (folder / kernels.FILE).write_text(json.dumps({"kernels": self._kernels()}))

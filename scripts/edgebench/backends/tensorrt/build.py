@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from edgebench.api.backend import Built, Order
+from edgebench.api.backend import BuildRequest, BuildResult
 from edgebench.backends.tensorrt.command import arguments
 from edgebench.backends.tensorrt.device import files
 from edgebench.backends.tensorrt.failures import (
@@ -23,43 +23,45 @@ RECORDS_BYTES = 50_000_000  # a verbose log is most of it
 LAYERS_NAMED = 5
 
 
-def build(order: Order) -> Built:
-    target = Target(order.facts, order.options)
+def build(request: BuildRequest) -> BuildResult:
+    target = Target(request.facts, request.options)
     if not target.version:
         raise Failed("the device's tensorrt does not import or tell its version; install it anew")
-    nodes, notes = prepare(order, target)
-    trtexec = _Trtexec(order, target)
-    wants_fallback = order.options.get("gpu_fallback", True)
+    nodes, notes = prepare(request, target)
+    trtexec = _Trtexec(request, target)
+    wants_fallback = request.options.get("gpu_fallback", True)
     try:
         trtexec.run(wants_fallback)
     except Failed as error:
-        log = order.folder / files.LOG
+        log = request.folder / files.LOG
         if wants_fallback or type(error) is not Failed or not may_pass_with_the_gpu(log):
             raise
         # TensorRT stops at the first misfit, and also counts converting the inputs as one.
         trtexec.run(gpu_fallback=True)
         notes.append("Every layer runs on the DLA, but the GPU converts the inputs and outputs.")
-    write_nodes(order.folder, nodes)
+    write_nodes(request.folder, nodes)
     if target.on_dla:
-        _require_dla(order.folder, wants_fallback)
-    allows_tf32 = not trtexec.forbids_tf32 and "--noTF32" not in order.options.get("extra_args", [])
-    return Built(
+        _require_dla(request.folder, wants_fallback)
+    allows_tf32 = not trtexec.forbids_tf32 and "--noTF32" not in request.options.get(
+        "extra_args", []
+    )
+    return BuildResult(
         built_with={"tensorrt": target.release},
-        records=sorted(file.name for file in order.folder.iterdir() if file.name != files.ENGINE),
-        tf32=allows_tf32 and order.facts["gpu"]["sm"] >= AMPERE,
+        records=sorted(file.name for file in request.folder.iterdir() if file.name != files.ENGINE),
+        tf32=allows_tf32 and request.facts["gpu"]["sm"] >= AMPERE,
         notes=notes,
     )
 
 
 class _Trtexec:
-    def __init__(self, order: Order, target: Target) -> None:
-        assert order.device, "the backend builds on the device"
-        self._order, self._target, self._device = order, target, order.device
-        self._sources = set(order.folder.iterdir())
-        self._sent = order.device.send(order.folder)
+    def __init__(self, request: BuildRequest, target: Target) -> None:
+        assert request.device, "the backend builds on the device"
+        self._request, self._target, self._device = request, target, request.device
+        self._sources = set(request.folder.iterdir())
+        self._sent = request.device.send(request.folder)
 
     def run(self, gpu_fallback: bool) -> None:
-        order, folder = self._order, self._order.folder
+        request, folder = self._request, self._request.folder
         for earlier in set(folder.iterdir()) - self._sources:
             earlier.unlink()
         outcome = self._device.work(
@@ -67,9 +69,9 @@ class _Trtexec:
             folder,
             room=2 * sum(file.stat().st_size for file in self._sources) + RECORDS_BYTES,
             sent=self._sent,
-            arguments=arguments(self._target, order.precision, gpu_fallback),
-            plugins=order.options.get("plugins", []),
-            program=order.options.get("trtexec"),
+            arguments=arguments(self._target, request.precision, gpu_fallback),
+            plugins=request.options.get("plugins", []),
+            program=request.options.get("trtexec"),
         )
         self.forbids_tf32: bool = outcome["tf32_forbidden"]
         if outcome["fault"]:

@@ -1,5 +1,6 @@
 """trtexec's arguments. Each version has its own, and fails on any that it does not know."""
 
+from edgebench.api.precision import FP16, FP32, Precision
 from edgebench.backends.tensorrt.device import files
 from edgebench.backends.tensorrt.target import Target
 from edgebench.errors import ConfigError
@@ -33,7 +34,7 @@ def check_extra_args(extra: list[str]) -> None:
                 raise ConfigError(f"extra_args: {flag} is not allowed; {reason}")
 
 
-def arguments(target: Target, precision: str, gpu_fallback: bool) -> list[str]:
+def arguments(target: Target, precision: Precision, gpu_fallback: bool) -> list[str]:
     """For a build in the artifact's folder. The device adds the plugins."""
     version, options = target.version, target.options
     flags = [f"--onnx={files.GRAPH}", f"--saveEngine={files.ENGINE}"]
@@ -56,10 +57,10 @@ def arguments(target: Target, precision: str, gpu_fallback: bool) -> list[str]:
     return flags + _workspace_and_extra(target)
 
 
-def _precision(target: Target, precision: str) -> list[str]:
-    if precision == "fp32" or target.is_strongly_typed:
+def _precision(target: Target, precision: Precision) -> list[str]:
+    if precision == FP32 or target.is_strongly_typed:
         return []
-    if precision == "fp16":
+    if precision == FP16:
         return ["--fp16"]
     # The layers without scales then run in FP16, which the DLA needs and the GPU gains by.
     return ["--int8", "--fp16", *([] if target.takes_qdq else [f"--calib={files.CALIBRATION}"])]

@@ -1,11 +1,11 @@
 """What TensorRT is told to round. Where its builder has the choice, it is taken to round."""
 
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 import onnx
 
+from edgebench.api.backend import RecipeFiles
 from edgebench.api.tensors import Array
 from edgebench.backends.tensorrt.qdq import PRODUCTS, _output_axis
 from edgebench.backends.tensorrt.scales import cache_scales, scale_for
@@ -23,18 +23,12 @@ from edgebench.quantization.sensitivity.roundings import (
 JOINS_A_PRODUCT = ("Relu", "Clip")
 
 
-def read_quantization(
-    network: Network,
-    quantized: Path | None = None,
-    ranges: Path | None = None,
-    float_head: bool = False,
-    chosen: Path | None = None,
-) -> Quantization:
-    if quantized:
-        return graphs.read_quantization(network, quantized)
-    if ranges:
-        kept = read_json(chosen)["in_float"] if chosen else []
-        scales = cache_scales(network.model.graph, network.folder, ranges, float_head, kept)
+def read_quantization(network: Network, files: RecipeFiles) -> Quantization:
+    if files.quantized:
+        return graphs.read_quantization(network, files)
+    if ranges := files.ranges:
+        kept = read_json(files.chosen)["in_float"] if files.chosen else []
+        scales = cache_scales(network.model.graph, network.folder, ranges, files.float_head, kept)
         return Quantization(_under_cache(network, scales))
     return Quantization(dict.fromkeys(network.readings(), half))
 

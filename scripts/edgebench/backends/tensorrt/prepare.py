@@ -2,7 +2,8 @@
 
 import onnx
 
-from edgebench.api.backend import Order
+from edgebench.api.backend import BuildRequest
+from edgebench.api.precision import INT8
 from edgebench.backends.tensorrt.composites import spell_out_composites
 from edgebench.backends.tensorrt.convolutions import Convolutions
 from edgebench.backends.tensorrt.device import files
@@ -23,20 +24,20 @@ from edgebench.graph.structure import reads
 BIASES_UNCORRECTED = "The choice's `correct_bias` is left out, since TensorRT rounds the weights."
 
 
-def prepare(order: Order, target: Target) -> tuple[list[Node], list[str]]:
-    """Writes into the order's folder. Returns the graph's nodes, and notes for the report."""
-    model, weights_in = storage.load_structure(order.graph), order.graph.parent
-    _require_possible(order, target, model)
+def prepare(request: BuildRequest, target: Target) -> tuple[list[Node], list[str]]:
+    """Writes into the request's folder. Returns the graph's nodes, and notes for the report."""
+    model, weights_in = storage.load_structure(request.graph), request.graph.parent
+    _require_possible(request, target, model)
     scales, notes = None, []
-    if order.interface["quantized"]:
+    if request.interface["quantized"]:
         spell_as_qdq(model, weights_in)
         restate_quantization(Editor(model, weights_in))
-    elif order.precision == "int8" and not target.takes_qdq:
-        assert order.ranges, "the recipe calibrates on them"
+    elif request.precision == INT8 and not target.takes_qdq:
+        assert request.ranges, "the recipe calibrates on them"
         scales = cache_scales(
-            model.graph, weights_in, order.ranges, order.is_detector, order.keep_float
+            model.graph, weights_in, request.ranges, request.float_head, request.keep_float
         )
-        if order.choice and order.choice["correct_bias"]:
+        if request.choice and request.choice["correct_bias"]:
             notes.append(BIASES_UNCORRECTED)
     calibrated = {name for node in model.graph.node for name in node.output}
     spell_out_composites(Editor(model, weights_in), target.version, for_cache=scales is not None)
@@ -56,14 +57,14 @@ def prepare(order: Order, target: Target) -> tuple[list[Node], list[str]]:
     if scales is not None:
         named = {name: origins.get(name, name) for name in editor.tensors}
         scales = {name: scales[origin] for name, origin in named.items() if origin in scales}
-        write_cache(order.folder / files.CALIBRATION, Cache(target.release, scales))
+        write_cache(request.folder / files.CALIBRATION, Cache(target.release, scales))
     nodes = _describe(editor, target.on_dla, scales)
-    storage.save(model, order.folder / files.GRAPH, weights_in)
+    storage.save(model, request.folder / files.GRAPH, weights_in)
     return nodes, notes
 
 
-def _require_possible(order: Order, target: Target, model: onnx.ModelProto) -> None:
-    named, outputs = f"TensorRT {target.release}", order.interface["outputs"]
+def _require_possible(request: BuildRequest, target: Target, model: onnx.ModelProto) -> None:
+    named, outputs = f"TensorRT {target.release}", request.interface["outputs"]
     if target.version < (8,) and storage.is_large(model):
         raise Unsupported(f"{named} cannot read over 2 GB of weights; 8.0 can")
     for name in (name for name, output in outputs.items() if None in output["shape"]):
@@ -72,14 +73,14 @@ def _require_possible(order: Order, target: Target, model: onnx.ModelProto) -> N
             raise Unsupported(f"{varies}, which {named} cannot do; 8.5 can")
         if target.options.get("cuda_graph"):
             raise Unsupported(f"{varies}, which a CUDA graph cannot record; drop `cuda_graph`")
-    if not order.interface["quantized"]:
+    if not request.interface["quantized"]:
         return
     if not target.takes_qdq:
         taker = f"the DLA under {named}" if target.on_dla else named
         raise Unsupported(
             f"the source has Q/DQ pairs, and {taker} takes none; give the float model"
         )
-    for name, tensor in (order.interface["inputs"] | outputs).items():
+    for name, tensor in (request.interface["inputs"] | outputs).items():
         if "quantization" in tensor:
             raise Unsupported(
                 f"the source's {name!r} holds quantized integers, and trtexec builds for float "

@@ -19,8 +19,8 @@ NO_PRECISIONS = "Before 8.2, TensorRT does not tell a layer's precision."
 NO_CUDA_GRAPH = "The layers were timed without the CUDA graph, which hides them."
 
 
-def read_profile(evidence: Path, artifact: Path, network: Network) -> Profile:
-    measured, nodes = read_json(evidence / files.LAYER_TIMES), read_nodes(artifact)
+def read_profile(traces: Path, artifact: Path, network: Network) -> Profile:
+    measured, nodes = read_json(traces / files.LAYER_TIMES), read_nodes(artifact)
     options, exported = read_json(artifact / "manifest.json")["options"], artifact / files.LAYERS
     information, on_dla = read_layers(exported) if exported.exists() else [], "dla_core" in options
     logged = read_placement(artifact / files.LOG) if on_dla else None

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from edgebench.api.backend import Placement
+from edgebench.api.run import Placement
 from edgebench.backends.tensorrt.device import files
 from edgebench.backends.tensorrt.layers import Holders, computes, is_subgraph
 from edgebench.backends.tensorrt.logs.calibration import read_missing_scales
@@ -20,7 +20,7 @@ UNKNOWN = "unknown"
 MOST_UNKNOWN = 0.01  # of the MACs; a share is then too low by at most this
 
 
-def macs_by_precision(evidence: Path, artifact: Path) -> dict[str, int]:
+def macs_by_precision(traces: Path, artifact: Path) -> dict[str, int]:
     """Empty before 8.2. The log's `Precision:` line tells only what was allowed."""
     if not (artifact / files.LAYERS).exists():
         return {}
@@ -32,7 +32,7 @@ def macs_by_precision(evidence: Path, artifact: Path) -> dict[str, int]:
     return _tally(nodes, holders, _precisions(nodes, holders, artifact / files.LOG))
 
 
-def placement(evidence: Path, artifact: Path) -> Placement:
+def placement(traces: Path, artifact: Path) -> Placement:
     if "dla_core" in read_json(artifact / "manifest.json")["options"]:
         return dla_placement(artifact)
     # An engine has no way back to the CPU.

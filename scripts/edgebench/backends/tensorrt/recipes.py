@@ -1,11 +1,12 @@
 """How a graph gets its precision for TensorRT."""
 
 from edgebench.api.backend import Recipe
+from edgebench.api.plugins import Ref
 
 SYMMETRIC_QDQ = Recipe(
     "qdq-s8-symmetric",
     "static Q/DQ: symmetric signed 8-bit activations, weights per channel, min-max ranges",
-    "edgebench.backends.tensorrt.qdq:to_symmetric_qdq",
+    Ref("edgebench.backends.tensorrt.qdq:to_symmetric_qdq"),
     calibrates_on="ranges",
 )
 # The build writes the cache, because its names must be those of the graph as last rewritten.

@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from edgebench.api.backend import Facts, Options
+from edgebench.api.backend import Options, TargetFacts
+from edgebench.api.precision import FP32, INT8, Precision
 
 OLDEST = (7, 1)
 LAST_BEFORE_DLA_LEFT, DLA_IS_BACK = (10, 7), (11, 4, 1)
@@ -14,7 +15,7 @@ PASCAL_WITH_INT8 = 61
 
 @dataclass(frozen=True)
 class Target:
-    facts: Facts
+    facts: TargetFacts
     options: Options
 
     @property
@@ -39,7 +40,7 @@ class Target:
     def takes_qdq(self) -> bool:
         return self.is_strongly_typed or (self.version >= (8,) and not self.on_dla)
 
-    def refusal(self, precision: str) -> str | None:
+    def unsupported_reason(self, precision: Precision) -> str | None:
         gpu = self.facts.get("gpu")
         if not gpu:
             return "TensorRT needs an NVIDIA GPU, and CUDA's driver offers this user none there"
@@ -48,7 +49,7 @@ class Target:
         if self.on_dla and (cause := self._against_dla(precision)):
             return cause
         named = f"the GPU, {gpu['name']} (sm_{gpu['sm']}),"
-        if precision == "int8" and gpu["sm"] < VOLTA and gpu["sm"] != PASCAL_WITH_INT8:
+        if precision == INT8 and gpu["sm"] < VOLTA and gpu["sm"] != PASCAL_WITH_INT8:
             return f"{named} has no INT8 arithmetic"
         if self.options.get("sparsity", "disable") != "disable":
             if gpu["sm"] < AMPERE:
@@ -57,7 +58,7 @@ class Target:
                 return f"TensorRT {self.release} has no sparsity, which came with 8.0"
         return None
 
-    def _against_dla(self, precision: str) -> str | None:
+    def _against_dla(self, precision: Precision) -> str | None:
         """Only the builder can tell an Orin Nano, which has none, from an Orin NX."""
         gpu = self.facts["gpu"]
         if gpu["sm"] not in (XAVIER, ORIN):
@@ -66,4 +67,4 @@ class Target:
             return f"TensorRT {self.release} cannot use the DLA: take up to 10.7, or from 11.4.1"
         if self.options["dla_core"] and self.version and self.version < (7, 2):
             return f"TensorRT {self.release}'s Python API can run only on DLA core 0"
-        return "the DLA has no FP32, only FP16 and INT8" if precision == "fp32" else None
+        return "the DLA has no FP32, only FP16 and INT8" if precision == FP32 else None

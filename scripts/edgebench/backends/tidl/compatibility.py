@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from edgebench.api.backend import Facts
+from edgebench.api.backend import TargetFacts
 from edgebench.errors import Unsupported
 
 
@@ -30,7 +30,7 @@ def named(name: str) -> Soc | None:
     return next((soc for soc in SOCS if name.lower() in (soc.name, *soc.other_names)), None)
 
 
-def of_board(facts: Facts) -> Soc | None:
+def of_board(facts: TargetFacts) -> Soc | None:
     """The probe names the accelerator such as "2 x C7x (J722S)"."""
     return named((facts.get("accelerator") or "").rpartition("(")[2].rstrip(")"))
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from edgebench.api.backend import Built, Options, Order
+from edgebench.api.backend import BuildRequest, BuildResult, Options
+from edgebench.api.precision import INT16
 from edgebench.backends.tidl import compatibility, formats
 from edgebench.backends.tidl.device.session import SETTINGS
-from edgebench.backends.tidl.options import BITS, in_ti_terms, mixes_precisions
+from edgebench.backends.tidl.options import in_ti_terms, mixes_precisions
 from edgebench.backends.tidl.package import ALLOWED_NODES, NETWORK, SUBFOLDER, Package
 from edgebench.errors import Failed, Unsupported
 from edgebench.files import write_json
@@ -40,42 +41,42 @@ class Compiled:
             )
         return cls(package, subgraphs, [_header(each) for each in networks], options)
 
-    def install(self, order: Order, **settings: Any) -> Built:
+    def install(self, request: BuildRequest, **settings: Any) -> BuildResult:
         """`settings` are for the device side."""
-        notes = self._require_fit(order)
-        _copy(self.package.deployed(), order.folder / SUBFOLDER)
-        _copy(self.package.reports(), order.folder / RECORDS)
-        is_uniform = order.precision == "int16" or not (
+        notes = self._require_fit(request)
+        _copy(self.package.deployed(), request.folder / SUBFOLDER)
+        _copy(self.package.reports(), request.folder / RECORDS)
+        is_uniform = request.precision == INT16 or not (
             self.options is None or mixes_precisions(self.options)
         )
         if not is_uniform:
             notes.append("Some of its layers may have 16 bits, and TIDL does not tell which.")
         settings |= {
-            "options": in_ti_terms(order.options),
+            "options": in_ti_terms(request.options),
             "subgraphs": self.subgraphs,
-            "precision": order.precision if is_uniform else None,
+            "precision": request.precision.name if is_uniform else None,
             "network_version": self.headers[0].version,
-            "outputs": {name: each["shape"] for name, each in order.interface["outputs"].items()},
+            "outputs": {name: each["shape"] for name, each in request.interface["outputs"].items()},
         }
-        write_json(order.folder / SETTINGS, settings)
-        records = [f"{RECORDS}/{file.name}" for file in (order.folder / RECORDS).iterdir()]
+        write_json(request.folder / SETTINGS, settings)
+        records = [f"{RECORDS}/{file.name}" for file in (request.folder / RECORDS).iterdir()]
         # What must match the board is the SDK, and not the version of a runtime.
-        return Built(built_with={}, records=sorted(records), notes=notes)
+        return BuildResult(built_with={}, records=sorted(records), notes=notes)
 
-    def _require_fit(self, order: Order) -> list[str]:
-        sdk, notes = order.options.get("sdk") or order.facts["sdk"], []
+    def _require_fit(self, request: BuildRequest) -> list[str]:
+        sdk, notes = request.options.get("sdk") or request.facts["sdk"], []
         for header in self.headers:
-            compatibility.require_device_id(header.device_id, board_soc(order), "the artifacts")
+            compatibility.require_device_id(header.device_id, board_soc(request), "the artifacts")
             notes += compatibility.require_sdk(header.version, sdk)
-            if header.bits != BITS[order.precision]:
+            if header.bits != request.precision.weights.bits:
                 raise Unsupported(
-                    f"the artifacts have {header.bits}-bit weights, not {order.precision}"
+                    f"the artifacts have {header.bits}-bit weights, not {request.precision}"
                 )
         return list(dict.fromkeys(notes))
 
 
-def board_soc(order: Order) -> compatibility.Soc:
-    soc = compatibility.of_board(order.facts)
+def board_soc(request: BuildRequest) -> compatibility.Soc:
+    soc = compatibility.of_board(request.facts)
     assert soc, "the spec refuses other devices"
     return soc
 

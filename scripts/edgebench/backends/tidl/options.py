@@ -8,7 +8,6 @@ from edgebench.api.backend import Options
 from edgebench.backends.tidl.package import Package
 from edgebench.errors import ConfigError
 
-BITS = {"int8": 8, "int16": 16}
 FRAMES = "advanced_options:calibration_frames"
 SCALE_TYPE = "advanced_options:quantization_scale_type"
 META_TYPE = "object_detection:meta_arch_type"

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from edgebench.api.backend import Order
+from edgebench.api.backend import BuildRequest
 from edgebench.backends.tidl import compatibility
 from edgebench.backends.tidl.compiled import Compiled, board_soc, read_text
 from edgebench.backends.tidl.options import in_ti_terms
@@ -16,17 +16,19 @@ from edgebench.files import read_json
 UNCOMPARED = "`artifacts` holds no model, so the source is taken for what it was compiled from."
 
 
-def find(order: Order, suffix: str) -> tuple[Compiled, Path | None]:
+def find(request: BuildRequest, suffix: str) -> tuple[Compiled, Path | None]:
     """With the model that it was compiled from, if it holds one."""
-    given = order.options["artifacts"]
-    folder = given if isinstance(given, str) else given.get(order.model)
+    given = request.options["artifacts"]
+    folder = given if isinstance(given, str) else given.get(request.model)
     if folder is None:
-        raise Unsupported(f"`artifacts` has folders for {', '.join(given)}, and not {order.model}")
+        raise Unsupported(
+            f"`artifacts` has folders for {', '.join(given)}, and not {request.model}"
+        )
     package = Package.find(Path(folder))
     session = _description(package.root)
     compiled = Compiled.read(package, session.get("runtime_options"), f"the folder {folder}")
     compatibility.require_soc_name(
-        str(session.get("target_device")), board_soc(order), "the artifacts"
+        str(session.get("target_device")), board_soc(request), "the artifacts"
     )
     theirs = ".onnx" if (package.compiled / METADATA).exists() else ".tflite"
     if theirs != suffix:
@@ -41,9 +43,9 @@ def find(order: Order, suffix: str) -> tuple[Compiled, Path | None]:
     return compiled, next(iter(named or models), None)
 
 
-def other_network(order: Order, evidence: str) -> Unsupported:
+def other_network(request: BuildRequest, traces: str) -> Unsupported:
     return Unsupported(
-        f"`artifacts` was compiled from another network than {order.model}: {evidence}"
+        f"`artifacts` was compiled from another network than {request.model}: {traces}"
     )
 
 

@@ -75,16 +75,16 @@ UNTIMED = "TI's TFLite runtime does not time the operators on the CPU, so they a
 Nodes = dict[str, tuple[str, ...]]  # of each subgraph, by its name
 
 
-def read_profile(evidence: Path, artifact: Path, network: Network) -> Profile:
-    timed, settings = read_json(evidence / subgraph_times.FILE), read_json(artifact / SETTINGS)
+def read_profile(traces: Path, artifact: Path, network: Network) -> Profile:
+    timed, settings = read_json(traces / subgraph_times.FILE), read_json(artifact / SETTINGS)
     names = [each["name"] for each in timed["subgraphs"]]
-    if (evidence / "operators.json").exists():
+    if (traces / "operators.json").exists():
         on_cpu: list[Layer] = []
-        nodes, notes = _of_delegate(names, evidence, settings["subgraphs"], network)
+        nodes, notes = _of_delegate(names, traces, settings["subgraphs"], network)
     else:
-        on_cpu = _cpu_layers(read_json(evidence / "profile.json"), timed["runs"], network)
+        on_cpu = _cpu_layers(read_json(traces / "profile.json"), timed["runs"], network)
         nodes, notes = _of_provider(names, on_cpu, artifact, network), []
-    printed = read_text(evidence / CONSOLE) if (evidence / CONSOLE).exists() else ""
+    printed = read_text(traces / CONSOLE) if (traces / CONSOLE).exists() else ""
     tables = console.parse_cycles(printed) if "Network Cycles" in printed else []
     has_cycles, layers = len(tables) == len(names), []
     for position, (name, times) in enumerate(zip(names, timed["subgraphs"], strict=True)):
@@ -159,11 +159,11 @@ def _of_provider(names: list[str], on_cpu: list[Layer], artifact: Path, network:
 
 
 def _of_delegate(
-    names: list[str], evidence: Path, subgraphs: list[list[int]], network: Network
+    names: list[str], traces: Path, subgraphs: list[list[int]], network: Network
 ) -> tuple[Nodes, list[str]]:
     """The file's operators are not the graph's nodes, so only a lone subgraph is traced."""
     offloaded = {index for each in subgraphs for index in each}
-    operators = read_json(evidence / "operators.json")
+    operators = read_json(traces / "operators.json")
     left = [each for index, each in enumerate(operators) if index not in offloaded]
     notes = [UNTIMED] if left else []
     if len(names) > 1 or macs_of(left):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import onnx
 
-from edgebench.api.backend import Placement
+from edgebench.api.run import Placement
 from edgebench.backends.tidl.split import Split
 from edgebench.errors import Failed
 from edgebench.files import read_json
@@ -21,16 +21,16 @@ from edgebench.graph.tensors import Tensor, activations_of, weights_of
 KERNEL = "_kernel_time"
 
 
-def macs_by_precision(evidence: Path, artifact: Path) -> dict[str, int]:
-    return _split(evidence, artifact).macs_by_precision(artifact)
+def macs_by_precision(traces: Path, artifact: Path) -> dict[str, int]:
+    return _split(traces, artifact).macs_by_precision(artifact)
 
 
-def placement(evidence: Path, artifact: Path) -> Placement:
-    return _split(evidence, artifact).placement(evidence, artifact)
+def placement(traces: Path, artifact: Path) -> Placement:
+    return _split(traces, artifact).placement(traces, artifact)
 
 
-def _split(evidence: Path, artifact: Path) -> Split:
-    events = read_json(evidence / "profile.json")
+def _split(traces: Path, artifact: Path) -> Split:
+    events = read_json(traces / "profile.json")
     kernels = {e["name"].removesuffix(KERNEL): e["args"] for e in events if KERNEL in e["name"]}
     on_cpu = {
         name: kernel["op_name"]

@@ -14,6 +14,6 @@ def versions() -> Dict[str, str]:
 
 
 class Session(AcceleratedSession):
-    def _open(self, options: Dict[str, str], evidence: Optional[Path]) -> provider.Engine:
+    def _open(self, options: Dict[str, str], traces: Optional[Path]) -> provider.Engine:
         model, optimize = self._folder / "model.onnx", self._settings["optimize"]
-        return provider.Engine(model, provider.RUNNING, options, self._threads, optimize, evidence)
+        return provider.Engine(model, provider.RUNNING, options, self._threads, optimize, traces)

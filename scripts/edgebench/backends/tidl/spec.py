@@ -5,23 +5,27 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from edgebench.api.backend import Backend, Facts, Options, Recipe, Runtime
+from edgebench.api.backend import Backend, ModelTraits, Options, Recipe, RuntimePackage
+from edgebench.api.facts import Facts
+from edgebench.api.plugins import Ref
+from edgebench.api.precision import INT8, INT16, Precision
+from edgebench.backends.litert.spec import CONVERTERS
 from edgebench.backends.tidl import compatibility
-from edgebench.backends.tidl.options import BITS, refuse_conflicts, users_files
+from edgebench.backends.tidl.options import refuse_conflicts, users_files
 
 PACKAGE = "edgebench.backends.tidl"
 INSTALL = "flash the Edge AI image of TI's Processor SDK"
 
 
-def recipe(options: Options, precision: str, facts: Facts) -> Recipe:
-    bits = BITS[precision]
+def recipe(options: Options, precision: Precision, facts: Facts) -> Recipe:
+    bits = precision.weights.bits
     if "artifacts" in options:
         return Recipe(f"tidl-given-{bits}", f"{bits}-bit TIDL, from the folder in `artifacts`")
     description = f"{bits}-bit weights and activations, calibrated by TI's tools"
     return Recipe(f"tidl-{bits}", description, calibrates_on="inputs")
 
 
-def refusal(options: Options, precision: str, facts: Facts) -> str | None:
+def unsupported_reason(options: Options, precision: Precision, facts: Facts) -> str | None:
     soc = compatibility.of_board(facts)
     if soc is None:
         return (
@@ -35,7 +39,7 @@ def refusal(options: Options, precision: str, facts: Facts) -> str | None:
     return None
 
 
-def host_obstacle(options: Options, facts: Facts) -> str | None:
+def missing_prerequisite(options: Options, facts: Facts) -> str | None:
     if "artifacts" in options:
         return None
     if platform.machine() != "x86_64":
@@ -48,35 +52,47 @@ def host_obstacle(options: Options, facts: Facts) -> str | None:
     return None
 
 
-def configure(options: Options) -> Backend:
+def configure(backend: Backend) -> Backend:
+    options = backend.options
     refuse_conflicts(options)
-    return _backend(options, users_files(options))
-
-
-def _backend(options: Options, watched: tuple[Path, ...] = ()) -> Backend:
-    provider = Backend(
-        PACKAGE,
-        "onnx",
-        partial(recipe, options),
-        (Runtime("onnxruntime", "", install=INSTALL),),
-        host_obstacle=partial(host_obstacle, options),
-        precisions=tuple(BITS),
-        refusal=partial(refusal, options),
-        target_facts=("accelerator", "sdk"),
-        configure=configure,
-        watched=watched,
+    return replace(
+        backend,
+        recipe=partial(recipe, options),
+        unsupported_reason=partial(unsupported_reason, options),
+        missing_prerequisite=partial(missing_prerequisite, options),
+        watched=users_files(options),
     )
-    delegate = replace(
-        provider,
+
+
+def specialize(backend: Backend, model: ModelTraits) -> Backend:
+    """A .tflite source goes through TI's delegate, and all else through its ONNX Runtime."""
+    if model.source_format != "tflite" or model.follows_choice:
+        return backend
+    return replace(
+        backend,
+        packages=(RuntimePackage("tflite_runtime", "", install=INSTALL),),
+        compiler=Ref(f"{PACKAGE}.tflite_build"),
+        runtime=Ref(f"{PACKAGE}.device.tflite_session"),
+        inspector=Ref(f"{PACKAGE}.tflite_readback"),
         format="tflite",
-        runtimes=(Runtime("tflite_runtime", "", install=INSTALL),),
-        modules={
-            "build": f"{PACKAGE}.tflite_build",
-            "runtime": f"{PACKAGE}.device.tflite_session",
-            "readback": f"{PACKAGE}.tflite_readback",
-        },
+        converters=CONVERTERS,
     )
-    return replace(provider, for_sources={"tflite": delegate})
 
 
-BACKEND = _backend({})
+BACKEND = Backend(
+    name="tidl",
+    environment="onnx",
+    packages=(RuntimePackage("onnxruntime", "", install=INSTALL),),
+    compiler=Ref(f"{PACKAGE}.build"),
+    runtime=Ref(f"{PACKAGE}.runtime"),
+    inspector=Ref(f"{PACKAGE}.readback"),
+    profile_reader=Ref(f"{PACKAGE}.profile"),
+    precisions=(INT8, INT16),
+    recipe=partial(recipe, {}),
+    unsupported_reason=partial(unsupported_reason, {}),
+    missing_prerequisite=partial(missing_prerequisite, {}),
+    target_facts=("accelerator", "sdk"),
+    options_schema=Path(__file__).with_name("options.json"),
+    configure=configure,
+    specialize=specialize,
+)

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgebench.api.backend import Placement
+from edgebench.api.run import Placement
 from edgebench.backends.tidl import console, formats
 from edgebench.backends.tidl.compiled import RECORDS, read_text
 from edgebench.backends.tidl.device.session import CONSOLE, SETTINGS
@@ -28,7 +28,7 @@ class Split:
         offloaded = self.total_macs - sum(self.cpu_macs.values())
         return dict(Counter({precision: offloaded}) + Counter(self.cpu_macs))
 
-    def placement(self, evidence: Path, artifact: Path) -> Placement:
+    def placement(self, traces: Path, artifact: Path) -> Placement:
         share = None
         if self.total_macs and self.cpu_macs is not None:
             share = 1 - sum(self.cpu_macs.values()) / self.total_macs
@@ -38,7 +38,7 @@ class Split:
             name: ": ".join(filter(None, [operator, reasons.get(name, "")[:LONGEST_REASON]]))
             for name, operator in self.on_cpu.items()
         }
-        told = _told(artifact, read_text(evidence / CONSOLE), len(fallback))
+        told = _told(artifact, read_text(traces / CONSOLE), len(fallback))
         return Placement(accelerator="C7x", offload_share=share, fallback=fallback, told=told)
 
 

@@ -3,7 +3,7 @@
 import filecmp
 import shutil
 
-from edgebench.api.backend import Built, Order
+from edgebench.api.backend import BuildRequest, BuildResult
 from edgebench.backends.tidl import precompiled
 from edgebench.backends.tidl.compiled import board_soc
 from edgebench.backends.tidl.options import SCALE_TYPE
@@ -13,20 +13,20 @@ from edgebench.errors import Unsupported
 KEEP_OWN_SCALES = {SCALE_TYPE: "3"}
 
 
-def build(order: Order) -> Built:
-    model = shutil.copyfile(order.graph, order.folder / "model.tflite")
-    if "artifacts" not in order.options:
-        options = KEEP_OWN_SCALES if order.interface["quantized"] else {}
-        if options and not board_soc(order).is_asymmetric:
+def build(request: BuildRequest) -> BuildResult:
+    model = shutil.copyfile(request.graph, request.folder / "model.tflite")
+    if "artifacts" not in request.options:
+        options = KEEP_OWN_SCALES if request.interface["quantized"] else {}
+        if options and not board_soc(request).is_asymmetric:
             raise Unsupported(
-                f"TIDL imports no quantized .tflite file for the {board_soc(order)} (TDA4VM); "
+                f"TIDL imports no quantized .tflite file for the {board_soc(request)} (TDA4VM); "
                 "give it the float model"
             )
-        with compile_model(order, model, options) as compiled:
-            return compiled.install(order)
-    compiled, own = precompiled.find(order, ".tflite")
+        with compile_model(request, model, options) as compiled:
+            return compiled.install(request)
+    compiled, own = precompiled.find(request, ".tflite")
     if own and not filecmp.cmp(own, model, shallow=False):
-        raise precompiled.other_network(order, f"its {own.name} differs from the source")
-    built = compiled.install(order)
+        raise precompiled.other_network(request, f"its {own.name} differs from the source")
+    built = compiled.install(request)
     built["notes"] += [] if own else [precompiled.UNCOMPARED]
     return built

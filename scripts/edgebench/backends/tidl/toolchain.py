@@ -11,13 +11,13 @@ from pathlib import Path
 
 from edgebench.agent.channel import describe_exit
 from edgebench.agent.feeds import Feeds
-from edgebench.api.backend import Order
+from edgebench.api.backend import BuildRequest
+from edgebench.api.precision import INT8
 from edgebench.backends.tidl import compatibility, console
 from edgebench.backends.tidl.compiled import RECORDS, Compiled, board_soc, read_text
 from edgebench.backends.tidl.device import calibration
 from edgebench.backends.tidl.mixing import WIDE_LAYERS
 from edgebench.backends.tidl.options import (
-    BITS,
     FRAMES,
     META_FILE,
     META_TYPE,
@@ -36,44 +36,46 @@ MOST_SUBGRAPHS = 16
 
 
 @contextmanager
-def compile_model(order: Order, model: Path, options: dict[str, str]) -> Iterator[Compiled]:
+def compile_model(
+    request: BuildRequest, model: Path, options: dict[str, str]
+) -> Iterator[Compiled]:
     """`options` are TI's, and yield to the user's."""
-    assert order.inputs and order.calibration_size, "the recipe calibrates on inputs"
-    tools = Path(order.options["tools_path"]).resolve()
-    _require_fitting_tools(tools, model.suffix, order)
-    samples = (order.inputs / "calibration").absolute()
+    assert request.inputs and request.calibration_size, "the recipe calibrates on inputs"
+    tools = Path(request.options["tools_path"]).resolve()
+    _require_fitting_tools(tools, model.suffix, request)
+    samples = (request.inputs / "calibration").absolute()
     feeds = Feeds(samples)
-    size = min(order.calibration_size, feeds.count)
+    size = min(request.calibration_size, feeds.count)
     # The tools put paths into shell commands and short buffers, so they see none of the user's.
     with tempfile.TemporaryDirectory(prefix="tidl") as temporary:
         scratch = Path(temporary)
         (scratch / "tidl_tools").symlink_to(tools)
         (scratch / SUBFOLDER).mkdir()
         options = {
-            **_defaults(order),
+            **_defaults(request),
             **options,
-            **in_ti_terms(order.options),
-            **_wide_layers(options, in_ti_terms(order.options)),
-            **_meta_architecture(order, scratch),
+            **in_ti_terms(request.options),
+            **_wide_layers(options, in_ti_terms(request.options)),
+            **_meta_architecture(request, scratch),
             "tidl_tools_path": str(scratch / "tidl_tools"),
             "artifacts_folder": str(scratch / SUBFOLDER),
-            "tensor_bits": str(BITS[order.precision]),
+            "tensor_bits": str(request.precision.weights.bits),
             # The networks are written at this frame, and not before.
             FRAMES: str(-(-size // feeds.batch)),
         }
-        request = scratch / "request.json"
+        plan = scratch / "request.json"
         files = {"model": str(model.absolute()), "samples": str(samples)}
-        write_json(request, {**files, "size": size, "options": options})
-        write_json(order.folder / RECORDS / request.name, {"size": size, "options": options})
-        _run(order, request, scratch)
+        write_json(plan, {**files, "size": size, "options": options})
+        write_json(request.folder / RECORDS / plan.name, {"size": size, "options": options})
+        _run(request, plan, scratch)
         yield Compiled.read(Package.find(scratch), options, "what TI's tools wrote")
 
 
-def _require_fitting_tools(tools: Path, suffix: str, order: Order) -> None:
+def _require_fitting_tools(tools: Path, suffix: str, request: BuildRequest) -> None:
     """Before the calibration, which may take hours."""
     if not any(tools.glob(f"*{IMPORTERS[suffix]}")):
         raise Failed(f"`tools_path` has no {IMPORTERS[suffix]}; name TI's tidl_tools folder")
-    soc, what = board_soc(order), "the tools in `tools_path`"
+    soc, what = board_soc(request), "the tools in `tools_path`"
     compatibility.require_soc_name(tools.parent.name, soc, what)  # as TI's setup script files them
     config = tools / "device_config.cfg"
     if config.is_file() and (
@@ -82,10 +84,12 @@ def _require_fitting_tools(tools: Path, suffix: str, order: Order) -> None:
         compatibility.require_device_id(int(found[1]) & 0xFF, soc, what)
 
 
-def _defaults(order: Order) -> dict[str, str]:
+def _defaults(request: BuildRequest) -> dict[str, str]:
     """TI's own differ from its advice, or between its releases' documents."""
-    calibrates_bytes = order.precision == "int8" and not order.interface["quantized"]
-    scales = {SCALE_TYPE: ASYMMETRIC} if calibrates_bytes and board_soc(order).is_asymmetric else {}
+    calibrates_bytes = request.precision == INT8 and not request.interface["quantized"]
+    scales = (
+        {SCALE_TYPE: ASYMMETRIC} if calibrates_bytes and board_soc(request).is_asymmetric else {}
+    )
     return {"max_num_subgraphs": str(MOST_SUBGRAPHS), **scales}
 
 
@@ -95,25 +99,25 @@ def _wide_layers(*sides: dict[str, str]) -> dict[str, str]:
     return {WIDE_LAYERS: names} if names else {}
 
 
-def _meta_architecture(order: Order, scratch: Path) -> dict[str, str]:
-    meta = order.options.get("meta_architecture")
-    if not (meta and order.is_detector):
+def _meta_architecture(request: BuildRequest, scratch: Path) -> dict[str, str]:
+    meta = request.options.get("meta_architecture")
+    if not (meta and request.float_head):
         return {}
     copy = shutil.copyfile(meta["file"], scratch / f"detector{Path(meta['file']).suffix}")
     return {META_TYPE: str(meta["type"]), META_FILE: str(copy)}
 
 
-def _run(order: Order, request: Path, scratch: Path) -> None:
-    python, tools = Path(order.options["python"]).absolute(), str(scratch / "tidl_tools")
+def _run(request: BuildRequest, plan: Path, scratch: Path) -> None:
+    python, tools = Path(request.options["python"]).absolute(), str(scratch / "tidl_tools")
     variables = os.environ | {
         "PYTHONPATH": str(SCRIPTS),
-        "SOC": board_soc(order).name,
+        "SOC": board_soc(request).name,
         "TIDL_TOOLS_PATH": tools,
         "LD_LIBRARY_PATH": os.pathsep.join(filter(None, [tools, os.getenv("LD_LIBRARY_PATH")])),
     }
     printed = ""
     with subprocess.Popen(
-        [python, "-B", "-m", calibration.__name__, request],
+        [python, "-B", "-m", calibration.__name__, plan],
         cwd=scratch,
         env=variables,
         stdin=subprocess.DEVNULL,
@@ -125,7 +129,7 @@ def _run(order: Order, request: Path, scratch: Path) -> None:
         for line in process.stdout or ():  # as it comes, for the log of a job that hangs
             print(line, end="", flush=True)
             printed += line
-    (order.folder / RECORDS / "compile.log").write_text(printed, encoding="utf-8")
+    (request.folder / RECORDS / "compile.log").write_text(printed, encoding="utf-8")
     status, complaint = process.returncode, console.last_complaint(printed)
     # Its libraries can crash as they unload, with every file written.
     crashed = status and not (scratch / calibration.FINISHED).exists()

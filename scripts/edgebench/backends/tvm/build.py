@@ -10,7 +10,7 @@ from typing import Any
 import tvm
 from tvm import relax
 
-from edgebench.api.backend import Built, Order
+from edgebench.api.backend import BuildRequest, BuildResult
 from edgebench.backends.tvm import generic
 from edgebench.backends.tvm.calls import describe_calls, made_calls
 from edgebench.backends.tvm.cpu import Cpu
@@ -37,10 +37,12 @@ class Compiled:
     calls: list[Call]
 
 
-def build(order: Order) -> Built:
-    cpu = Cpu.from_facts(order.facts)
+def build(request: BuildRequest) -> BuildResult:
+    cpu = Cpu.from_facts(request.facts)
     linker = require_linker(cpu.arch)
-    return save(compile_graph(order.graph, cpu, Layouts.of(order.options)), order.folder, linker)
+    return save(
+        compile_graph(request.graph, cpu, Layouts.of(request.options)), request.folder, linker
+    )
 
 
 def compile_graph(path: Path, cpu: Cpu, layouts: Layouts | None = None) -> Compiled:
@@ -74,8 +76,8 @@ def compile_rewritten(graph: Graph, cpu: Cpu, schedule: Scheduler) -> Compiled:
     return Compiled(executable, description, made_calls(module, calls))
 
 
-def save(compiled: Compiled, folder: Path, linker: Linker) -> Built:
+def save(compiled: Compiled, folder: Path, linker: Linker) -> BuildResult:
     compiled.executable.export_library(str(folder / LIBRARY), fcompile=linker.link)
     (folder / DESCRIPTION).write_text(json.dumps(compiled.description, indent=1) + "\n")
     write_json(folder / CALLS, compiled.calls)
-    return Built(records=[CALLS])
+    return BuildResult(records=[CALLS])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from edgebench.api.backend import TargetFacts
 from edgebench.backends.llvm import BASE_CPUS, target_of
 from edgebench.errors import Unsupported
 
@@ -17,7 +18,7 @@ class Cpu:
     name: str = ""
 
     @classmethod
-    def from_facts(cls, facts: dict[str, Any]) -> "Cpu":
+    def from_facts(cls, facts: TargetFacts) -> "Cpu":
         if facts["arch"] not in BASE_CPUS:
             raise Unsupported(
                 f"the TVM backend builds for 64-bit x86 and Arm systems, not for {facts['arch']}"

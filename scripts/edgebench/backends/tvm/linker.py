@@ -9,8 +9,8 @@ import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from edgebench.api.backend import TargetFacts
 from edgebench.backends.llvm import BASE_CPUS
 from edgebench.errors import Failed
 
@@ -82,7 +82,7 @@ def require_linker(arch: str) -> Linker:
     raise Failed(_missing(arch))
 
 
-def linker_obstacle(facts: dict[str, Any]) -> str | None:
+def missing_linker(facts: TargetFacts) -> str | None:
     """None too for an architecture that is unsupported with any linker."""
     arch = facts["arch"]
     return _missing(arch) if arch in BASE_CPUS and not find_linker(arch) else None

@@ -22,8 +22,8 @@ CLAMPS = ("Relu", "Clip")
 Step = dict[str, Any]  # an entry of `FILE`
 
 
-def read_profile(evidence: Path, artifact: Path, network: Network) -> Profile:
-    timed = read_json(evidence / FILE)
+def read_profile(traces: Path, artifact: Path, network: Network) -> Profile:
+    timed = read_json(traces / FILE)
     steps, placement = timed["steps"], timed["placement"]
     calls = _calls_of(steps, read_calls(artifact))
     layers = [

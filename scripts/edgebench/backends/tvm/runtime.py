@@ -74,7 +74,7 @@ class Session(BaseSession):
     def _is_view_of_input(self, output: "np.ndarray[Any, Any]") -> bool:
         return any(np.may_share_memory(output, array) for array in self._inputs.values())
 
-    def write_evidence(self, folder: Path, inputs: Dict[str, Any]) -> None:
+    def write_trace(self, folder: Path, inputs: Dict[str, Any]) -> None:
         shutil.copyfile(str(self._description), str(folder / DESCRIPTION))
 
     def write_profile(self, folder: Path, inputs: Dict[str, Any], runs: int) -> None:

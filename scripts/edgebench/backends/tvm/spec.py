@@ -1,14 +1,17 @@
 """TVM compiles the shared ONNX graphs, and needs a linker on the host."""
 
 from dataclasses import replace
+from pathlib import Path
 
-from edgebench.api.backend import Backend, Options, Runtime
+from edgebench.api.backend import Backend, RuntimePackage
+from edgebench.api.plugins import Ref
 from edgebench.backends.tvm.cuda.spec import for_cuda
-from edgebench.backends.tvm.linker import linker_obstacle
+from edgebench.backends.tvm.linker import missing_linker
 from edgebench.errors import ConfigError
-from edgebench.quantization.recipes import cpu_recipe
+from edgebench.quantization.recipes import ONNX_ROUNDINGS, cpu_recipe
 
-RUNTIME = Runtime(
+PACKAGE = "edgebench.backends.tvm"
+RUNTIME = RuntimePackage(
     "tvm",
     "apache-tvm",
     needs=("apache-tvm-ffi", "typing-extensions"),
@@ -17,12 +20,13 @@ RUNTIME = Runtime(
 CPU_OPTIONS = ("target", "python", "data_layout", "kernel_layout", "tune")
 
 
-def configure(options: Options) -> Backend:
-    backend = replace(BACKEND, python=options.get("python"))
+def configure(backend: Backend) -> Backend:
+    options = backend.options
+    backend = replace(backend, python=options.get("python"))
     if options.get("target") == "cuda":
         if "tune" in options:
             raise ConfigError("tune: only schedules for the CPU are tuned; remove it")
-        return for_cuda(backend, options)
+        return for_cuda(backend)
     for key in options:
         if key not in CPU_OPTIONS:
             raise ConfigError(f"{key}: has no effect on the CPU; remove it, or add `target: cuda`")
@@ -35,15 +39,21 @@ def _tuned(backend: Backend) -> Backend:
         environment="tvm-tuning",
         builds_on_device=True,
         times_its_build=True,
-        modules={"build": f"{backend.package}.tuning.build"},
+        compiler=Ref(f"{PACKAGE}.tuning.build"),
     )
 
 
 BACKEND = Backend(
-    "edgebench.backends.tvm",
-    "tvm",
-    cpu_recipe,
-    (RUNTIME,),
-    host_obstacle=linker_obstacle,
+    name="tvm",
+    environment="tvm",
+    packages=(RUNTIME,),
+    compiler=Ref(f"{PACKAGE}.build"),
+    runtime=Ref(f"{PACKAGE}.runtime"),
+    inspector=Ref(f"{PACKAGE}.readback"),
+    profile_reader=Ref(f"{PACKAGE}.profile"),
+    rounding_reader=ONNX_ROUNDINGS,
+    recipe=cpu_recipe,
+    missing_prerequisite=missing_linker,
+    options_schema=Path(__file__).with_name("options.json"),
     configure=configure,
 )

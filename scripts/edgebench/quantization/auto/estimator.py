@@ -8,6 +8,7 @@ from typing import Any
 import onnxruntime as ort
 
 from edgebench.agent.processor import architecture, instruction_sets
+from edgebench.api.precision import INT8
 from edgebench.graph import storage
 from edgebench.quantization.auto.float_model import Subject
 from edgebench.quantization.auto.loss import Loss, SignalLoss
@@ -34,7 +35,7 @@ class Judge:
         self._subject, self._samples = subject, samples
         self._weight_steps, self._scratch = weight_steps, scratch
         # This host's kernels would saturate weights that are meant for another device.
-        host = cpu_recipe("int8", {"arch": architecture(), "isa": instruction_sets()})
+        host = cpu_recipe(INT8, {"arch": architecture(), "isa": instruction_sets()})
         self._in_integers = weight_steps <= host.weight_steps
         self.loss = loss or SignalLoss()
         self._reference = self._answers([_open(subject.file)], is_reference=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edgebench.api.backend import RecipeFiles
 from edgebench.api.tensors import Tensors
 from edgebench.quantization.auto.float_model import Subject
 from edgebench.quantization.auto.loss import noise_share
@@ -25,7 +26,8 @@ def measure_sensitivity(
     """For sets of nodes, the noise that goes if they are all in float. Noises add up."""
     network = Network(graph, subject.network.first_batch)
     sources = _merged(
-        _by_sparing_nodes(network, read_quantization(network, quantized).roundings), subject
+        _by_sparing_nodes(network, read_quantization(network, RecipeFiles(quantized)).roundings),
+        subject,
     )
     firsts = {next(name for name in subject.names if name in nodes) for nodes in sources}
     sensitivity = dict.fromkeys(sources, 0.0)

@@ -1,12 +1,13 @@
 """The roundings of an ONNX graph with Q/DQ pairs or FP16 tensors, whose nodes kept their names."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
 
+from edgebench.api.backend import RecipeFiles
 from edgebench.api.tensors import Array
+from edgebench.errors import Unsupported
 from edgebench.graph import storage
 from edgebench.quantization.sensitivity.network import Network
 from edgebench.quantization.sensitivity.roundings import (
@@ -19,7 +20,9 @@ from edgebench.quantization.sensitivity.roundings import (
 )
 
 
-def read_quantization(network: Network, quantized: Path, **unused: Any) -> Quantization:
+def read_quantization(network: Network, files: RecipeFiles) -> Quantization:
+    if not (quantized := files.quantized):
+        raise Unsupported("its recipe writes no graph whose roundings could be read")
     return roundings_in(storage.load_structure(quantized).graph, quantized.parent, network)
 
 

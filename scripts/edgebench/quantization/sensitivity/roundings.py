@@ -1,9 +1,4 @@
-"""What a backend tells about its quantization.
-
-A backend's `errors.py` has `read_quantization(network, **files)`, and `graphs.py` serves those that
-have none. The files are any of `quantized` (the recipe's graph), `converted` (the float graph in
-the backend's own format) and `ranges`; with `ranges` comes `float_head`.
-"""
+"""What a backend's `RoundingReader` tells about its quantization."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from io import StringIO
-from typing import Literal, NoReturn
+from typing import Any, Literal, NoReturn, cast
 
 from edgebench.agent.channel import Message
 from edgebench.analysis.throttling import is_unpinned
@@ -42,12 +42,16 @@ def _lines(device: Device, backends: dict[str, Backend]) -> Iterator[Line]:
     try:
         facts = probe_device(device, known=backends.values())
         yield from _identity(device.described(facts))
-        refused = {name: why for name, each in backends.items() if (why := _refusal(each, facts))}
+        refused = {
+            name: why
+            for name, each in backends.items()
+            if (why := _unsupported_reason(each, facts))
+        }
         yield from (("FIX", f"{name}: {why}") for name, why in refused.items())
         backends = {name: each for name, each in backends.items() if name not in refused}
         for name, backend in backends.items():
-            if obstacle := backend.host_obstacle(facts):
-                yield "FIX", f"{name}: {obstacle}"
+            if missing := backend.missing_prerequisite(cast(Any, facts)):
+                yield "FIX", f"{name}: {missing}"
         with open_connection(device.transport, LIMIT_S) as connection:
             workdir = device.transport.workdir
             found = connection.session.diagnose(workdir, device.clocks, device.sensors)
@@ -66,9 +70,9 @@ def _lines(device: Device, backends: dict[str, Backend]) -> Iterator[Line]:
         yield "FIX", str(error)
 
 
-def _refusal(backend: Backend, facts: Facts) -> str | None:
-    refusals = [backend.why_not(each, facts) for each in backend.precisions]
-    return refusals[0] if all(refusals) else None
+def _unsupported_reason(backend: Backend, facts: Facts) -> str | None:
+    reasons = [backend.why_not(each, cast(Any, facts)) for each in backend.precisions]
+    return reasons[0] if all(reasons) else None
 
 
 def _identity(facts: Facts) -> Iterator[Line]:
@@ -126,7 +130,7 @@ def _clocks(device: Device, found: Message) -> Iterator[Line]:
 def _own_runtime(name: str, backend: Backend, facts: Facts, host: Connection) -> Iterator[Line]:
     """Says nothing of a runtime that the workflow installs by itself."""
     try:
-        if python := backend.python or runtimes.own_python(backend.runtimes, facts):
+        if python := backend.python or runtimes.own_python(backend.packages, facts):
             _try_runtime(backend, {"python": python}, host)
             yield "ok", f"{name}: the runtime of {python}"
     except Failed as error:
@@ -143,7 +147,7 @@ def _runtime(
         plan, warning = runtimes.assess(backend, facts)
         if board:
             _try_import(
-                backend, runtimes.choose(backend.runtimes, backend.environment, facts), board
+                backend, runtimes.choose(backend.packages, backend.environment, facts), board
             )
     except Failed as error:
         yield "FIX", f"{name}: {error}"
@@ -152,7 +156,7 @@ def _runtime(
 
 
 def _try_runtime(backend: Backend, interpreter: Message, device: Connection) -> None:
-    runtime = backend.module("runtime")
+    runtime = backend.runtime
     device.session.try_runtime(device.with_plugins(interpreter, [runtime]), runtime)
 
 

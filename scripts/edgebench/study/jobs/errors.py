@@ -4,8 +4,6 @@ from collections.abc import Collection
 from typing import Any
 
 from edgebench import paths
-from edgebench.engine.environments import SCRIPTS
-from edgebench.engine.fingerprints import files_of
 from edgebench.engine.job import Job
 from edgebench.stages.requests import ErrorsRequest
 from edgebench.study.entities import Study, Variant
@@ -13,8 +11,6 @@ from edgebench.study.jobs.common import job
 from edgebench.study.jobs.twins import Twins
 from edgebench.study.probing import Probes
 from edgebench.study.routes import Files, Routes
-
-GENERAL_READER = "edgebench.quantization.sensitivity.graphs"
 
 
 class ErrorJobs:
@@ -57,7 +53,7 @@ class ErrorJobs:
             stages.append("calibrate")
         values = {
             "model": variant.model,
-            "format": graph.format,
+            "format": graph.converted,
             "graph": graph.name,
             "size": graph.calibration_size,
             "precision": graph.choice,
@@ -86,17 +82,14 @@ class ErrorJobs:
         )
 
     def _reader(self, variant: Variant) -> str:
-        own = self._study.backend_of(variant).module("errors")
-        exists = any(file.name != "__init__.py" for file in files_of(own, SCRIPTS))
-        return own if exists else GENERAL_READER
+        return self._study.backend_of(variant).rounding_reader or ""
 
     def _why_not(self, variant: Variant) -> str | None:
         graph = self._routes.graph_of(variant)
-        if refusal := self._routes.why_not(variant):
-            return refusal
-        if graph.precision == "fp32":
-            return "fp32 is the reference's precision, so nothing is rounded"
-        has_graph = graph.recipe.function and graph.format == "onnx"
-        if self._reader(variant) == GENERAL_READER and not has_graph:
+        if reason := self._routes.why_not(variant):
+            return reason
+        if not graph.precision.rounds:
+            return f"{graph.precision} is the reference's precision, so nothing is rounded"
+        if not self._reader(variant):
             return f"{variant.backend} quantizes inside its compiler, whose scales cannot be read"
         return None

@@ -1,6 +1,5 @@
 """The jobs that tell where a variant's time goes."""
 
-from importlib.util import find_spec
 from typing import Any, cast
 
 from edgebench.api.backend import Backend
@@ -30,7 +29,7 @@ class LayerJobs:
         request = PeaksRequest(
             device=self._held(name, backend),
             stated=device.peaks,
-            manifest=backend.deployment(),
+            manifest={**backend.deployment()},
             board=board,
             transport=device.transport.settings(),
         )
@@ -38,14 +37,14 @@ class LayerJobs:
             request,
             wildcards,
             [backend.environment],
-            modules=[*AGENT, device.transport.driver, backend.module("runtime"), *tabled],
+            modules=[*AGENT, device.transport.driver, backend.runtime, *tabled],
             exclusive=device.transport.is_host,
             passing_fault=None if facts else self._unreachable[name],
         )
 
     def profile(self, wildcards: Any) -> Job:
         backend = self._study.backend_of(Variant(**wildcards))
-        device, reader = self._study.devices[wildcards.device], backend.module("profile")
+        device, reader = self._study.devices[wildcards.device], backend.profile_reader or ""
         held = self._held(wildcards.device, backend)
         request = ProfileRequest(
             device=held,
@@ -57,10 +56,10 @@ class LayerJobs:
             request,
             wildcards,
             ["onnx", backend.environment],
-            modules=[*AGENT, device.transport.driver, backend.module("runtime"), reader],
+            modules=[*AGENT, device.transport.driver, backend.runtime, reader],
             exclusive=device.transport.is_host,
             explains=True,
-            impossible=None if find_spec(reader) else f"{wildcards.backend} has no profiler",
+            impossible=None if reader else f"{wildcards.backend} has no profiler",
         )
 
     def _held(self, name: str, backend: Backend) -> dict[str, Any]:

@@ -146,7 +146,7 @@ class SharedJobs:
         if recipe.calibrates_on == "inputs":
             settings["size"] = graph.calibration_size
         request = QuantizeRequest(
-            precision=graph.precision,
+            precision=graph.precision.name,
             function=recipe.function,
             settings=settings,
             weight_steps=recipe.weight_steps,

@@ -71,7 +71,7 @@ class TimingJobs:
         study, name = self._study, wildcards.device
         device, timing = study.devices[name], self._timing(variants[0])
         backends = list(map(study.backend_of, [*variants, study.baseline_of(variants[0])]))
-        loaded = sorted({each.module("runtime") for each in backends})
+        loaded: list[str] = sorted({each.runtime for each in backends})
         loaded += [module for key, module in MEASURERS.items() if key in timing["application"]]
         facts = self._probes.facts_for(name, backends)
         is_race = kind is RaceRequest

@@ -35,11 +35,11 @@ class VariantJobs:
         facts = self._facts[variant.device]
         device = self._study.devices[variant.device]
         request = CompileRequest(
-            precision=graph.precision,
-            builder=backend.module("build"),
+            precision=graph.precision.name,
+            compiler=backend.compiler,
             target={key: _fact(facts, key) for key in backend.target_facts} if facts else {},
             model=variant.model,
-            is_detector=self._study.models[variant.model].detector is not None,
+            float_head=self._study.models[variant.model].detector is not None,
             calibration_size=graph.calibration_size,
             manifest={
                 **backend.deployment(),
@@ -48,7 +48,7 @@ class VariantJobs:
                 "calibration_size": graph.calibration_size,
             },
         )
-        modules = [request.builder]
+        modules = [request.compiler]
         if backend.builds_on_device:
             modules += [*AGENT, device.transport.driver]
             request = CompileOnDeviceRequest(
@@ -66,7 +66,7 @@ class VariantJobs:
             # A builder that times its kernels chooses badly beside other work.
             exclusive=backend.builds_on_device and device.transport.is_host,
             impossible=self._routes.why_not(variant),
-            obstacle=backend.host_obstacle(facts) if facts else None,
+            obstacle=backend.missing_prerequisite(cast(Any, facts)) if facts else None,
             passing_fault=None if facts else self._unreachable[variant.device],
         )
 
@@ -78,7 +78,7 @@ class VariantJobs:
         return job(
             RunRequest(
                 device=placed,
-                readback=backend.module("readback"),
+                inspector=backend.inspector,
                 transport=device.transport.settings(),
             ),
             wildcards,
@@ -86,8 +86,8 @@ class VariantJobs:
             modules=[
                 *AGENT,
                 device.transport.driver,
-                backend.module("runtime"),
-                backend.module("readback"),
+                backend.runtime,
+                backend.inspector,
             ],
         )
 
@@ -98,7 +98,7 @@ class VariantJobs:
         device = self._study.devices[variant.device]
         facts = self._probes.facts_for(variant.device, [backend])
         context: Context = {
-            "precision_kind": self._study.precisions[variant.precision].kind,
+            "precision_kind": self._study.precisions[variant.precision].kind.name,
             "max_drop": model.max_drop,
             "expected_quality": model.expected_quality,
             "dataset": model.dataset,

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import onnx
 
-from edgebench.api.backend import Built, Order
+from edgebench.api.backend import BuildRequest, BuildResult
+from edgebench.api.precision import FP32
 from edgebench.backends.onnxruntime.build import declare_oldest_versions
 from edgebench.backends.onnxruntime.device import trial
 from edgebench.backends.onnxruntime.device.providers import CUDA, SETTINGS, TENSORRT, Providers
@@ -25,42 +26,42 @@ FIRST_SM_WITH_TF32 = 80
 ROOM_PER_BYTE, ROOM_BYTES = 3, 20_000_000
 
 
-def build(order: Order) -> Built:
-    model = storage.load_structure(order.graph)
+def build(request: BuildRequest) -> BuildResult:
+    model = storage.load_structure(request.graph)
     infer_types(model)  # TensorRT needs the shapes of the tensors at which it takes over
     declare_oldest_versions(model)
     model.graph.name = "model"  # it becomes a part of each engine's file name
-    storage.save(model, order.folder / "model.onnx", weights_in=order.graph.parent)
-    write_json(order.folder / SETTINGS, _providers(order))
-    tried = _try_on_device(order, model.graph)
-    require_offload(order.folder, order.folder)
-    (order.folder / "profile.json").unlink()
-    built: Built = {"built_with": tried["versions"], "notes": _notes(order.folder, tried)}
-    if order.precision == "fp32":
-        built["tf32"] = tried["allows_tf32"] and order.facts["gpu"]["sm"] >= FIRST_SM_WITH_TF32
+    storage.save(model, request.folder / "model.onnx", weights_in=request.graph.parent)
+    write_json(request.folder / SETTINGS, _providers(request))
+    tried = _try_on_device(request, model.graph)
+    require_offload(request.folder, request.folder)
+    (request.folder / "profile.json").unlink()
+    built: BuildResult = {"built_with": tried["versions"], "notes": _notes(request.folder, tried)}
+    if request.precision == FP32:
+        built["tf32"] = tried["allows_tf32"] and request.facts["gpu"]["sm"] >= FIRST_SM_WITH_TF32
     return built
 
 
-def _providers(order: Order) -> Providers:
-    given = order.options.get("provider_options", {})
-    if order.options["provider"] == "cuda":
+def _providers(request: BuildRequest) -> Providers:
+    given = request.options.get("provider_options", {})
+    if request.options["provider"] == "cuda":
         return {CUDA: for_cuda(given)}
-    return {TENSORRT: for_tensorrt(given, order.precision), CUDA: for_cuda(given)}
+    return {TENSORRT: for_tensorrt(given, request.precision), CUDA: for_cuda(given)}
 
 
-def _try_on_device(order: Order, graph: onnx.GraphProto) -> dict[str, Any]:
-    assert order.device, "this backend builds on the device"
+def _try_on_device(request: BuildRequest, graph: onnx.GraphProto) -> dict[str, Any]:
+    assert request.device, "this backend builds on the device"
     room = ROOM_BYTES
-    if order.options["provider"] == "tensorrt":
-        room += ROOM_PER_BYTE * sum(file.stat().st_size for file in order.folder.iterdir())
-    with tempfile.TemporaryDirectory(dir=order.folder.parent) as scratch:
+    if request.options["provider"] == "tensorrt":
+        room += ROOM_PER_BYTE * sum(file.stat().st_size for file in request.folder.iterdir())
+    with tempfile.TemporaryDirectory(dir=request.folder.parent) as scratch:
         _write_random_inputs(graph, Path(scratch, "inputs.npz"))
-        return order.device.work(
+        return request.device.work(
             f"{trial.__name__}:try_model",
-            order.folder,
+            request.folder,
             room,
-            artifact=order.device.send(order.folder),
-            inputs=f"{order.device.send(Path(scratch))}/inputs.npz",
+            artifact=request.device.send(request.folder),
+            inputs=f"{request.device.send(Path(scratch))}/inputs.npz",
         )
 
 

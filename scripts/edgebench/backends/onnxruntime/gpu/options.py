@@ -1,14 +1,15 @@
 """The options that each provider is given: the user's, and those that the workflow decides."""
 
 from edgebench.api.backend import Options
+from edgebench.api.precision import FP16, FP32, INT8, Precision
 from edgebench.errors import ConfigError
 
 TENSORRT_PREFIX = "trt_"
 # INT8 may use FP16 for the layers that are not quantized.
 PRECISION_FLAGS = {
-    "fp32": (),
-    "fp16": ("trt_fp16_enable",),
-    "int8": ("trt_fp16_enable", "trt_int8_enable"),
+    FP32: (),
+    FP16: ("trt_fp16_enable",),
+    INT8: ("trt_fp16_enable", "trt_int8_enable"),
 }
 # By how their names start. With these a row would not be what it says, or files would be left.
 RESERVED = {
@@ -44,7 +45,7 @@ def for_cuda(given: Options) -> dict[str, str]:
     }
 
 
-def for_tensorrt(given: Options, precision: str) -> dict[str, str]:
+def for_tensorrt(given: Options, precision: Precision) -> dict[str, str]:
     """Its switches are True and False; old versions take nothing else."""
     return {
         name: str(int(value) if isinstance(value, float) else value)  # JSON Schema's integer: 2.0

@@ -18,11 +18,11 @@ BLOCKING = "Each launch waited for its kernel, so small layers look slower than 
 ENGINES = "The provider times an engine as a whole; the tensorrt backend times its layers."
 
 
-def read_profile(evidence: Path, artifact: Path, network: Network) -> Profile:
+def read_profile(traces: Path, artifact: Path, network: Network) -> Profile:
     if TENSORRT not in read_providers(artifact):
-        found = profile.read_profile(evidence, artifact, network)
+        found = profile.read_profile(traces, artifact, network)
         return replace(found, profiler=PROFILER, notes=[BLOCKING])
-    timed = read_json(evidence / kernel_times.FILE)
+    timed = read_json(traces / kernel_times.FILE)
     kernels = timed["kernels"]
     engines = [n for n, kernel in enumerate(kernels) if _is_engine(kernel)]
     # The graph is not optimized, so a kernel beside the engines is one node, under its own name.

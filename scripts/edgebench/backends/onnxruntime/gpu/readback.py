@@ -7,7 +7,7 @@ from typing import Any
 
 import onnx
 
-from edgebench.api.backend import Placement
+from edgebench.api.run import Placement
 from edgebench.backends.onnxruntime import readback
 from edgebench.backends.onnxruntime.device.providers import CPU, CUDA, TENSORRT, read_providers
 from edgebench.errors import Failed
@@ -25,18 +25,18 @@ READ_SHAPES = ("Shape", "Size")
 FILL_SHAPES = ("ConstantOfShape", "Expand", "Range", "Tile")
 
 
-def macs_by_precision(evidence: Path, artifact: Path) -> dict[str, int]:
+def macs_by_precision(traces: Path, artifact: Path) -> dict[str, int]:
     """The provider does not tell which precision an engine's layers have."""
     if _asked(artifact) == TENSORRT:
         return {}
-    return readback.macs_by_precision(evidence, artifact)
+    return readback.macs_by_precision(traces, artifact)
 
 
-def placement(evidence: Path, artifact: Path) -> Placement:
-    require_offload(evidence, artifact)
-    asked, kernels = _asked(artifact), _kernels(evidence)
+def placement(traces: Path, artifact: Path) -> Placement:
+    require_offload(traces, artifact)
+    asked, kernels = _asked(artifact), _kernels(traces)
     # Under TensorRT the graph is not optimized, so the nodes beside its engines are the model's.
-    executed = artifact / "model.onnx" if asked == TENSORRT else evidence / "optimized.onnx"
+    executed = artifact / "model.onnx" if asked == TENSORRT else traces / "optimized.onnx"
     graph = load_structure(executed).graph
     harmless = _shape_arithmetic(graph)
     left = {
@@ -60,9 +60,9 @@ def placement(evidence: Path, artifact: Path) -> Placement:
     }
 
 
-def require_offload(evidence: Path, artifact: Path) -> None:
+def require_offload(traces: Path, artifact: Path) -> None:
     """A provider may load and then take nothing, or nothing that costs time."""
-    asked, kernels = _asked(artifact), _kernels(evidence).values()
+    asked, kernels = _asked(artifact), _kernels(traces).values()
     others = [kernel for kernel in kernels if kernel["provider"] != asked]
     graph = load_structure(artifact / "model.onnx").graph
     products = sum(multiplies(node) for scope in scopes(graph) for node in scope.node)
@@ -84,11 +84,11 @@ def _asked(artifact: Path) -> str:
     return next(iter(read_providers(artifact)))
 
 
-def _kernels(evidence: Path) -> Kernels:
+def _kernels(traces: Path) -> Kernels:
     """Without the copies that ONNX Runtime puts between the CPU's nodes and the GPU's."""
     kernels = {
         event["name"].removesuffix(KERNEL_EVENT): event["args"]
-        for event in readback.read_profile(evidence)
+        for event in readback.read_profile(traces)
         if event["name"].endswith(KERNEL_EVENT)
     }
     for name, kernel in kernels.items():

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import replace
 
 from edgebench.analysis.layers.network import Network
-from edgebench.api.backend import Placement
 from edgebench.api.profile import Layer
+from edgebench.api.run import Placement
 from edgebench.backends.tensorrt.imports.evidence import Evidence
 from edgebench.backends.tensorrt.imports.matching import match
 from edgebench.backends.tensorrt.layers import multiplies

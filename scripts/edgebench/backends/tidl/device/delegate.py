@@ -50,7 +50,7 @@ class Engine:
     def benchmark_data(self) -> Dict[str, int]:
         return self._interpreter.get_TI_benchmark_data()
 
-    def write_evidence(self, folder: Path) -> None:
+    def write_trace(self, folder: Path) -> None:
         """The file's operators, in the order in which allowedNode.txt counts them."""
         plain = Interpreter(model_path=self._model, num_threads=1)
         plain.allocate_tensors()

@@ -55,5 +55,5 @@ class Engine:
     def benchmark_data(self) -> Dict[str, int]:
         return self._session.get_TI_benchmark_data()
 
-    def write_evidence(self, folder: Path) -> None:
+    def write_trace(self, folder: Path) -> None:
         Path(self._session.end_profiling()).rename(folder / "profile.json")

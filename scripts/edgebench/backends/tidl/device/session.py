@@ -58,27 +58,27 @@ class AcceleratedSession(BaseSession):
         self._parts = dict(self._parts, **self._benchmark().parts())
         return self._parts
 
-    def write_evidence(self, folder: Path, inputs: Tensors) -> None:
+    def write_trace(self, folder: Path, inputs: Tensors) -> None:
         """Of one run, which alone has the user's `debug_level`. It ends the session."""
         del self._engine  # the C7x's memory may not hold the network twice
         with _watched_console(folder / CONSOLE):
             self._engine = self._open(self._options, folder)
             self._engine.run(inputs)
         self._benchmark()
-        self._engine.write_evidence(folder)
+        self._engine.write_trace(folder)
 
     def write_profile(self, folder: Path, inputs: Tensors, runs: int) -> None:
         """Printing slows a run, so cycles come from a run of their own. It ends the session."""
         if self._options.get("debug_level", "0") != "0":
-            self.write_evidence(folder, inputs)
+            self.write_trace(folder, inputs)
         del self._engine
         with _watched_console():
             self._engine = self._open(dict(self._options, debug_level="0"), folder)
         subgraph_times.write(self._engine, self._benchmark, folder, inputs, runs)
-        self._engine.write_evidence(folder)
+        self._engine.write_trace(folder)
 
-    def _open(self, options: Dict[str, str], evidence: Optional[Path]) -> Any:
-        """An engine, with `run`, `benchmark_data` and `write_evidence`."""
+    def _open(self, options: Dict[str, str], traces: Optional[Path]) -> Any:
+        """An engine, with `run`, `benchmark_data` and `write_trace`."""
         raise NotImplementedError
 
     def _benchmark(self) -> Benchmark:

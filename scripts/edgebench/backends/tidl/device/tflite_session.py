@@ -14,6 +14,6 @@ def versions() -> Dict[str, str]:
 
 
 class Session(AcceleratedSession):
-    def _open(self, options: Dict[str, str], evidence: Optional[Path]) -> delegate.Engine:
+    def _open(self, options: Dict[str, str], traces: Optional[Path]) -> delegate.Engine:
         model = self._folder / "model.tflite"
         return delegate.Engine(model, delegate.RUNNING, options, self._threads)

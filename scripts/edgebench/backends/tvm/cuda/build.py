@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from edgebench.agent import installed
-from edgebench.api.backend import Built, Order, Workshop
+from edgebench.api.backend import BuildRequest, BuildResult, RemoteBuilder
+from edgebench.api.precision import FP16
 from edgebench.backends.tvm.cuda.lowering import Lowered, lower
 from edgebench.backends.tvm.cuda.settings import LIBRARY_NAMES, Settings
 from edgebench.backends.tvm.cuda.spec import OWN_BUILD
@@ -22,17 +23,17 @@ CUBIN_ROOM = 100_000_000
 OLDEST_TF32_SM = 80
 
 
-def build(order: Order) -> Built:
-    settings, folder = Settings.of(order.options), order.folder
+def build(request: BuildRequest) -> BuildResult:
+    settings, folder = Settings.of(request.options), request.folder
     if settings.libs:
-        return _build_with_libraries(order, settings)
-    linker = require_linker(order.facts["arch"])
-    lowered = lower(order.graph, order.facts, settings)
+        return _build_with_libraries(request, settings)
+    linker = require_linker(request.facts["arch"])
+    lowered = lower(request.graph, request.facts, settings)
     _describe(folder, lowered)
     executable = cuda_compiler.generate(folder, lowered.module, lowered.description["target"])
     executable.export_library(str(folder / LIBRARY), fcompile=linker.link)
-    _compile_kernels(order, settings)
-    return Built(records=[SOURCE, CALLS])
+    _compile_kernels(request, settings)
+    return BuildResult(records=[SOURCE, CALLS])
 
 
 def _describe(folder: Path, lowered: Lowered) -> None:
@@ -40,13 +41,13 @@ def _describe(folder: Path, lowered: Lowered) -> None:
     write_json(folder / CALLS, lowered.calls)
 
 
-def _compile_kernels(order: Order, settings: Settings) -> None:
-    source, sm = (order.folder / SOURCE).read_text(), order.facts["gpu"]["sm"]
+def _compile_kernels(request: BuildRequest, settings: Settings) -> None:
+    source, sm = (request.folder / SOURCE).read_text(), request.facts["gpu"]["sm"]
     if settings.builds_on_device:
         function, arguments = "edgebench.backends.tvm.device.nvcc:compile_cubin", {"sm": sm}
-        _device(order).work(
+        _device(request).work(
             function,
-            order.folder,
+            request.folder,
             CUBIN_ROOM,
             source=source,
             nvcc=settings.device_nvcc,
@@ -54,29 +55,29 @@ def _compile_kernels(order: Order, settings: Settings) -> None:
         )
         return
     try:
-        compile_cubin(order.folder, source, sm, settings.nvcc)
+        compile_cubin(request.folder, source, sm, settings.nvcc)
     except NvccError as error:
         raise Failed(str(error)) from None
 
 
-def _build_with_libraries(order: Order, settings: Settings) -> Built:
+def _build_with_libraries(request: BuildRequest, settings: Settings) -> BuildResult:
     """Only a TVM that was built with a library can write the calls to it."""
-    device = _device(order)
-    found = device.work(f"{COMPILER}:inspect", order.folder, 0, libs=settings.libs)
+    device = _device(request)
+    found = device.work(f"{COMPILER}:inspect", request.folder, 0, libs=settings.libs)
     _require_fit(found)
-    lowered = lower(order.graph, order.facts, settings)
+    lowered = lower(request.graph, request.facts, settings)
     functions = lowered.description["functions"]
     if not any("library" in function for function in functions):
         raise Unsupported(f"TVM hands {settings.library_names} no layer of this graph")
-    _describe(order.folder, lowered)
-    _generate_on_device(order, lowered)
-    _compile_kernels(order, settings)
+    _describe(request.folder, lowered)
+    _generate_on_device(request, lowered)
+    _compile_kernels(request, settings)
     # TVM allows cuDNN the tensor cores, and forbids TensorRT TF32.
     by_cudnn = {each["precision"] for each in functions if each.get("library") == "cudnn"}
-    return Built(
+    return BuildResult(
         records=[SOURCE, CALLS],
         built_with={"tvm": found["version"]},
-        tf32="fp32" in by_cudnn and order.facts["gpu"]["sm"] >= OLDEST_TF32_SM,
+        tf32="fp32" in by_cudnn and request.facts["gpu"]["sm"] >= OLDEST_TF32_SM,
     )
 
 
@@ -91,22 +92,22 @@ def _require_fit(found: dict[str, Any]) -> None:
         )
 
 
-def _generate_on_device(order: Order, lowered: Lowered) -> None:
-    device = _device(order)
-    with tempfile.TemporaryDirectory(dir=order.folder.parent) as scratch:
+def _generate_on_device(request: BuildRequest, lowered: Lowered) -> None:
+    device = _device(request)
+    with tempfile.TemporaryDirectory(dir=request.folder.parent) as scratch:
         module_files.save(lowered.module, Path(scratch))
         size = sum(file.stat().st_size for file in Path(scratch).iterdir())
         device.work(
             f"{COMPILER}:build_with_libraries",
-            order.folder,
+            request.folder,
             room=4 * size + CUBIN_ROOM,
             sent=device.send(Path(scratch)),
             target=lowered.description["target"],
             libs=lowered.description["libs"],
-            half=order.precision == "fp16",
+            half=request.precision == FP16,
         )
 
 
-def _device(order: Order) -> Workshop:
-    assert order.device, "the backend says that it builds on the device"
-    return order.device
+def _device(request: BuildRequest) -> RemoteBuilder:
+    assert request.device, "the backend says that it builds on the device"
+    return request.device

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+from edgebench.api.backend import TargetFacts
 from edgebench.errors import Unsupported
 
 # Every GPU that CUDA 11.8 supports has this much.
@@ -17,7 +18,7 @@ class Gpu:
     multiprocessors: int
 
     @classmethod
-    def from_facts(cls, facts: dict[str, Any]) -> Self:
+    def from_facts(cls, facts: TargetFacts) -> Self:
         if not facts.get("gpu"):
             raise Unsupported("the device has no NVIDIA GPU that CUDA's driver offers")
         return cls(facts["gpu"]["sm"], facts["gpu"]["multiprocessors"])

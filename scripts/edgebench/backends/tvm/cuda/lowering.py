@@ -10,6 +10,7 @@ import tvm
 from tvm import relax, s_tir, tirx
 from tvm.s_tir import dlight
 
+from edgebench.api.backend import TargetFacts
 from edgebench.backends.tvm.calls import describe_calls, made_calls
 from edgebench.backends.tvm.cpu import Cpu
 from edgebench.backends.tvm.cuda import libraries
@@ -71,12 +72,12 @@ class Lowered:
     calls: list[Call]
 
 
-def lower(path: Path, facts: dict[str, Any], settings: Settings) -> Lowered:
+def lower(path: Path, facts: TargetFacts, settings: Settings) -> Lowered:
     gpu, graph = Gpu.from_facts(facts), load_graph(path, keeps_float16=True)
     signature = graph.signature()
     _rewrite(graph, settings)
     _name_inputs_for_c(graph)
-    cpu = Cpu.from_facts(facts | {"cpu": "", "isa": []})  # It only launches the kernels.
+    cpu = Cpu.from_facts({**facts, "cpu": "", "isa": []})  # It only launches the kernels.
     named = gpu.cuda_target | {"host": cpu.llvm_target}
     with tvm.target.Target(named) as target:
         build_kernel = partial(build_function, gpu=gpu, prefetches=settings.prefetches)

@@ -3,7 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
-from edgebench.api.backend import Placement
+from edgebench.api.run import Placement
 from edgebench.backends.tvm import readback
 from edgebench.backends.tvm.cuda.settings import LIBRARY_NAMES, Settings
 from edgebench.backends.tvm.record import read_calls
@@ -13,17 +13,17 @@ DESCRIPTION = "model.json"
 OWN_KERNEL = "it runs as a CUDA kernel of TVM's"
 
 
-def macs_by_precision(evidence: Path, artifact: Path) -> dict[str, int]:
+def macs_by_precision(traces: Path, artifact: Path) -> dict[str, int]:
     """FP16 only allows TensorRT that type, and TVM does not ask what it chose."""
-    functions = read_json(evidence / DESCRIPTION)["functions"]
+    functions = read_json(traces / DESCRIPTION)["functions"]
     if any(each.get("library") == "tensorrt" and each["precision"] != "fp32" for each in functions):
         return {}
-    return readback.macs_by_precision(evidence, artifact)
+    return readback.macs_by_precision(traces, artifact)
 
 
-def placement(evidence: Path, artifact: Path) -> Placement:
+def placement(traces: Path, artifact: Path) -> Placement:
     """Without `libs` the build has refused any function that does not run on the GPU."""
-    description = read_json(evidence / DESCRIPTION)
+    description = read_json(traces / DESCRIPTION)
     settings, functions = Settings.of({"libs": description["libs"]}), description["functions"]
     left = [each for each in functions if settings.libs and "library" not in each]
     total, kept = (sum(each["calls"] * each["macs"] for each in some) for some in (functions, left))

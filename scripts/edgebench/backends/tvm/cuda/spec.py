@@ -5,13 +5,15 @@ import subprocess
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 from edgebench.agent.installed import is_older
-from edgebench.api.backend import Backend, Facts, Options, Recipe
+from edgebench.api.backend import Backend, Recipe
+from edgebench.api.facts import Facts, Gpu
+from edgebench.api.plugins import Ref
+from edgebench.api.precision import FP16, INT8, Precision
 from edgebench.backends.tvm.cuda.settings import Settings
 from edgebench.backends.tvm.device.nvcc import USUAL_NVCC, find_nvcc
-from edgebench.backends.tvm.linker import linker_obstacle
+from edgebench.backends.tvm.linker import missing_linker
 from edgebench.quantization.recipes import cpu_recipe
 
 # Whether the host's nvcc can compile for a device's GPU. Light enough to call before any build.
@@ -19,7 +21,7 @@ TIME_LIMIT_S = 20
 ON_THE_DEVICE = f"or compile on the device with `device_nvcc: {USUAL_NVCC}`"
 
 
-def nvcc_obstacle(named: str | None, gpu: dict[str, Any]) -> str | None:
+def missing_nvcc(named: str | None, gpu: Gpu) -> str | None:
     program, driver = find_nvcc(named), gpu["cuda"]
     fix = f"name one of CUDA {driver} or older in `nvcc`, {ON_THE_DEVICE}"
     if not program:
@@ -54,53 +56,51 @@ OLDEST_HALF_SM = 53
 OWN_BUILD = "build TVM on the device (docs/tvm-cuda.md) and name its Python in `python`"
 
 
-def for_cuda(backend: Backend, options: Options) -> Backend:
-    settings = Settings.of(options)
+def for_cuda(backend: Backend) -> Backend:
+    settings = Settings.of(backend.options)
     return replace(
         backend,
         recipe=recipe,
-        refusal=partial(refusal, settings),
-        host_obstacle=partial(obstacle, settings),
+        unsupported_reason=partial(unsupported_reason, settings),
+        missing_prerequisite=partial(missing_prerequisite, settings),
         target_facts=("arch", "gpu"),
         builds_on_device=settings.builds_on_device,
         watched=(Path(settings.nvcc),) if settings.nvcc else (),
-        modules={
-            "build": f"{backend.package}.cuda.build",
-            "runtime": f"{backend.package}.device.cuda_runtime",
-            "readback": f"{backend.package}.cuda.readback",
-        },
+        compiler=Ref("edgebench.backends.tvm.cuda.build"),
+        runtime=Ref("edgebench.backends.tvm.device.cuda_runtime"),
+        inspector=Ref("edgebench.backends.tvm.cuda.readback"),
     )
 
 
-def recipe(precision: str, facts: Facts) -> Recipe:
+def recipe(precision: Precision, facts: Facts) -> Recipe:
     """A GPU sums in 32 bits, as Arm does, so its weights keep all 8 whatever the CPU."""
     return cpu_recipe(precision, {"arch": "aarch64"})
 
 
-def refusal(settings: Settings, precision: str, facts: Facts) -> str | None:
+def unsupported_reason(settings: Settings, precision: Precision, facts: Facts) -> str | None:
     gpu = facts.get("gpu")
     if not gpu:
         return "the device has no NVIDIA GPU that CUDA's driver offers"
     if is_older(gpu["cuda"], OLDEST_CUDA):
         return f"TVM's runtime needs CUDA {OLDEST_CUDA} or newer, and the device has {gpu['cuda']}"
-    if precision == "fp16" and gpu["sm"] < OLDEST_HALF_SM:
+    if precision == FP16 and gpu["sm"] < OLDEST_HALF_SM:
         return f"the GPU, sm_{gpu['sm']}, has no FP16 arithmetic"
-    if settings.libs and precision == "int8":
+    if settings.libs and precision == INT8:
         return f"TVM hands {settings.library_names} no layer of a Q/DQ graph"
     if settings.libs and _gets_the_wheel(settings, facts):
         return f"TVM's wheel is built without {settings.library_names}; {OWN_BUILD}"
     return None
 
 
-def obstacle(settings: Settings, facts: Facts) -> str | None:
+def missing_prerequisite(settings: Settings, facts: Facts) -> str | None:
     gpu = facts.get("gpu")
     if not gpu or settings.libs or is_older(gpu["cuda"], OLDEST_CUDA):
         return None
     if _gets_the_wheel(settings, facts) and is_older(gpu["cuda"], WHEEL_CUDA):
         return f"TVM's wheel needs CUDA {WHEEL_CUDA}, and the device has {gpu['cuda']}; {OWN_BUILD}"
     if settings.device_nvcc:
-        return linker_obstacle(facts)
-    return linker_obstacle(facts) or nvcc_obstacle(settings.nvcc, gpu)
+        return missing_linker(facts)
+    return missing_linker(facts) or missing_nvcc(settings.nvcc, gpu)
 
 
 def _gets_the_wheel(settings: Settings, facts: Facts) -> bool:

@@ -86,7 +86,7 @@ class Session(BaseSession):
             seconds["enqueue_ms"] = enqueued - copied
         return {name: 1000 * value for name, value in seconds.items()}
 
-    def write_evidence(self, folder: Path, inputs: Arrays) -> None:
+    def write_trace(self, folder: Path, inputs: Arrays) -> None:
         shutil.copyfile(str(self._description), str(folder / DESCRIPTION))
 
     def write_profile(self, folder: Path, inputs: Arrays, runs: int) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import tvm
 from tvm import tirx
 
-from edgebench.api.backend import Workshop
+from edgebench.api.backend import RemoteBuilder
 from edgebench.backends.tvm.cpu import Cpu
 from edgebench.backends.tvm.device import trials
 from edgebench.backends.tvm.kernels.tir import keeping_locals
@@ -25,7 +25,7 @@ FINALISTS = 3
 
 @dataclass
 class Bench:
-    device: Workshop
+    device: RemoteBuilder
     cpu: Cpu
     linker: Linker
     threads: int = 0  # known after the first measurement

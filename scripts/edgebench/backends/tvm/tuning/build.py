@@ -11,7 +11,7 @@ from tvm import tirx
 
 from edgebench import paths
 from edgebench.agent import installed
-from edgebench.api.backend import Built, Order
+from edgebench.api.backend import BuildRequest, BuildResult
 from edgebench.backends.tvm import build as untuned
 from edgebench.backends.tvm.cpu import Cpu
 from edgebench.backends.tvm.layouts import Layouts
@@ -69,26 +69,26 @@ def spend(tasks: list[Task], trials: int) -> int:
     return new
 
 
-def build(order: Order) -> Built:
-    assert order.device, "the backend says that it builds on the device"
-    cpu, folder = Cpu.from_facts(order.facts), database_folder(order)
-    bench = Bench(order.device, cpu, require_linker(cpu.arch))
-    graph = untuned.rewritten(order.graph, cpu, Layouts.of(order.options))
+def build(request: BuildRequest) -> BuildResult:
+    assert request.device, "the backend says that it builds on the device"
+    cpu, folder = Cpu.from_facts(request.facts), database_folder(request)
+    bench = Bench(request.device, cpu, require_linker(cpu.arch))
+    graph = untuned.rewritten(request.graph, cpu, Layouts.of(request.options))
     with ExitStack() as held:
         with off_the_host():  # the lock's holder may be waiting to have the host alone
             held.enter_context(locked(folder / "lock"))  # two boards of one kind share a database
         schedules = Schedules(folder, bench)
         module, _ = untuned.lower(graph, cpu)
         searches: list[Search] = [*tile_searches(graph, bench, folder), *schedules.searches(module)]
-        note = tune(searches, bench, order.options["tune"])
+        note = tune(searches, bench, request.options["tune"])
     compiled = untuned.compile_rewritten(graph, cpu, schedules.apply)
-    return untuned.save(compiled, order.folder, bench.linker) | Built(notes=[note])
+    return untuned.save(compiled, request.folder, bench.linker) | BuildResult(notes=[note])
 
 
-def database_folder(order: Order) -> Path:
+def database_folder(request: BuildRequest) -> Path:
     """Times hold for one processor, one way to run on it, and one compiler."""
-    assert order.device
-    about = json.dumps([order.facts, order.device.conditions, installed.version("tvm")])
+    assert request.device
+    about = json.dumps([request.facts, request.device.conditions, installed.version("tvm")])
     folder = Path(paths.TUNING, hashlib.sha256(about.encode()).hexdigest()[:16])
     folder.mkdir(parents=True, exist_ok=True)
     return folder
