@@ -1,4 +1,4 @@
-"""Made-up boards: a tree of files with stand-ins for sudo and the vendors' programs.
+"""Made-up boards: a tree of files with fakes for sudo and the vendors' programs.
 
 Under $EDGEBENCH_BOARD_ROOT the runner looks for files and programs in that tree alone.
 """

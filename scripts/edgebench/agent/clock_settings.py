@@ -17,7 +17,8 @@ from edgebench.errors import Failed, Transient
 
 
 def journal_folder(root: Path) -> Path:
-    """Where this machine keeps its journal: machines may share a home folder."""
+    """Where this machine keeps its journal: machines may share a home folder. Earlier releases
+    left theirs there too, so the path stays."""
     return root / "tuning" / platform.node()
 
 

@@ -1,4 +1,4 @@
-"""From the sensors to timing.json, with real processes and a stand-in runtime."""
+"""From the sensors to timing.json, with real processes and a fake runtime."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""Settings through a real session, on the host and over SSH, with a stand-in runtime."""
+"""Settings through a real session, on the host and over SSH, with a fake runtime."""
 
 import fcntl
 import os

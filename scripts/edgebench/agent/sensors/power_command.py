@@ -62,7 +62,7 @@ class PowerCommand(Sensor):
         self._held += map(parse_watts, lines[:: 1 + len(lines) // MOST_LINES])
         if program.ended and self._lines != 1:
             # Several may be a meter that gave up, or a number for each of several rails.
-            raise ProgramError(f"exited after printing {self._lines} lines", program.complaint())
+            raise ProgramError(f"exited after printing {self._lines} lines", program.last_error())
         if not program.ended and self._lines < 2:
             return []  # it may yet fail, or hang
         watts, self._held = self._held, []

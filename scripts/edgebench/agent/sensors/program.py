@@ -37,7 +37,7 @@ class Program:
         self._output, self._errors = self._process.stdout, self._process.stderr
         for pipe in (self._output, self._errors):
             os.set_blocking(pipe.fileno(), False)
-        self._unfinished = self._complaint = ""
+        self._unfinished = self._stderr = ""
         self._heard = time.monotonic()
         self._final_cpu_s = 0.0
 
@@ -48,9 +48,9 @@ class Program:
     def lines(self) -> List[str]:
         """Those printed since the last call. Raises if the program failed or fell silent."""
         self._reap()
-        self._complaint = (self._complaint + _waiting(self._errors))[-LONGEST_LINE:]
+        self._stderr = (self._stderr + _waiting(self._errors))[-LONGEST_LINE:]
         if self._process.returncode:
-            raise ProgramError(describe_exit(self._process.returncode), self.complaint())
+            raise ProgramError(describe_exit(self._process.returncode), self.last_error())
         printed = self._unfinished + _waiting(self._output) + ("\n" if self.ended else "")
         *finished, self._unfinished = printed.split("\n")
         if len(self._unfinished) > LONGEST_LINE:
@@ -59,12 +59,12 @@ class Program:
         if lines:
             self._heard = time.monotonic()
         elif not self.ended and time.monotonic() - self._heard > SILENCE_S:
-            raise ProgramError(f"printed no line for {SILENCE_S:g} s", self.complaint())
+            raise ProgramError(f"printed no line for {SILENCE_S:g} s", self.last_error())
         return lines
 
-    def complaint(self) -> str:
+    def last_error(self) -> str:
         """Its last words on standard error."""
-        return self._complaint.strip().rpartition("\n")[2]
+        return self._stderr.strip().rpartition("\n")[2]
 
     def cpu_seconds(self) -> float:
         return self._final_cpu_s if self.ended else processes.family_cpu_seconds(self._process.pid)

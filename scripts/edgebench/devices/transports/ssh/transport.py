@@ -133,7 +133,7 @@ class SshLink(Runner):
         if not any(line.endswith(boot.GREETING) for line in self.process.stdout):
             status, took_s = self.process.wait(), time.monotonic() - start
             said = self._last_words()
-            reason = explain_refusal(self._config, status, said)
+            reason = explain_failed_login(self._config, status, said)
             if is_costly(status, said, took_s):
                 sharing.note_down(self._config, reason)
             raise Transient(reason)
@@ -169,7 +169,7 @@ def is_costly(status: int, said: list[str], took_s: float) -> bool:
     return of_the_login and (took_s > SLOW_S or bool(re.search(WRONG_KEY, "\n".join(said))))
 
 
-def explain_refusal(config: SshConfig, status: int, said: list[str]) -> str:
+def explain_failed_login(config: SshConfig, status: int, said: list[str]) -> str:
     """`said` is what ssh and the board printed."""
     board, everything = config.ssh, "\n".join(said)
     words = said[-1].rstrip(".") if said else "it gave no reason"

@@ -93,7 +93,7 @@ class Tegrastats(Sensor):
         try:
             lines = list(map(parse, self._program.lines()))
             if self._program.ended:
-                raise ProgramError("exited", self._program.complaint())
+                raise ProgramError("exited", self._program.last_error())
         except ProgramError as error:
             raise SensorError(
                 f"tegrastats {error}, so none of its readings are used. See what "
