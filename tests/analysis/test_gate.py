@@ -11,7 +11,7 @@ from edgebench.analysis.regression.summaries import MAPPINGS, NEEDED, NUMBERS, r
 from edgebench.api.row import as_row
 from edgebench.errors import Failed
 from edgebench.files import read_json
-from edgebench.stages.collect import write_table
+from edgebench.report.csv_table import write_csv
 from edgebench.stages.requests import CompareRequest
 from edgebench.study.comparison import DEFAULT_MIN_CHANGE
 
@@ -40,7 +40,7 @@ def variant(slower=1.0, machine=1.0, spread=0.01, quality=0.8, delta=0.0, **colu
 def gate(tmp_path):
     def run(old, new, max_drop=0.01, **min_change):
         for name, rows in {"old": old, "new": new}.items():
-            write_table(rows if isinstance(rows, list) else [rows], tmp_path / name)
+            write_csv(rows if isinstance(rows, list) else [rows], tmp_path / name)
         CompareRequest(
             table=tmp_path / "new",
             markdown=tmp_path / "compare.md",
@@ -197,7 +197,7 @@ def test_a_large_comparison_fits_a_comment_and_names_stay_text(gate):
 
 
 def test_a_table_that_a_spreadsheet_saved_reads_the_same(tmp_path):
-    write_table([variant(slower=1.5)], original := tmp_path / "summary.csv")
+    write_csv([variant(slower=1.5)], original := tmp_path / "summary.csv")
     with original.open() as source, (tmp_path / "saved").open("w", encoding="utf-8-sig") as saved:
         cells = (
             [c if "{" in c else c.replace(".", ",") for c in line] for line in csv.reader(source)
@@ -219,7 +219,7 @@ def test_a_table_that_a_spreadsheet_saved_reads_the_same(tmp_path):
     ],
 )
 def test_a_damaged_table_is_refused_with_its_cause(tmp_path, damage, cause):
-    write_table([variant()], file := tmp_path / "summary.csv")
+    write_csv([variant()], file := tmp_path / "summary.csv")
     file.write_text(damage(file.read_text()))
     with pytest.raises(Failed, match=cause):
         read_summary(file)

@@ -2,10 +2,10 @@
 
 import pytest
 
+from edgebench.analysis.priorities import rows_by_finding
 from edgebench.analysis.recommendation import decide
 from edgebench.analysis.rows import group_rows
 from edgebench.report.content.outline import compose
-from edgebench.report.content.problems import rows_by_finding
 from edgebench.report.document import Callout, Chart, Table
 from edgebench.report.markdown import to_markdown
 from edgebench.report.terminal import to_terminal

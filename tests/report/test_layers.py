@@ -1,8 +1,8 @@
 """What the report says about layers, rooflines and imported logs."""
 
+from edgebench.analysis.layers.side_by_side import side_by_side
 from edgebench.report.content.outline import compose
 from edgebench.report.document import Chart
-from edgebench.report.layers import side_by_side
 from edgebench.report.markdown import to_markdown
 from edgebench.report.terminal import to_terminal
 from report.made_up_layers import all_profiled, imported, layer, with_layers

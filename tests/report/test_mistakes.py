@@ -4,12 +4,13 @@ from collections import Counter
 
 import pytest
 
+from edgebench.analysis.priorities import featured
 from edgebench.analysis.recommendation import decide
 from edgebench.analysis.rows import group_rows
 from edgebench.report.classes import class_name, largest_changes, most_confused
 from edgebench.report.content.outline import compose
 from edgebench.report.document import Chart
-from edgebench.report.featured import featured
+from edgebench.report.featured import unlike_the_reference
 from edgebench.report.markdown import to_markdown
 from report.drawn import figure_of, texts_of
 from report.made_up_rows import measured
@@ -39,8 +40,9 @@ def test_the_recommended_variant_comes_first_then_the_worst_then_the_fastest(wit
         measured("worst", speedup=0.1, delta=-0.1, verdict="drop", agreement=0.5),
         measured("winner", speedup=2, delta=-0.005),
     ]
-    answer = decide(*group_rows(with_task(rows)))
-    assert [row["backend"] for row in featured(answer, 9)] == ["winner", "worst", "fast", "slow"]
+    recommendation = decide(*group_rows(with_task(rows)))
+    drawn = featured(recommendation, unlike_the_reference(recommendation.group))
+    assert [row["backend"] for row in drawn] == ["winner", "worst", "fast", "slow"]
     assert "winner/fp32 (recommended) and worst/fp32 (the worst of 4" in to_markdown(compose(rows))
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from edgebench.analysis.ranking import contests
+from edgebench.analysis.ranking import rankings
 from edgebench.analysis.recommendation import decide
 from edgebench.analysis.requirements import with_requirements
 from edgebench.analysis.rows import group_rows
@@ -116,15 +116,15 @@ def test_a_model_is_not_called_faster_than_one_within_its_interval():
 
 def test_a_model_with_a_suspect_reference_is_not_ranked():
     small = measured(model="small", latency_ms=1, codes=["suspect_reference"])
-    assert not contests(answers_for(small, *two_models()[1:]))
+    assert not rankings(answers_for(small, *two_models()[1:]))
 
 
 def test_the_ranking_heeds_requirements_batches_data_sets_and_devices():
     rows = two_models()
     fastest, *_ = conclusions(answers_for(*rows, min_quality=0.81))
     assert "fastest that probably meets its requirements is large as onnxruntime/fp32" in fastest
-    (contest,) = contests(answers_for(rows[0] | {"batch": 4}, *rows[1:]))
-    assert [row["model"] for row in contest.ranked()] == ["small", "large", "large"]
-    assert not contests(answers_for(rows[0] | {"device": "other"}, *rows[1:]))
+    (ranking,) = rankings(answers_for(rows[0] | {"batch": 4}, *rows[1:]))
+    assert [row["model"] for row in ranking.ranked()] == ["small", "large", "large"]
+    assert not rankings(answers_for(rows[0] | {"device": "other"}, *rows[1:]))
     rows[0]["detail"]["data"]["name"] = "other"
-    assert not contests(answers_for(*rows))
+    assert not rankings(answers_for(*rows))

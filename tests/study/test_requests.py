@@ -15,8 +15,8 @@ from edgebench.engine import fingerprints
 from edgebench.engine.environments import SCRIPTS
 from edgebench.engine.request import REQUIRED, Request, Role
 from edgebench.files import read_json
+from edgebench.report.csv_table import write_csv
 from edgebench.stages import requests
-from edgebench.stages.collect import write_table
 from edgebench.study.entities import Variant
 from support.studies import PROJECT
 
@@ -51,7 +51,7 @@ def test_no_stages_fingerprint_holds_the_requests_of_the_others():
 
 
 def test_each_rule_supplies_the_files_of_its_request(study):
-    write_table(
+    write_csv(
         [as_row(dict.fromkeys(Variant._fields, "old") | {"status": "failed"})],
         study.folder / "old.csv",
     )

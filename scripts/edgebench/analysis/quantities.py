@@ -1,7 +1,7 @@
 """Numbers as text. An unknown value is empty, never 0."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 Format = Callable[[float | None], str]
@@ -70,7 +70,7 @@ def metric_name(metric: str) -> str:
     return METRIC_NAMES.get(metric, metric)
 
 
-def settings_text(settings: dict[str, Any] | None) -> str:
+def settings_text(settings: Mapping[str, Any] | None) -> str:
     given = (settings or {}).items()
     return "; ".join(f"{key} {_setting(value)}" for key, value in given if value is not None)
 

@@ -1,17 +1,23 @@
-"""Variants of different models that answer the same data set on the same device."""
+"""Variants of different models that are tested on the same data set on the same device."""
 
 from dataclasses import dataclass
 
-from edgebench.analysis.recommendation import Answer
-from edgebench.analysis.rows import gather, is_broken, loses_a_class, misses_a_requirement
+from edgebench.analysis.recommendation import Recommendation
+from edgebench.analysis.rows import (
+    checks_of,
+    gather,
+    is_broken,
+    loses_a_class,
+    misses_a_requirement,
+)
 from edgebench.api.row import Row, cell
 
 
 @dataclass(frozen=True)
-class Contest:
+class Ranking:
     dataset: str
     device: str
-    answers: list[Answer]
+    recommendations: list[Recommendation]
 
     @property
     def title(self) -> str:
@@ -19,11 +25,20 @@ class Contest:
 
     @property
     def rows(self) -> list[Row]:
-        return [row for a in self.answers for row in a.group.measured if row["quality"] is not None]
+        return [
+            row
+            for a in self.recommendations
+            for row in a.group.measured
+            if row["quality"] is not None
+        ]
 
     @property
     def winners(self) -> list[Row]:
-        return [answer.winner for answer in self.answers if answer.winner]
+        return [
+            recommendation.winner
+            for recommendation in self.recommendations
+            if recommendation.winner
+        ]
 
     @property
     def candidates(self) -> list[Row]:
@@ -34,6 +49,20 @@ class Contest:
     def front(self) -> list[Row]:
         """`max_drop` has no say: it compares a variant with its own model, and not with others."""
         return pareto_front(self.candidates)
+
+    @property
+    def fastest_good_enough(self) -> Row | None:
+        """Without a floor to the quality, the fastest would only be the smallest model."""
+        floored = (r for r in self.front if any(c["key"] == "min_quality" for c in checks_of(r)))
+        return next(floored, None)
+
+    @property
+    def beaten(self) -> list[tuple[Row, Row]]:
+        """Pairs of a better variant and a model's own choice."""
+        return [(better, own) for own in self.winners if (better := self.better_than(own))]
+
+    def outruns_all(self, row: Row) -> bool:
+        return all(is_faster(row, each) for each in self.candidates if each is not row)
 
     def ranked(self) -> list[Row]:
         """The front and each model's own choice, fastest first."""
@@ -51,11 +80,15 @@ class Contest:
         return min(rivals, key=lambda each: len(doubts(each, row)), default=None)
 
 
-def contests(answers: list[Answer]) -> list[Contest]:
-    scored = [a for a in answers if a.group.has_quality and not a.group.is_emulated]
-    scored = [answer for answer in scored if not answer.group.has_unusable_reference]
-    places = gather(scored, lambda answer: _place(answer.group.measured[0]))
-    return [Contest(*place, members) for place, members in places.items() if len(members) > 1]
+def rankings(recommendations: list[Recommendation]) -> list[Ranking]:
+    scored = [a for a in recommendations if a.group.has_quality and not a.group.is_emulated]
+    scored = [
+        recommendation
+        for recommendation in scored
+        if not recommendation.group.has_unusable_reference
+    ]
+    places = gather(scored, lambda recommendation: _place(recommendation.group.measured[0]))
+    return [Ranking(*place, members) for place, members in places.items() if len(members) > 1]
 
 
 def _place(row: Row) -> tuple[str, str]:

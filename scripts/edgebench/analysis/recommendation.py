@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Literal
 
 from edgebench.analysis.pace import disturbance, pace
 from edgebench.analysis.rows import (
     Group,
     checks_of,
+    group_rows,
     has_random_weights,
     has_suspect_reference,
     has_unusable_reference,
     is_broken,
     is_ok,
     loses_only_a_class,
+    misses_a_requirement,
 )
 from edgebench.api.row import Row
 
@@ -21,9 +24,21 @@ SHORTFALLS = {"missed": "misses", "unclear": "probably misses", "unknown": "unme
 WORTH_CHOOSING = 1.1  # times the speed; for less, nobody would regret the choice
 MOST_BIAS = 0.5  # of a time; taking turns cancels the rest of what other work does to a ratio
 
+Conclusion = Literal[
+    "ship",
+    "probably ship",
+    "nothing measured",
+    "unusable reference",
+    "emulated",
+    "speed only",
+    "requirements missed",
+    "quality unknown",
+    "loss not shown",
+]
+
 
 @dataclass(frozen=True)
-class Answer:
+class Recommendation:
     group: Group
     winner: Row | None = None
     """Of the variants that qualify, the surest of those that are tied for the fastest."""
@@ -35,14 +50,50 @@ class Answer:
     """The fastest variant that surely outruns the winner, but does not qualify."""
 
     @property
+    def conclusion(self) -> Conclusion:
+        """Without a winner, the gravest reason why there is none."""
+        group = self.group
+        if self.winner:
+            return "ship" if self.is_sure else "probably ship"
+        if not group.measured:
+            return "nothing measured"
+        if group.has_unusable_reference:
+            return "unusable reference"
+        if group.is_emulated:
+            return "emulated"
+        if group.has_random_weights:
+            return "speed only"
+        if all(map(misses_a_requirement, group.measured)):
+            return "requirements missed"
+        return "quality unknown" if self.unsettled and not group.has_quality else "loss not shown"
+
+    @property
+    def named(self) -> Row | None:
+        """The variant that the conclusion is about."""
+        return self.unsettled if self.group.has_random_weights else self.winner
+
+    @property
+    def wins_by_being_surer(self) -> bool:
+        return any(self.winner and pace(row, self.winner).value > 1 for row in self.ties)
+
+    @property
+    def unsettled_is_faster(self) -> bool:
+        """Surely so: than the winner, or else than every other candidate."""
+        assert self.unsettled
+        return (
+            _outruns(self.unsettled, self.winner) if self.winner else not self.level_with_unsettled
+        )
+
+    @property
     def ties(self) -> list[Row]:
         """The runners-up whose speed cannot be told from the winner's."""
         return [row for row in self.runners_up if self.winner and not _outruns(self.winner, row)]
 
     @property
     def challengers(self) -> list[Row]:
-        """The runners-up that a better timing could show to be the better choice."""
-        return [row for row in self.runners_up if self.best_case(row) > WORTH_CHOOSING]
+        """The runners-up that a better timing could show to be the better choice, best first."""
+        rows = sorted(self.runners_up, key=self.best_case, reverse=True)
+        return [row for row in rows if self.best_case(row) > WORTH_CHOOSING]
 
     @property
     def level_with_unsettled(self) -> list[Row]:
@@ -66,7 +117,7 @@ class Answer:
     def standing(self, row: Row) -> str:
         """In a few words: why a variant is, or is not, the one to ship."""
         if row is self.winner:
-            return "ship" if self.is_sure else "probably ship"
+            return self.conclusion
         if not is_ok(row):
             return row["status"]
         if faults := list(_faults(row)):
@@ -76,16 +127,20 @@ class Answer:
         return "slower" if _outruns(self.winner, row) else "tied"
 
 
-def decide(group: Group) -> Answer:
-    # Every place in an answer is won by speed, and by a loss against the reference.
+def decide_all(rows: list[Row]) -> list[Recommendation]:
+    return [decide(group) for group in group_rows(rows)]
+
+
+def decide(group: Group) -> Recommendation:
+    # Every place in a recommendation is won by speed, and by a loss against the reference.
     if group.is_emulated or group.has_unusable_reference:
-        return Answer(group)
+        return Recommendation(group)
     qualified = fastest_first([row for row in group.measured if qualifies(row)])
     winner = _surest_of_the_fastest(qualified)
     others = fastest_first([row for row in group.measured if not qualifies(row)])
     ahead = [row for row in others if winner is None or pace(row, winner).value > 1]
     faster = [row for row in ahead if winner is None or _outruns(row, winner)]
-    return Answer(
+    return Recommendation(
         group,
         winner,
         runners_up=[row for row in qualified if row is not winner],

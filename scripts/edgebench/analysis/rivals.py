@@ -3,7 +3,7 @@
 from edgebench.analysis.findings import with_advice
 from edgebench.analysis.pace import Pace, against_baseline, disturbance, pace
 from edgebench.analysis.quantities import enumerated
-from edgebench.analysis.recommendation import Answer, decide
+from edgebench.analysis.recommendation import Recommendation, decide
 from edgebench.analysis.requirements import with_requirements
 from edgebench.analysis.rows import (
     checks_of,
@@ -20,8 +20,10 @@ from edgebench.api.row import Row, with_findings
 def judged(rows: list[Row], requirements: dict[str, dict[str, float]]) -> list[Row]:
     """The rows as the reports and the deployments see them. `requirements` are by model."""
     rows = [with_requirements(r, requirements.get(r["model"], {})) for r in with_comparisons(rows)]
-    answers = {(group.model, group.device): decide(group) for group in group_rows(rows)}
-    return [_with(row, noisy=_noise(row, answers[row["model"], row["device"]])) for row in rows]
+    recommendations = {(group.model, group.device): decide(group) for group in group_rows(rows)}
+    return [
+        _with(row, noisy=_noise(row, recommendations[row["model"], row["device"]])) for row in rows
+    ]
 
 
 def with_comparisons(rows: list[Row]) -> list[Row]:
@@ -85,9 +87,9 @@ def _unless_faster(speed: Pace, named: str) -> str | None:
     return f"It runs at {speed.value:.2f}×{within} the speed of {named}."
 
 
-def _noise(row: Row, answer: Answer) -> str | None:
+def _noise(row: Row, recommendation: Recommendation) -> str | None:
     """Noise that could change the winner, or whether a requirement is met."""
-    winner, challengers = answer.winner, answer.challengers
+    winner, challengers = recommendation.winner, recommendation.challengers
     if winner and challengers and any(row is each for each in (winner, *challengers)):
         others = challengers if row is winner else [winner]
         doubt = (

@@ -4,11 +4,10 @@ import json
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from edgebench.api import row as api
+from edgebench.api.row import Check, Finding, Row, cell
 
-Row = Any  # for report/, until it takes `api.row.Row`
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
@@ -19,7 +18,7 @@ class Group:
 
     model: str
     device: str
-    rows: list[api.Row]
+    rows: list[Row]
 
     @property
     def title(self) -> str:
@@ -34,7 +33,7 @@ class Group:
         return any(map(is_emulated, self.rows))
 
     @property
-    def measured(self) -> list[api.Row]:
+    def measured(self) -> list[Row]:
         return [row for row in self.rows if is_ok(row)]
 
     @property
@@ -59,10 +58,10 @@ class Group:
         return any(map(has_unusable_reference, self.measured))
 
     def has(self, column: str) -> bool:
-        return any(api.cell(row, column) is not None for row in self.measured)
+        return any(cell(row, column) is not None for row in self.measured)
 
 
-def read_rows(summary: Path, kind: str = "rows") -> list[api.Row]:
+def read_rows(summary: Path, kind: str = "rows") -> list[Row]:
     # Python writes NaN and Infinity into JSON; neither can be ranked or drawn.
     content = json.loads(summary.read_text(encoding="utf-8"), parse_constant=lambda _: None)
     return content.get(kind, [])
@@ -80,73 +79,73 @@ def distinct(values: Iterable[Key]) -> list[Key]:
     return list(dict.fromkeys(values))
 
 
-def group_rows(rows: Iterable[api.Row]) -> list[Group]:
+def group_rows(rows: Iterable[Row]) -> list[Group]:
     gathered = gather(rows, lambda row: (row["model"], row["device"]))
     return [Group(model, device, members) for (model, device), members in gathered.items()]
 
 
-def is_ok(row: api.Row) -> bool:
+def is_ok(row: Row) -> bool:
     return row["status"] == "ok"
 
 
-def variant_name(row: api.Row) -> str:
+def variant_name(row: Row) -> str:
     return f"{row['backend']}/{row['precision']}"
 
 
-def finding_codes(row: api.Row) -> list[str]:
+def finding_codes(row: Row) -> list[str]:
     return [finding["code"] for finding in row["detail"]["findings"]]
 
 
-def finding_of(row: api.Row, code: str) -> api.Finding | None:
+def finding_of(row: Row, code: str) -> Finding | None:
     return next((each for each in row["detail"]["findings"] if each["code"] == code), None)
 
 
-def checks_of(row: api.Row, *states: str) -> list[api.Check]:
+def checks_of(row: Row, *states: str) -> list[Check]:
     """Of the user's requirements: all, or those in one of these states."""
     checks = row["detail"].get("requirements", [])
     return [check for check in checks if not states or check["state"] in states]
 
 
-def misses_a_requirement(row: api.Row) -> bool:
+def misses_a_requirement(row: Row) -> bool:
     return bool(row.get("misses"))
 
 
-def has_random_weights(row: api.Row) -> bool:
+def has_random_weights(row: Row) -> bool:
     return bool(row["detail"].get("random_weights"))
 
 
-def is_emulated(row: api.Row) -> bool:
+def is_emulated(row: Row) -> bool:
     return bool((row["detail"].get("device_facts") or {}).get("emulated"))
 
 
-def is_throttled(row: api.Row) -> bool:
+def is_throttled(row: Row) -> bool:
     return "throttled" in finding_codes(row)
 
 
-def is_broken(row: api.Row) -> bool:
+def is_broken(row: Row) -> bool:
     """Whether the variant ran, but computes something other than the model does."""
     return "output_mismatch" in finding_codes(row)
 
 
-def has_suspect_reference(row: api.Row) -> bool:
+def has_suspect_reference(row: Row) -> bool:
     return "suspect_reference" in finding_codes(row)
 
 
-def has_unusable_reference(row: api.Row) -> bool:
+def has_unusable_reference(row: Row) -> bool:
     """Whether the reference scores so badly that a loss against it means nothing."""
     return has_suspect_reference(row) and not row["detail"].get("reference_is_usable")
 
 
-def loses_a_class(row: api.Row) -> bool:
+def loses_a_class(row: Row) -> bool:
     return any(loss["is_lost"] for loss in row["detail"].get("class_losses", []))
 
 
-def loses_only_a_class(row: api.Row) -> bool:
+def loses_only_a_class(row: Row) -> bool:
     """Its mean loss does not show it."""
     return loses_a_class(row) and "quality_drop" not in finding_codes(row)
 
 
-def verdict_of(row: api.Row) -> str:
+def verdict_of(row: Row) -> str:
     """The verdict, or what overrules it."""
     if not is_ok(row):
         return row["status"]
@@ -157,7 +156,7 @@ def verdict_of(row: api.Row) -> str:
     return "speed only" if has_random_weights(row) else row["verdict"] or ""
 
 
-def unreached_devices(rows: list[api.Row]) -> dict[str, list[api.Row]]:
+def unreached_devices(rows: list[Row]) -> dict[str, list[Row]]:
     """The boards that never answered, with their rows."""
     return {
         device: members

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
-from edgebench.analysis.rows import Row
+from edgebench.api.row import Row
 from edgebench.report.featured import has_curves
 
 Side = Literal["variant", "reference"]

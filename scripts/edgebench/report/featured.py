@@ -1,25 +1,18 @@
-"""Chooses the few variants whose mistakes are drawn beside the reference's."""
+"""Which variants' mistakes would look different from the reference's."""
 
 from typing import Any
 
 import numpy as np
 
-from edgebench.analysis.recommendation import Answer, fastest_first
-from edgebench.analysis.rows import Row
+from edgebench.analysis.rows import Group
+from edgebench.api.row import Row
 
 CURVES = ("precision_50", "precision_75", "ap_by_iou")
 TOLERANCE = 0.005  # of a plot's or a picture's side: less does not show
 
 
-def featured(answer: Answer, most: int) -> list[Row]:
-    """Of those unlike the reference: the recommended one, the worst, and then the fastest."""
-    unlike = fastest_first([row for row in answer.group.measured if differs(row)])
-    last = worst(unlike)
-    return sorted(unlike, key=lambda row: (row is not answer.winner, row is not last))[:most]
-
-
-def worst(rows: list[Row]) -> Row | None:
-    return min(rows, key=lambda row: (row["quality"] or 0, row["agreement"] or 0), default=None)
+def unlike_the_reference(group: Group) -> list[Row]:
+    return [row for row in group.measured if differs(row)]
 
 
 def differs(row: Row) -> bool:

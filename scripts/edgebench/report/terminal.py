@@ -1,32 +1,39 @@
 """The short form of the report, which the workflow prints last."""
 
+import io
 import textwrap
-from itertools import zip_longest
 
-from edgebench.analysis.recommendation import decide
-from edgebench.analysis.rows import Row, group_rows, is_ok
+import rich.box
+import rich.table
+from rich.console import Console
+from rich.text import Text
+
+from edgebench.analysis.priorities import rows_by_finding
+from edgebench.analysis.recommendation import decide_all
+from edgebench.analysis.rows import is_ok
+from edgebench.api.row import Row
 from edgebench.report.content.across_models import conclusions
 from edgebench.report.content.imported import imported_table
 from edgebench.report.content.measurements import BRIEF, variant_table
-from edgebench.report.content.problems import reasons, rows_by_finding
+from edgebench.report.content.problems import reasons
 from edgebench.report.content.recommendation import briefs
 from edgebench.report.document import Table, one_line
 from edgebench.report.theme import Symbols
 
-WIDTH = 110
-NAME_WIDTHS = (24, 18, 14, 11)
+WIDTH, NAME_WIDTH = 110, 24
+INDENT = "  "
 
 
 def to_terminal(rows: list[Row], imports: list[Row] | None = None) -> str:
-    answers = [decide(group) for group in group_rows(rows)]
+    recommendations = decide_all(rows)
     codes = [f"{code} ({len(raised)})" for code, raised in rows_by_finding(rows).items()]
     paragraphs = [
-        [_fill(text) for text in [*briefs(answers), *conclusions(answers)]],
+        [_fill(text) for text in [*briefs(recommendations), *conclusions(recommendations)]],
         [_fill(f"{variants}: {reason}") for variants, reason in reasons(rows)],
         [_fill(f"Findings: {', '.join(codes)}")] if codes else [],
-        _fitted(variant_table(answers, BRIEF, Symbols(rows))) if rows else [],
+        _table(variant_table(recommendations, BRIEF, Symbols(rows))) if rows else [],
         [_fill(f"{row['imported']}: {row['reason']}") for row in imports or [] if not is_ok(row)],
-        _fitted(imported_table(imports)) if imports else [],
+        _table(imported_table(imports)) if imports else [],
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
 
@@ -36,46 +43,28 @@ def _fill(text: str) -> str:
     return textwrap.fill(
         one_line(text),
         WIDTH,
-        subsequent_indent="  ",
+        subsequent_indent=INDENT,
         break_long_words=False,
         break_on_hyphens=False,
     )
 
 
-def _fitted(table: Table) -> list[str]:
-    """Names are wrapped as little as lets the table fit."""
-    for name_width in NAME_WIDTHS:
-        lines = _aligned(table, name_width)
-        if max(map(len, lines)) <= WIDTH:
-            break
-    return lines
-
-
-def _aligned(table: Table, name_width: int) -> list[str]:
-    limits = [WIDTH if column.numeric else name_width for column in table.columns]
-    header = [[c.title for c in table.columns], [c.unit for c in table.columns]]
-    sections = [
-        (section.title, [line for row in section.rows for line in _wrapped(row.cells, limits)])
-        for section in table.sections
-    ]
-    every_line = header + [line for _, lines in sections for line in lines]
-    widths = [max(map(len, cells)) for cells in zip(*every_line, strict=True)]
-
-    def align(cells: list[str]) -> str:
-        padded = (
-            cell.rjust(width) if column.numeric else cell.ljust(width)
-            for cell, width, column in zip(cells, widths, table.columns, strict=True)
-        )
-        return f"  {'  '.join(padded)}".rstrip()
-
-    text = [align(cells) for cells in header if any(cells)]
-    for title, lines in sections:
-        text += [_fill(title), *map(align, lines)]
-    return text
-
-
-def _wrapped(cells: list[str], widths: list[int]) -> list[list[str]]:
-    columns = (
-        textwrap.wrap(one_line(cell), width) for cell, width in zip(cells, widths, strict=True)
-    )
-    return [list(line) for line in zip_longest(*columns, fillvalue="")]
+def _table(table: Table) -> list[str]:
+    """Names wrap to fit. Every cell is `Text`, in which rich reads no markup."""
+    grid = rich.table.Table(box=rich.box.HORIZONTALS, show_edge=False, padding=(0, 1, 0, 0))
+    for column in table.columns:
+        header = Text(f"{column.title}\n{column.unit}")
+        if column.numeric:
+            grid.add_column(header, justify="right", no_wrap=True)
+        else:
+            grid.add_column(header, max_width=NAME_WIDTH, overflow="fold")
+    for section in table.sections:
+        grid.add_section()
+        for row in section.rows:
+            grid.add_row(*(Text(one_line(cell)) for cell in row.cells))
+    text = io.StringIO()
+    Console(file=text, width=WIDTH - len(INDENT), force_terminal=False).print(grid)
+    lines = text.getvalue().rstrip("\n").split("\n")
+    # A cell cannot span columns, so each section's title takes the place of the rule above it.
+    titles = (_fill(section.title) for section in table.sections)
+    return [next(titles) if set(line) == {"─"} else (INDENT + line).rstrip() for line in lines]

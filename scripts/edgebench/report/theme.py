@@ -9,7 +9,8 @@ from matplotlib.colors import to_hex, to_rgb
 from matplotlib.markers import MarkerStyle
 from matplotlib.transforms import Affine2D
 
-from edgebench.analysis.rows import Row, distinct
+from edgebench.analysis.rows import distinct
+from edgebench.api.row import Row
 
 TEXT_WIDTH = 505.0  # points, as are all lengths in the report
 SYMBOL_AREA = 22

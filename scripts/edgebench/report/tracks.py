@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from edgebench.analysis.rows import Row
+from edgebench.api.row import Row
 
 HIGHEST_LATENCY = 200  # percent of the median: one stall must not flatten every line
 

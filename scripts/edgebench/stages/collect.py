@@ -1,24 +1,23 @@
 """The `collect` stage: all rows together, with the findings that compare them."""
 
-import csv
-import json
 from pathlib import Path
-from typing import Any
 
 from edgebench.analysis.rivals import judged
 from edgebench.analysis.speed import latencies_ms
 from edgebench.analysis.timeline import timeline
-from edgebench.api.row import COLUMNS, Row, cell, read_row
+from edgebench.api.row import Row, read_row
 from edgebench.api.timing import read_timing
 from edgebench.backends.tensorrt.imports.findings import compare
 from edgebench.engine.records import Record
-from edgebench.files import as_text, read_json, write_json
+from edgebench.files import read_json, write_json
 from edgebench.quantization.sensitivity.errors_csv import worst_nodes
+from edgebench.report.csv_table import write_csv
 from edgebench.stages.requests import CollectRequest
 
 # Joins a row with the jobs that explain it. Where one has failed, the row stays `ok`.
 NODES_NAMED = 3
 LOSSES = ("quality_drop", "class_lost")
+PLOTTED_SAMPLES = 2000
 
 
 def add_layers(row: Row, profile: Path, record: Path) -> None:
@@ -35,27 +34,11 @@ def name_worst_nodes(row: Row, errors: Path) -> None:
             finding["evidence"] += f" Quantized alone, these nodes harm the outputs most: {named}."
 
 
-def write_table(rows: list[Row], table: Path) -> None:
-    with table.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(COLUMNS)
-        writer.writerows([_cell(cell(row, column)) for column in COLUMNS] for row in rows)
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, dict):
-        return json.dumps(value, ensure_ascii=False)
-    return as_text(value) if isinstance(value, str) else value
-
-
-PLOTTED_SAMPLES = 2000
-
-
 def run(request: CollectRequest) -> None:
     metrics, imports = request.metrics, request.imports
     rows = judged(list(map(read_row, metrics)), request.requirements)
     imported = compare([read_row(file) | {"imported": file.parent.name} for file in imports])
-    write_table([*rows, *imported], request.table)
+    write_csv([*rows, *imported], request.table)
     by_folder = {file.parent: row for file, row in zip(metrics, rows, strict=True)}
     for profile, record in zip(request.profiles, request.profile_records, strict=True):
         add_layers(by_folder[profile.parent], profile, record)

@@ -6,7 +6,9 @@ from pathlib import Path
 from edgebench.agent.pipeline import DESCRIPTION
 from edgebench.analysis.recommendation import decide
 from edgebench.analysis.rivals import judged
-from edgebench.analysis.rows import Row, group_rows, variant_name
+from edgebench.analysis.rows import group_rows, variant_name
+from edgebench.api.manifest import Manifest
+from edgebench.api.row import Row
 from edgebench.files import read_json, require_free_space, write_json
 from edgebench.privacy import redact_json, shared_options
 from edgebench.report.content.recommendation import explain, headline
@@ -24,21 +26,21 @@ def run(request: DeployRequest) -> None:
     """Without a variant to recommend, the folder holds only the reasons."""
     rows = [read_json(file) for file in request.metrics]
     rows = judged(rows, {row["model"]: request.requirements for row in rows})
-    answer = decide(*group_rows(rows))
+    recommendation = decide(*group_rows(rows))
     takes_images = False
-    if winner := answer.winner:
+    if winner := recommendation.winner:
         artifact = next(a for a, row in zip(request.artifacts, rows, strict=True) if row is winner)
         takes_images = _package(
             winner, artifact, request.inputs, folder, request.decoding, request.decoder_record
         )
         why = {
-            "headline": headline(answer),
-            "reasons": list(explain(answer)),
-            "outcomes": {variant_name(row): answer.standing(row) for row in rows},
+            "headline": headline(recommendation),
+            "reasons": list(explain(recommendation)),
+            "outcomes": {variant_name(row): recommendation.standing(row) for row in rows},
         }
         write_json(folder / "provenance.json", {"recommendation": why, **winner})
     layout = read_json(folder / DESCRIPTION)["layout"] if takes_images else None
-    text = readme(answer, takes_images, (layout or {}).get("left_behind", []))
+    text = readme(recommendation, takes_images, (layout or {}).get("left_behind", []))
     (folder / "README.md").write_text(text, encoding="utf-8")
 
 
@@ -66,14 +68,14 @@ def _package(
     return takes_images
 
 
-def _shared(manifest: Row) -> Row:
+def _shared(manifest: Manifest) -> Manifest:
     """The runtime needs the paths of its plugins, and expands a `~` in them."""
     options = manifest["options"]
     shared = shared_options(options) | {key: options[key] for key in ["plugins"] if key in options}
     return redact_json(manifest | {"options": shared, "python": shared_options(manifest["python"])})
 
 
-def _runtime_pins(winner: Row, manifest: Row) -> list[str]:
+def _runtime_pins(winner: Row, manifest: Manifest) -> list[str]:
     """The versions that it was measured with. A vendor's build is on no package index."""
     runtimes, versions = manifest["runtimes"], winner["detail"]["runtime"].items()
     if manifest["python"] or not any(runtime["wheel"] for runtime in runtimes):

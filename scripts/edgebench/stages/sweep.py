@@ -1,8 +1,6 @@
 """The `sweep` stage: sweep.csv, and the same rows as JSON for the plots."""
 
-import csv
 from pathlib import Path
-from typing import Any
 
 from edgebench import paths
 from edgebench.analysis.rivals import with_comparisons
@@ -10,7 +8,8 @@ from edgebench.analysis.sweeps import numbers_moved, work_values
 from edgebench.api.interface import read_interface
 from edgebench.api.profile import Peak
 from edgebench.api.row import Row, read_row
-from edgebench.files import as_text, read_json, write_json
+from edgebench.files import read_json, write_json
+from edgebench.report.csv_table import write_csv
 from edgebench.stages.requests import SweepRequest
 
 COLUMNS = [
@@ -40,11 +39,7 @@ def run(request: SweepRequest) -> None:
         | {"precision": precision, "folder": str(file.parent)}
         for row, file, (precision, *values) in zip(measured, metrics, request.points, strict=True)
     ]
-    columns = [*about["keys"], *COLUMNS]
-    with request.table.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(columns)
-        writer.writerows([_cell(row[column]) for column in columns] for row in rows)
+    write_csv(rows, request.table, [*about["keys"], *COLUMNS])
     write_json(request.summary, about | {"rows": rows})
 
 
@@ -66,7 +61,3 @@ def _row(row: Row, peaks: list[Peak], is_operator: bool) -> dict[str, object]:
         values |= dict.fromkeys(["throughput", "samples", "metric", "verdict", "agreement"])
         values["calibration_samples"] = None
     return values
-
-
-def _cell(value: Any) -> Any:
-    return as_text(value) if isinstance(value, str) else value

@@ -5,7 +5,8 @@ from functools import cache
 from pathlib import Path
 
 from edgebench import paths
-from edgebench.analysis.rows import Row, read_rows
+from edgebench.analysis.rows import read_rows
+from edgebench.api.row import Row
 from edgebench.engine import environments
 from edgebench.engine.log import rerun_command
 from edgebench.engine.records import Record

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from matplotlib.figure import Figure
 
 from edgebench.analysis.quantities import Format, millions, significant, whole
-from edgebench.analysis.rows import Group, Row
+from edgebench.analysis.rows import Group
+from edgebench.api.row import Row, cell
 from edgebench.report.charts import lanes
 from edgebench.report.charts.labels import write
 from edgebench.report.figures import subplots, text_width
@@ -61,10 +62,12 @@ class Bars:
         for axes, measure in zip(panels, self.measures, strict=True):
             write(axes, measure.title, (0, 18), weight="bold")
             write(axes, measure.unit, (0, 8), size=6.8, color=MUTED)
-            lanes.draw_bars(axes, [row[measure.column] for row in self.rows], colours, width=0.68)
+            lanes.draw_bars(
+                axes, [cell(row, measure.column) for row in self.rows], colours, width=0.68
+            )
             for bars in axes.containers:
                 axes.bar_label(bars, fmt=measure.show, padding=LABEL_GAP)
-            values = [row[measure.column] or 0 for row in self.among]
+            values = [cell(row, measure.column) or 0 for row in self.among]
             labels = LABEL_GAP + max(text_width(measure.show(value)) for value in values)
             axes.set_xlim(0, (max(values) or 1) / (1 - labels / axes.bbox.width))
         lanes.name_variants(panels[0], self.rows, self.symbols)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
-from edgebench.analysis.rows import Row
+from edgebench.api.row import Row
 from edgebench.report.charts.labels import write
 from edgebench.report.charts.panels import TITLE_HEIGHT, Panel
 from edgebench.report.charts.picture import PIXELS_PER_POINT, Box, Picture

@@ -10,7 +10,8 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Annotation
 from matplotlib.transforms import offset_copy
 
-from edgebench.analysis.rows import Row, variant_name
+from edgebench.analysis.rows import variant_name
+from edgebench.api.row import Row
 from edgebench.report.figures import shorten
 from edgebench.report.theme import INK, SYMBOL_AREA, Symbol, Symbols
 

@@ -8,7 +8,8 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 
-from edgebench.analysis.rows import Row, variant_name
+from edgebench.analysis.rows import variant_name
+from edgebench.api.row import Row
 from edgebench.report.charts.labels import mark, write
 from edgebench.report.figures import shorten
 from edgebench.report.theme import RULE, Symbols

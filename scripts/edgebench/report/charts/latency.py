@@ -6,7 +6,8 @@ import seaborn as sns
 from matplotlib.figure import Figure
 
 from edgebench.analysis.quantities import significant
-from edgebench.analysis.rows import Group, Row
+from edgebench.analysis.rows import Group
+from edgebench.api.row import Row
 from edgebench.report.charts import lanes
 from edgebench.report.charts.scales import AXIS_HEIGHT, latency_axis
 from edgebench.report.figures import subplots

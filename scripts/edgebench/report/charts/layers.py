@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import pandas as pd
 from matplotlib.figure import Figure
 
-from edgebench.analysis.rows import Row
+from edgebench.analysis.layers.side_by_side import Work
+from edgebench.api.row import Row
 from edgebench.report.charts import lanes
 from edgebench.report.charts.labels import KEY_LINE, KEY_WIDTH, key_beside, variant_entries
 from edgebench.report.charts.scales import AXIS_HEIGHT, log_axis
 from edgebench.report.charts.scatter import draw_symbols
 from edgebench.report.figures import shorten, subplots
-from edgebench.report.layers import Work
 from edgebench.report.theme import INK, SYMBOL_AREA, Symbols
 
 NAMES_WIDTH = 150

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from matplotlib.axes import Axes
 
-from edgebench.analysis.rows import Row, variant_name
+from edgebench.analysis.rows import variant_name
+from edgebench.api.row import Row
 from edgebench.report.charts.labels import mark, write
 from edgebench.report.classes import Side
 from edgebench.report.figures import shorten

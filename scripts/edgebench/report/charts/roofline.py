@@ -1,43 +1,26 @@
 """The rate that each layer reaches against its operations for a byte, under the device's roofs."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from edgebench.analysis.layers.side_by_side import placed, roofs
 from edgebench.analysis.quantities import significant
-from edgebench.analysis.rows import Row, gather, variant_name
+from edgebench.analysis.rows import gather, variant_name
+from edgebench.api.profile import Peak
+from edgebench.api.row import Row
 from edgebench.report.charts.labels import KEY_LINE, KEY_WIDTH, Entry, key_beside, variant_entries
 from edgebench.report.charts.scales import AXIS_HEIGHT, log_axis
 from edgebench.report.charts.scatter import draw_symbols
 from edgebench.report.figures import subplots
-from edgebench.report.layers import Layer, layers_of
 from edgebench.report.theme import INK, Symbols
-
-Peak = dict[str, Any]
 
 PLOT_LEFT, PLOT_HEIGHT = 48, 220
 SMALLEST_MARK, WHOLE_RUN = 5, 330  # square points
 MOST_NAMES = 14
 DASHES = ((), (5, 2), (1, 1.5), (5, 1.5, 1, 1.5), (10, 2), (2.5, 2.5), (7, 1.5, 1, 1.5, 1, 1.5))
-
-
-def placed(row: Row) -> list[Layer]:
-    """The layers that have a place on a roofline."""
-    return [layer for layer in layers_of(row) if layer["gops"] and layer["bytes"]]
-
-
-def roofs(rows: list[Row]) -> list[Peak]:
-    """Of the units and precisions in which some layer ran, the highest first."""
-    used = {(layer["placement"], layer["precision"]) for row in rows for layer in placed(row)}
-    known = {
-        (peak["placement"], peak["precision"]): peak
-        for row in rows
-        for peak in row["detail"]["layers"]["peaks"]
-    }
-    return sorted((known[key] for key in known if key in used), key=lambda peak: -peak["gops"])
 
 
 def roof_name(peak: Peak) -> str:
@@ -58,10 +41,10 @@ class Roofline:
         axes = subplots(figure, left=PLOT_LEFT, right=KEY_WIDTH + 14, bottom=AXIS_HEIGHT).item()
         marks = pd.DataFrame(
             {
-                "x": 2 * layer["macs"] / layer["bytes"],
+                "x": 2 * (layer["macs"] or 0) / (layer["bytes"] or 1),
                 "y": layer["gops"],
                 "symbol": self.symbols.of(row),
-                "area": max(SMALLEST_MARK, WHOLE_RUN * layer["share"]),
+                "area": max(SMALLEST_MARK, WHOLE_RUN * (layer["share"] or 0)),
             }
             for row in self.rows
             for layer in placed(row)

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from edgebench.analysis.quantities import significant
-from edgebench.analysis.rows import Row, is_throttled
+from edgebench.analysis.rows import is_throttled
+from edgebench.api.row import Row
 from edgebench.report.charts.labels import mark, write
 from edgebench.report.charts.scales import plain_number
 from edgebench.report.figures import shorten, subplots, text_width, two_lines

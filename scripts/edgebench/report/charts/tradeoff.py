@@ -13,8 +13,9 @@ from matplotlib.transforms import Bbox
 
 from edgebench.analysis.quantities import metric_name, millions
 from edgebench.analysis.ranking import pareto_front
-from edgebench.analysis.recommendation import Answer
-from edgebench.analysis.rows import Group, Row, distinct, is_emulated, variant_name
+from edgebench.analysis.recommendation import Recommendation
+from edgebench.analysis.rows import Group, distinct, is_emulated, variant_name
+from edgebench.api.row import Row
 from edgebench.report.charts.labels import KEY_LINE, KEY_WIDTH, Entry, key_beside, marker
 from edgebench.report.charts.scales import AXIS_HEIGHT, latency_axis
 from edgebench.report.charts.scatter import Point, draw_symbols, label_points
@@ -38,8 +39,8 @@ def height(group: Group) -> float:
     return max(245, sum(_section_height(*each) for each in sections.items()))
 
 
-def draw(answer: Answer, symbols: Symbols, figure: Figure) -> None:
-    rows = _scored(answer.group)
+def draw(recommendation: Recommendation, symbols: Symbols, figure: Figure) -> None:
+    rows = _scored(recommendation.group)
     axes = subplots(figure, left=PLOT_LEFT, right=KEY_WIDTH + 18, bottom=AXIS_HEIGHT).item()
     for name, level in _levels(rows).items():
         axes.axhline(level, color=LINES[name][0], ls=LINES[name][1], lw=0.7)
@@ -62,9 +63,11 @@ def draw(answer: Answer, symbols: Symbols, figure: Figure) -> None:
             y,
             radius=0.62 * _area(row["size_bytes"], rows) ** 0.5,
             name=variant_name(row),
-            bold=row is answer.winner,
+            bold=row is recommendation.winner,
         )
-        for row in sorted(rows, key=lambda row: (row is not answer.winner, row not in front))
+        for row in sorted(
+            rows, key=lambda row: (row is not recommendation.winner, row not in front)
+        )
         for x, y in [locate((row["latency_ms"], 100 * row["quality"]))]
     ]
     # A horizontal line would strike a label through.

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from edgebench.analysis.quantities import listed, percent, significant, whole
-from edgebench.analysis.recommendation import Answer
-from edgebench.analysis.rows import Row
+from edgebench.analysis.recommendation import Recommendation
+from edgebench.api.backend import Placement
+from edgebench.api.row import Row
 from edgebench.report.content.measurements import Field, variant_table
 from edgebench.report.document import Block, Column, Heading, Paragraph
 from edgebench.report.theme import Symbols
@@ -19,25 +20,30 @@ PARTS_TERMS = (
 )
 
 
-def accelerators(answers: list[Answer], symbols: Symbols) -> Iterator[Block]:
+def accelerators(recommendations: list[Recommendation], symbols: Symbols) -> Iterator[Block]:
     for title, key, fields, terms in (
         ("Placement", "placement", PLACEMENT, PLACEMENT_TERMS),
         ("Parts of a run", "parts", PARTS, PARTS_TERMS),
     ):
-        telling = [_only_with(key, answer) for answer in answers]
-        if any(answer.group.rows for answer in telling):
+        telling = [_only_with(key, recommendation) for recommendation in recommendations]
+        if any(recommendation.group.rows for recommendation in telling):
             yield Heading(title, level=3)
             yield variant_table(telling, fields, symbols, measured_only=True)
             yield Paragraph(terms, quiet=True)
 
 
-def _only_with(key: str, answer: Answer) -> Answer:
-    rows = [row for row in answer.group.measured if row["detail"].get(key)]
-    return replace(answer, group=replace(answer.group, rows=rows))
+def _only_with(key: str, recommendation: Recommendation) -> Recommendation:
+    rows = [row for row in recommendation.group.measured if row["detail"].get(key)]
+    return replace(recommendation, group=replace(recommendation.group, rows=rows))
+
+
+def _placement(row: Row) -> Placement:
+    assert row["detail"]["placement"]
+    return row["detail"]["placement"]
 
 
 def _told(row: Row) -> str:
-    told = row["detail"]["placement"]["told"].items()
+    told = _placement(row)["told"].items()
     return listed(*(f"{name}: {_text(value)}" for name, value in told))
 
 
@@ -53,11 +59,11 @@ def _part(title: str, unit: str, key: str) -> Field:
 
 
 PLACEMENT = [
-    Field(Column("Accelerator"), lambda row: row["detail"]["placement"]["accelerator"]),
+    Field(Column("Accelerator"), lambda row: _placement(row)["accelerator"]),
     Field(Column("On it", "% of MACs", numeric=True), lambda row: percent(row["offload_share"])),
     Field(
         Column("Fell back", "layers", numeric=True),
-        lambda row: whole(len(row["detail"]["placement"]["fallback"]) or None),
+        lambda row: whole(len(_placement(row)["fallback"]) or None),
     ),
     Field(Column("The toolchain tells"), _told),
 ]

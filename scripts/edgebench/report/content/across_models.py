@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from edgebench.analysis.quantities import enumerated, interval, millions, percent, significant
-from edgebench.analysis.ranking import Contest, contests, doubts, is_faster, sample_ms
-from edgebench.analysis.recommendation import Answer
-from edgebench.analysis.rows import Row, checks_of, variant_name, verdict_of
+from edgebench.analysis.ranking import Ranking, doubts, is_faster, rankings, sample_ms
+from edgebench.analysis.recommendation import Recommendation
+from edgebench.analysis.rows import checks_of, variant_name, verdict_of
+from edgebench.api.row import Row
 from edgebench.report.document import (
     Block,
     Column,
@@ -33,41 +34,33 @@ MOST_TOLD = 3  # past these, the table says it better
 REMEDIES = {"latency": "more `timing.rounds`", "quality": "more labelled samples"}
 
 
-def across_models(answers: list[Answer]) -> Iterator[Block]:
-    ranked = [contest for contest in contests(answers) if contest.ranked()]
+def across_models(recommendations: list[Recommendation]) -> Iterator[Block]:
+    ranked = [ranking for ranking in rankings(recommendations) if ranking.ranked()]
     if not ranked:
         return
     yield Heading("Across models")
-    yield from map(Paragraph, conclusions(answers))
+    yield from map(Paragraph, conclusions(recommendations))
     yield Table(COLUMNS, list(map(_section, ranked)))
     yield Paragraph(HOW_TO_READ, quiet=True)
 
 
-def conclusions(answers: list[Answer]) -> Iterator[str]:
-    for contest in contests(answers):
-        # Without a floor to the quality, the fastest would only be the smallest model.
-        floored = [row for row in contest.front if "min_quality" in _keys(row)]
-        for row in floored[:1]:
+def conclusions(recommendations: list[Recommendation]) -> Iterator[str]:
+    for ranking in rankings(recommendations):
+        if row := ranking.fastest_good_enough:
             meets = "probably meets" if checks_of(row, "likely") else "meets"
-            is_alone = all(is_faster(row, each) for each in contest.candidates if each is not row)
-            rank = "the fastest" if is_alone else "one of the fastest"
-            yield f"{contest.title}: {rank} that {meets} its requirements is {_measured(row)}."
-        beaten = [(b, winner) for winner in contest.winners if (b := contest.better_than(winner))]
-        if len(beaten) > MOST_TOLD:
-            count = f"{len(beaten)} of the {len(contest.winners)} models' own choices"
+            rank = "the fastest" if ranking.outruns_all(row) else "one of the fastest"
+            yield f"{ranking.title}: {rank} that {meets} its requirements is {_measured(row)}."
+        if len(beaten := ranking.beaten) > MOST_TOLD:
+            count = f"{len(beaten)} of the {len(ranking.winners)} models' own choices"
             verb = "beaten" if all(is_faster(*each) for each in beaten) else "matched or beaten"
-            yield f"{contest.title}: {count} are {verb} on both latency and quality."
+            yield f"{ranking.title}: {count} are {verb} on both latency and quality."
             continue
         for better, winner in beaten:
             rank = "faster than" if is_faster(better, winner) else "tied on speed with"
             yield (
-                f"{contest.title}: {_measured(better)} is {rank} {_measured(winner)}, "
+                f"{ranking.title}: {_measured(better)} is {rank} {_measured(winner)}, "
                 f"and at least as good. {_how_sure(better, winner)}"
             )
-
-
-def _keys(row: Row) -> list[str]:
-    return [check["key"] for check in checks_of(row)]
 
 
 def _how_sure(better: Row, worse: Row) -> str:
@@ -85,9 +78,9 @@ def _measured(row: Row) -> str:
     return f"{_name(row)} ({significant(sample_ms(row))} ms, {percent(row['quality'])} %)"
 
 
-def _section(contest: Contest) -> TableSection:
+def _section(ranking: Ranking) -> TableSection:
     def line(row: Row) -> TableRow:
-        better = contest.better_than(row)
+        better = ranking.better_than(row)
         beaten = _name(better) + " (not sure)" * bool(doubts(better, row)) if better else ""
         cells = [
             *(row["model"], variant_name(row)),
@@ -95,6 +88,6 @@ def _section(contest: Contest) -> TableSection:
             interval(row["quality_low"], row["quality_high"], percent),
             *(millions(row["size_bytes"]), verdict_of(row), beaten),
         ]
-        return TableRow(cells, highlighted=any(row is each for each in contest.winners))
+        return TableRow(cells, highlighted=any(row is each for each in ranking.winners))
 
-    return TableSection(contest.title, list(map(line, contest.ranked())))
+    return TableSection(ranking.title, list(map(line, ranking.ranked())))

@@ -1,14 +1,13 @@
 """What `auto` chose, or the config pinned, and what came of it."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from edgebench.analysis.quantities import counted, enumerated, listed, percent, share
-from edgebench.analysis.rows import Row, finding_codes, gather, is_ok, variant_name
+from edgebench.analysis.rows import finding_codes, gather, is_ok, variant_name
+from edgebench.api.choice import Choice
+from edgebench.api.row import Row
 from edgebench.report.content.measurements import speedup_text
 from edgebench.report.document import Block, Facts, Heading, Paragraph
-
-Choice = dict[str, Any]
 
 NODES_NAMED = 12
 METHODS = {
@@ -32,6 +31,7 @@ def choices(rows: list[Row]) -> Iterator[Block]:
         chosen, lambda r: (r["model"], r["precision"])
     ).items():
         choice = members[0]["detail"]["choice"]
+        assert choice
         one_device = len({row["device"] for row in members}) == 1
         yield Heading(f"{model} · {precision}", level=3)
         yield Facts.known(
@@ -66,6 +66,7 @@ def _kept(choice: Choice) -> str:
 def _estimate(choice: Choice) -> str:
     if choice["unjudged"]:
         return f"none: {choice['unjudged']}"
+    assert choice["loss"] is not None and choice["max_drop"] is not None
     verdict = "within" if choice["loss"] <= choice["max_drop"] else "over"
     loss, samples = share(max(round(choice["loss"], 4), 0)), counted(choice["samples"], "sample")
     return (

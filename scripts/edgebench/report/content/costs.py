@@ -5,10 +5,13 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
-from edgebench.analysis.quantities import counted, enumerated
-from edgebench.analysis.recommendation import Answer, fastest_first
-from edgebench.analysis.rows import Group, Row, distinct, gather, is_throttled
+from edgebench.analysis.priorities import has_throttled, leading
+from edgebench.analysis.quantities import counted
+from edgebench.analysis.recommendation import Recommendation
+from edgebench.analysis.rows import Group, gather
+from edgebench.api.row import Row
 from edgebench.report.charts import bars, lanes, latency, timeline
+from edgebench.report.content.measurements import ENERGY_TERMS, power_sources
 from edgebench.report.document import Block, Chart, Heading, Paragraph
 from edgebench.report.theme import Symbols
 from edgebench.report.tracks import HIGHEST_LATENCY, known_tracks
@@ -23,7 +26,6 @@ RESOURCES = (
     "Taken while the variant ran alone. CPU load and peak memory are those of its process. What "
     "was not measured has no bar."
 )
-ENERGY_TERMS = "Energy is the power, with what is drawn at rest, times one batch's median latency."
 TIMELINE = (
     "Each column is the timing of one variant, under its median latency; the recommended one's "
     "name is green. The variant first runs alone, and then in the timed rounds, which show as "
@@ -33,15 +35,17 @@ TIMELINE = (
 )
 THROTTLING = "Throttling shows as a clock that falls while the latency rises."
 
-Subject = tuple[Answer, str]  # and the stem of its files
+Subject = tuple[Recommendation, str]  # and the stem of its files
 Drawing = tuple[float, Callable[[Figure], None]]  # with its height
 
 
-def costs(answers: list[Answer], stems: list[str], symbols: Symbols) -> Iterator[Block]:
-    subjects = list(zip(answers, stems, strict=True))
+def costs(
+    recommendations: list[Recommendation], stems: list[str], symbols: Symbols
+) -> Iterator[Block]:
+    subjects = list(zip(recommendations, stems, strict=True))
     yield from _latencies(subjects, symbols)
     yield from _bars("footprint", "Size and memory", FOOTPRINT, bars.FOOTPRINT, subjects, symbols)
-    caption = _resources_caption([answer.group for answer in answers])
+    caption = _resources_caption([recommendation.group for recommendation in recommendations])
     yield from _bars("resources", "Resource use", caption, bars.RESOURCES, subjects, symbols)
     yield from _timelines(subjects, symbols)
 
@@ -50,12 +54,14 @@ def _latencies(subjects: list[Subject], symbols: Symbols) -> Iterator[Block]:
     heading = "Latency distributions"
     yield Heading(heading)
     yield Paragraph(LATENCY, quiet=True)
-    for answer, stem in subjects:
+    for recommendation, stem in subjects:
         drawings: list[Drawing] = [
-            (latency.height(rows), partial(latency.draw, rows, answer.group, symbols))
-            for rows in lanes.split(answer.group.measured)
+            (latency.height(rows), partial(latency.draw, rows, recommendation.group, symbols))
+            for rows in lanes.split(recommendation.group.measured)
         ]
-        yield from _numbered(f"latency-{stem}", f"{heading}: {answer.group.title}", drawings)
+        yield from _numbered(
+            f"latency-{stem}", f"{heading}: {recommendation.group.title}", drawings
+        )
 
 
 def _bars(
@@ -66,14 +72,18 @@ def _bars(
     subjects: list[Subject],
     symbols: Symbols,
 ) -> Iterator[Block]:
-    subjects = [(answer, stem) for answer, stem in subjects if bars.known(measures, answer.group)]
+    subjects = [
+        (recommendation, stem)
+        for recommendation, stem in subjects
+        if bars.known(measures, recommendation.group)
+    ]
     if subjects:
         yield Heading(heading)
         yield Paragraph(caption, quiet=True)
-    measured = (row for answer, _ in subjects for row in answer.group.measured)
+    measured = (row for recommendation, _ in subjects for row in recommendation.group.measured)
     by_model = gather(measured, lambda row: row["model"])
-    for answer, stem in subjects:
-        group = answer.group
+    for recommendation, stem in subjects:
+        group = recommendation.group
         parts = [
             bars.Bars(bars.known(measures, group), rows, by_model[group.model], symbols)
             for rows in lanes.split(group.measured)
@@ -87,50 +97,46 @@ def _resources_caption(groups: list[Group]) -> str:
     return " ".join([RESOURCES, *energy, *power_sources([r for g in groups for r in g.measured])])
 
 
-def power_sources(rows: list[Row]) -> Iterator[str]:
-    """What each device's power covers: a board's input and a CPU's package do not compare."""
-    for source, members in gather(rows, lambda row: row["detail"].get("power_source")).items():
-        if source:
-            devices = enumerated(distinct(row["device"] for row in members))
-            yield f"Power on {devices} is from {source.rstrip('.')}."
-
-
 def _timelines(subjects: list[Subject], symbols: Symbols) -> Iterator[Block]:
-    subjects = [(answer, stem) for answer, stem in subjects if _sampled(answer.group)]
+    subjects = [
+        (recommendation, stem)
+        for recommendation, stem in subjects
+        if _sampled(recommendation.group)
+    ]
     if not subjects:
         return
     # Each takes half a page, so a large study gets those that have most to tell.
-    by_need = sorted(subjects, key=lambda each: not any(map(is_throttled, each[0].group.measured)))
+    by_need = sorted(subjects, key=lambda each: not has_throttled(each[0].group))
     chosen = {stem for _, stem in by_need[:MOST_TIMELINES]}
-    shown = [(answer, stem) for answer, stem in subjects if stem in chosen]
+    shown = [(recommendation, stem) for recommendation, stem in subjects if stem in chosen]
     yield Heading("Over time")
-    yield Paragraph(_timeline_caption([answer.group for answer, _ in shown]), quiet=True)
+    yield Paragraph(
+        _timeline_caption([recommendation.group for recommendation, _ in shown]), quiet=True
+    )
     if len(shown) < len(subjects):
         yield Paragraph(
             f"Of {len(subjects)} pairs of a model and a device, {len(shown)} are drawn, and those "
             "with a throttled variant were chosen first. Each timing.json holds its readings."
         )
-    for answer, stem in shown:
-        yield from _timeline(answer, stem, symbols)
+    for recommendation, stem in shown:
+        yield from _timeline(recommendation, stem, symbols)
 
 
-def _timeline(answer: Answer, stem: str, symbols: Symbols) -> Iterator[Block]:
-    sampled = _sampled(answer.group)
-    by_need = sorted(
-        fastest_first(sampled), key=lambda row: (row is not answer.winner, not is_throttled(row))
-    )
+def _timeline(recommendation: Recommendation, stem: str, symbols: Symbols) -> Iterator[Block]:
+    sampled = _sampled(recommendation.group)
+    by_need = leading(recommendation, sampled, throttled_first=True)
     rows = [row for row in sampled if any(row is each for each in by_need[:MOST_IN_A_TIMELINE])]
     if len(rows) < len(sampled):
         yield Paragraph(
-            f"{answer.group.title}: {len(rows)} of {counted(len(sampled), 'variant')} are drawn, "
-            "chosen in this order: the recommended one, the throttled, the fastest."
+            f"{recommendation.group.title}: {len(rows)} of {counted(len(sampled), 'variant')} "
+            "are drawn, chosen in this order: the recommended one, the throttled, the fastest."
         )
     parts = [
-        timeline.Timeline(part, rows, answer.winner, symbols)
+        timeline.Timeline(part, rows, recommendation.winner, symbols)
         for part in lanes.split(rows, timeline.MOST_COLUMNS)
     ]
     drawings: list[Drawing] = [(part.height, part.draw) for part in parts]
-    yield from _numbered(f"timeline-{stem}", f"Over time: {answer.group.title}", drawings)
+    yield from _numbered(f"timeline-{stem}", f"Over time: {recommendation.group.title}", drawings)
 
 
 def _timeline_caption(groups: list[Group]) -> str:

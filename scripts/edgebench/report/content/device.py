@@ -1,11 +1,12 @@
 """What a device is, and how it was set up for the timing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
 from edgebench.analysis.quantities import counted, listed, whole
-from edgebench.analysis.rows import Row, distinct, gather, is_ok
+from edgebench.analysis.rows import distinct, gather, is_ok
+from edgebench.api.row import Detail, Row
 from edgebench.report.document import Block, Facts, Heading
 
 SETTINGS = {
@@ -18,7 +19,6 @@ SETTINGS = {
 GPU = "{name}, sm_{sm}, {multiprocessors} multiprocessors, CUDA {cuda}"
 
 Pairs = list[tuple[str, str]]
-Detail = dict[str, Any]
 
 
 def devices(rows: list[Row]) -> Iterator[Block]:
@@ -32,7 +32,7 @@ def devices(rows: list[Row]) -> Iterator[Block]:
         details = [row["detail"] for row in members if is_ok(row)]
         # What the board had before would mislead beside what was set for the timing.
         was_set = {key for detail in details for key in detail.get("settings") or {}}
-        hardware = _hardware({key: facts[key] for key in facts.keys() - was_set})
+        hardware = _hardware({key: value for key, value in facts.items() if key not in was_set})
         # Two entries may be one board under different settings.
         if (first := described.setdefault(tuple(hardware), device)) != device:
             hardware = [("Hardware and system", f"as for {first}")]
@@ -65,7 +65,7 @@ def _conditions(details: list[Detail]) -> Pairs:
     ]
 
 
-def _runtimes(facts: dict[str, Any], details: list[Detail]) -> Iterator[tuple[str, str]]:
+def _runtimes(facts: Mapping[str, object], details: list[Detail]) -> Iterator[tuple[str, str]]:
     def label(detail: Detail) -> str:
         if not facts.get("host"):
             return "Runtimes"

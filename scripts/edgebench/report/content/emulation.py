@@ -1,10 +1,11 @@
-"""The answer for an emulated device, whose outputs count and whose times do not."""
+"""What is said of an emulated device, whose outputs count and whose times do not."""
 
 from collections.abc import Iterator
 
 from edgebench.analysis.quantities import counted, enumerated, metric_name, percent, share
 from edgebench.analysis.recommendation import qualifies
-from edgebench.analysis.rows import Group, Row, gather, variant_name, verdict_of
+from edgebench.analysis.rows import Group, gather, variant_name, verdict_of
+from edgebench.api.row import Row
 
 NO_RANKING = (
     "Emulated times say nothing about real hardware, so no variant is recommended as the fastest."

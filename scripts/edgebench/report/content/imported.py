@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
+from edgebench.analysis.layers.side_by_side import profiled
 from edgebench.analysis.quantities import listed, significant, whole
-from edgebench.analysis.rows import Row, finding_codes, gather, is_ok
+from edgebench.analysis.rows import finding_codes, gather, is_ok
+from edgebench.api.row import Row
 from edgebench.report.content.layers import slowest_layers
 from edgebench.report.document import (
     Block,
@@ -15,14 +17,13 @@ from edgebench.report.document import (
     TableRow,
     TableSection,
 )
-from edgebench.report.layers import profiled
 
 TERMS = (
     "These figures were read from trtexec's output. Nothing was run, quality is unknown, and they "
     "take no part in a recommendation."
 )
 FIELDS: list[tuple[Column, Callable[[Row], str]]] = [
-    (Column("Import"), lambda row: row["imported"]),
+    (Column("Import"), lambda row: row["imported"] or ""),
     (Column("Declared"), lambda row: row["precision"] or ""),
     (Column("Batch", numeric=True), lambda row: whole(row["batch"])),
     (Column("Latency", "ms", numeric=True), lambda row: significant(row["latency_ms"])),
@@ -39,7 +40,7 @@ def imported(rows: list[Row]) -> Iterator[Block]:
     yield Heading("Imported logs")
     yield Paragraph(TERMS, quiet=True)
     yield imported_table(rows)
-    if told := [(row["imported"], text) for row in rows for text in _remarks(row)]:
+    if told := [(row["imported"] or "", text) for row in rows for text in _remarks(row)]:
         yield Facts(told)
     if titled := [(f"{row['imported']} (imported)", row) for row in profiled(rows)]:
         yield Heading("Their slowest layers", level=3)
@@ -66,7 +67,7 @@ def _remarks(row: Row) -> Iterator[str]:
         yield row["reason"]
     for finding in row["detail"]["findings"]:
         yield f"{finding['code']}: {finding['evidence']} {finding['advice']}"
-    detail = row["detail"]
+    layers = row["detail"].get("layers")
     yield from dict.fromkeys(
-        [*detail.get("notes", []), *(detail.get("layers") or {}).get("notes", [])]
+        [*row["detail"].get("notes", []), *(layers["notes"] if layers else [])]
     )

@@ -2,11 +2,23 @@
 
 from collections.abc import Callable, Iterator
 
+from edgebench.analysis.layers.side_by_side import (
+    layers_of,
+    name_of,
+    placed,
+    profiled,
+    roofs,
+    side_by_side,
+    table_of,
+)
+from edgebench.analysis.priorities import leading
 from edgebench.analysis.quantities import enumerated, percent, significant
-from edgebench.analysis.recommendation import Answer, fastest_first
-from edgebench.analysis.rows import Row, gather, group_rows, is_emulated, variant_name
+from edgebench.analysis.recommendation import Recommendation
+from edgebench.analysis.rows import gather, group_rows, is_emulated, variant_name
+from edgebench.api.profile import LayerRow
+from edgebench.api.row import Row
 from edgebench.report.charts.layers import SideBySide
-from edgebench.report.charts.roofline import Roofline, placed, roof_name, roofs
+from edgebench.report.charts.roofline import Roofline, roof_name
 from edgebench.report.content.problems import name_by_cause
 from edgebench.report.document import (
     Block,
@@ -19,7 +31,6 @@ from edgebench.report.document import (
     TableRow,
     TableSection,
 )
-from edgebench.report.layers import Layer, layers_of, name_of, profiled, side_by_side
 from edgebench.report.stems import device_stems
 from edgebench.report.theme import Symbols
 
@@ -35,7 +46,7 @@ ROOFLINE = (
     "A mark is a layer, and its area its share of the run. Under a roof's slope, memory limits a "
     "layer; under its flat part, arithmetic. One whose data stays in a cache can pass the slope."
 )
-FIELDS: list[tuple[Column, Callable[[Layer], str]]] = [
+FIELDS: list[tuple[Column, Callable[[LayerRow], str]]] = [
     (Column("Layer"), lambda layer: _ending(name_of(layer))),
     (Column("Operator"), lambda layer: _ending(layer["op"] or "")),
     (Column("Precision"), lambda layer: layer["precision"] or ""),
@@ -47,18 +58,22 @@ FIELDS: list[tuple[Column, Callable[[Layer], str]]] = [
 ]
 
 
-def layers(answers: list[Answer], stems: list[str], symbols: Symbols) -> Iterator[Block]:
-    measured = [row for answer in answers for row in answer.group.measured]
+def layers(
+    recommendations: list[Recommendation], stems: list[str], symbols: Symbols
+) -> Iterator[Block]:
+    measured = [row for recommendation in recommendations for row in recommendation.group.measured]
     lacking = [(row, cause) for row in measured if (cause := row["detail"].get("no_layers"))]
-    subjects = [(a, s) for a, s in zip(answers, stems, strict=True) if profiled(a.group.measured)]
+    subjects = [
+        (a, s) for a, s in zip(recommendations, stems, strict=True) if profiled(a.group.measured)
+    ]
     if not (subjects or lacking):
         return
     yield Heading("Where the time goes")
     yield Paragraph(INTRODUCTION, quiet=True)
     if len(subjects) > MOST_GROUPS:
         yield Paragraph(f"Of {len(subjects)} models and devices, {MOST_GROUPS} are shown.")
-    for answer, stem in subjects[:MOST_GROUPS]:
-        yield from _of_group(answer, stem, symbols)
+    for recommendation, stem in subjects[:MOST_GROUPS]:
+        yield from _of_group(recommendation, stem, symbols)
     if told := name_by_cause([*lacking, *_notes(measured)], among=measured):
         yield Facts(told)
     yield from _rooflines([row for row in measured if placed(row)], symbols)
@@ -76,9 +91,9 @@ def slowest_layers(titled: list[tuple[str, Row]]) -> Table:
     return Table([column for column, _ in FIELDS], sections)
 
 
-def _of_group(answer: Answer, stem: str, symbols: Symbols) -> Iterator[Block]:
-    group, rows = answer.group, profiled(answer.group.measured)
-    by_need = sorted(fastest_first(rows), key=lambda row: row is not answer.winner)
+def _of_group(recommendation: Recommendation, stem: str, symbols: Symbols) -> Iterator[Block]:
+    group, rows = recommendation.group, profiled(recommendation.group.measured)
+    by_need = leading(recommendation, rows)
     yield slowest_layers(
         [(f"{group.title} · {variant_name(row)}", row) for row in by_need[:LISTED_VARIANTS]]
     )
@@ -90,7 +105,7 @@ def _of_group(answer: Answer, stem: str, symbols: Symbols) -> Iterator[Block]:
 
 
 def _notes(rows: list[Row]) -> list[tuple[Row, str]]:
-    return [(row, note) for row in profiled(rows) for note in row["detail"]["layers"]["notes"]]
+    return [(row, note) for row in profiled(rows) for note in table_of(row)["notes"]]
 
 
 def _rooflines(rows: list[Row], symbols: Symbols) -> Iterator[Block]:

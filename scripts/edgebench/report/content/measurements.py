@@ -7,6 +7,7 @@ from edgebench.analysis.pace import is_level_with_baseline
 from edgebench.analysis.quantities import (
     Format,
     counted,
+    enumerated,
     interval,
     metric_name,
     millions,
@@ -16,9 +17,9 @@ from edgebench.analysis.quantities import (
     significant,
     whole,
 )
-from edgebench.analysis.recommendation import Answer
-from edgebench.analysis.rows import Group, Row, gather, verdict_of
-from edgebench.report.content.costs import ENERGY_TERMS, power_sources
+from edgebench.analysis.recommendation import Recommendation
+from edgebench.analysis.rows import Group, distinct, gather, verdict_of
+from edgebench.api.row import Row, cell
 from edgebench.report.document import (
     Block,
     Column,
@@ -39,13 +40,13 @@ class Field:
 
 
 def _number(title: str, unit: str, key: str, show: Format = significant) -> Field:
-    return Field(Column(title, unit, numeric=True), lambda row: show(row.get(key)), key)
+    return Field(Column(title, unit, numeric=True), lambda row: show(cell(row, key)), key)
 
 
 def _interval(prefix: str, show: Format) -> Field:
     return Field(
         Column("95 % interval", numeric=True, quiet=True),
-        lambda row: interval(row[f"{prefix}_low"], row[f"{prefix}_high"], show),
+        lambda row: interval(cell(row, f"{prefix}_low"), cell(row, f"{prefix}_high"), show),
         f"{prefix}_low",
     )
 
@@ -117,6 +118,7 @@ HOW_TO_READ = (
     "is lost), mismatch (the outputs are wrong) or suspect (the reference scores too low). The "
     "recommended variant is highlighted; unknown values are empty."
 )
+ENERGY_TERMS = "Energy is the power, with what is drawn at rest, times one batch's median latency."
 EMULATED = (
     "On an emulated device, times, speedups, load and memory are the emulator's and say nothing "
     "about real hardware. Quality and size are real."
@@ -136,54 +138,76 @@ def speedup_text(row: Row) -> str:
     return f"{ratio(row['speedup'])}× the speed of {row['detail']['baseline']}"
 
 
-def comparison(answers: list[Answer], symbols: Symbols) -> Iterator[Block]:
+def comparison(recommendations: list[Recommendation], symbols: Symbols) -> Iterator[Block]:
     yield Heading("All variants", new_page=True)
-    yield variant_table(answers, COMPARISON, symbols)
+    yield variant_table(recommendations, COMPARISON, symbols)
     yield Paragraph(HOW_TO_READ, quiet=True)
-    yield from _emulation_note(answers)
+    yield from _emulation_note(recommendations)
 
 
-def details(answers: list[Answer], symbols: Symbols) -> Iterator[Block]:
-    answers = [answer for answer in answers if answer.group.measured]
-    if not answers:
+def details(recommendations: list[Recommendation], symbols: Symbols) -> Iterator[Block]:
+    recommendations = [
+        recommendation for recommendation in recommendations if recommendation.group.measured
+    ]
+    if not recommendations:
         return
     yield Heading("Measurements in detail")
     yield Heading("Quality and precision", level=3)
     # Each task has columns of its own, and its own meaning for those that they share.
-    for is_detector, members in gather(answers, lambda answer: answer.group.is_detector).items():
+    for is_detector, members in gather(
+        recommendations, lambda recommendation: recommendation.group.is_detector
+    ).items():
         yield variant_table(members, QUALITY_DETAILS, symbols, measured_only=True)
-        if any(answer.group.has_quality for answer in members):
+        if any(recommendation.group.has_quality for recommendation in members):
             yield Paragraph(DETECTOR_TERMS if is_detector else CLASSIFIER_TERMS, quiet=True)
     for title, fields in COST_DETAILS.items():
-        if any(field.text(row) for field in fields for a in answers for row in a.group.measured):
+        if any(
+            field.text(row) for field in fields for a in recommendations for row in a.group.measured
+        ):
             yield Heading(title, level=3)
-            yield variant_table(answers, fields, symbols, measured_only=True)
-    if sources := list(power_sources([row for a in answers for row in a.group.measured])):
+            yield variant_table(recommendations, fields, symbols, measured_only=True)
+    if sources := list(power_sources([row for a in recommendations for row in a.group.measured])):
         yield Paragraph(" ".join([ENERGY_TERMS, *sources]), quiet=True)
-    yield from _emulation_note(answers)
+    yield from _emulation_note(recommendations)
 
 
-def _emulation_note(answers: list[Answer]) -> Iterator[Block]:
-    if any(answer.group.is_emulated and answer.group.measured for answer in answers):
+def power_sources(rows: list[Row]) -> Iterator[str]:
+    """What each device's power covers: a board's input and a CPU's package do not compare."""
+    for source, members in gather(rows, lambda row: row["detail"].get("power_source")).items():
+        if source:
+            devices = enumerated(distinct(row["device"] for row in members))
+            yield f"Power on {devices} is from {source.rstrip('.')}."
+
+
+def _emulation_note(recommendations: list[Recommendation]) -> Iterator[Block]:
+    if any(
+        recommendation.group.is_emulated and recommendation.group.measured
+        for recommendation in recommendations
+    ):
         yield Paragraph(EMULATED, quiet=True)
 
 
 def variant_table(
-    answers: list[Answer], fields: list[Field], symbols: Symbols, measured_only: bool = False
+    recommendations: list[Recommendation],
+    fields: list[Field],
+    symbols: Symbols,
+    measured_only: bool = False,
 ) -> Table:
     """A section for each group. Columns of which nothing is known are left out."""
-    shown = [(a, a.group.measured if measured_only else a.group.rows) for a in answers]
+    shown = [(a, a.group.measured if measured_only else a.group.rows) for a in recommendations]
     known = NAMES + [f for f in fields if any(f.text(row) for _, rows in shown for row in rows)]
     sections = [
         TableSection(
-            answer.group.title if measured_only else _conditions(answer.group),
+            recommendation.group.title if measured_only else _conditions(recommendation.group),
             [
-                TableRow([f.text(row) for f in known], symbols.of(row), row is answer.winner)
+                TableRow(
+                    [f.text(row) for f in known], symbols.of(row), row is recommendation.winner
+                )
                 for row in rows
             ],
-            caution=answer.group.is_emulated,
+            caution=recommendation.group.is_emulated,
         )
-        for answer, rows in shown
+        for recommendation, rows in shown
         if rows
     ]
     return Table([field.column for field in known], sections)

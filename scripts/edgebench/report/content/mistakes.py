@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from functools import partial
 
+from edgebench.analysis.priorities import featured, worst
 from edgebench.analysis.quantities import counted
-from edgebench.analysis.recommendation import Answer
-from edgebench.analysis.rows import Group, Row, variant_name
+from edgebench.analysis.recommendation import Recommendation
+from edgebench.analysis.rows import Group, variant_name
+from edgebench.api.row import Row
 from edgebench.report.charts import changes, curves, matrix, pairs
 from edgebench.report.charts.examples import Examples, examples_of
 from edgebench.report.charts.panels import Panel
 from edgebench.report.document import Block, Chart, Heading, Paragraph
-from edgebench.report.featured import TOLERANCE, differs, featured, has_curves, worst
+from edgebench.report.featured import TOLERANCE, differs, has_curves, unlike_the_reference
 from edgebench.report.theme import Symbols
 
 MOST_PANELS, MOST_CURVES = 2, 5  # beside the reference's
@@ -30,15 +32,17 @@ PAIRS = "How many samples of one class are taken for another: the commonest mist
 Captioned = tuple[str, Chart]
 
 
-def mistakes(answers: list[Answer], stems: list[str], symbols: Symbols) -> Iterator[Block]:
+def mistakes(
+    recommendations: list[Recommendation], stems: list[str], symbols: Symbols
+) -> Iterator[Block]:
     explained: set[str] = set()
-    for answer, stem in zip(answers, stems, strict=True):
-        if answer.group.has_random_weights:
+    for recommendation, stem in zip(recommendations, stems, strict=True):
+        if recommendation.group.has_random_weights:
             continue
-        charts = list(_charts(answer, stem, symbols))
+        charts = list(_charts(recommendation, stem, symbols))
         if charts:
-            yield Heading(f"Quality in detail: {answer.group.title}")
-            yield Paragraph(_choice(answer))
+            yield Heading(f"Quality in detail: {recommendation.group.title}")
+            yield Paragraph(_choice(recommendation))
         for caption, chart in charts:
             if caption not in explained:
                 explained.add(caption)
@@ -46,9 +50,10 @@ def mistakes(answers: list[Answer], stems: list[str], symbols: Symbols) -> Itera
             yield chart
 
 
-def _charts(answer: Answer, stem: str, symbols: Symbols) -> Iterator[Captioned]:
-    group, row = answer.group, answer.group.measured[0]
-    lines = [Panel(row), *(Panel(each, symbols.of(each)) for each in featured(answer, MOST_CURVES))]
+def _charts(recommendation: Recommendation, stem: str, symbols: Symbols) -> Iterator[Captioned]:
+    group, row = recommendation.group, recommendation.group.measured[0]
+    drawn = featured(recommendation, unlike_the_reference(group))[:MOST_CURVES]
+    lines = [Panel(row), *(Panel(each, symbols.of(each)) for each in drawn)]
     panels = lines[: 1 + MOST_PANELS]
 
     if has_curves(row):
@@ -78,37 +83,40 @@ def _confusions(panels: list[Panel], stem: str, subject: str) -> Iterator[Captio
         yield PAIRS, Chart(name, title, pairs.height(panels), partial(pairs.draw, panels))
 
 
-def _choice(answer: Answer) -> str:
+def _choice(recommendation: Recommendation) -> str:
     """Which variants are drawn, and why the others are not."""
-    rows = answer.group.measured
-    unlike = [row for row in rows if differs(row)]
-    likeness = _likeness(answer.group)
+    rows = recommendation.group.measured
+    unlike = unlike_the_reference(recommendation.group)
+    likeness = _likeness(recommendation.group)
     if not unlike:
         return f"Only the reference is drawn: every variant has {likeness}."
 
     def introduce(row: Row) -> str:
         name = variant_name(row)
-        if row is answer.winner:
+        if row is recommendation.winner:
             return f"{name} (recommended)"
         if len(unlike) > 1 and row is worst(unlike):
             return f"{name} (the worst of {len(unlike)} that differ from it)"
         return name
 
-    text = f"Beside the reference: {' and '.join(map(introduce, featured(answer, MOST_PANELS)))}."
+    drawn = featured(recommendation, unlike)[:MOST_PANELS]
+    text = f"Beside the reference: {' and '.join(map(introduce, drawn))}."
     if has_curves(rows[0]) and len(unlike) > MOST_PANELS:
         others = "the others"
         if len(unlike) > MOST_CURVES:
-            others = f"{'some' if answer.group.is_emulated else 'the fastest'} of the others"
+            others = (
+                f"{'some' if recommendation.group.is_emulated else 'the fastest'} of the others"
+            )
         text += f" The curves also show {others}."
     if alike := [row for row in rows if not differs(row)]:
-        text += f" The reference stands for {_name_alike(alike, answer)}, with {likeness}."
+        text += f" The reference stands for {_name_alike(alike, recommendation)}, with {likeness}."
     return text
 
 
-def _name_alike(rows: list[Row], answer: Answer) -> str:
-    if answer.winner is None or answer.winner not in rows:
+def _name_alike(rows: list[Row], recommendation: Recommendation) -> str:
+    if recommendation.winner is None or recommendation.winner not in rows:
         return variant_name(rows[0]) if len(rows) == 1 else counted(len(rows), "variant")
-    name = f"{variant_name(answer.winner)} (recommended)"
+    name = f"{variant_name(recommendation.winner)} (recommended)"
     return name if len(rows) == 1 else f"{name} and {counted(len(rows) - 1, 'other')}"
 
 

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from edgebench.analysis.priorities import rows_by_finding
 from edgebench.analysis.quantities import counted
 from edgebench.analysis.rows import (
     Group,
-    Row,
     distinct,
-    finding_codes,
     gather,
     group_rows,
     is_emulated,
@@ -16,29 +15,14 @@ from edgebench.analysis.rows import (
     unreached_devices,
     variant_name,
 )
+from edgebench.api.row import Finding, Row
 from edgebench.report.document import Block, Facts, Heading, Paragraph
 
-# These say that a result is wrong, not merely slow or uncertain.
-GRAVE_FINDINGS = (
-    *("output_mismatch", "suspect_reference", "random_weights"),
-    *("quality_drop", "class_lost"),
-)
 # These rest on measured times.
 TIMING_FINDINGS = ("throttled", "noisy", "no_speedup", "launch_bound", "drift", "contention")
 STAGE = re.compile(r"^\w+ failed: ")
 LOG = re.compile(r"\blog: ((?:(?!log: ).)*)$")
 QUANTIZED_SOURCE = "The source is already quantized, so it has only INT8 variants."
-
-
-def rows_by_finding(rows: list[Row]) -> dict[str, list[Row]]:
-    codes = distinct(code for row in rows for code in finding_codes(row))
-    affected = {code: [row for row in rows if code in finding_codes(row)] for code in codes}
-    # What nearly every row has says least about any of them, and must not crowd out the rest.
-    # Throttling is the exception, since it may change the ranking.
-    codes.sort(
-        key=lambda code: (code not in GRAVE_FINDINGS, code != "throttled", len(affected[code]))
-    )
-    return {code: affected[code] for code in codes}
 
 
 def findings(rows: list[Row]) -> Iterator[Block]:
@@ -63,7 +47,7 @@ def findings(rows: list[Row]) -> Iterator[Block]:
         )
 
 
-def _evidence(row: Row, finding: dict[str, str]) -> str:
+def _evidence(row: Row, finding: Finding) -> str:
     is_unreal = is_emulated(row) and finding["code"] in TIMING_FINDINGS
     return f"In emulated time: {finding['evidence']}" if is_unreal else finding["evidence"]
 
@@ -76,7 +60,7 @@ def gaps(rows: list[Row]) -> Iterator[Block]:
 
 def reasons(rows: list[Row]) -> list[tuple[str, str]]:
     """Which variants lack a measurement, and why; those with one cause are named together."""
-    unreached = unreached_devices(rows)  # their failures are told in place of an answer
+    unreached = unreached_devices(rows)  # their failures are told in place of a recommendation
     lacking = [
         (row, cause)
         for group in group_rows(rows)
@@ -90,7 +74,9 @@ def reasons(rows: list[Row]) -> list[tuple[str, str]]:
 def why_unreached(rows: list[Row]) -> list[str]:
     """The causes of one board's failed rows, whichever stage met them."""
     failed = [row for row in rows if row["status"] == "failed"]
-    causes = name_by_cause([(row, STAGE.sub("", row["reason"])) for row in failed], among=rows)
+    causes = name_by_cause(
+        [(row, STAGE.sub("", row["reason"] or "")) for row in failed], among=rows
+    )
     return [f"{names if len(causes) > 1 else 'Cause'}: {cause}" for names, cause in causes]
 
 

@@ -1,7 +1,7 @@
 """What was measured on what."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Literal
 
 from edgebench.analysis.quantities import (
     counted,
@@ -13,8 +13,9 @@ from edgebench.analysis.quantities import (
     share,
     whole,
 )
-from edgebench.analysis.recommendation import Answer
-from edgebench.analysis.rows import Row, distinct, gather, has_random_weights, is_ok
+from edgebench.analysis.recommendation import Recommendation
+from edgebench.analysis.rows import distinct, gather, has_random_weights, is_ok
+from edgebench.api.row import ExportCheck, Row
 from edgebench.report.content.device import devices
 from edgebench.report.content.measurements import Field, variant_table
 from edgebench.report.content.problems import name_variants
@@ -24,8 +25,8 @@ from edgebench.report.theme import Symbols
 Pairs = list[tuple[str, str]]
 
 
-def provenance(answers: list[Answer], symbols: Symbols) -> Iterator[Block]:
-    rows = [row for answer in answers for row in answer.group.rows]
+def provenance(recommendations: list[Recommendation], symbols: Symbols) -> Iterator[Block]:
+    rows = [row for recommendation in recommendations for row in recommendation.group.rows]
     measured = [row for row in rows if is_ok(row)]
     yield Heading("What was measured on what")
     yield from devices(rows)
@@ -37,7 +38,7 @@ def provenance(answers: list[Answer], symbols: Symbols) -> Iterator[Block]:
         yield Facts.known(options)
     if measured:
         yield Heading("Builds and their timing", level=3)
-        yield variant_table(answers, BUILD, symbols, measured_only=True)
+        yield variant_table(recommendations, BUILD, symbols, measured_only=True)
 
 
 def build_facts(row: Row) -> Pairs:
@@ -85,7 +86,7 @@ def _notes(rows: list[Row]) -> Pairs:
     return pairs
 
 
-def _export_check(check: dict[str, Any] | None) -> str:
+def _export_check(check: ExportCheck | None) -> str:
     if not check:
         return ""
     text = f"compared with {check['framework']} on {counted(check['samples'], 'sample')}"
@@ -106,7 +107,7 @@ def _macs(row: Row) -> str:
     return listed(*(f"{kind} {percent(macs[kind] / total)} %" for kind in kinds))
 
 
-def _timing(title: str, key: str) -> Field:
+def _timing(title: str, key: Literal["threads", "rounds", "samples"]) -> Field:
     return Field(Column(title, numeric=True), lambda row: whole(row["detail"]["timing"][key]))
 
 

@@ -1,8 +1,8 @@
-"""Puts each answer into words."""
+"""Puts each recommendation into words."""
 
 from collections.abc import Iterator
 
-from edgebench.analysis.pace import disturbance, is_level_with_baseline, pace
+from edgebench.analysis.pace import disturbance, is_level_with_baseline
 from edgebench.analysis.quantities import (
     counted,
     enumerated,
@@ -12,18 +12,17 @@ from edgebench.analysis.quantities import (
     share,
     significant,
 )
-from edgebench.analysis.recommendation import Answer
+from edgebench.analysis.recommendation import Recommendation
 from edgebench.analysis.rows import (
-    Row,
     checks_of,
     finding_codes,
     finding_of,
     is_broken,
     loses_only_a_class,
-    misses_a_requirement,
     unreached_devices,
     variant_name,
 )
+from edgebench.api.row import Row
 from edgebench.report.classes import class_name
 from edgebench.report.content import emulation, requirements
 from edgebench.report.content.measurements import OVERVIEW, speedup_text
@@ -36,149 +35,161 @@ UNREACHED = "The board could not be measured"
 SPEED_ONLY = "The weights are random, so these results are good for speed only."
 
 
-def recommendations(answers: list[Answer]) -> Iterator[Block]:
-    reached, unreached = _by_reach(answers)
-    devices = {answer.group.device for answer in reached}
+def callouts(recommendations: list[Recommendation]) -> Iterator[Block]:
+    reached, unreached = _by_reach(recommendations)
+    devices = {recommendation.group.device for recommendation in reached}
     if len(reached) + len(unreached) > CALLOUTS_ON_A_PAGE or len(devices) > 1:
         yield _overview(reached, list(unreached))
-    # These go first, so that they are on page one however many answers there are.
+    # These go first, so that they are on page one in a study of any size.
     for device, rows in unreached.items():
         yield Callout(device, UNREACHED, why_unreached(rows), "bad")
     yield from map(callout, reached)
 
 
-def callout(answer: Answer) -> Callout:
-    return Callout(answer.group.title, headline(answer), list(explain(answer)), _tone(answer))
+def callout(recommendation: Recommendation) -> Callout:
+    return Callout(
+        recommendation.group.title,
+        headline(recommendation),
+        list(explain(recommendation)),
+        _tone(recommendation),
+    )
 
 
-def briefs(answers: list[Answer]) -> Iterator[str]:
-    reached, unreached = _by_reach(answers)
+def briefs(recommendations: list[Recommendation]) -> Iterator[str]:
+    reached, unreached = _by_reach(recommendations)
     yield from map(brief, reached)
     for device, rows in unreached.items():
         yield " ".join([f"{device}: {UNREACHED}.", *why_unreached(rows)])
 
 
-def _by_reach(answers: list[Answer]) -> tuple[list[Answer], dict[str, list[Row]]]:
+def _by_reach(
+    recommendations: list[Recommendation],
+) -> tuple[list[Recommendation], dict[str, list[Row]]]:
     """A board that never answered gets one statement, not one for each model."""
-    unreached = unreached_devices([row for answer in answers for row in answer.group.rows])
-    return [answer for answer in answers if answer.group.device not in unreached], unreached
+    unreached = unreached_devices(
+        [row for recommendation in recommendations for row in recommendation.group.rows]
+    )
+    return [
+        recommendation
+        for recommendation in recommendations
+        if recommendation.group.device not in unreached
+    ], unreached
 
 
-def headline(answer: Answer) -> str:
-    if answer.winner:
-        hedge = "Ship" if answer.is_sure else "Probably ship"
-        return f"{hedge} {variant_name(answer.winner)}"
-    if not answer.group.measured:
-        return "No variant could be measured"
-    if answer.group.has_unusable_reference:
-        return UNUSABLE_REFERENCE
-    if answer.group.is_emulated:
-        return emulation.headline(answer.group)
-    if answer.group.has_random_weights:
-        fastest = answer.unsettled and _lead(answer)
-        if not fastest and not all(map(is_broken, answer.group.measured)):
+def headline(recommendation: Recommendation) -> str:
+    group = recommendation.group
+    match recommendation.conclusion:
+        case "nothing measured":
+            return "No variant could be measured"
+        case "unusable reference":
+            return UNUSABLE_REFERENCE
+        case "emulated":
+            return emulation.headline(group)
+        case "speed only" if recommendation.unsettled:
+            return f"Speed only: {_lead(recommendation)}"
+        case "speed only" if all(map(is_broken, group.measured)):
+            return "Speed only: every variant has wrong outputs"
+        case "speed only":
             return "Speed only: no variant meets the requirements"
-        return f"Speed only: {fastest or 'every variant has wrong outputs'}"
-    if all(map(misses_a_requirement, answer.group.measured)):
-        return "No variant is known to meet the requirements"
-    if answer.unsettled and not answer.group.has_quality:
-        whose = "their" if answer.level_with_unsettled else "its"
-        return f"{_lead(answer)}; {whose} quality is unknown"
-    subject = "that meets the requirements " * any(map(checks_of, answer.group.measured))
-    return f"No variant {subject}is known to be within the allowed loss"
+        case "requirements missed":
+            return "No variant is known to meet the requirements"
+        case "quality unknown":
+            whose = "their" if recommendation.level_with_unsettled else "its"
+            return f"{_lead(recommendation)}; {whose} quality is unknown"
+        case "loss not shown":
+            subject = "that meets the requirements " * any(map(checks_of, group.measured))
+            return f"No variant {subject}is known to be within the allowed loss"
+    assert recommendation.winner
+    return f"{recommendation.conclusion.capitalize()} {variant_name(recommendation.winner)}"
 
 
-def _lead(answer: Answer) -> str:
-    assert answer.unsettled
-    first, level = variant_name(answer.unsettled), answer.level_with_unsettled
+def _lead(recommendation: Recommendation) -> str:
+    assert recommendation.unsettled
+    first, level = variant_name(recommendation.unsettled), recommendation.level_with_unsettled
     if not level:
         return f"{first} is fastest"
     others = variant_name(level[0]) if len(level) == 1 else f"{len(level)} others"
     return f"{first} and {others} are tied on speed"
 
 
-def explain(answer: Answer) -> Iterator[str]:
-    if not answer.group.measured:
+def explain(recommendation: Recommendation) -> Iterator[str]:
+    if not recommendation.group.measured:
         yield "The reasons are under “Not measured”."
         return
-    yield from _suspicion(answer)
-    if answer.group.has_unusable_reference:
+    yield from _suspicion(recommendation)
+    if recommendation.group.has_unusable_reference:
         return
-    if answer.group.is_emulated:
-        yield from emulation.explain(answer.group)
-    elif answer.group.has_random_weights:
-        yield from _speed_only(answer)
+    if recommendation.group.is_emulated:
+        yield from emulation.explain(recommendation.group)
+    elif recommendation.group.has_random_weights:
+        yield from _speed_only(recommendation)
     else:
-        yield from _ranking(answer)
+        yield from _ranking(recommendation)
 
 
-def _ranking(answer: Answer) -> Iterator[str]:
-    if winner := answer.winner:
+def _ranking(recommendation: Recommendation) -> Iterator[str]:
+    if winner := recommendation.winner:
         yield f"It takes {_speed(winner)}.{_power(winner)}"
         yield _confidence(winner)
         yield from _class_losses(winner)
         yield from requirements.of_the_winner(winner)
-    if tied := [f"{variant_name(each)} ({_short_speed(each)})" for each in answer.ties]:
-        surest = ", so the surest is chosen" * _wins_by_being_surer(answer)
+    if tied := [f"{variant_name(each)} ({_short_speed(each)})" for each in recommendation.ties]:
+        surest = ", so the surest is chosen" * recommendation.wins_by_being_surer
         yield f"{enumerated(['It', *tied])} cannot be told apart in speed{surest}."
-    elif winner and winner["speedup"] is None and answer.runners_up:
-        second = answer.runners_up[0]
+    elif winner and winner["speedup"] is None and recommendation.runners_up:
+        second = recommendation.runners_up[0]
         yield f"The next that qualifies, {variant_name(second)}, takes {_short_speed(second)}."
-    yield from _noise(answer)
-    if row := answer.unsettled:
-        if winner:
-            rank = "faster" if pace(row, winner).is_faster else "tied with it on speed"
+    yield from _noise(recommendation)
+    if row := recommendation.unsettled:
+        if recommendation.unsettled_is_faster:
+            rank = "faster" if winner else "the fastest candidate"
         else:
-            rank = "tied for the lead" if answer.level_with_unsettled else "the fastest candidate"
+            rank = "tied with it on speed" if winner else "tied for the lead"
         yield f"{variant_name(row)} is {rank} ({_short_speed(row)}), but {_doubt(row)}"
-    if row := answer.rejected:
+    if row := recommendation.rejected:
         speed = f"is faster ({_short_speed(row)})" if winner else f"takes {_short_speed(row)}"
         yield f"{variant_name(row)} {speed}, but {_fault(row)}."
-    yield from requirements.of_the_others(answer)
-    if not answer.group.has_quality:
+    yield from requirements.of_the_others(recommendation)
+    if not recommendation.group.has_quality:
         yield "Quality is unknown: give the model a labelled data set to measure it."
     if winner and (codes := finding_codes(winner)):
         yield f"Findings on {variant_name(winner)}: {', '.join(codes)}."
 
 
-def brief(answer: Answer) -> str:
-    """The answer in a line or two."""
-    text = f"{answer.group.title}: {headline(answer)}"
-    if answer.group.has_unusable_reference:
-        return " ".join([f"{text}.", *_suspicion(answer)])
-    if answer.group.is_emulated and answer.group.measured:
-        return " ".join([f"{text}.", emulation.NO_RANKING, *_suspicion(answer)])
-    if answer.group.has_random_weights:
-        speed = f" ({_short_speed(answer.unsettled)})" if answer.unsettled else ""
+def brief(recommendation: Recommendation) -> str:
+    """In a line or two."""
+    text = f"{recommendation.group.title}: {headline(recommendation)}"
+    if recommendation.group.has_unusable_reference:
+        return " ".join([f"{text}.", *_suspicion(recommendation)])
+    if recommendation.group.is_emulated and recommendation.group.measured:
+        return " ".join([f"{text}.", emulation.NO_RANKING, *_suspicion(recommendation)])
+    if recommendation.group.has_random_weights:
+        speed = f" ({_short_speed(recommendation.unsettled)})" if recommendation.unsettled else ""
         return f"{text}{speed}. {SPEED_ONLY}"
-    if winner := answer.winner:
+    if winner := recommendation.winner:
         allowed = share(winner["detail"]["max_drop"])
         grounds = f"loss within {allowed}: {winner['verdict']}"
         if winner["detail"]["outputs_match"]:
             grounds = "its outputs match the reference's"
         text += f" ({_short_speed(winner)}; {grounds})"
     text += "."
-    if tied := [f"{variant_name(each)}'s" for each in answer.ties]:
+    if tied := [f"{variant_name(each)}'s" for each in recommendation.ties]:
         text += f" Its speed cannot be told from {enumerated(tied)}."
-    text = " ".join([text, *_noise(answer), *(_class_losses(winner) if winner else ())])
-    if (row := answer.unsettled) and (winner or answer.group.has_quality):
-        if winner:
-            rank = "Faster" if pace(row, winner).is_faster else "Tied on speed"
+    text = " ".join([text, *_noise(recommendation), *(_class_losses(winner) if winner else ())])
+    if (row := recommendation.unsettled) and (winner or recommendation.group.has_quality):
+        if recommendation.unsettled_is_faster:
+            rank = "Faster" if winner else "Fastest"
         else:
-            rank = "Tied for the lead" if answer.level_with_unsettled else "Fastest"
+            rank = "Tied on speed" if winner else "Tied for the lead"
         text += f" {rank}, but unclear: {variant_name(row)} ({_short_speed(row)})."
-    if winner and not answer.group.has_quality:
+    if winner and not recommendation.group.has_quality:
         text += " Quality is unknown."
-    return " ".join([text, *_suspicion(answer)])
+    return " ".join([text, *_suspicion(recommendation)])
 
 
-def _wins_by_being_surer(answer: Answer) -> bool:
-    return any(answer.winner and pace(row, answer.winner).value > 1 for row in answer.ties)
-
-
-def _noise(answer: Answer) -> Iterator[str]:
-    if answer.winner and (row := max(answer.challengers, key=answer.best_case, default=None)):
-        if load := max(map(disturbance, (row, answer.winner))):
+def _noise(recommendation: Recommendation) -> Iterator[str]:
+    if recommendation.winner and (row := next(iter(recommendation.challengers), None)):
+        if load := max(map(disturbance, (row, recommendation.winner))):
             yield (
                 f"Other work took {100 * load:.0f} % of the CPUs, so a quiet timing could favour "
                 f"{variant_name(row)}."
@@ -186,7 +197,8 @@ def _noise(answer: Answer) -> Iterator[str]:
         else:
             yield (
                 f"The timing is too noisy to be sure: {variant_name(row)} may have up to "
-                f"{ratio(answer.best_case(row))}× its speed. More `timing.rounds` may settle it."
+                f"{ratio(recommendation.best_case(row))}× its speed. "
+                "More `timing.rounds` may settle it."
             )
 
 
@@ -195,10 +207,10 @@ def _class_losses(row: Row) -> Iterator[str]:
         yield finding["evidence"]
 
 
-def _speed_only(answer: Answer) -> Iterator[str]:
-    if row := answer.unsettled:
+def _speed_only(recommendation: Recommendation) -> Iterator[str]:
+    if row := recommendation.unsettled:
         yield f"It takes {_speed(row)}.{_power(row)}"
-    if row := answer.rejected:
+    if row := recommendation.rejected:
         yield f"{variant_name(row)} takes {_short_speed(row)}, but {_fault(row)}."
     yield f"{SPEED_ONLY} Measure trained weights before you choose a build."
 
@@ -281,29 +293,28 @@ def _remedy(row: Row) -> str:
     return f" About {counted(needed, 'sample')} would settle it."
 
 
-def _suspicion(answer: Answer) -> list[str]:
+def _suspicion(recommendation: Recommendation) -> list[str]:
     """What is wrong with the reference, and what to check. Every row says the same."""
-    found = (finding_of(row, "suspect_reference") for row in answer.group.measured)
+    found = (finding_of(row, "suspect_reference") for row in recommendation.group.measured)
     return next(([each["evidence"], each["advice"]] for each in found if each), [])
 
 
-def _tone(answer: Answer) -> Tone:
-    if answer.group.has_unusable_reference:
-        return "bad"
-    if answer.group.is_emulated and answer.group.measured:
-        return "caution"
-    if not answer.winner:
-        return "caution" if answer.unsettled else "bad"
-    return "good" if answer.is_sure else "caution"
+def _tone(recommendation: Recommendation) -> Tone:
+    if recommendation.conclusion == "ship":
+        return "good"
+    has_hope = (
+        recommendation.winner or recommendation.unsettled or recommendation.conclusion == "emulated"
+    )
+    return "caution" if has_hope else "bad"
 
 
-def _overview(answers: list[Answer], unreached: list[str]) -> Table:
-    """Sets devices side by side, and keeps every answer on page one."""
-    named = [a.unsettled if a.group.has_random_weights else a.winner for a in answers]
+def _overview(recommendations: list[Recommendation], unreached: list[str]) -> Table:
+    """Sets devices side by side, and keeps every headline on page one."""
+    named = [each.named for each in recommendations]
     fields = [f for f in OVERVIEW if any(row and f.text(row) for row in named)]
     cells = [
         [a.group.model, a.group.place, headline(a), *(f.text(row) if row else "" for f in fields)]
-        for a, row in zip(answers, named, strict=True)
+        for a, row in zip(recommendations, named, strict=True)
     ]
     cells += [["", device, "Not reached", *[""] * len(fields)] for device in unreached]
     columns = [*map(Column, ("Model", "Device", "Answer")), *(field.column for field in fields)]

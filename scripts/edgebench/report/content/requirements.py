@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from edgebench.analysis.quantities import enumerated, percent, significant
-from edgebench.analysis.recommendation import Answer
-from edgebench.analysis.rows import Row, checks_of, distinct, gather, variant_name
-from edgebench.api.row import Check
+from edgebench.analysis.recommendation import Recommendation
+from edgebench.analysis.rows import checks_of, distinct, gather, variant_name
+from edgebench.api.row import Check, Row
 from edgebench.report.content.measurements import Field, variant_table
 from edgebench.report.document import Block, Column, Heading, Paragraph
 from edgebench.report.theme import Symbols
@@ -33,12 +33,22 @@ HOW_TO_READ = (
 MOST_NAMED = 4
 
 
-def requirements(answers: list[Answer], symbols: Symbols) -> Iterator[Block]:
-    answers = [answer for answer in answers if any(map(checks_of, answer.group.rows))]
-    if not answers:
+def requirements(recommendations: list[Recommendation], symbols: Symbols) -> Iterator[Block]:
+    recommendations = [
+        recommendation
+        for recommendation in recommendations
+        if any(map(checks_of, recommendation.group.rows))
+    ]
+    if not recommendations:
         return
-    by_row = {id(row): answer for answer in answers for row in answer.group.rows}
-    stated = {check["key"] for a in answers for row in a.group.rows for check in checks_of(row)}
+    by_row = {
+        id(row): recommendation
+        for recommendation in recommendations
+        for row in recommendation.group.rows
+    }
+    stated = {
+        check["key"] for a in recommendations for row in a.group.rows for check in checks_of(row)
+    }
     fields = [
         Field(Column(*TITLES[key], numeric=True), partial(_cell, key))
         for key in TITLES
@@ -46,7 +56,7 @@ def requirements(answers: list[Answer], symbols: Symbols) -> Iterator[Block]:
     ]
     fields.append(Field(Column("Outcome"), lambda row: by_row[id(row)].standing(row)))
     yield Heading("Requirements")
-    yield variant_table(answers, fields, symbols, measured_only=True)
+    yield variant_table(recommendations, fields, symbols, measured_only=True)
     yield Paragraph(HOW_TO_READ, quiet=True)
 
 
@@ -66,11 +76,11 @@ def of_the_winner(winner: Row) -> Iterator[str]:
     yield from (f"It {told_with_remedy(check)}" for check in checks_of(winner, "likely"))
 
 
-def of_the_others(answer: Answer) -> Iterator[str]:
+def of_the_others(recommendation: Recommendation) -> Iterator[str]:
     """A sentence for each requirement that some miss."""
     missed = [
         (row, check)
-        for row in answer.group.measured
+        for row in recommendation.group.measured
         for check in checks_of(row, "missed", "unclear")
     ]
     for limit, cases in gather(missed, lambda case: _limit(case[1])).items():

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from edgebench.analysis.recommendation import Answer
+from edgebench.analysis.recommendation import Recommendation
 from edgebench.analysis.rows import finding_codes
 from edgebench.report.content.problems import gaps
 from edgebench.report.content.recommendation import callout
@@ -36,14 +36,18 @@ LEFT_BEHIND = (
 PIPELINE = "| `pipeline.json` | Preprocessing, decoding and the names of the classes |\n"
 
 
-def readme(answer: Answer, takes_images: bool, left_behind: Sequence[str] = ()) -> str:
-    rows = answer.group.rows
-    outcomes = Facts([(f"{r['backend']}/{r['precision']}", answer.standing(r)) for r in rows])
-    told: list[Block] = [callout(answer), Heading("All variants"), outcomes]
-    if not answer.winner:
+def readme(
+    recommendation: Recommendation, takes_images: bool, left_behind: Sequence[str] = ()
+) -> str:
+    rows = recommendation.group.rows
+    outcomes = Facts(
+        [(f"{r['backend']}/{r['precision']}", recommendation.standing(r)) for r in rows]
+    )
+    told: list[Block] = [callout(recommendation), Heading("All variants"), outcomes]
+    if not recommendation.winner:
         nothing = Paragraph("Nothing is recommended, so nothing is here.")
         return to_markdown([nothing, *told, *gaps(rows)])
-    if takes_images and "synthetic_inputs" in finding_codes(answer.winner):
+    if takes_images and "synthetic_inputs" in finding_codes(recommendation.winner):
         told.insert(1, Paragraph(UNCHECKED))
     if left_behind:
         told.insert(1, Paragraph(LEFT_BEHIND.format(files=", ".join(left_behind))))

@@ -6,8 +6,8 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
-from edgebench.analysis.recommendation import decide
-from edgebench.analysis.rows import Row, group_rows
+from edgebench.analysis.recommendation import decide_all
+from edgebench.api.row import Row
 from edgebench.report.content.imported import imported_table
 from edgebench.report.content.measurements import HOW_TO_READ
 from edgebench.report.content.outline import verdicts
@@ -22,7 +22,7 @@ from edgebench.report.theme import Symbols
 ASSETS = Path(__file__).with_name("assets")
 SCRIPTS = ("table.js", "plots.js", "pages.js")
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data: blob:"
-OPEN_ANSWERS = 6  # past these, the overview table speaks for them until they are asked for
+OPEN_CALLOUTS = 6  # past these, the overview table speaks for them until they are asked for
 TRADEOFF = (
     "Hover over a point for its numbers, and click it for its page. A ring marks each recommended "
     "variant, the grey line the Pareto front, and a dashed one a requirement."
@@ -33,11 +33,15 @@ def to_page(
     rows: list[Row], imports: list[Row], commands: Callable[[Row], list[Command]], plotly: str
 ) -> str:
     """`plotly` is the source of plotly.js."""
-    answers = [decide(group) for group in group_rows(rows)]
-    entries = [(answer, row) for answer in answers for row in answer.group.rows]
-    data = plot_data(answers, entries, Symbols(rows))
+    recommendations = decide_all(rows)
+    entries = [
+        (recommendation, row)
+        for recommendation in recommendations
+        for row in recommendation.group.rows
+    ]
+    data = plot_data(recommendations, entries, Symbols(rows))
     overview = [
-        *_verdicts(to_html(verdicts(answers)), fold=len(answers) > OPEN_ANSWERS),
+        *_verdicts(to_html(verdicts(recommendations)), fold=len(recommendations) > OPEN_CALLOUTS),
         *_tradeoffs([each["title"] for each in data["tradeoffs"]]),
         element("h2", "All variants", id="all"),
         *variants_table(entries),
@@ -45,8 +49,10 @@ def to_page(
         *to_html([Heading("Imported logs"), imported_table(imports)] if imports else []),
     ]
     pages = (
-        element("template", variant_page(answer, row, commands(row)), id=f"of-{address(number)}")
-        for number, (answer, row) in enumerate(entries)
+        element(
+            "template", variant_page(recommendation, row, commands(row)), id=f"of-{address(number)}"
+        )
+        for number, (recommendation, row) in enumerate(entries)
     )
     scripts = [plotly, "\n".join(map(_asset, SCRIPTS))]
     body = [

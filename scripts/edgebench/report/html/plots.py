@@ -2,13 +2,14 @@
 
 from typing import Any
 
+from edgebench.analysis.layers.side_by_side import layers_of, name_of
 from edgebench.analysis.quantities import metric_name, millions, percent, significant
-from edgebench.analysis.ranking import contests, pareto_front, sample_ms
-from edgebench.analysis.recommendation import Answer
-from edgebench.analysis.rows import Row, checks_of, is_ok, variant_name
+from edgebench.analysis.ranking import pareto_front, rankings, sample_ms
+from edgebench.analysis.recommendation import Recommendation
+from edgebench.analysis.rows import checks_of, is_ok, variant_name
+from edgebench.api.row import Row
 from edgebench.report.content.measurements import speedup_text
 from edgebench.report.html.table import Entry, address
-from edgebench.report.layers import layers_of, name_of
 from edgebench.report.theme import Symbols
 from edgebench.report.tracks import LATENCY, known_tracks
 
@@ -32,14 +33,18 @@ MARKERS = {
 Json = dict[str, Any]
 
 
-def plot_data(answers: list[Answer], entries: list[Entry], symbols: Symbols) -> Json:
+def plot_data(
+    recommendations: list[Recommendation], entries: list[Entry], symbols: Symbols
+) -> Json:
     points = {
-        id(row): _point(address(number), answer, row, symbols)
-        for number, (answer, row) in enumerate(entries)
+        id(row): _point(address(number), recommendation, row, symbols)
+        for number, (recommendation, row) in enumerate(entries)
         if is_ok(row)
     }
-    scenes = [(each.title, each.rows, each.front) for each in contests(answers)]
-    for group in (answer.group for answer in answers if answer.group.measured):
+    scenes = [(each.title, each.rows, each.front) for each in rankings(recommendations)]
+    for group in (
+        recommendation.group for recommendation in recommendations if recommendation.group.measured
+    ):
         scored = [row for row in group.measured if row["quality"] is not None]
         scenes.append((group.title, scored or group.measured, pareto_front(scored)))
     return {
@@ -51,7 +56,7 @@ def plot_data(answers: list[Answer], entries: list[Entry], symbols: Symbols) -> 
     }
 
 
-def _point(page: str, answer: Answer, row: Row, symbols: Symbols) -> Json:
+def _point(page: str, recommendation: Recommendation, row: Row, symbols: Symbols) -> Json:
     symbol, quality = symbols.of(row), row["quality"]
     speedup = f", {speedup_text(row)}" if row["speedup"] else ""
     scored = [] if quality is None else [f"{percent(quality)} % {metric_name(row['metric'])}"]
@@ -61,7 +66,7 @@ def _point(page: str, answer: Answer, row: Row, symbols: Symbols) -> Json:
         "series": variant_name(row),
         "colour": symbol.colour,
         "marker": MARKERS[symbol.marker],
-        "chosen": row is answer.winner,
+        "chosen": row is recommendation.winner,
         "x": sample_ms(row),
         "y": row["size_bytes"] / 1e6 if quality is None else 100 * quality,
         "lines": [
@@ -69,7 +74,7 @@ def _point(page: str, answer: Answer, row: Row, symbols: Symbols) -> Json:
             f"{significant(row['latency_ms'])} ms{speedup}",
             *scored,
             f"{millions(row['size_bytes'])} MB",
-            f"Outcome: {answer.standing(row)}",
+            f"Outcome: {recommendation.standing(row)}",
         ],
     }
 

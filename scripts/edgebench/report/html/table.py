@@ -1,7 +1,8 @@
 """The table of all variants, which assets/table.js sorts and filters."""
 
-from edgebench.analysis.recommendation import Answer
-from edgebench.analysis.rows import Row, distinct, finding_codes
+from edgebench.analysis.recommendation import Recommendation
+from edgebench.analysis.rows import distinct, finding_codes
+from edgebench.api.row import Row, cell
 from edgebench.report.content import measurements
 from edgebench.report.document import Column
 from edgebench.report.html.blocks import Markup, element, kind_of, title_of
@@ -13,7 +14,7 @@ FIELDS = [
     *(measurements.SIZE, measurements.MEMORY, measurements.POWER, measurements.VERDICT),
 ]
 
-Entry = tuple[Answer, Row]
+Entry = tuple[Recommendation, Row]
 
 
 def address(number: int) -> str:
@@ -32,9 +33,9 @@ def variants_table(entries: list[Entry]) -> list[Markup]:
     return [_filters(entries), element("div", table, id="variants", class_="scrolling")]
 
 
-def _labels(answer: Answer, row: Row) -> dict[str, str]:
-    labels = {name: row[name] for name in NAMES}
-    return labels | {"device": answer.group.place, "outcome": answer.standing(row)}
+def _labels(recommendation: Recommendation, row: Row) -> dict[str, str]:
+    labels = {name: cell(row, name) for name in NAMES}
+    return labels | {"device": recommendation.group.place, "outcome": recommendation.standing(row)}
 
 
 def _filters(entries: list[Entry]) -> Markup:
@@ -54,8 +55,10 @@ def _filters(entries: list[Entry]) -> Markup:
     return element("div", search, choices, element("output", class_="quiet"), id="filters")
 
 
-def _line(number: int, answer: Answer, row: Row, fields: list[measurements.Field]) -> Markup:
-    labels = _labels(answer, row)
+def _line(
+    number: int, recommendation: Recommendation, row: Row, fields: list[measurements.Field]
+) -> Markup:
+    labels = _labels(recommendation, row)
     cells = [
         element("td", element("a", text, href=f"#{address(number)}") if name == "model" else text)
         for name, text in labels.items()
@@ -68,6 +71,6 @@ def _line(number: int, answer: Answer, row: Row, fields: list[measurements.Field
         "tr",
         cells,
         element("td", " ".join(finding_codes(row)), class_="quiet"),
-        class_=row is answer.winner and "chosen",
+        class_=row is recommendation.winner and "chosen",
         **{f"data_{name}": text for name, text in labels.items()},
     )

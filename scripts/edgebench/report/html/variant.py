@@ -4,9 +4,11 @@ import json
 import shlex
 from collections.abc import Iterator
 
+from edgebench.analysis.layers.side_by_side import layers_of, name_of, table_of
 from edgebench.analysis.quantities import millions, percent, points, significant, whole
-from edgebench.analysis.recommendation import Answer
-from edgebench.analysis.rows import Row, checks_of, is_ok, variant_name
+from edgebench.analysis.recommendation import Recommendation
+from edgebench.analysis.rows import checks_of, is_ok, variant_name
+from edgebench.api.row import Row, cell
 from edgebench.report.classes import class_name, largest_changes
 from edgebench.report.content import measurements, requirements
 from edgebench.report.content.provenance import build_facts
@@ -21,7 +23,6 @@ from edgebench.report.document import (
     TableSection,
 )
 from edgebench.report.html.blocks import Markup, element, to_html
-from edgebench.report.layers import layers_of, name_of
 from edgebench.report.tracks import known_tracks
 
 FIELDS = [
@@ -50,10 +51,10 @@ OVER_TIME = (
 Command = tuple[str, str]  # a job, and its command line
 
 
-def variant_page(answer: Answer, row: Row, commands: list[Command]) -> list[Markup]:
-    title = f"{row['model']} as {variant_name(row)} on {answer.group.place}"
+def variant_page(recommendation: Recommendation, row: Row, commands: list[Command]) -> list[Markup]:
+    title = f"{row['model']} as {variant_name(row)} on {recommendation.group.place}"
     back = element("a", "← All variants", href="#all")
-    parts = [back, *to_html([Heading(title, 1), *_outcome(answer, row)])]
+    parts = [back, *to_html([Heading(title, 1), *_outcome(recommendation, row)])]
     if is_ok(row):
         parts += to_html([*_findings(row), Heading("Measurements")])
         parts.append(element("div", to_html([_numbers(row)]), class_="columns"))
@@ -61,9 +62,11 @@ def variant_page(answer: Answer, row: Row, commands: list[Command]) -> list[Mark
     return [*parts, *_commands(row, commands)]
 
 
-def _outcome(answer: Answer, row: Row) -> Iterator[Block]:
+def _outcome(recommendation: Recommendation, row: Row) -> Iterator[Block]:
     checks = [("Requirement", f"It {requirements.told_with_remedy(c)}") for c in checks_of(row)]
-    yield Facts.known([("Outcome", answer.standing(row)), ("Reason", row["reason"]), *checks])
+    yield Facts.known(
+        [("Outcome", recommendation.standing(row)), ("Reason", row["reason"] or ""), *checks]
+    )
 
 
 def _findings(row: Row) -> Iterator[Block]:
@@ -102,7 +105,7 @@ def _layers(row: Row) -> list[Markup]:
         ]
         for layer in layers[:MOST_LAYERS]
     ]
-    notes = list(row["detail"]["layers"]["notes"])
+    notes = list(table_of(row)["notes"])
     if len(layers) > MOST_LAYERS:
         notes.append(f"These are the slowest {MOST_LAYERS} of {len(layers)}; layers.csv has all.")
     below: list[Block] = [_table(LAYER_COLUMNS, lines)]
@@ -125,7 +128,7 @@ def _classes(row: Row) -> Iterator[Block]:
 
 
 def _provenance(row: Row) -> Iterator[Block]:
-    hashes = [(key, value) for key, value in row.items() if key.endswith("_sha256")]
+    hashes = [(key, cell(row, key)) for key in row if key.endswith("_sha256")]
     config = row["detail"].get("config")
     stated = json.dumps(config, ensure_ascii=False) if config else ""
     yield Heading("Provenance")
