@@ -74,13 +74,13 @@ def export_darknet(folder, cfg, weights=None, **shape):
     files = {"file": _as_file(cfg, folder / "net.cfg")}
     if weights is not None:
         files["weights"] = _as_file(weights, folder / "net.weights")
-    function = "edgebench.sources.darknet.export:export"
+    exporter = "edgebench.sources.darknet.export:export"
     settings = {"random": weights is None, "shape": NO_SETTINGS | shape}
     ExportRequest(
         exported=folder / "darknet.onnx",
         source=folder / "source",
         origin="net.cfg",
-        function=function,
+        exporter=exporter,
         files=files,
         checksums={},
         settings=settings,

@@ -315,7 +315,7 @@ def run(config, original):
         exported=exported,
         source=folder,
         origin=source.origin,
-        function=source.function,
+        exporter=source.exporter,
         files=files,
         checksums={},
         settings=settings,

@@ -1,9 +1,9 @@
-"""The `export` stage: fetch and check the source's files, and call its format's function."""
+"""The `export` stage: fetch and check the source's files, and call its format's exporter."""
 
-import pkgutil
 from pathlib import Path
 
-from edgebench.api.source import About, SourceInfo
+from edgebench.api.plugins import Ref
+from edgebench.api.source import About, Exporter, SourceInfo
 from edgebench.errors import Failed
 from edgebench.files import sha256_of, sha256_of_all, weights_file, write_json
 from edgebench.privacy import shared_location
@@ -19,9 +19,7 @@ def run(request: ExportRequest) -> None:
             found[name] = download(urls[name], expected)
         elif (actual := sha256_of(found[name])) != expected:
             raise Failed(f"{found[name]} has the SHA-256 {actual}, not {expected}")
-    about: About = pkgutil.resolve_name(request.function)(
-        exported, source, **found, **request.settings
-    )
+    about = Ref[Exporter](request.exporter).load()(exported, source, **found, **request.settings)
     sha256 = sha256_of_all(found.values() or [exported, weights_file(exported)])
     defaults = About(origin=request.origin, preprocess={}, random_weights=False, notes=[])
     told: SourceInfo = {**defaults, "sha256": sha256, **about, **(request.stated or {})}

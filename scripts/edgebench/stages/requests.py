@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from edgebench.api.board import Board
     from edgebench.api.plugins import Ref
     from edgebench.api.row import Context, VariantNames
-    from edgebench.api.source import About, Preprocess
+    from edgebench.api.source import About, Exporter, Preprocess
     from edgebench.api.transport import Settings
     from edgebench.datasets.label_table import Columns
     from edgebench.datasets.settings import ClassSettings
@@ -44,7 +44,7 @@ class ExportRequest(Request, rule="export"):
     exported: Path = output_file()
     source: Path = output_file()
     origin: str
-    function: str
+    exporter: Ref[Exporter]
     files: dict[str, str]
     urls: dict[str, str] | None = untracked()  # of some of the files, which checksums identify
     checksums: dict[str, str] = field(default_factory=dict)

@@ -9,9 +9,10 @@ from urllib.parse import unquote
 import yaml
 
 from edgebench import WORKFLOW
+from edgebench.api.source import URL
 from edgebench.errors import ConfigError
 from edgebench.paths import RESERVED_MODELS
-from edgebench.sources.registry import BY_SUFFIX, URL
+from edgebench.sources.registry import suffixes
 from edgebench.study.config_file import read_config
 from edgebench.study.validation import SCHEMA, validate
 
@@ -97,7 +98,7 @@ def _typed(value: Any, key: str = "") -> Any:
 def name_of(source: str) -> str:
     if re.fullmatch(URL, source):  # its login and its query may be secrets
         source = unquote(re.split("[?#]", source)[0].partition("://")[2].partition("/")[2])
-    around = rf"^(timm|torchvision):|({'|'.join(map(re.escape, BY_SUFFIX))}|\.py:\w+|@\w+)$"
+    around = rf"^(timm|torchvision):|({'|'.join(map(re.escape, suffixes()))}|\.py:\w+|@\w+)$"
     stem = re.sub(around, "", source.rstrip("/").rsplit("/")[-1], flags=re.IGNORECASE)
     name = re.sub(r"[\\{}\x00-\x1f]", "-", stem).lstrip(" ._-")[:100]
     return name if name and name not in RESERVED_MODELS else "model"

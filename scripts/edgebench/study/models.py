@@ -4,9 +4,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from edgebench.api.source import Source
+from edgebench.api.source import FindPath, Source
 from edgebench.errors import ConfigError
-from edgebench.sources.registry import FindPath, identify
+from edgebench.sources.registry import identify
 from edgebench.study.config import existing_path
 from edgebench.study.datasets import task_of
 from edgebench.study.entities import Model

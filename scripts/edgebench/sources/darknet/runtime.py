@@ -7,6 +7,7 @@ from pathlib import Path
 
 import cv2
 
+from edgebench.api.session import BaseSession
 from edgebench.api.tensors import Tensors
 from edgebench.files import read_json
 
@@ -15,7 +16,7 @@ def versions() -> dict[str, str]:
     return {"OpenCV": cv2.__version__}
 
 
-class Session:
+class Session(BaseSession):
     def __init__(self, folder: Path, threads: int) -> None:
         cv2.setNumThreads(threads)
         self._net = cv2.dnn.readNetFromDarknet(

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from edgebench.api.plugins import Ref
 from edgebench.api.source import Source
 
 # Each one's parameters with their defaults. The schema says which of them must be given.
@@ -22,7 +23,7 @@ def source_of(op: str, given: dict[str, Any]) -> Source:
     values = {key: value for key, value in (PARAMETERS[op] | given).items() if value is not None}
     origin = f"{op}/{name_of(values)}"
     settings = {"op": op, "values": values}
-    return Source(origin, f"{__package__}.export:export", "onnx", ("onnx",), settings=settings)
+    return Source(origin, Ref(f"{__package__}.export:export"), "onnx", ("onnx",), settings=settings)
 
 
 def name_of(values: dict[str, Any]) -> str:

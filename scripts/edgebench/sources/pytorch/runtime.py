@@ -4,6 +4,7 @@ from pathlib import Path
 
 import torch
 
+from edgebench.api.session import BaseSession
 from edgebench.api.tensors import Tensors
 from edgebench.sources.pytorch.stored import load_model, load_names
 
@@ -12,7 +13,7 @@ def versions() -> dict[str, str]:
     return {"PyTorch": torch.__version__.partition("+")[0]}
 
 
-class Session:
+class Session(BaseSession):
     def __init__(self, folder: Path, threads: int) -> None:
         torch.set_num_threads(threads)
         self._inputs, self._outputs = load_names(folder)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from edgebench.api.session import BaseSession
 from edgebench.api.tensors import Tensors
 from edgebench.files import read_json
 
@@ -12,7 +13,7 @@ def versions() -> dict[str, str]:
     return {"TensorFlow": tf.__version__}
 
 
-class Session:
+class Session(BaseSession):
     def __init__(self, folder: Path, threads: int) -> None:
         self._model = tf.saved_model.load(str(folder / "saved_model"))
         self._names = read_json(folder / "names.json")

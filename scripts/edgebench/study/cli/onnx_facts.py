@@ -12,7 +12,7 @@ import onnx
 from edgebench.errors import Failed, Unsupported
 from edgebench.graph.shapes import SPATIAL_AXES, image_layout
 from edgebench.graph.tensors import Tensor, describe
-from edgebench.sources.onnx_file import load_whole
+from edgebench.sources.onnx.export import load_whole
 from edgebench.tasks.detection.device.decoder import Detector
 from edgebench.tasks.detection.device.decoders import decoder_of
 from edgebench.tasks.detection.device.yolo import Table

@@ -54,7 +54,7 @@ class SharedJobs:
         urls = {name: each.url for name, each in downloads.items()}
         request = ExportRequest(
             origin=shared_location(source.origin),
-            function=source.function,
+            exporter=source.exporter,
             files={
                 name: shared_location(urls[name]) if name in urls else str(file)
                 for name, file in source.files.items()
@@ -69,7 +69,7 @@ class SharedJobs:
             wildcards,
             [source.environment],
             source.watched,
-            modules=[source.function],
+            modules=[source.exporter],
             traced=source.runs_users_code,
             retry_key=fingerprints.digest([urls]),
         )
