@@ -13,9 +13,10 @@ from typing import Callable, Dict, Iterator, List, Optional
 
 from edgebench.agent import processes
 from edgebench.agent.benchmark_process import BenchmarkProcess, fresh_process
-from edgebench.agent.channel import Message, describe_exit
+from edgebench.agent.channel import Message
 from edgebench.agent.sensors.sampler import Sampler
 from edgebench.errors import Failed, Transient
+from edgebench.tool_output import describe_exit
 
 SUSTAINED_STEPS, LONGEST_STEP_S = 20, 1.0
 SETTLING_SHARE, LEAST_SETTLING_S = 0.2, 0.5

@@ -1,9 +1,7 @@
 """Messages between a process and whoever started it: a line of JSON, then any raw bytes."""
 
-import errno
 import json
 import os
-import re
 import select
 import signal
 import subprocess
@@ -15,17 +13,11 @@ from pathlib import Path
 from typing import IO, Any, Callable, Dict, Iterable, Optional
 
 from edgebench.errors import Failed, Transient, failure
+from edgebench.tool_output import TRANSIENT_ERRNOS, describe_exit, lacks_memory
 
 Message = Dict[str, Any]  # raw bytes are under "payload"
 
 CHUNK_BYTES = 1_000_000
-TRANSIENT_ERRNOS = {errno.ENOSPC, errno.EDQUOT, errno.ENOMEM}
-# As C++, the C library, ONNX Runtime, TensorFlow, PyTorch, CUDA, LLVM and the loader put it.
-NO_MEMORY = re.compile(
-    r"bad_alloc|(cannot|can't|could not|failed to|unable to) allocate (\S+ ){0,3}memory"
-    r"|OOM when allocating|out of memory|failed to map segment",
-    re.IGNORECASE,
-)
 
 
 class NoAnswer(Failed):
@@ -168,19 +160,3 @@ def fault_message(error: Exception) -> Message:
     if lacks_memory(error):
         return {"error": f"the device ran out of memory: {error!r}", "transient": True}
     return {"error": f"{type(error).__name__}: {error}", "transient": False}
-
-
-def lacks_memory(error: Optional[BaseException]) -> bool:
-    """Toolchains raise it as any exception, and their callers blame the model."""
-    if error is None:
-        return False
-    is_told = isinstance(error, MemoryError) or bool(NO_MEMORY.search(str(error)))
-    return is_told or lacks_memory(error.__cause__)
-
-
-def describe_exit(status: int) -> str:
-    if status == -signal.SIGKILL:
-        return "was killed, most likely for lack of memory"
-    if status < 0:
-        return f"crashed ({signal.Signals(-status).name})"
-    return f"exited with status {status}"

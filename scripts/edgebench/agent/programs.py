@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Optional
 
-from edgebench.agent.channel import describe_exit
 from edgebench.agent.sysfs import board_path
 from edgebench.agent.system import read_fields
 from edgebench.api.driver import Command
 from edgebench.errors import Failed, Transient
+from edgebench.tool_output import describe_exit
 
 # Not $PATH: over SSH it often lacks sbin, and what runs as root should not come from a home folder.
 FOLDERS = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"]

@@ -13,15 +13,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, Dict, Iterator, List, Tuple
 
-from edgebench.agent.channel import (
-    TRANSIENT_ERRNOS,
-    Channel,
-    Message,
-    NoAnswer,
-    Runner,
-    describe_exit,
-)
+from edgebench.agent.channel import Channel, Message, NoAnswer, Runner
 from edgebench.errors import Failed, Transient, failure
+from edgebench.tool_output import TRANSIENT_ERRNOS, describe_exit
 
 PRINTED, LEFT = "command.log", "command"
 PLACEHOLDER = "{output}"

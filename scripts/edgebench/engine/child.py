@@ -5,10 +5,10 @@ import sys
 import traceback
 from pathlib import Path
 
-from edgebench.agent.channel import TRANSIENT_ERRNOS, lacks_memory
 from edgebench.engine.import_marks import mark_listings
 from edgebench.errors import Failed, Provisional, Transient
 from edgebench.files import read_json, write_json
+from edgebench.tool_output import TRANSIENT_ERRNOS, lacks_memory
 
 
 def as_failure(error: BaseException) -> Failed:

@@ -8,6 +8,8 @@ import time
 from pathlib import Path
 from typing import NoReturn
 
+from edgebench.tool_output import ANSI_ESCAPE
+
 PARENT_VARIABLE = "EDGEBENCH_SNAKEMAKE_PID"
 HEARTBEAT_S = 20
 WATCH_INTERVAL_S = 0.2
@@ -61,4 +63,4 @@ def last_lines(log: Path) -> str:
 
 def plain_text(text: str) -> str:
     """One line, without the colours and cursor movements that toolchains print."""
-    return " ".join(re.sub(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x1f]", " ", text).split())
+    return " ".join(re.sub(r"[\x00-\x1f]", " ", ANSI_ESCAPE.sub(" ", text)).split())

@@ -11,7 +11,6 @@ from typing import IO
 
 from edgebench import errors
 from edgebench import files as disk
-from edgebench.agent.channel import NO_MEMORY, describe_exit
 from edgebench.engine import environments, ownership
 from edgebench.engine.child import as_failure
 from edgebench.engine.job import Call, Job, staging_of
@@ -29,6 +28,7 @@ from edgebench.engine.stamps import READS_VARIABLE
 from edgebench.errors import Failed, Provisional, Transient, Unsupported
 from edgebench.files import read_json, weights_file, write_json
 from edgebench.privacy import redact, redact_json
+from edgebench.tool_output import NO_MEMORY, describe_exit
 
 RETRY_PAUSES_S = (2,)  # a passing fault gets one more try for each
 LONGEST_CAUSE = 400

@@ -11,7 +11,6 @@ import numpy as np
 import onnx
 import onnxsim
 
-from edgebench.agent.channel import lacks_memory
 from edgebench.api.interface import InputSpec
 from edgebench.api.tensors import Tensors
 from edgebench.errors import Failed, Unsupported
@@ -22,6 +21,7 @@ from edgebench.graph.session import open_plain
 from edgebench.graph.shapes import DynamicShape, as_key, setting
 from edgebench.graph.structure import PER_CHANNEL_OPSET, opset_of
 from edgebench.graph.tensors import random_tensor
+from edgebench.tool_output import lacks_memory
 
 PER_CHANNEL_IR_VERSION = 7
 ROUNDING_FUSIONS = [

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import IO, List
 
 from edgebench.agent import processes
-from edgebench.agent.channel import describe_exit
+from edgebench.tool_output import describe_exit
 
 SILENCE_S = 10.0
 PIPE_BYTES = 65536

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from iree.compiler.tools.binaries import find_tool
 
-from edgebench.agent.channel import describe_exit
 from edgebench.api.backend import TargetFacts
 from edgebench.backends.llvm import target_of
 from edgebench.errors import Failed, Transient, Unsupported
 from edgebench.threads import job_threads
+from edgebench.tool_output import describe_exit
 
 FOR_SPEED = (
     "--iree-opt-level=O2",

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from edgebench.backends.tidl.formats import unknown_format
+from edgebench.tool_output import ANSI_ESCAPE
 
 SUMMARY = re.compile(
     r"Final number of subgraphs created are : (\d+), - Offloaded Nodes - (\d+), Total Nodes - (\d+)"
@@ -12,7 +13,6 @@ SUMMARY = re.compile(
 MODEL_CHECK = re.compile(r"\*\* +(\d+) WARNINGS +(\d+) ERRORS +\*\*")
 COMPLAINT = re.compile(r"error|fatal|abort|could not", re.I)
 ROUTINE = re.compile(r"VX_ZONE_ERROR:(Enabled|Disabled)|Globally \w+ VX_ZONE_ERROR| 0 ERRORS")
-COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 class Summary(NamedTuple):
@@ -59,6 +59,6 @@ def parse_cycles(text: str) -> list[Cycles]:
 
 
 def last_complaint(text: str) -> str | None:
-    lines = (line.strip() for line in reversed(COLOUR.sub("", text).splitlines()))
+    lines = (line.strip() for line in reversed(ANSI_ESCAPE.sub("", text).splitlines()))
     faults = (line for line in lines if COMPLAINT.search(line) and not ROUTINE.search(line))
     return next(faults, None)

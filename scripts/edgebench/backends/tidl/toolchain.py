@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from edgebench.agent.channel import describe_exit
 from edgebench.agent.feeds import Feeds
 from edgebench.api.backend import BuildRequest
 from edgebench.api.precision import INT8
@@ -28,6 +27,7 @@ from edgebench.backends.tidl.package import SUBFOLDER, Package
 from edgebench.engine.environments import SCRIPTS
 from edgebench.errors import Failed, Transient
 from edgebench.files import write_json
+from edgebench.tool_output import describe_exit
 
 IMPORTERS = {".onnx": "tidl_model_import_onnx.so", ".tflite": "tidl_model_import_tflite.so"}
 KILLED = -9

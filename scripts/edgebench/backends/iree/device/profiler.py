@@ -10,10 +10,10 @@ from typing import Any, List
 
 import numpy as np
 
-from edgebench.agent.channel import describe_exit
 from edgebench.agent.installed import package_folder
 from edgebench.backends.iree.device import timeline
 from edgebench.errors import Failed
+from edgebench.tool_output import describe_exit
 
 FILE = "steps.json"
 WARM_UP_RUNS = 2

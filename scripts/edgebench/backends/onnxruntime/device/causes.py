@@ -8,8 +8,9 @@ import tempfile
 from contextlib import redirect_stdout, suppress
 from typing import Callable
 
+from edgebench.tool_output import ANSI_ESCAPE
+
 STANDARD_ERROR = 2
-COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # The most telling first. What comes before each is a source file and a C++ signature.
 CAUSES = (
     r"Failed to load library \S.*? with error: (.*)",
@@ -48,7 +49,7 @@ def printed_by(action: Callable[[], object]) -> str:
 
 
 def find(said: str) -> str:
-    said = COLOUR.sub("", said).strip()
+    said = ANSI_ESCAPE.sub("", said).strip()
     for pattern in CAUSES:
         match = re.search(pattern, said, re.M)
         if match:

@@ -12,9 +12,9 @@ from typing import Any, Callable, Dict, List, NamedTuple, Optional, Tuple
 
 import tensorrt as trt
 
-from edgebench.agent.channel import describe_exit
 from edgebench.backends.tensorrt.device import files
 from edgebench.errors import Failed, Transient
+from edgebench.tool_output import describe_exit
 
 JETPACK_FOLDER = "/usr/src/tensorrt/bin"
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from edgebench.errors import Failed
 from edgebench.files import open_text
+from edgebench.tool_output import ANSI_ESCAPE
 
-COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 # Two streams in one file can put two dates on a line. TensorRT's own logger puts [TRT] first.
 PREFIX = re.compile(
     r"\s*(?:\[\d+/\d+/\d+-[\d:]+\] ?)*(?:(?:\[TRT\] )?\[([FEWIV])\] ?(?:\[TRT\] ?)?)?"
@@ -32,7 +32,7 @@ def read_text(file: Path) -> str:
         text = saved.read()
     if not text.strip():
         raise Failed(f"{file} is empty")
-    return re.sub(r"\r+\n?", "\n", COLOUR.sub("", text))
+    return re.sub(r"\r+\n?", "\n", ANSI_ESCAPE.sub("", text))
 
 
 def read_runs(file: Path) -> list[list[Line]]:

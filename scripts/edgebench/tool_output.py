@@ -1,0 +1,31 @@
+"""What other programs print, and how they end. Devices load this too, with Python 3.6."""
+
+import errno
+import re
+import signal
+from typing import Optional
+
+ANSI_ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")  # colours and cursor movements
+TRANSIENT_ERRNOS = {errno.ENOSPC, errno.EDQUOT, errno.ENOMEM}
+# As C++, the C library, ONNX Runtime, TensorFlow, PyTorch, CUDA, LLVM and the loader put it.
+NO_MEMORY = re.compile(
+    r"bad_alloc|(cannot|can't|could not|failed to|unable to) allocate (\S+ ){0,3}memory"
+    r"|OOM when allocating|out of memory|failed to map segment",
+    re.IGNORECASE,
+)
+
+
+def lacks_memory(error: Optional[BaseException]) -> bool:
+    """Toolchains raise it as any exception, and their callers blame the model."""
+    if error is None:
+        return False
+    is_told = isinstance(error, MemoryError) or bool(NO_MEMORY.search(str(error)))
+    return is_told or lacks_memory(error.__cause__)
+
+
+def describe_exit(status: int) -> str:
+    if status == -signal.SIGKILL:
+        return "was killed, most likely for lack of memory"
+    if status < 0:
+        return f"crashed ({signal.Signals(-status).name})"
+    return f"exited with status {status}"
