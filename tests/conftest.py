@@ -10,6 +10,7 @@ os.environ["XDG_STATE_HOME"] = "/nonexistent"
 # Snakemake's SLURM plugin asks the cluster for its settings in every run. Tests bring their own.
 os.environ["SLURM_CONF"] = os.devnull
 
+from edgebench.engine.locks import locked
 from support.studies import PROJECT, StudyFolder
 
 COSTS = PROJECT / ".pytest_cache/cpu-seconds.tsv"
@@ -49,6 +50,26 @@ def pytest_runtest_protocol(item):
 @pytest.fixture
 def study(tmp_path):
     return StudyFolder(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def built_once(tmp_path_factory):
+    root = tmp_path_factory.getbasetemp()
+    folder = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / "built"
+    with locked(folder.with_suffix(".lock")):
+        if not (folder / "finished").exists():
+            folder.mkdir(exist_ok=True)
+            StudyFolder(folder).run()
+            (folder / "finished").touch()
+    return folder
+
+
+@pytest.fixture
+def built(built_once, tmp_path):
+    """`study`, after a run. Its inputs are links: remove one before you write another."""
+    yield StudyFolder(tmp_path, copy_of=built_once)
+    inputs = [built_once / "net.onnx", *built_once.glob("images/*/*")]
+    assert max(each.stat().st_ctime for each in inputs) < (built_once / "finished").stat().st_ctime
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,8 @@
 import csv
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,18 +14,27 @@ import yaml
 from support import networks
 
 PROJECT = Path(__file__).parents[2]
+NULL_PLUGIN = Path(__file__).with_name("null_plugin")
+# As ./run starts it.
+SNAKEMAKE = re.search(r"^snakemake='(.*)'$", (PROJECT / "run").read_text(), re.M)[1]
 QUICK_TIMING = {"rounds": 2, "seconds": 0.1, "yardstick": False}
 
 
 class StudyFolder:
-    def __init__(self, folder, project=PROJECT):
+    def __init__(self, folder, copy_of=None):
+        """A copy links to the inputs, whose change times are part of their fingerprints."""
         self.folder = folder
-        self.project = project
+        self.project = PROJECT
         self.results = folder / "results"
         # Tests assert no times, so parallel ones need not queue for the machine.
         self.variables = {"EDGEBENCH_LOCK_DIR": str(folder)}
-        networks.save(networks.colour_net(), folder / "net.onnx")
-        networks.write_colour_folders(folder / "images", per_class=10)
+        if copy_of:
+            shutil.copytree(copy_of / "results", self.results, symlinks=True)
+            shutil.copytree(copy_of / "images", folder / "images", copy_function=os.symlink)
+            (folder / "net.onnx").symlink_to(copy_of / "net.onnx")
+        else:
+            networks.save(networks.colour_net(), folder / "net.onnx")
+            networks.write_colour_folders(folder / "images", per_class=10)
         self.config = {
             "datasets": {"colours": {"images": "images"}},
             "models": {"net": self.model("net.onnx")},
@@ -39,7 +50,7 @@ class StudyFolder:
 
     def start(self, *arguments, configured=True, **options):
         (self.folder / "study.yaml").write_text(yaml.safe_dump(self.config, sort_keys=False))
-        command = [sys.executable, "-m", "snakemake", "-s", self.project / "Snakefile", *arguments]
+        command = [sys.executable, "-c", SNAKEMAKE, "-s", self.project / "Snakefile", *arguments]
         return subprocess.Popen(
             [*command, *(["--configfile", "study.yaml"] if configured else [])],
             cwd=self.folder,
@@ -61,6 +72,11 @@ class StudyFolder:
         self.run(*arguments)
         return {job for job, record in self._records().items() if before.get(job) != record}
 
+    def planned_by(self, *arguments):
+        """The same from a dry run, which costs no job."""
+        output = self.run("--dry-run", *arguments)
+        return set(re.findall(r"^ +log: results/_logs/(.*)\.log$", output, re.M))
+
     def rows(self):
         with (self.results / "summary.csv").open(newline="", encoding="utf-8") as file:
             return {"/".join(list(row.values())[:3]): row for row in csv.DictReader(file)}
@@ -71,12 +87,9 @@ class StudyFolder:
     def json(self, path):
         return json.loads((self.results / path).read_text())
 
-    def use_linker(self, script):
-        """Stand a shell script in for the compiler driver that TVM calls."""
-        linker = self.folder / "linker"
-        linker.write_text(f"#!/bin/sh\n{script}\n")
-        linker.chmod(0o755)
-        self.variables["CXX"] = str(linker)
+    def set_fault(self, fault):
+        """Of the backend `null`: "crash", "kill", "hang", "lie" or "none"."""
+        self.variables |= {"PYTHONPATH": str(NULL_PLUGIN), "NULL_FAULT": fault}
 
     def processes(self):
         """The ids of the live processes that work in this folder."""

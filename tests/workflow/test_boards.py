@@ -106,6 +106,7 @@ def test_faults_cost_only_their_rows_and_the_next_run_fills_the_gaps(study, boar
     wait_until(lambda: not study.processes(), limit_s=60)
 
 
+@pytest.mark.slow
 def test_boards_measure_side_by_side_and_never_two_jobs_on_one(study, boards):
     slow, quick = boards("slow"), boards("quick")
     with Link(slow.port) as link, Link(quick.port) as other_way:

@@ -118,6 +118,7 @@ def test_each_backends_deployment_classifies_an_image(finished, backend, tmp_pat
     assert line["answer"][0]["name"] == "2-blue"
 
 
+@pytest.mark.slow
 def test_building_again_gives_the_same_bytes_and_the_same_quality(finished, study):
     def built(each):
         files = (each.results / "_work/models" / NAME / "quantized").glob("*-c200.*")
@@ -149,6 +150,7 @@ def test_one_file_is_a_whole_study(study):
     )
 
 
+@pytest.mark.slow
 def test_several_inputs_and_image_shaped_outputs_keep_their_names_and_layouts(study):
     weights = {"w": np.random.default_rng(0).normal(size=(6, 6, 1, 1)).astype(np.float32)}
     nodes = [
@@ -194,6 +196,7 @@ def test_a_keras_function_goes_straight_to_litert(study):
     assert not (study.folder / "__pycache__").exists()
 
 
+@pytest.mark.slow
 def test_int8_survives_a_batched_product_and_an_output_that_is_read_again(study):
     generator = np.random.default_rng(0)
     weights = {"w": generator.normal(size=(8, 5)).astype(np.float32)}

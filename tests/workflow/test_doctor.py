@@ -40,8 +40,7 @@ def test_it_names_each_thing_to_fix_and_builds_nothing(study):
         assert re.search(r"ok +onnxruntime: the board's own onnxruntime \d", lines["good"])
         assert "power" in re.search(r"ok +sensors: .*", lines["good"])[0]
 
-        study.use_linker("")
-        (study.folder / "linker").unlink()
+        study.variables["CXX"] = "no-such-linker"
         study.config["devices"] = {
             "local": {"backends": ["tvm"]},
             "no_gpu": good.entry(backends=["tensorrt"]),

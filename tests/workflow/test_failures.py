@@ -27,36 +27,37 @@ def test_a_wrong_config_gives_one_sentence_and_starts_nothing(study, model, mess
     assert not study.results.exists()
 
 
-def test_bad_models_and_images_cost_only_their_rows(study):
-    whole = (study.folder / "net.onnx").read_bytes()
-    (study.folder / "cut.onnx").write_bytes(whole[: len(whole) // 2])
+def test_bad_models_and_images_cost_only_their_rows(built):
+    whole = (built.folder / "net.onnx").read_bytes()
+    (built.folder / "cut.onnx").write_bytes(whole[: len(whole) // 2])
     custom = networks.colour_net(last_op="Frobnicate")
     custom.graph.node[-1].domain = "example"
     custom.opset_import.append(onnx.helper.make_opsetid("example", 1))
-    networks.save(custom, study.folder / "custom.onnx")
-    broken = networks.write_colour_folders(study.folder / "broken", 2) / "1-green/1-green-0.png"
+    networks.save(custom, built.folder / "custom.onnx")
+    broken = networks.write_colour_folders(built.folder / "broken", 2) / "1-green/1-green-0.png"
     broken.write_bytes(broken.read_bytes()[:100])
-    study.config["datasets"]["broken"] = {"images": "broken"}
-    study.config["models"] |= {
-        "cut": study.model("cut.onnx"),
-        "custom": study.model("custom.onnx"),
-        "blind": study.model("net.onnx", dataset="broken"),
+    built.config["datasets"]["broken"] = {"images": "broken"}
+    built.config["models"] |= {
+        "cut": built.model("cut.onnx"),
+        "custom": built.model("custom.onnx"),
+        "blind": built.model("net.onnx", dataset="broken"),
     }
-    study.run()
-    good, cut, custom, blind = study.rows().values()
+    built.run()
+    good, cut, custom, blind = built.rows().values()
     assert good["status"] == "ok"
     assert [row["status"] for row in (cut, custom, blind)] == ["failed", "unsupported", "failed"]
     assert cut["reason"].startswith("export failed: cut.onnx is not a whole ONNX file")
     assert "has no operator example:Frobnicate" in custom["reason"]
     assert "broken/1-green/1-green-0.png cannot be read" in blind["reason"]
     for row in (cut, custom, blind):
-        assert (study.folder / row["reason"].rpartition("log: ")[2].removesuffix(").")).exists()
+        assert (built.folder / row["reason"].rpartition("log: ")[2].removesuffix(").")).exists()
         assert row["latency_ms"] == row["quality"] == ""
-    assert [each.parent.name for each in study.results.glob("*/preview.png")] == ["net"]
-    again = study.run("--config", "strict=true", status=1)
+    assert [each.parent.name for each in built.results.glob("*/preview.png")] == ["net"]
+    again = built.run("--config", "strict=true", status=1)
     assert "2 of 4 rows failed" in again and "preview" not in again.partition("total")[0]
 
 
+@pytest.mark.slow
 def test_an_operator_that_a_toolchain_lacks_is_unsupported(study):
     det = onnx.helper.make_node("Det", ["x"], ["y"])
     networks.save(networks.model([det], {"x": [1, 5, 5]}, {"y": [1]}), study.folder / "det.onnx")
@@ -84,12 +85,12 @@ def test_when_no_row_can_succeed_the_run_stops_and_the_report_still_builds(study
     assert "edgebench: export failed" in study.run("results/net/ops.csv", status=1)
 
 
-def test_a_crashed_baseline_costs_the_speedup_until_a_retry_is_asked_for(study):
-    study.config["backends"] = ["onnxruntime", "tvm"]
-    study.config["devices"]["local"]["baseline"] = {"backend": "tvm"}
-    study.use_linker("kill -SEGV $PPID")
-    study.run(CSV)
-    alone, crashed = study.rows().values()
+def test_a_crashed_baseline_costs_the_speedup_until_a_retry_is_asked_for(built):
+    built.config["backends"] = ["onnxruntime", "null"]
+    built.config["devices"]["local"]["baseline"] = {"backend": "null"}
+    built.set_fault("crash")
+    built.run(CSV)
+    alone, crashed = built.rows().values()
     assert crashed["status"] == "failed"
     assert "compile failed: its process crashed (SIGSEGV)" in crashed["reason"]
     assert "retry=failed" in crashed["reason"]
@@ -97,51 +98,58 @@ def test_a_crashed_baseline_costs_the_speedup_until_a_retry_is_asked_for(study):
     assert float(alone["latency_ms"]) > 0
     assert alone["reason"].startswith("Timed alone, without the baseline: compile failed")
 
-    del study.variables["CXX"]
-    assert study.rebuilt_by(CSV) == set()
-    rebuilt = study.rebuilt_by(CSV, "--config", "retry=failed")
+    built.set_fault("none")
+    assert built.planned_by(CSV) == set()
+    rebuilt = built.rebuilt_by(CSV, "--config", "retry=failed")
     assert "run/net/onnxruntime/fp32/local" not in rebuilt
-    assert all(row["speedup"] and not row["reason"] for row in study.rows().values())
+    assert all(row["speedup"] and not row["reason"] for row in built.rows().values())
 
 
-def test_a_hung_compiler_is_ended_and_tried_again_under_a_new_limit(study):
-    study.config |= {"backends": ["onnxruntime", "tvm"]}
-    study.config["devices"]["local"]["timeouts"] = {"compile": "15s"}
-    study.use_linker("sleep 3600")
-    study.run(CSV)
-    good, hung = study.rows().values()
+def test_a_hung_compiler_is_ended_and_tried_again_under_a_new_limit(built):
+    built.config["backends"] = ["onnxruntime", "null"]
+    built.config["devices"]["local"]["timeouts"] = {"compile": "3s"}
+    built.set_fault("hang")
+    built.run(CSV)
+    good, hung = built.rows().values()
     assert (good["status"], hung["status"]) == ("ok", "failed")
-    assert "did not finish within 15 s (timeouts.compile)" in hung["reason"]
-    wait_until(lambda: not study.processes(), limit_s=60)
+    assert "did not finish within 3 s (timeouts.compile)" in hung["reason"]
+    wait_until(lambda: not built.processes(), limit_s=60)
 
-    del study.variables["CXX"]
-    study.config["devices"]["local"]["timeouts"] = {"compile": "1h"}
-    again = {job.split("/")[0] for job in study.rebuilt_by(CSV) if "onnxruntime" in job}
+    built.set_fault("none")
+    built.config["devices"]["local"]["timeouts"] = {"compile": "1h"}
+    again = {job.split("/")[0] for job in built.rebuilt_by(CSV) if "onnxruntime" in job}
     assert again == {"time", "evaluate"}
-    assert set(study.statuses().values()) == {"ok"}
+    assert set(built.statuses().values()) == {"ok"}
 
 
-def test_a_passing_fault_is_retried_at_once_and_again_by_the_next_run(study):
-    target = "results/net/tvm/fp32/local/metrics.json"
-    study.config["backends"] = ["tvm"]
-    study.use_linker("kill -KILL $PPID")
-    assert "trying again" in study.run(target)
-    reason = study.json("net/tvm/fp32/local/metrics.json")["reason"]
-    assert "lack of memory (the next run tries again" in reason
+def test_a_transient_failure_is_retried_at_once_and_again_by_the_next_run(built):
+    row = "net/null/fp32/local/metrics.json"
+    built.config["backends"] = ["null"]
+    built.set_fault("kill")
+    assert "trying again" in built.run(f"results/{row}")
+    assert "lack of memory (the next run tries again" in built.json(row)["reason"]
 
-    del study.variables["CXX"]
-    study.run(target, "--dry-run")
-    assert (study.folder / target).exists(), "a dry run removes nothing"
-    study.run(target)
-    assert study.json("net/tvm/fp32/local/metrics.json")["status"] == "ok"
+    built.set_fault("none")
+    assert "compile/net/null/fp32/local" in built.planned_by(f"results/{row}")
+    assert (built.results / row).exists(), "a dry run removes nothing"
+    built.run(f"results/{row}")
+    assert built.json(row)["status"] == "ok"
 
 
-def test_a_missing_linker_is_named_before_any_job(study):
-    study.config["backends"] = ["tvm"]
-    study.variables["CXX"] = "no-such-linker"
-    output = study.run(CSV)
+def test_a_compiler_that_reports_success_and_builds_nothing_has_failed(built):
+    built.config["backends"] = ["null"]
+    built.set_fault("lie")
+    output = built.run("results/net/null/fp32/local/artifact", status=1)
+    assert "reported success, but left model.onnx empty" in output.splitlines()[-1]
+
+
+def test_a_missing_linker_is_named_before_any_job(built):
+    row = "net/tvm/fp32/local/metrics.json"
+    built.config["backends"] = ["tvm"]
+    built.variables["CXX"] = "no-such-linker"
+    output = built.run(f"results/{row}")
     assert output.index("TVM needs g++ or clang++") < output.index("Building DAG")
-    assert "no-such-linker" in study.rows()["net/tvm/fp32"]["reason"]
+    assert "no-such-linker" in built.json(row)["reason"]
 
 
 TWICE = (

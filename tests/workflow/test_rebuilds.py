@@ -19,19 +19,23 @@ def jobs_of(variant, *stages):
     }
 
 
+def stages_of(jobs):
+    return {job.partition("/")[0] for job in jobs}
+
+
 @pytest.fixture
-def own_code(study, tmp_path):
+def own_code(built, tmp_path):
     """The study runs from a copy of the project, which the test may edit."""
-    study.project = tmp_path / "project"
+    built.project = tmp_path / "project"
     for part in ("scripts", "rules", "envs", "profiles"):
-        shutil.copytree(PROJECT / part, study.project / part)
-    shutil.copy(PROJECT / "Snakefile", study.project)
-    return study.project / "scripts/edgebench"
+        shutil.copytree(PROJECT / part, built.project / part)
+    shutil.copy(PROJECT / "Snakefile", built.project)
+    return built.project / "scripts/edgebench"
 
 
 def test_one_metrics_file_builds_one_variant_and_its_baseline(study):
     study.config |= {"backends": ["litert", "tvm", "onnxruntime"], "precisions": ["fp16", "int8"]}
-    assert study.rebuilt_by("results/net/onnxruntime/fp16/local/metrics.json") == {
+    assert study.planned_by("results/net/onnxruntime/fp16/local/metrics.json") == {
         "index/colours",
         *(f"{stage}/net" for stage in ("export", "simplify", "prepare", "reference")),
         "quantize/net/fp16.onnx",
@@ -65,63 +69,66 @@ def test_the_config_reruns_only_what_reads_it(study):
     detail = study.json("net/onnxruntime/int8/local/metrics.json")["detail"]
     assert detail["data"] == {"name": "colours", "samples": 24, "calibration_samples": 2}
 
-    study.config |= {"max_drop": 0.5, "timeouts": {"compile": "2h"}}
-    assert {job.split("/")[0] for job in study.rebuilt_by(CSV)} == {"evaluate", "collect"}
-
     del study.config["precisions"]["int8"]
     assert study.rebuilt_by(CSV) == {"collect/summary"}
     assert list(study.rows()) == ["net/onnxruntime/fp32"]
 
 
-def test_a_replaced_model_or_image_is_noticed_even_with_its_old_date(study):
-    study.run(CSV)
+def test_a_new_budget_or_time_limit_measures_nothing(built):
+    built.config |= {"max_drop": 0.5, "timeouts": {"compile": "2h"}}
+    assert stages_of(built.planned_by(CSV)) == {"evaluate", "collect"}
 
-    def replace(file, write):
-        status = file.stat()
-        write(file)
-        os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
 
-    replace(
-        study.folder / "net.onnx", lambda file: networks.save(networks.colour_net(seed=1), file)
-    )
-    shutil.rmtree(study.folder / ".snakemake")
-    rebuilt = study.rebuilt_by(CSV)
-    assert jobs_of("onnxruntime/fp32") <= rebuilt
-    assert "index/colours" not in rebuilt
+def replace_with_the_old_date(file, write):
+    status = file.stat()
+    file.unlink()
+    write(file)
+    os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
 
-    listing = study.json("_work/datasets/colours/index.json")
+
+def test_a_replaced_model_is_noticed_even_with_its_old_date(built):
+    other = networks.colour_net(seed=1)
+    replace_with_the_old_date(built.folder / "net.onnx", lambda file: networks.save(other, file))
+    planned = built.planned_by(CSV)
+    assert jobs_of("onnxruntime/fp32") <= planned
+    assert "index/colours" not in planned
+
+
+def test_a_replaced_image_is_noticed_even_with_its_old_date(built):
+    listing = built.json("_work/datasets/colours/index.json")
     label = truth_of(listing, 3).labels[0]
     wrong_colour = networks.colour_image(np.random.default_rng(9), (label + 1) % 3)
-    replace(study.folder / listing["test"][0]["file"], wrong_colour.save)
-    assert not study.rebuilt_by(CSV) & {"export/net", *jobs_of("onnxruntime/fp32", "compile")}
-    assert float(study.rows()["net/onnxruntime/fp32"]["quality"]) == 23 / 24
+    replace_with_the_old_date(built.folder / listing["test"][0]["file"], wrong_colour.save)
+    row = "net/onnxruntime/fp32/local/metrics.json"
+    rebuilt = built.rebuilt_by(f"results/{row}")
+    assert not rebuilt & {"export/net", *jobs_of("onnxruntime/fp32", "compile")}
+    assert built.json(row)["quality"] == 23 / 24
 
 
-def test_an_edit_to_the_code_reruns_only_the_stages_that_import_it(study, own_code):
+def test_an_edit_to_the_code_reruns_only_the_stages_that_import_it(built, own_code):
     def edit(file):
         file.write_text(file.read_text() + "\nEDITED = True\n")
 
-    study.run()
     edit(own_code / "report/charts/tradeoff.py")
-    assert study.rebuilt_by() == {"report/summary", "page/summary"}
+    assert built.planned_by() == {"report/summary", "page/summary"}
     edit(own_code / "backends/tvm/build.py")
     edit(own_code / "analysis/intervals.py")
-    assert {job.split("/")[0] for job in study.rebuilt_by(CSV)} == {"evaluate", "collect"}
+    assert stages_of(built.planned_by(CSV)) == {"evaluate", "collect"}
 
 
-def test_another_cpu_makes_the_measurements_stale_and_an_unused_runtime_does_not(study, own_code):
-    study.run(CSV)
-    lock = study.project / "envs/iree.txt"
+def test_another_cpu_makes_the_measurements_stale_and_an_unused_runtime_does_not(built, own_code):
+    lock = built.project / "envs/iree.txt"
     lock.write_text(lock.read_text().replace("iree-base-runtime==", "iree-base-runtime==1"))
-    assert study.rebuilt_by(CSV) == set()
-    assert study.json("devices/local.json")["runtimes"]["iree.runtime"].startswith("1")
+    assert built.rebuilt_by(CSV) == set()
+    assert built.json("devices/local.json")["runtimes"]["iree.runtime"].startswith("1")
 
     probe = own_code / "agent/probe.py"
     probe.write_text(probe.read_text().replace("cpu.name()", '"another"'))
-    rebuilt = study.rebuilt_by(CSV)
-    assert jobs_of("onnxruntime/fp32") <= rebuilt
-    assert "simplify/net" not in rebuilt
-    assert study.json("devices/local.json")["cpu"] == "another"
+    built.run("results/devices/local.json")
+    assert built.json("devices/local.json")["cpu"] == "another"
+    planned = built.planned_by(CSV)
+    assert jobs_of("onnxruntime/fp32") <= planned
+    assert "simplify/net" not in planned
 
 
 def test_models_with_one_preprocessing_share_their_pixels(study):
@@ -136,17 +143,13 @@ def test_models_with_one_preprocessing_share_their_pixels(study):
     assert not a.samefile(c)
 
 
-def test_a_moved_study_rebuilds_nothing_and_a_deleted_timing_is_measured_again(study, tmp_path):
-    study.run()
-    study.folder = tmp_path.rename(tmp_path.with_name(f"{tmp_path.name}-moved"))
-    study.results = study.folder / "results"
-    study.variables["EDGEBENCH_LOCK_DIR"] = str(study.folder)
-    shutil.rmtree(study.folder / ".snakemake")
-    (study.results / "net/exported.onnx").touch()  # as a copy may have it
-    assert study.rebuilt_by() == set()
-    (study.results / "net/onnxruntime/fp32/local/timing.json").unlink()
+def test_a_copied_study_rebuilds_nothing_and_a_deleted_timing_is_measured_again(built):
+    assert not (built.folder / ".snakemake").exists()
+    (built.results / "net/exported.onnx").touch()  # as a copy may have it
+    assert built.rebuilt_by() == set()
+    (built.results / "net/onnxruntime/fp32/local/timing.json").unlink()
     again = jobs_of("onnxruntime/fp32", "time", "evaluate")
-    assert study.rebuilt_by() == again | {
+    assert built.planned_by() == again | {
         "collect/summary",
         "report/summary",
         "page/summary",

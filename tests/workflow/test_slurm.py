@@ -112,14 +112,14 @@ def test_a_study_on_slurm_has_the_rows_of_a_local_one_and_is_then_finished(study
 def test_jobs_end_with_snakemake_and_one_that_is_preempted_and_cancelled_costs_one_row(
     study, cluster
 ):
-    study.config["backends"] = ["onnxruntime", "tvm"]
-    linking = study.folder / "linking"
-    study.use_linker(f"touch '{linking}'; sleep 3600")
+    study.config["backends"] = ["onnxruntime", "null"]
+    study.set_fault("hang")
+    hanging = study.folder / "hanging"
     study.run("results/net/onnxruntime/fp32/local/metrics.json")
 
     def hung_job(run):
-        wait_until(lambda: linking.exists() or run.poll() is not None)
-        linking.unlink()
+        wait_until(lambda: hanging.exists() or run.poll() is not None)
+        hanging.unlink()
         (number,) = cluster.jobs(study, "running")
         return number
 
@@ -135,9 +135,9 @@ def test_jobs_end_with_snakemake_and_one_that_is_preempted_and_cancelled_costs_o
         cluster.ask("scancel", attempts[-1])
         assert run.wait() == 0, (study.folder / "output").read_text()
     assert [cluster.jobs(study)[each][2] for each in attempts] == ["4000M", "8000M"]
-    assert study.statuses() == {"net/onnxruntime/fp32": "ok", "net/tvm/fp32": "failed"}
-    assert "PREEMPTED (the next run tries again" in study.rows()["net/tvm/fp32"]["reason"]
-    assert study.json("_logs/compile/net/tvm/fp32/local.json")["retry"] == "next_run"
+    assert study.statuses() == {"net/onnxruntime/fp32": "ok", "net/null/fp32": "failed"}
+    assert "PREEMPTED (the next run tries again" in study.rows()["net/null/fp32"]["reason"]
+    assert study.json("_logs/compile/net/null/fp32/local.json")["retry"] == "next_run"
     assert (study.results / "summary.pdf").stat().st_size > 0
 
 

@@ -1,5 +1,7 @@
 """Calls a stage function inside its toolchain's environment, and tells the wrapper how it ended."""
 
+import atexit
+import gc
 import pkgutil
 import sys
 import traceback
@@ -41,4 +43,7 @@ def main(request_file: Path, failure_file: Path) -> None:
 
 
 if __name__ == "__main__":
+    # Walking a toolchain's modules, as they load and again at the end, is a third of a small job.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     main(*map(Path, sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""ONNX Runtime, with a compiler that fails as $NULL_FAULT says. No job tracks that variable."""
