@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from edgebench.analysis.quantities import listed, percent, significant, whole
 from edgebench.analysis.recommendation import Recommendation
-from edgebench.api.backend import Placement
 from edgebench.api.row import Row
+from edgebench.api.run import Placement
 from edgebench.report.content.measurements import Field, variant_table
 from edgebench.report.document import Block, Column, Heading, Paragraph
 from edgebench.report.theme import Symbols

@@ -6,6 +6,7 @@ from typing import Any
 
 from edgebench import paths
 from edgebench.engine import fingerprints
+from edgebench.engine.environments import SCRIPTS
 from edgebench.engine.fingerprints import with_imports
 from edgebench.engine.job import DEFAULT_TIME_LIMIT_S, Job
 from edgebench.engine.request import Request, Role
@@ -39,6 +40,12 @@ def decoder_inputs(study: Study, model: str) -> dict[str, Any]:
 def time_limit_s(study: Study, stage: str, device: str | None) -> float:
     limits = study.timeouts | (study.devices[device].timeouts if device else {})
     return limits.get(stage, DEFAULT_TIME_LIMIT_S)
+
+
+def assets(folder: str = "templates") -> list[str]:
+    """A salt for the report's files that no import leads to."""
+    files = (SCRIPTS / "edgebench/report" / folder).iterdir()
+    return list(map(fingerprints.of_content, sorted(files)))
 
 
 def job(

@@ -4,8 +4,6 @@ from collections import defaultdict
 from typing import Any
 
 from edgebench import paths
-from edgebench.engine import fingerprints
-from edgebench.engine.environments import SCRIPTS
 from edgebench.engine.job import Job
 from edgebench.engine.progress import stop
 from edgebench.stages.requests import (
@@ -16,10 +14,9 @@ from edgebench.stages.requests import (
     ReportRequest,
 )
 from edgebench.study.entities import Study, Variant
-from edgebench.study.jobs.common import decoder_inputs, decoding_of, job
+from edgebench.study.jobs.common import assets, decoder_inputs, decoding_of, job
 
 PLOTLY = "unpacked/plotly"
-ASSETS = SCRIPTS / "edgebench/report/html/assets"
 DEPLOYED = (
     "edgebench.report.deployment.scripts.on_images",
     "edgebench.report.deployment.scripts.on_arrays",
@@ -43,12 +40,13 @@ class DecisionJobs:
         return job(request, wildcards, ["report"], salt=order, essential=True)
 
     def report(self, wildcards: Any) -> Job:
-        return job(ReportRequest(), wildcards, ["report"], essential=True)
+        return job(ReportRequest(), wildcards, ["report"], salt=assets(), essential=True)
 
     def page(self, wildcards: Any) -> Job:
-        assets = list(map(fingerprints.of_content, sorted(ASSETS.iterdir())))
         request = PageRequest(plotly=PLOTLY)
-        return job(request, wildcards, ["report", PLOTLY], salt=assets, essential=True)
+        return job(
+            request, wildcards, ["report", PLOTLY], salt=assets("html/assets"), essential=True
+        )
 
     def deploy_inputs(self, wildcards: Any) -> dict[str, list[str]]:
         variants = [each._asdict() for each in self._rivals_of(wildcards)]

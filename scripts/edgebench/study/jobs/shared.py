@@ -20,7 +20,7 @@ from edgebench.stages.requests import (
     SimplifyRequest,
 )
 from edgebench.study.entities import Study
-from edgebench.study.jobs.common import AGENT, job
+from edgebench.study.jobs.common import AGENT, assets, job
 from edgebench.study.jobs.twins import Twins
 from edgebench.study.routes import Files, Routes
 
@@ -110,7 +110,7 @@ class SharedJobs:
         )
 
     def preview(self, wildcards: Any) -> Job:
-        return job(PreviewRequest(model=wildcards.model), wildcards, ["report"])
+        return job(PreviewRequest(model=wildcards.model), wildcards, ["report"], salt=assets())
 
     def calibrate(self, wildcards: Any) -> Job:
         return job(CalibrateRequest(size=int(wildcards.size)), wildcards, ["onnx"])

@@ -6,7 +6,7 @@ from edgebench import paths
 from edgebench.engine.job import Job
 from edgebench.stages.requests import PlotRequest, SweepRequest
 from edgebench.study.entities import Study
-from edgebench.study.jobs.common import job
+from edgebench.study.jobs.common import assets, job
 
 
 class SweepJobs:
@@ -35,4 +35,4 @@ class SweepJobs:
         return job(request, wildcards, ["report"], salt=order, essential=True)
 
     def plot(self, wildcards: Any) -> Job:
-        return job(PlotRequest(), wildcards, ["report"], essential=True)
+        return job(PlotRequest(), wildcards, ["report"], salt=assets(), essential=True)
