@@ -42,7 +42,7 @@ rule all:
         paths.SUMMARIES if study.has_summary else [],
         routes.sweep_targets,
         # Named here so that deleting one builds it again.
-        [routes.every(each) for each in (paths.ARTIFACT, paths.TIMING, paths.METRICS)],
+        [routes.every(each) for each in (paths.ARTIFACT, paths.QUALITY, paths.TIMING, paths.METRICS)],
         lambda wildcards: previews(study, is_run=engine.executes),
         routes.every(paths.DEPLOY),
         routes.choices(),

@@ -59,7 +59,7 @@ def measure(folder: Path, copies: int) -> dict[str, float]:
     assert [row["status"] for row in read_rows(folder)] == ["ok", "ok"]
     kept = [
         *folder.glob("results/_work/models/m/reference/*"),
-        *folder.glob("results/**/answers/*"),
+        *folder.glob("results/**/predictions/*"),
     ]
     return {"MB": peak / 1e6, "s": seconds, "kept": sum(f.stat().st_size for f in kept) / 1e6}
 

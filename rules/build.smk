@@ -21,11 +21,11 @@ rule calibrate:
 rule choose:
     """Find how INT8 meets the budget, once for all backends: the ranges, and the nodes in float."""
     input:
+        unpack(jobs.shared.choose_inputs),
         source=paths.SOURCE,
         simplified=paths.SIMPLIFIED,
         interface=paths.INTERFACE,
         inputs=paths.INPUTS,
-        upstream=paths.records("simplify", "prepare"),
     output:
         readable=paths.CHOICE,
         chosen=paths.CHOSEN,

@@ -18,6 +18,28 @@ rule index:
         STAGE
 
 
+rule ground_truth:
+    """Settle how the model's outputs are read, and put the labels in its terms."""
+    input:
+        unpack(routes.prepare_inputs),
+        interface=paths.INTERFACE,
+        source=paths.SOURCE,
+    output:
+        ground_truth=directory(paths.GROUND_TRUTH),
+        record=paths.record("ground_truth"),
+    log:
+        paths.log("ground_truth"),
+    priority: TOWARDS_PREVIEW + 1  # a wrong config shows here, and `prepare` takes long
+    localrule: True
+    threads: 1
+    resources:
+        **needs.on_host("ground_truth", mem_mb=2000),
+    params:
+        job=jobs.quality.ground_truth,
+    shell:
+        STAGE
+
+
 rule prepare:
     """Write a model's input tensors. One job at a time, so that the next can share them."""
     input:

@@ -2,7 +2,6 @@ rule deploy:
     """Package the variant to ship, with a script that runs it."""
     input:
         unpack(jobs.decisions.deploy_inputs),
-        inputs=paths.INPUTS,
     output:
         folder=directory(paths.DEPLOY),
         record=paths.record("deploy"),

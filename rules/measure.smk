@@ -21,7 +21,8 @@ rule reference:
         simplified=paths.SIMPLIFIED,
         interface=paths.INTERFACE,
         inputs=paths.INPUTS,
-        upstream=paths.records("simplify", "prepare"),
+        ground_truth=paths.GROUND_TRUTH,
+        upstream=paths.records("simplify", "ground_truth", "prepare"),
     output:
         reference=directory(paths.REFERENCE),
         record=paths.record("reference"),
@@ -33,7 +34,29 @@ rule reference:
     resources:
         **needs.on_host("reference", mem_mb=4000),
     params:
-        job=jobs.shared.reference,
+        job=jobs.quality.reference,
+    shell:
+        STAGE
+
+
+rule statistics:
+    """Hold the reference's predictions against the labels, once for all variants."""
+    input:
+        ground_truth=paths.GROUND_TRUTH,
+        reference=paths.REFERENCE,
+        upstream=paths.records("reference"),
+    output:
+        statistics=paths.STATISTICS,
+        record=paths.record("statistics"),
+    log:
+        paths.log("statistics"),
+    priority: TOWARDS_PREVIEW
+    localrule: True
+    threads: 1
+    resources:
+        **needs.on_host("statistics", mem_mb=1000),
+    params:
+        job=jobs.quality.statistics,
     shell:
         STAGE
 
@@ -41,9 +64,8 @@ rule reference:
 rule preview:
     """Show a few inputs as the network receives them."""
     input:
+        unpack(jobs.quality.inputs_after("reference")),
         inputs=paths.INPUTS,
-        reference=paths.REFERENCE,
-        upstream=paths.records("reference"),
     output:
         preview=report(
             paths.PREVIEW, caption="captions/preview.rst", category="Inputs", subcategory="{model}"
@@ -57,7 +79,7 @@ rule preview:
     resources:
         **needs.on_host("preview", mem_mb=1000),
     params:
-        job=jobs.shared.preview,
+        job=jobs.quality.preview,
     shell:
         STAGE
 
@@ -66,12 +88,12 @@ rule run_test_set:
     """Run the test set on the device, and read back what was executed."""
     input:
         artifact=paths.ARTIFACT,
-        interface=paths.INTERFACE,
         inputs=paths.INPUTS,
+        ground_truth=paths.GROUND_TRUTH,
         reference=paths.REFERENCE,
         upstream=paths.records("compile", "reference"),
     output:
-        answers=directory(paths.ANSWERS),
+        predictions=directory(paths.PREDICTIONS),
         record=paths.record("run"),
     log:
         paths.log("run"),
@@ -86,12 +108,33 @@ rule run_test_set:
         STAGE
 
 
+rule quality:
+    """Score the variant's predictions beside the reference's, and give the verdict."""
+    input:
+        unpack(jobs.quality.inputs_after("run")),
+        source=paths.SOURCE,
+        interface=paths.INTERFACE,
+        predictions=paths.PREDICTIONS,
+    output:
+        quality=paths.QUALITY,
+        record=paths.record("quality"),
+    log:
+        paths.log("quality"),
+    localrule: True
+    threads: 1
+    resources:
+        **needs.on_host("quality", mem_mb=2000),
+    params:
+        job=jobs.quality.quality,
+    shell:
+        STAGE
+
+
 rule race:
     """Time all of a model's variants and their baseline in turns, with the device to themselves."""
     input:
         unpack(jobs.timings.race_inputs),
         inputs=paths.INPUTS,
-        upstream=paths.records("prepare"),
     output:
         # Not kept, so that whenever one variant must be timed again, all are.
         race=temp(paths.RACE),
@@ -115,7 +158,6 @@ rule time:
         unpack(lambda names: jobs.timings.time_inputs(names, engine.targets)),
         artifact=paths.ARTIFACT,
         inputs=paths.INPUTS,
-        upstream=paths.records("compile", "prepare"),
     output:
         timing=paths.TIMING,
         record=paths.record("time"),
@@ -140,9 +182,11 @@ rule evaluate:
         inputs=paths.INPUTS,
         reference=paths.REFERENCE,
         artifact=paths.ARTIFACT,
-        answers=paths.ANSWERS,
+        ground_truth=paths.GROUND_TRUTH,
+        predictions=paths.PREDICTIONS,
+        quality=paths.QUALITY,
         timing=paths.TIMING,
-        upstream=paths.records("run", "time"),
+        upstream=paths.records("quality", "time"),
     output:
         metrics=paths.METRICS,
         record=paths.record("evaluate"),

@@ -29,6 +29,7 @@ PREVIEW = RESULTS + "/{model}/preview.png"
 CHOICE = RESULTS + "/{model}/choices/{precision}.yaml"
 DEPLOY = RESULTS + "/{model}/deploy/{device}"
 ARTIFACT = f"{RESULTS}/{VARIANT}/artifact"
+QUALITY = f"{RESULTS}/{VARIANT}/quality.json"
 TIMING = f"{RESULTS}/{VARIANT}/timing.json"
 METRICS = f"{RESULTS}/{VARIANT}/metrics.json"
 LAYERS = f"{RESULTS}/{VARIANT}/layers.csv"
@@ -44,14 +45,16 @@ INDEX = WORK + "/datasets/{dataset}/index.json"
 SOURCE = WORK + "/models/{model}/source"
 INTERFACE = WORK + "/models/{model}/interface.json"
 INPUTS = WORK + "/models/{model}/inputs"
+GROUND_TRUTH = WORK + "/models/{model}/ground_truth"
 REFERENCE = WORK + "/models/{model}/reference"
+STATISTICS = WORK + "/models/{model}/statistics.gz"
 RANGES = WORK + "/models/{model}/ranges/{size}.json"
 CHOSEN = WORK + "/models/{model}/chosen/{precision}/choice.json"
 CHOSEN_GRAPH = WORK + "/models/{model}/chosen/{precision}/equalized.onnx"
 CHOSEN_RANGES = WORK + "/models/{model}/chosen/{precision}/ranges.json"
 CONVERTED = WORK + "/models/{model}/converted/model.{format}"
 QUANTIZED = WORK + "/models/{model}/quantized/{graph}"
-ANSWERS = f"{WORK}/variants/{VARIANT}/answers"
+PREDICTIONS = f"{WORK}/variants/{VARIANT}/predictions"
 RACE = WORK + "/races/{model}/{device}.json"
 TUNING = f"{WORK}/tuning"  # no rule's output, so it outlasts a rebuild
 PEAKS = WORK + "/devices/{device}/peaks.json"
@@ -78,7 +81,9 @@ SCOPES = {
     "export": "{model}",
     "simplify": "{model}",
     "prepare": "{model}",
+    "ground_truth": "{model}",
     "reference": "{model}",
+    "statistics": "{model}",
     "preview": "{model}",
     "calibrate": "{model}/{size}",
     "choose": "{model}/{precision}",
@@ -86,6 +91,7 @@ SCOPES = {
     "quantize": "{model}/{graph}",
     "compile": VARIANT,
     "run": VARIANT,
+    "quality": VARIANT,
     "race": "{model}/{device}",
     "time": VARIANT,
     "evaluate": VARIANT,

@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
-from edgebench.analysis.findings import suspect_reference
 from edgebench.analysis.rivals import with_comparisons
 from edgebench.files import read_json, write_json
 from edgebench.stages.requests import EvaluateRequest
-from edgebench.tasks.classification.predictions import ANSWER
+from edgebench.tasks.registry import TASKS
+from edgebench.tasks.storage import write_samples
+from support.tasks import score
 
 LOADGEN = {"scenario": "offline", "valid": True, "version": "6", "p90_ms": None, "batches_per_s": 9}
 
@@ -51,12 +52,15 @@ def row_of(tmp_path):
         built=(),
         application=(),
         labels=None,
+        reference=None,
         quantized=False,
         **context,
     ):
         """The reference gets the share `right`; the variant spoils `lost` more answers."""
         labels = np.arange(samples) % classes if labels is None else labels
-        reference = np.where(np.arange(samples) < right * samples, labels, (labels + 1) % classes)
+        if reference is None:
+            is_right = np.arange(samples) < right * samples
+            reference = np.where(is_right, labels, (labels + 1) % classes)
         answers = np.where(np.arange(samples) < lost, (labels + 1) % classes, reference)
         context = {"precision_kind": "int8", "max_drop": 0.01, "dataset": "d"} | context
         context.setdefault("device_facts", {"emulated": False})
@@ -69,7 +73,7 @@ def row_of(tmp_path):
                 "random_weights": random_weights,
                 "notes": [],
             },
-            "interface": {
+            "interface.json": {
                 "outputs": outputs,
                 "batch": 1,
                 "macs": 10**9,
@@ -77,9 +81,11 @@ def row_of(tmp_path):
                 "quantized": quantized,
                 "sha256": "of the graph",
             },
-            "inputs/data.json": {"scores": "y", "classes": classes, "notes": [], "names": []}
-            | dict.fromkeys(["preprocess", "class_names"])
+            "inputs/data.json": {"preprocess": None, "notes": []}
             | {"sha256": {"test": "of the data", "calibration": "of the pool"}},
+            "ground_truth/pipeline.json": {"scores": "y"},
+            "ground_truth/ground_truth.json": {"detail": {"classes": classes}}
+            | {"notes": [], "names": [], "image_sizes": [], "sorted_outputs": False},
             "reference/reference.json": {"export_check": None},
             "inputs/test/samples.json": {"count": samples},
             "inputs/calibration/samples.json": {"count": 50},
@@ -93,7 +99,7 @@ def row_of(tmp_path):
                 "notes": [],
                 **dict(built),
             },
-            "answers/run.json": {
+            "predictions/run.json": {
                 "sqnr_db": 30,
                 "worst_output": "y",
                 "compared_samples": samples,
@@ -120,18 +126,21 @@ def row_of(tmp_path):
         }
         for name, content in files.items():
             write_json(tmp_path / name, content)
-        for name, best in {"reference": reference, "answers": answers}.items():
-            stored = np.zeros(samples, ANSWER)
-            stored["best"] = (best[:, None] - np.arange(5)) % classes
-            stored.tofile(tmp_path / name / "answers.bin")
-        np.save(tmp_path / "inputs/labels.npy", labels)
+        for name, best in {"reference": reference, "predictions": answers}.items():
+            top5 = (best[:, None] - np.arange(5)) % classes
+            write_samples(tmp_path / name / "predictions.gz", ({"classes": each} for each in top5))
+        write_samples(tmp_path / "ground_truth/labels.gz", labels)
         if not context.pop("labelled", True):
-            (tmp_path / "inputs/labels.npy").unlink()
+            (tmp_path / "ground_truth/labels.gz").unlink()
         names = {name.split("/")[0] for name in files} | {"metrics"}
         variant = {"model": "m", "backend": "b", "precision": kind, "device": "d"}
         context.setdefault("expected_quality", None)
+        criteria = {key: context[key] for key in ("precision_kind", "max_drop", "expected_quality")}
+        task, has_data = TASKS["classification"], context["dataset"] is not None
+        quality = score(tmp_path, task, tmp_path / "source", has_data, **criteria)
         EvaluateRequest(
-            **{name: tmp_path / name for name in names},
+            **{name.removesuffix(".json"): tmp_path / name for name in names},
+            quality=quality,
             variant=variant,
             context=context | {"config": {}},
             environments=["onnx"],
@@ -331,12 +340,14 @@ def test_a_tail_needs_enough_samples(row_of, samples, tails):
 
 
 def test_one_answer_for_all_is_suspect_however_well_it_scores(row_of):
-    row = row_of(classes=2, right=0.8)
-    assert suspect_reference(row) is None
-    row["detail"]["confusion"]["reference"] = [[0, 1, 200], [1, 1, 800]]
-    assert "same answer for every sample" in suspect_reference(row)
-    row["detail"]["confusion"]["reference"] = [[0, 0, 4], [0, 1, 196], [1, 0, 12], [1, 1, 788]]
-    assert "finds 50.2% of the average class" in suspect_reference(row)
+    def suspicion(*cells):
+        labels, reference = np.repeat([each[:2] for each in cells], [n for *_, n in cells], 0).T
+        return row_of(1000, 2, labels=labels, reference=reference)["detail"]["suspicion"]
+
+    assert suspicion([0, 0, 160], [0, 1, 40], [1, 0, 160], [1, 1, 640]) is None
+    assert "same answer for every sample" in suspicion([0, 1, 200], [1, 1, 800])
+    nearly = suspicion([0, 0, 4], [0, 1, 196], [1, 0, 12], [1, 1, 788])
+    assert "finds 50.2% of the average class" in nearly
 
 
 def test_fallback_names_the_layers_that_left_the_accelerator(row_of):

@@ -5,7 +5,7 @@ import pytest
 
 from edgebench.analysis.lost_classes import class_losses
 from edgebench.tasks.detection.coco import MATCH
-from edgebench.tasks.detection.quality import lost_classes
+from edgebench.tasks.detection.scorer import lost_classes
 
 
 def rare_class(samples, found, kept, flipped_elsewhere=0):

@@ -5,10 +5,9 @@ import pytest
 
 from edgebench.agent.feeds import Feeds
 from edgebench.datasets import arrays
-from edgebench.datasets.split import without_calibration
 from edgebench.errors import Failed
 from edgebench.files import write_json
-from support.datasets import indexed, truth_of
+from support.datasets import indexed, truth_of, without_calibration
 
 X = np.arange(60.0).reshape(10, 2, 3)
 QUANTIZED = {"quantization": {"scale": 0.5, "zero_point": -3}}
@@ -164,9 +163,9 @@ def test_an_array_is_never_held_whole(tmp_path):
     assert peak < samples.nbytes / 4
 
 
-def test_equal_rows_are_one_sample_and_large_integers_stay_apart(index):
+def test_equal_rows_are_one_sample_and_large_integers_stay_apart(index, tmp_path):
     listed = index(x=np.tile(np.arange(10) + 2**40, 7), labels=np.tile(np.arange(10), 7))
     assert sorted(row % 10 for row in listed["test"] + listed["calibration"]) == list(range(10))
-    whole = without_calibration(listed)
+    whole = without_calibration(tmp_path)
     assert truth_of(whole, 10).labels == [row % 10 for row in whole["test"]]
     assert (len(listed["test"]), len(whole["test"])) == (8, 10)

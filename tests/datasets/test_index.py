@@ -5,9 +5,16 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from edgebench.datasets.split import without_calibration
 from edgebench.errors import Failed
-from support.datasets import all_tested, indexed, labels_by_name, names_of, truth_of, write_images
+from support.datasets import (
+    all_tested,
+    indexed,
+    labels_by_name,
+    names_of,
+    truth_of,
+    without_calibration,
+    write_images,
+)
 from support.networks import write_colour_folders
 
 
@@ -132,7 +139,8 @@ def test_a_limit_spares_the_reading_of_the_rest(images, tmp_path):
 
 @pytest.mark.parametrize(("limit", "tested"), [(None, 30), (10, 10), (27, 27), (99, 30)])
 def test_without_calibration_nothing_is_set_aside(images, tmp_path, limit, tested):
-    listed = without_calibration(indexed(tmp_path, images=images, limit=limit))
+    indexed(tmp_path, images=images, limit=limit)
+    listed = without_calibration(tmp_path)
     labels = labels_by_name(listed, 3)
     assert (len(labels), listed["notes"]) == (tested, [])
     assert all(label == int(name[0]) for name, label in labels.items())

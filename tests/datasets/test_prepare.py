@@ -9,8 +9,9 @@ from edgebench.agent.pipeline.steps import Pipeline
 from edgebench.datasets import shards
 from edgebench.errors import Failed
 from edgebench.files import read_json, write_json
-from edgebench.stages.requests import IndexRequest, PrepareRequest
-from support.datasets import NO_SETTINGS, indexed
+from edgebench.stages.requests import PrepareRequest
+from support.datasets import indexed
+from support.tasks import ground_truth
 
 
 @pytest.fixture
@@ -23,15 +24,7 @@ def prepared(tmp_path, monkeypatch):
         for number, picture in enumerate(pictures):
             Image.fromarray(picture).save(tmp_path / f"images/{number:03}.tif")
         Image.new("RGB", (1, 1)).save(tmp_path / "calibration/0.png")
-        folders = {"images": "images", "calibration": "calibration"}
-        IndexRequest(
-            listing=tmp_path / "listing",
-            task="classification",
-            locations=folders,
-            example=None,
-            limit=None,
-        ).run()
-        listing = read_json(tmp_path / "listing")
+        listing = indexed(tmp_path, images="images", calibration="calibration")
         listing["test"].sort(key=lambda entry: entry["file"])
         tensor = {"shape": shape, "dtype": dtype}
         if steps:
@@ -49,7 +42,7 @@ def prepared(tmp_path, monkeypatch):
         for name, content in files.items():
             write_json(tmp_path / name, content)
         paths = {name: tmp_path / name for name in ("interface", "inputs", "listing")}
-        PrepareRequest(**paths, source=tmp_path, preprocess=preprocess, classes=NO_SETTINGS).run()
+        PrepareRequest(**paths, source=tmp_path, preprocess=preprocess).run()
         return Feeds(tmp_path / "inputs/test")
 
     return build
@@ -153,21 +146,11 @@ def test_preprocessing_that_cannot_apply_is_refused(prepared, shape, settings, m
 def test_without_a_data_set_a_deployment_keeps_the_names_and_a_misfit_is_told(tmp_path):
     image = {"shape": [1, 3, 4, 4], "dtype": "float32"}
     scores = {"shape": [1, 2], "dtype": "float32", "sigmoid": False}
-    write_json(tmp_path / "model", {"inputs": {"x": image}, "outputs": {"y": scores}, "batch": 1})
-    write_json(tmp_path / "source.json", {"preprocess": {}, "random_weights": False})
-    classes = NO_SETTINGS | {"of_model": ["cat", "dog"]}
-    PrepareRequest(
-        interface=tmp_path / "model",
-        source=tmp_path,
-        inputs=tmp_path,
-        preprocess={"mean": [1, 2]},
-        classes=classes,
-        scores=None,
-        detector=None,
-    ).run()
-    data = read_json(tmp_path / "data.json")
-    assert (data["class_names"], data["pixels"]) == (["cat", "dog"], None)
-    assert "preprocess.mean has 2 values for 3 channels" in data["notes"][0]
+    model = {"inputs": {"x": image}, "outputs": {"y": scores}, "batch": 1}
+    found = ground_truth(tmp_path, model, classes=["cat", "dog"], preprocess={"mean": [1, 2]})
+    assert found.description["class_names"] == ["cat", "dog"]
+    assert "geometry" not in found.description
+    assert "preprocess.mean has 2 values for 3 channels" in found.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -176,9 +159,8 @@ def test_without_a_data_set_a_deployment_keeps_the_names_and_a_misfit_is_told(tm
 def test_float_images_share_one_scale_also_when_deployed(prepared, tmp_path, stored, fed):
     feeds = prepared([np.full((4, 4), value, np.float32) for value in stored], [1, 4, 4, 3])
     assert [batch["x"].max() for batch in feeds.batches()] == fed
-    pixels = read_json(tmp_path / "inputs/data.json")["pixels"]
-    write_json(tmp_path / "pipeline.json", pixels | {"batch": 1, "layout": None})
-    assert Pipeline(tmp_path).read(tmp_path / "images/000.tif").getpixel((0, 0))[0] == fed[0]
+    found = ground_truth(tmp_path, read_json(tmp_path / "interface"), tmp_path / "listing")
+    assert Pipeline(found.folder).read(tmp_path / "images/000.tif").getpixel((0, 0))[0] == fed[0]
 
 
 @pytest.mark.parametrize(("quantized", "tested"), [(False, 8), (True, 10)])
@@ -187,18 +169,9 @@ def test_a_quantized_model_is_tested_on_every_sample(tmp_path, quantized, tested
     indexed(tmp_path, arrays=tmp_path / "x.npz")
     tensor = {"shape": [1, 1], "dtype": "float32", "sigmoid": True}
     model = {"inputs": {"x": tensor}, "outputs": {"y": tensor}, "batch": 1, "quantized": quantized}
-    write_json(tmp_path / "model", model)
-    write_json(tmp_path / "source.json", {"preprocess": {}, "random_weights": False})
-    PrepareRequest(
-        interface=tmp_path / "model",
-        source=tmp_path,
-        inputs=tmp_path,
-        preprocess={},
-        classes=NO_SETTINGS,
-        scores=None,
-        detector=None,
-        listing=tmp_path / "index.json",
-    ).run()
+    found = ground_truth(tmp_path, model, tmp_path / "index.json")
+    files = {"interface": tmp_path / "interface.json", "listing": tmp_path / "index.json"}
+    PrepareRequest(**files, source=tmp_path, inputs=tmp_path, preprocess={}).run()
     values = [batch["x"].item() for batch in Feeds(tmp_path / "test").batches()]
     assert len(set(values)) == tested
-    assert np.load(tmp_path / "labels.npy").tolist() == [value % 2 for value in values]
+    assert list(found.labels()) == [value % 2 for value in values]

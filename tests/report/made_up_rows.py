@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 from edgebench.api.row import Detail, as_row
+from support.tasks import task_detail
 
 QUALITY = """metric quality quality_low quality_high quality_delta delta_low delta_high top5
 top5_low top5_high"""
@@ -42,6 +43,7 @@ def measured(backend="onnxruntime", precision="fp32", *, speedup=1.0, delta=0.0,
     runs = latency * np.random.default_rng(0).lognormal(0, 0.06, 300)
     row = failed(backend, precision, status="ok", reason=None, findings=";".join(codes))
     row |= {"samples": 1000, "metric": "top1", "verdict": "shown", "agreement": 0.97}
+    row |= {"metric_unit": "%", "higher_is_better": True}
     row |= _with_interval("quality", 0.7 + delta, 0.028) | _with_interval("top5", 0.89, 0.02)
     row |= {"quality_delta": delta, "delta_low": delta - 0.004, "delta_high": delta + 0.004}
     row |= _with_interval("speedup", speedup, speedup and spread * speedup)
@@ -58,6 +60,10 @@ def measured(backend="onnxruntime", precision="fp32", *, speedup=1.0, delta=0.0,
         "worst_loss": (0.003 - delta) / 0.7,
         "samples_needed": None,
         "class_losses": [],
+        "task": task_detail("classification"),
+        "other_metrics": {},
+        "figures": {},
+        "suspicion": None,
         "reference_is_usable": "suspect_reference" not in codes,
         "worst_output": "scores",
         "compared_samples": 1000,

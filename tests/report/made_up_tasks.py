@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image
 
 from report.made_up_rows import QUALITY
+from support.tasks import task_detail
 
 DECODING = {"decode": "yolox", "confidence": 0.001, "nms_iou": 0.65, "max_detections": 300}
 PICTURE_SIZES = [(480, 360), (320, 480), (480, 120), (32, 32)]
@@ -54,6 +55,7 @@ def as_detector(rows, classes, folder, names=None, labelled=True):
         }
         detection = {"examples": examples} | (curves if labelled else {})
         row["detail"] |= {"class_names": names, "detection": detection, "decoding": DECODING}
+        row["detail"]["task"] = task_detail("detection")
         row |= dict.fromkeys(["top5", "top5_low", "top5_high", "sqnr_db"])
         if labelled:
             row |= {"metric": "map", "ap50": 0.851, "ap75": 0.623}

@@ -53,8 +53,8 @@ def test_a_source_is_recognised(entry, format):
 
 def test_a_cfg_is_a_detector_with_the_contracts_defaults():
     model = model_of(source="m.cfg", weights="random", dataset="boxes", nms_iou=0.45)
-    assert model.detector["decode"] == "darknet"
-    assert model.selection == {"confidence": 0.001, "nms_iou": 0.45, "max_detections": 300}
+    expected = {"decode": "darknet", "confidence": 0.001, "nms_iou": 0.45, "max_detections": 300}
+    assert expected.items() <= model.task_settings.decoding.items()
 
 
 @pytest.mark.parametrize(

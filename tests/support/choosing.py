@@ -13,6 +13,7 @@ from edgebench.graph.interface import describe_interface
 from edgebench.graph.session import open_plain
 from edgebench.graph.tensors import describe
 from edgebench.stages.requests import ChooseRequest
+from edgebench.tasks.registry import TASKS
 from support import stages
 
 FACTS = {"arch": "aarch64", "cpu": "", "isa": [], "runtimes": {}}
@@ -36,7 +37,8 @@ class Chooser:
         declared = {each.name: [] for each in network.graph.output}
         interface = describe_interface(network, self.expected, declared)
         write_json(folder / "interface.json", interface | {"batch": 1})
-        write_json(folder / "data.json", {"scores": scores, "surely_classes": True})
+        decoding = {"scores": scores, "surely_classes": True, "background": None}
+        write_json(folder / "pipeline.json", interface | decoding | {"batch": 1})
         write_json(folder / "source.json", {"random_weights": random_weights})
 
     def choose(self, max_drop=0.01, has_data=True, **pinned):
@@ -54,7 +56,9 @@ class Chooser:
             max_drop=max_drop,
             size=200,
             weight_steps=127,
-            selection=None,
+            float_head=False,
+            ground_truth=folder,
+            loss=TASKS["classification"].loss,
             has_data=has_data,
         ).run()
         return Chosen(folder / "interface.json", work)

@@ -2,14 +2,21 @@
 
 import zlib
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 from PIL import Image
 
+from edgebench.datasets.labels import Labels
+from edgebench.datasets.split import read_listing
 from edgebench.files import read_json
 from edgebench.stages.requests import IndexRequest
-from edgebench.tasks.ground_truth import match_truth
+from edgebench.tasks.classes import class_lists, match_classes
+from edgebench.tasks.detection.ground_truth import match_categories
+from edgebench.tasks.detection.objects import unpacked
+from edgebench.tasks.registry import TASKS
 
-NO_SETTINGS = {"of_dataset": None, "of_model": None, "background": None, "category_ids": False}
+NO_SETTINGS = {"of_dataset": None, "of_model": None, "background": None}
 
 
 def write_images(root, names, size=(40, 20), **options):
@@ -23,15 +30,15 @@ def write_images(root, names, size=(40, 20), **options):
 def indexed(folder, task="classification", limit=None, reading=None, **locations):
     """The index, written into `folder`."""
     given = {key: str(path) for key, path in locations.items()}
-    IndexRequest(
-        listing=folder / "index.json",
-        task=task,
-        locations=given,
-        example=None,
-        limit=limit,
-        **reading or {},
-    ).run()
-    return read_json(folder / "index.json")
+    settings = (reading or {}) | ({"yolo": given.pop("yolo")} if "yolo" in given else {})
+    request = {"function": TASKS[task].index, "locations": given, "settings": settings}
+    IndexRequest(listing=folder / "index.json", limit=limit, **request).run()
+    return read_json(folder / "index.json") | {"task": task}
+
+
+def without_calibration(folder, task="classification"):
+    """The index in `folder`, as a quantized model takes it."""
+    return read_listing(folder / "index.json", {"quantized": True}) | {"task": task}
 
 
 def all_tested(images, task="classification", **locations):
@@ -40,8 +47,22 @@ def all_tested(images, task="classification", **locations):
     return indexed(images.parent, task, images=images, calibration=calibration, **locations)
 
 
-def truth_of(listed, model_classes, **settings):
-    return match_truth(listed, NO_SETTINGS | settings, model_classes)
+def truth_of(listed, model_classes, category_ids=False, **settings):
+    """The labels in the indices of a model with so many classes."""
+    labels, settings = Labels.of(listed), NO_SETTINGS | settings
+    if listed["task"] == "detection":
+        matched = match_categories(labels, settings, category_ids, model_classes)
+    else:
+        lists = class_lists(labels, settings)
+        matched = match_classes(labels, *lists, model_classes, settings["background"])
+    truth = SimpleNamespace(labels=None, objects=None, class_names=matched.names)
+    truth.background, truth.notes = matched.background, matched.notes
+    if labels.of_samples is not None:
+        truth.labels = matched.translate(labels, labels.of_samples).tolist()
+    if labels.objects is not None:
+        truth.objects = np.concatenate(list(map(unpacked, labels.objects)))
+        truth.objects["label"] = matched.translate(labels, truth.objects["label"])
+    return truth
 
 
 def names_of(entries):

@@ -5,8 +5,9 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from edgebench.analysis import bootstrap
 from edgebench.analysis.verdict import PairedSpread, samples_to_settle, verdict
-from edgebench.tasks.detection import quality, resampling
+from edgebench.tasks.detection import resampling, scorer
 from edgebench.tasks.detection.coco import match_image
 from edgebench.tasks.detection.device.boxes import Detections
 
@@ -71,8 +72,8 @@ def by_pycocotools(scenes):
 def test_image_by_image_gives_what_pycocotools_gives_at_once(seed):
     generator = np.random.default_rng(seed)
     scenes = [scene(generator) for _ in range(40)]
-    curves = quality.curves(*matched(scenes), CLASSES)
-    ours = [quality.average_precision(curves), curves["ap_by_iou"][0], curves["ap_by_iou"][5]]
+    curves = scorer.curves(*matched(scenes), CLASSES)
+    ours = [scorer.average_precision(curves), curves["ap_by_iou"][0], curves["ap_by_iou"][5]]
     assert ours == pytest.approx(by_pycocotools(scenes), abs=1e-12)
     assert 0.1 < ours[0] < 0.6
     assert curves["ap_by_class"][3] is None
@@ -91,12 +92,13 @@ def test_weighting_images_is_repeating_them(seed):
 def test_a_detector_that_finds_nothing_has_an_ap_of_zero():
     generator = np.random.default_rng(0)
     scenes = [(objects, [found[:0]]) for objects, (found,) in (scene(generator) for _ in range(5))]
-    assert quality.average_precision(quality.curves(*matched(scenes), CLASSES)) == 0
-    assert not resampling.resampled_ap(*matched(scenes), 5).any()
+    assert scorer.average_precision(scorer.curves(*matched(scenes), CLASSES)) == 0
+    rankings = resampling.rankings(*matched(scenes), 5)
+    assert not np.nan_to_num(resampling.resampled_ap(rankings, 5)).any()
 
 
 def test_the_paired_interval_covers_the_true_difference(monkeypatch):
-    monkeypatch.setattr(resampling, "DRAWS", 50)
+    monkeypatch.setattr(bootstrap, "DRAWS", 50)
     generator, images, studies = np.random.default_rng(0), 50, 60
     scenes = [scene(generator, jitters=(3, 3.5)) for _ in range(images * studies)]
     sides = [matched(scenes, detector) for detector in (0, 1)]
@@ -107,8 +109,9 @@ def test_the_paired_interval_covers_the_true_difference(monkeypatch):
             part = [each[(each["image"] - first) // count == 0] for each in side]
             for each in part:
                 each["image"] -= first
-            measured = resampling.mean_ap(resampling.rankings(*part, count), np.ones((count, 1)))
-            values.append(np.r_[measured, resampling.resampled_ap(*part, count)])
+            rankings = resampling.rankings(*part, count)
+            measured = resampling.mean_ap(rankings, np.ones((count, 1)))
+            values.append(np.r_[measured, resampling.resampled_ap(rankings, count)])
         value, *draws = values[1] - values[0]
         return PairedSpread(value, np.std(draws, ddof=1), count).difference()
 

@@ -1,35 +1,30 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
 from edgebench.errors import Failed
-from edgebench.tasks.classification.predictions import Answers, class_count, read_answers
-from edgebench.tasks.targets import classifier_targets
-from support.datasets import NO_SETTINGS, indexed
+from edgebench.tasks.classification.device.postprocessor import BestClasses
+from edgebench.tasks.classification.ground_truth import class_count
+from support.datasets import indexed
+from support.tasks import ground_truth
 
 
-@pytest.fixture
-def best(tmp_path):
-    def of(scores, count=None, background=None, sigmoid=False):
-        interface = {"batch": len(scores), "outputs": {"y": {"sigmoid": sigmoid}}}
-        prepared = SimpleNamespace(scores="y", count=count or len(scores), background=background)
-        Answers(interface, prepared, tmp_path).add({"y": np.array(scores)})
-        return read_answers(tmp_path)["best"].tolist()
-
-    return of
+def best(scores, background=None, sigmoid=False):
+    description = {"batch": len(scores), "outputs": {"y": {"sigmoid": sigmoid}}}
+    postprocessor = BestClasses(description | {"scores": "y", "background": background})
+    rows = (postprocessor.predict({"y": np.array(scores)}, n, None) for n in range(len(scores)))
+    return [row["classes"].tolist() for row in rows]
 
 
-def test_ties_go_to_the_first_class_nan_is_no_answer_and_padding_is_dropped(best):
-    assert best([[0, 7, 7], [np.nan, 1, 0], [9, 9, 9]], count=2) == [[1, 2, 0, -1, -1], [-1] * 5]
+def test_ties_go_to_the_first_class_and_nan_is_no_answer():
+    assert best([[0, 7, 7], [np.nan, 1, 0]]) == [[1, 2, 0], [-1] * 3]
 
 
-def test_the_background_is_never_the_answer(best):
+def test_the_background_is_never_the_answer():
     assert best([[9, 1, 2]], background=0)[0][0] == 2
 
 
 @pytest.mark.parametrize(("sigmoid", "classes"), [(True, [0, 0, 1]), (False, [0, 1, 1])])
-def test_a_lone_score_divides_at_a_half_and_a_lone_logit_at_zero(best, sigmoid, classes):
+def test_a_lone_score_divides_at_a_half_and_a_lone_logit_at_zero(sigmoid, classes):
     assert [row[0] for row in best([[0.0], [0.3], [0.7]], sigmoid=sigmoid)] == classes
 
 
@@ -52,20 +47,20 @@ def test_which_outputs_are_class_scores(shape, batch, classes):
 
 def test_scores_are_read_from_a_row_and_not_from_the_label_beside_it(tmp_path):
     outputs = {"label": {"shape": [2]}, "probabilities": {"shape": [2, 3], "sigmoid": True}}
-    found = classifier_targets({"outputs": outputs, "batch": 2}, None, None, NO_SETTINGS, tmp_path)
-    assert (found["scores"], found["classes"]) == ("probabilities", 3)
+    found = ground_truth(tmp_path, {"outputs": outputs, "batch": 2})
+    assert (found.description["scores"], found.detail["classes"]) == ("probabilities", 3)
 
 
 def chosen(tmp_path, labels, **outputs):
     np.savez(tmp_path / "x.npz", x=np.arange(len(labels)), labels=labels)
-    listed = indexed(tmp_path, arrays=tmp_path / "x.npz")
+    indexed(tmp_path, arrays=tmp_path / "x.npz")
     described = {
         name: {"sigmoid": False, "dtype": "float32"}
         | (each if isinstance(each, dict) else {"shape": [1, each]})
         for name, each in outputs.items()
     }
     model = {"outputs": described, "batch": 1}
-    return classifier_targets(model, None, listed, NO_SETTINGS, tmp_path)["scores"]
+    return ground_truth(tmp_path, model, tmp_path / "index.json").description["scores"]
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,6 @@ def test_cocos_ids_meet_every_numbering(read, outputs, settings, expected, count
     truth = truth_of(listed, outputs, **settings)
     assert (truth.objects["label"].tolist(), len(truth.class_names)) == (expected, count)
     assert [truth.class_names[index] for index in expected] == ["thing 90", "thing 13"]
-    assert truth.background is None
 
 
 def test_a_users_categories_are_matched_by_name(read, tmp_path):

@@ -14,7 +14,6 @@ from edgebench.tasks.detection.device import boxes
 from edgebench.tasks.detection.device.boxes import Detections, in_input
 from edgebench.tasks.detection.device.decoder import Detector
 from edgebench.tasks.detection.device.decoders import decoder_of
-from edgebench.tasks.prepared import IMAGE
 
 HEIGHT, WIDTH = 64, 96
 CELLS = 8 * 12 + 4 * 6 + 2 * 3
@@ -26,10 +25,10 @@ HEADS = {"head": {"anchors": [[5, 5], [16, 16]], "scale_x_y": 2}}
 def decoded(decode, outputs, batch=1, sample=0, **options):
     outputs = {name: np.asarray(array) for name, array in outputs.items()}
     described = {n: {"shape": list(a.shape), "dtype": a.dtype.name} for n, a in outputs.items()}
-    layout = {"file": None, "heads": None, "box_units": "pixels", "box_order": "xyxy"}
-    decoder = decoder_of(
-        Detector(described, batch, HEIGHT, WIDTH, layout | options | {"decode": decode})
-    )
+    layout = {"heads": None, "box_units": "pixels", "box_order": "xyxy"}
+    layout |= options | {"decode": decode}
+    code = {"file": options["file"]} if "file" in options else None
+    decoder = decoder_of(Detector(described, batch, HEIGHT, WIDTH, layout, code))
     decoder.check_values(outputs)
     return decoder.decode(outputs, sample, confidence=0.01)
 
@@ -195,9 +194,9 @@ def test_the_box_of_the_pixels_fed_goes_back_to_the_object(resize, anchor):
         centre = np.array([np.average(np.arange(len(p)) + 0.5, weights=p) for p in profiles])
         half = np.array([p.sum() for p in profiles]) / 2
         seen = Detections(np.array([[*centre - half, *centre + half]]), np.ones(1), np.zeros(1))
-        image = np.array([((width, height), place(width, height, geometry))], IMAGE)[0]
-        assert seen.in_original(image).corners[0].tolist() == pytest.approx(box, abs=0.15)
-        assert in_input(np.array(box), image) == pytest.approx(seen.corners[0], abs=0.15)
+        image = (width, height), place(width, height, geometry)
+        assert seen.in_original(*image).corners[0].tolist() == pytest.approx(box, abs=0.15)
+        assert in_input(np.array(box), *image) == pytest.approx(seen.corners[0], abs=0.15)
 
 
 @pytest.mark.parametrize("prototypes", [(1, 32, 16, 24), (1, 16, 24, 32), None])

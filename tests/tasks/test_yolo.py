@@ -2,11 +2,18 @@ import shutil
 
 import pytest
 
-from edgebench.datasets.split import without_calibration
 from edgebench.engine import fingerprints
 from edgebench.errors import ConfigError, Failed
 from edgebench.study.datasets import build_dataset
-from support.datasets import all_tested, indexed, names_of, objects_by_name, truth_of, write_images
+from support.datasets import (
+    all_tested,
+    indexed,
+    names_of,
+    objects_by_name,
+    truth_of,
+    without_calibration,
+    write_images,
+)
 
 LINE = "1 0.5 0.25 0.25 0.5\n"
 EXPECTED = {"a b.JPG": [(15, 0, 25, 10, 1, False)], "empty.png": []}
@@ -143,7 +150,7 @@ def test_a_data_yaml_nearby_tells_of_keypoints(images, tmp_path):
     (tmp_path / "other.yaml").write_text("[")
     (tmp_path / "data.yaml").write_text("kpt_shape: [2, 2]")
     entry = {"task": "detection", "images": "images/val", "labels": "labels/val"}
-    assert build_dataset("d", entry, [tmp_path]).reading == {"keypoint_values": [4]}
+    assert build_dataset("d", entry, [tmp_path]).settings["keypoint_values"] == [4]
 
 
 def test_of_copies_the_one_with_labels_counts(read, images):
@@ -156,7 +163,8 @@ def test_images_that_were_set_aside_keep_their_objects(tmp_path):
     images = write_images(tmp_path / "images", [f"{number}.png" for number in range(10)])
     for number in range(10):
         (images / f"{number}.txt").write_text(f"{number} 0.5 0.25 0.25 0.5")
-    listed = without_calibration(indexed(tmp_path, "detection", images=images, labels=images))
+    indexed(tmp_path, "detection", images=images, labels=images)
+    listed = without_calibration(tmp_path, "detection")
     expected = {f"{n}.png": [(15, 0, 25, 10, n, False)] for n in range(10)}
     assert objects_by_name(listed, 10) == expected
 

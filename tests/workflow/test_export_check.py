@@ -14,7 +14,7 @@ from edgebench.graph.session import open_plain
 from edgebench.graph.simplify import simplify
 from edgebench.stages.requests import PrepareRequest, ReferenceRequest
 from support import networks
-from support.datasets import NO_SETTINGS
+from support.tasks import ground_truth
 
 
 @pytest.fixture
@@ -33,15 +33,8 @@ def checked(tmp_path, monkeypatch):
         shape = {"batch": None, "shapes": {}, "size": None, "layout": None}
         simplify(exported, simplified, tmp_path / "ops.csv", interface, shape)
         write_json(interface, read_json(interface) | {"quantized": quantized})
-        PrepareRequest(
-            interface=interface,
-            source=source,
-            inputs=inputs,
-            preprocess={},
-            classes=NO_SETTINGS,
-            scores=None,
-            detector=None,
-        ).run()
+        PrepareRequest(interface=interface, source=source, inputs=inputs, preprocess={}).run()
+        test_set = ground_truth(tmp_path, read_json(interface))
         original = {"runtime": "edgebench.backends.onnxruntime.runtime", "environment": "onnx"}
         ReferenceRequest(
             source=source,
@@ -50,7 +43,7 @@ def checked(tmp_path, monkeypatch):
             inputs=inputs,
             reference=reference,
             original=original,
-            selection=None,
+            ground_truth=test_set.folder,
         ).run()
         outputs = [batch["scores:0"] for batch in read_outputs(reference, ["scores:0"])]
         return read_json(reference / "reference.json")["export_check"], np.array(outputs)

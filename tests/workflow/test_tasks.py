@@ -10,6 +10,7 @@ from support.deployed import run_deployed
 from support.records import check_records
 from support.studies import StudyFolder
 
+RESCORED = {"ground_truth", "reference", "statistics", "run", "quality", "evaluate"}
 LETTERBOX = {"resize": "letterbox", "scale": 255}
 
 
@@ -133,7 +134,10 @@ def test_arrays_feed_inputs_by_name_and_a_sigmoid_is_two_classes(finished):
 
 def test_the_preview_needs_nothing_compiled(finished):
     stages = {job.partition("/")[0] for job in finished.before_compiling}
-    assert stages == {"index", "export", "simplify", "prepare", "reference", "preview"}
+    assert stages == {
+        *("index", "export", "simplify", "ground_truth", "prepare"),
+        *("reference", "statistics", "preview"),
+    }
     for model in ("table", "sensor"):
         assert np.asarray(Image.open(finished.results / model / "preview.png")).std() > 10
 
@@ -141,5 +145,5 @@ def test_the_preview_needs_nothing_compiled(finished):
 def test_a_new_confidence_repeats_no_build_and_no_timing(finished):
     finished.config["models"]["table"]["confidence"] = 0.9999
     jobs = finished.rebuilt_by("results/table/onnxruntime/fp32/local/metrics.json")
-    assert {job.partition("/")[0] for job in jobs} == {"reference", "run", "evaluate"}
+    assert {job.partition("/")[0] for job in jobs} == RESCORED
     assert row_of(finished, "table")["quality"] == 0

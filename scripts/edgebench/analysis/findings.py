@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from edgebench.analysis.suspicion import suspicion
 from edgebench.api.precision import INT8, PRECISIONS
 from edgebench.api.row import ClassLoss, Finding, Row
 from edgebench.graph.comparison import MATCH_DB
@@ -121,7 +120,7 @@ def quality_drop(row: Row) -> str | None:
 
 def class_lost(row: Row) -> str | None:
     losses, names = row["detail"]["class_losses"], row["detail"]["class_names"]
-    unit = "image" if row["metric"] == "map" else "sample"
+    unit = row["detail"]["task"]["sample_noun"]
 
     def told(loss: ClassLoss) -> str:
         name = repr(names[loss["label"]]) if names else loss["label"]
@@ -153,8 +152,7 @@ def output_mismatch(row: Row) -> str | None:
 
 
 def suspect_reference(row: Row) -> str | None:
-    found = suspicion(row["metric"], row["detail"])
-    return found.evidence if found else None
+    return row["detail"]["suspicion"]
 
 
 def few_samples(row: Row) -> str | None:

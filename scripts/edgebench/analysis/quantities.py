@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from edgebench.api.task import Metric
+
 Format = Callable[[float | None], str]
 
 METRIC_NAMES = {"top1": "top-1 accuracy", "map": "AP"}
@@ -43,6 +45,11 @@ def points(fraction: float | None, digits: int = 2) -> str:
         return ""
     rounded = round(100 * fraction, digits)
     return f"{rounded:+.{digits}f}".replace("-", "−") if rounded else f"{0:.{digits}f}"
+
+
+def quality_text(value: float, metric: Metric) -> str:
+    """With its unit."""
+    return f"{(percent if metric.is_percent else significant)(value)} {metric.unit}".rstrip()
 
 
 def share(fraction: float) -> str:

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from dataclasses import dataclass
 
 from edgebench.analysis.intervals import CONFIDENCE, Interval, around, paired_difference
-from edgebench.api.row import ClassLoss
+from edgebench.api.task import Paired
 
 SETTLED = ("shown", "drop")
 LIKELY_FROM_SAMPLES = 200
@@ -24,9 +24,6 @@ class PairedCounts:
     def difference(self, confidence: float = CONFIDENCE) -> Interval:
         return paired_difference(self.gained, self.lost, self.samples, confidence)
 
-    def worst_loss(self) -> float:
-        return -self.difference(ONE_SIDED).low
-
     def can_show(self) -> bool:
         return True
 
@@ -44,39 +41,30 @@ class PairedSpread:
     value: float
     error: float
     samples: int
+    span: float = math.inf  # between the metric's bounds
 
     def difference(self, confidence: float = CONFIDENCE) -> Interval:
-        return around(self.value, self.error, self.samples, confidence).within(-1, 1)
-
-    def worst_loss(self) -> float:
-        return -self.difference(ONE_SIDED).low
+        interval = around(self.value, self.error, self.samples, confidence)
+        return interval.within(-self.span, self.span)
 
     def can_show(self) -> bool:
-        """Resampling knows only the images that it has; on few, a rare loss leaves no trace."""
+        """Resampling knows only the samples that it has; on few, a rare loss leaves no trace."""
         return self.samples >= LIKELY_FROM_SAMPLES
 
     def projected_to(self, samples: int) -> "PairedSpread":
         """A gain is taken for luck."""
         error = self.error * math.sqrt(self.samples / samples)
-        return PairedSpread(min(self.value, 0), error, samples)
+        return PairedSpread(min(self.value, 0), error, samples, self.span)
 
 
-Paired = PairedCounts | PairedSpread
-
-
-@dataclass(frozen=True)
-class Score:
-    metric: str
-    variant: Interval
-    reference: Interval
-    paired: Paired
-    class_losses: list[ClassLoss]
+def worst_loss(paired: Paired) -> float:
+    return -paired.difference(ONE_SIDED)[1]
 
 
 def verdict(paired: Paired, allowed_loss: float) -> str:
-    if paired.worst_loss() <= allowed_loss and paired.can_show():
+    if worst_loss(paired) <= allowed_loss and paired.can_show():
         return "shown"
-    difference = paired.difference()
+    difference = Interval(*paired.difference())
     if difference.high < -allowed_loss:
         return "drop"
     if difference.value >= -allowed_loss and paired.samples >= LIKELY_FROM_SAMPLES:

@@ -26,7 +26,7 @@ COLUMNS = [
     *("rounds", "threads", "yardsticks", "yardsticks_low", "yardsticks_high", "yardstick"),
     *("format_version", "model_sha256", "graph_sha256", "data_sha256", "calibration_sha256"),
     *("artifact_sha256", "config_sha256", "toolchain", "hardware", "device_state"),
-    "preprocessing",
+    *("preprocessing", "metric_unit", "higher_is_better"),
 ]
 
 # A row that is not `ok` has None in nearly every column, and in its detail only the `Context`.
@@ -66,6 +66,8 @@ class Outcome(TypedDict, total=False):
 
 class QualityColumns(TypedDict, total=False):
     metric: str | Implied
+    metric_unit: str | Implied  # with "%", the quality is a fraction
+    higher_is_better: bool | Implied
     quality: float | Implied
     quality_low: float | Implied
     quality_high: float | Implied
@@ -89,7 +91,21 @@ class ClassLoss(TypedDict):
     is_lost: bool  # and not only weakened
 
 
+class TaskDetail(TypedDict):
+    """What the report needs of an `api.task.Task`."""
+
+    name: str
+    metrics: list[dict[str, Any]]  # the fields of each `Metric`
+    sample_noun: str
+    terms: str
+
+
 class QualityDetail(TypedDict):
+    task: TaskDetail
+    other_metrics: dict[str, float]
+    figures: dict[str, Any]  # what the task's own are drawn from
+    suspicion: str | None  # why the reference seems to be fed or read wrongly
+    reference_is_usable: bool
     outputs_match: bool
     class_losses: list[ClassLoss]
     worst_loss: float | None  # as a share of the reference's quality
@@ -273,7 +289,6 @@ class Check(TypedDict):
 
 class Detail(Context, RunDetail, QualityDetail, SpeedDetail, Origin):
     findings: list[Finding]
-    reference_is_usable: bool
     requirements: NotRequired[list[Check]]
     # Only in the summary.
     layers: NotRequired[LayerTable | None]

@@ -7,13 +7,17 @@ A job depends on the modules of the parts that it calls. So a scorer in a module
 edited without running the test set again, and a postprocessor without building or timing again.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, TypeAlias, TypedDict, runtime_checkable
 
+from edgebench.api.interface import Interface
 from edgebench.api.plugins import Ref
+from edgebench.api.row import ClassLoss
+from edgebench.api.source import SourceInfo
 from edgebench.api.tensors import Array, Tensors
 
 Json = dict[str, Any]
@@ -30,6 +34,19 @@ class Metric(NamedTuple):
     unit: str = ""  # with PERCENT, values are fractions, and reports show hundredths
     higher_is_better: bool = True
     bounds: tuple[float | None, float | None] = (None, None)
+
+    @classmethod
+    def fraction(cls, name: str, label: str) -> Self:
+        return cls(name, label, PERCENT, bounds=(0, 1))
+
+    @property
+    def is_percent(self) -> bool:
+        return self.unit == PERCENT
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        low, high = self.bounds
+        return -math.inf if low is None else low, math.inf if high is None else high
 
     @property
     def sign(self) -> int:
@@ -65,9 +82,10 @@ class Dataset(NamedTuple):
 class Model(NamedTuple):
     """What `Task.ground_truth` is given."""
 
-    interface: Json  # interface.json: the inputs, the outputs and the batch
-    source: Json  # source.json
+    interface: Interface
+    source: SourceInfo
     settings: Json  # `TaskSettings.decoding`
+    decoder: str | None  # `TaskSettings.decoder`
     listing: Json | None  # of `Task.index`; None without a data set
     has_weights: bool  # random ones are held against no labels
     input_size: Callable[[], tuple[int, int]]  # height and width; fails if it takes no image
@@ -78,7 +96,8 @@ class Model(NamedTuple):
 class GroundTruth:
     labels: Iterable[Sample] | None = None  # of each test sample, in the model's terms
     decoding: Json = field(default_factory=dict)  # joins the postprocessor's description
-    detail: Json = field(default_factory=dict)  # for the row, such as `class_names`
+    # For the scorer. The row takes its `classes`, `class_names` and `decoding`.
+    detail: Json = field(default_factory=dict)
     notes: Sequence[str] = ()
     sorted_outputs: bool = False  # the graph sorts and cuts them, as NMS does
 
@@ -87,13 +106,17 @@ class Postprocessor(Protocol):
     """Runs on devices too: Python 3.6 and numpy. Derive from `agent.pipeline.outputs`'s."""
 
     def __init__(self, description: Json) -> None:
-        """pipeline.json: `batch`, `outputs`, an image's `geometry`, and the task's `decoding`."""
+        """pipeline.json: `batch`, `outputs`, an image's `geometry`, `GroundTruth.decoding`, and the
+        user's `decoder`: its `file`, and the `folder` to call it in."""
 
     def predict(self, outputs: Tensors, sample: int, size: Sequence[int] | None) -> Sample:
         """Of one sample in the batch. `size` is the width and height of its image's file."""
 
-    def check(self, outputs: Tensors) -> None:
+    def check_outputs(self, outputs: Tensors) -> None:
         """Refuses a batch of the reference's that shows the config to be wrong."""
+
+    def check_prediction(self, prediction: Sample) -> None:
+        """Likewise."""
 
     def explain(self, prediction: Sample) -> Any:
         """As JSON, for a deployment to print."""
@@ -106,6 +129,10 @@ class Context(NamedTuple):
     detail: Json  # `GroundTruth.detail`
     settings: Json  # `TaskSettings.scoring`
     folder: Path  # `Model.folder`
+
+    def class_name(self, index: int) -> str:
+        names = self.detail.get("class_names")
+        return names[index] if names else f"class {index}"
 
 
 class Example(NamedTuple):
@@ -145,7 +172,11 @@ class Score(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    values: Mapping[str, Any] = {}  # for the row: the other metrics by name, and the figures' data
+    """All that a scorer adds to the row. It must be JSON."""
+
+    metrics: Mapping[str, float] = {}  # the task's others by name, with any _low and _high
+    figures: Mapping[str, Any] = {}  # the data of its own
+    class_losses: Sequence[ClassLoss] = ()  # of `analysis.lost_classes`
     score: Score | None = None  # in place of the bootstrap's
 
 
@@ -191,10 +222,10 @@ class Scorer(ABC):
 class Box(NamedTuple):
     """In the pixels of the network's input."""
 
-    left: float
-    top: float
-    right: float
-    bottom: float
+    x1: float
+    y1: float
+    x2: float
+    y2: float
     text: str
 
 
@@ -209,8 +240,17 @@ class Annotation(TypedDict, total=False):
 
 
 class FindPath(Protocol):
-    def __call__(self, text: str, *, where: str) -> Path:
-        """The file or folder that the config names at `where`, or else a ConfigError."""
+    def __call__(self, text: str, *, where: str, is_folder: bool | None = False) -> Path:
+        """What the config names at `where`, or else a ConfigError. None takes a file or folder."""
+
+
+Index = Callable[[Dataset], Json]  # with `datasets.image_index` or `datasets.array_index`
+MatchLabels = Callable[[Model], GroundTruth]
+Annotate = Callable[[Context, Example], Annotation]
+# For `edgebench init`. Each adds a sentence about its guess to the list. The first is given the
+# outputs and the model's entry so far, and gives None if the model is not for its task.
+GuessModel = Callable[[Json, Json, list[str]], Json | None]
+GuessDataset = Callable[[str, FindPath, list[str]], Json]  # the entry for the argument IMAGES
 
 
 @runtime_checkable
@@ -225,16 +265,21 @@ class Task(Protocol):
     metrics: Sequence[Metric]  # the first is the quality
     scorer: Ref[type[Scorer]]
 
-    index: Ref[Callable[[Dataset], Json]] = Ref("edgebench.tasks.defaults:index")
-    ground_truth: Ref[Callable[[Model], GroundTruth]] = Ref("edgebench.tasks.defaults:ground_truth")
+    index: Ref[Index] = Ref("edgebench.tasks.defaults:index")
+    ground_truth: Ref[MatchLabels] = Ref("edgebench.tasks.defaults:ground_truth")
     postprocessor: Ref[type[Postprocessor]] = Ref("edgebench.agent.pipeline.outputs:Postprocessor")
-    preview: Ref[Callable[[Context, Example], Annotation]] = Ref("edgebench.tasks.defaults:preview")
+    # Without one, the preview gives the first values of the label and of the prediction.
+    preview: Ref[Annotate] | None = None
     # From the postprocessor's description, a `quantization.auto.loss.Loss` for `auto` to estimate.
     # Without one, it goes by the noise in the outputs.
     loss: Ref[Callable[[Json], Any]] | None = None
+    guess_model: Ref[GuessModel] | None = None
+    guess_dataset: Ref[GuessDataset] | None = None  # light, like this class
     float_head: bool = False  # INT8 leaves the last layers, and the arithmetic after them, in float
 
-    # The JSON Schema of each config key of its own.
+    dataset_kinds: Sequence[str] = ("arrays",)  # the keys that can say where its samples are
+    # The JSON Schema of each config key of its own. Reports show the values; of one with the
+    # `format` "host-path", only the name if the file is outside the study's folder.
     dataset_keys: Mapping[str, Json] = {}
     model_keys: Mapping[str, Json] = {}
     implied_by: Sequence[str] = ()  # those that choose this task where no `task` is named
@@ -243,7 +288,7 @@ class Task(Protocol):
     sample_noun: str = "sample"
     terms: str = ""  # what its columns mean, for the report
 
-    def read_dataset(self, entry: Json, files: dict[str, Path], where: str) -> DatasetSettings:
+    def read_dataset(self, entry: Json, find: FindPath, where: str) -> DatasetSettings:
         """Refuses with a ConfigError what the task cannot read."""
         return DatasetSettings(with_defaults(entry, self.dataset_keys))
 

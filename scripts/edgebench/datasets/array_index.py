@@ -1,6 +1,7 @@
 """The index of a data set of arrays. Its samples are row numbers."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -8,16 +9,21 @@ from typing import Any
 
 import numpy as np
 
+from edgebench.api.task import Dataset
 from edgebench.datasets.labels import Labels
 from edgebench.datasets.npz import LABELS, StoredArray, arrays_of, feedable
 from edgebench.datasets.split import Samples, split, without_tested
 from edgebench.errors import Failed
 
 
-def index_arrays(file: Path, pool_file: Path | None, limit: int | None) -> dict[str, Any]:
+def index_arrays(
+    dataset: Dataset, read_labels: Callable[[StoredArray], tuple[Labels, list[int]]]
+) -> dict[str, Any]:
+    """`read_labels` also gives each row's position among the labels."""
+    file, pool_file = dataset.files["arrays"], dataset.files.get("calibration")
     arrays, pool_arrays = arrays_of(file), arrays_of(pool_file or file)
     samples = _samples(file, arrays)
-    chosen = split(samples, _samples(pool_file, pool_arrays) if pool_file else None, limit)
+    chosen = split(samples, _samples(pool_file, pool_arrays) if pool_file else None, dataset.limit)
     pool, notes = chosen.pool, [chosen.note] if chosen.note else []
     if pool_file:
         inputs, pool_inputs = _paired(feedable(arrays), feedable(pool_arrays))
@@ -30,7 +36,7 @@ def index_arrays(file: Path, pool_file: Path | None, limit: int | None) -> dict[
         )
     labels, of_rows = None, list[int]()
     if LABELS in arrays:
-        found, of_rows = _labels(arrays[LABELS])
+        found, of_rows = read_labels(arrays[LABELS])
         found.of_samples = [of_rows[row] for row in chosen.test + chosen.spare]
         labels = asdict(found)
     else:
@@ -88,31 +94,3 @@ def _contents(arrays: list[StoredArray], rows: list[int], dtype: Any = None) -> 
             values = b"".join(np.asarray(sample, dtype).tobytes() for sample in samples)
         contents[row] = hashlib.sha256(values).digest()[:16]
     return [contents[row] for row in rows]
-
-
-def _labels(stored: StoredArray) -> tuple[Labels, list[int]]:
-    """With that of each row."""
-    widths = [length for length in stored.shape[1:] if length != 1]
-    if len(widths) > 1:
-        raise Failed(f"{stored} has the shape {list(stored.shape)}, not one class for each sample")
-    labels = Labels("array", str(stored.file), class_count=widths[0] if widths else None)
-    of_rows = []
-    for row, sample in enumerate(stored.samples(range(stored.shape[0]))):
-        where = f"{stored.file}, {LABELS}[{row}]"
-        of_rows.append(labels.position(_text(sample.ravel(), where), where))
-    return labels, of_rows
-
-
-def _text(values: Any, where: str) -> str:
-    if len(values) != 1:
-        if values.dtype.kind not in "biuf" or values[values != 0].tolist() != [1]:
-            raise Failed(f"{where} has {len(values)} values that are not one-hot")
-        return str(values.argmax())
-    value = values.item()
-    if isinstance(value, bytes):
-        value = value.decode(errors="backslashreplace")  # so that two names never become one
-    if isinstance(value, str):
-        return value.strip()
-    if values.dtype.kind not in "biuf" or not float(value).is_integer():
-        raise Failed(f"{where} is {value}, which is neither a class index nor a name")
-    return str(int(value))

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from edgebench.api.interface import Interface
 from edgebench.datasets.text import count_note
 from edgebench.errors import Failed
+from edgebench.files import read_json
 
 LARGEST_POOL = 1000
 SET_ASIDE_SHARE = 0.2
@@ -90,9 +92,12 @@ def split(samples: Samples[Name], pool: Samples[Name] | None, limit: int | None)
     return Split(test, set_aside, set_aside[: limit and limit - len(test)], note)
 
 
-def without_calibration(listed: Json) -> Json:
-    """The index for a model that is never calibrated, so that nothing need be set aside."""
-    if not (aside := listed["set_aside"]):
+def read_listing(file: Path | None, model: Interface) -> Json | None:
+    """The index, for this model. A quantized one is never calibrated, so nothing is set aside."""
+    if file is None:
+        return None
+    listed = read_json(file)
+    if not (model["quantized"] and (aside := listed["set_aside"])):
         return listed
     labels = listed["labels"]
     return listed | {

@@ -32,7 +32,8 @@ def plan_calls(
     artifact: Path,
     inputs: Path,
     asked: dict[str, Any],
-    decoder_record: Path | None = None,
+    ground_truth: Path | None,  # for `end_to_end`, like the next
+    decoder_record: Path | None,
 ) -> Iterator[dict[str, Message]]:
     """For each of the two: what the variant's worker is to call, or else the fault."""
 
@@ -47,10 +48,12 @@ def plan_calls(
             calls["scenario"] = call(function, LOADGEN, scenario=asked["scenario"])
         if "end_to_end" in asked:
             calls["end_to_end"] = {"fault": NO_IMAGES}
-            if _write_frames(Path(scratch), inputs):
+            if ground_truth and _write_frames(Path(scratch), inputs):
                 outputs = read_json(artifact / "manifest.json")["outputs"]
-                write_pipeline(Path(scratch), inputs, outputs, asked["end_to_end"], decoder_record)
                 function, folder = "edgebench.agent.pipeline.timing:measure", Path(scratch)
+                pipeline = write_pipeline(folder, ground_truth, outputs, decoder_record)
+                assert pipeline, "a model of images has one"
+                spec = connection.with_plugins(spec, [pipeline["postprocessor"]])
                 calls["end_to_end"] = call(function, PILLOW, folder=connection.send(folder))
         yield calls
 

@@ -11,6 +11,8 @@ from typing import Any
 import yaml
 
 from edgebench.agent.feeds import Feeds
+from edgebench.agent.pipeline import DESCRIPTION
+from edgebench.api.plugins import Ref
 from edgebench.errors import Failed, Unsupported
 from edgebench.files import read_json, write_json
 from edgebench.graph import storage
@@ -21,7 +23,6 @@ from edgebench.quantization.auto.samples import Samples
 from edgebench.quantization.auto.search import Search, as_pinned
 from edgebench.quantization.auto.settings import Settings
 from edgebench.stages.requests import ChooseRequest
-from edgebench.tasks.losses import loss_of_task
 
 WIDTH = 98
 PINNING = "To pin it, copy these keys into the model's entry in the config, or a precision's."
@@ -77,7 +78,7 @@ def run(request: ChooseRequest) -> None:
         raise Unsupported("the source is already quantized, so there is nothing left to choose")
     logging.getLogger().setLevel(logging.ERROR)  # the quantizer repeats its advice for each trial
     subject = Subject(
-        request.simplified, next(Feeds(pool).batches()), is_detector=request.selection is not None
+        request.simplified, next(Feeds(pool).batches()), is_detector=request.float_head
     )
     _require_nodes(pinned.get("keep_float", []), subject.names)
     settings, kept = as_pinned(pinned)
@@ -87,9 +88,9 @@ def run(request: ChooseRequest) -> None:
         unjudged = _why_unjudged(max_drop, request.has_data, random_weights, samples)
         told: dict[str, Any] = {"unjudged": unjudged, "measure": None, "loss": None, "tried": []}
         if max_drop is not None and not unjudged:
-            loss = loss_of_task(
-                described, read_json(request.inputs / "data.json"), request.selection
-            )
+            loss = None
+            if request.loss and request.ground_truth:
+                loss = Ref[Any](request.loss).load()(read_json(request.ground_truth / DESCRIPTION))
             judge = Judge(subject, samples, loss, request.weight_steps, Path(folder))
             search = Search(subject, samples, judge, pinned, max_drop)
             settings, kept, told["loss"] = search.run()

@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from typing import Any
 
 from edgebench.agent.pipeline import DESCRIPTION
 from edgebench.analysis.recommendation import decide
@@ -12,60 +13,56 @@ from edgebench.api.row import Row
 from edgebench.files import read_json, require_free_space, write_json
 from edgebench.privacy import redact_json, shared_options
 from edgebench.report.content.recommendation import explain, headline
-from edgebench.report.deployment.library import RUN_SCRIPTS, write_library
+from edgebench.report.deployment.library import RUN_SCRIPTS, renamed, write_library
 from edgebench.report.deployment.readme import readme
 from edgebench.stages.requests import DeployRequest
 from edgebench.tasks.pipeline_folder import write_pipeline
-from edgebench.tasks.settings import Decoding
 
 PIPELINE = "edgebench.agent.pipeline.steps", "edgebench.agent.pipeline.images"
 
 
 def run(request: DeployRequest) -> None:
-    folder = request.folder
     """Without a variant to recommend, the folder holds only the reasons."""
+    folder = request.folder
     rows = [read_json(file) for file in request.metrics]
     rows = judged(rows, {row["model"]: request.requirements for row in rows})
     recommendation = decide(*group_rows(rows))
-    takes_images = False
+    pipeline = None
     if winner := recommendation.winner:
         artifact = next(a for a, row in zip(request.artifacts, rows, strict=True) if row is winner)
-        takes_images = _package(
-            winner, artifact, request.inputs, folder, request.decoding, request.decoder_record
-        )
+        pipeline = _package(winner, artifact, request)
         why = {
             "headline": headline(recommendation),
             "reasons": list(explain(recommendation)),
             "outcomes": {variant_name(row): recommendation.standing(row) for row in rows},
         }
         write_json(folder / "provenance.json", {"recommendation": why, **winner})
-    layout = read_json(folder / DESCRIPTION)["layout"] if takes_images else None
-    text = readme(recommendation, takes_images, (layout or {}).get("left_behind", []))
+    left_behind = pipeline["decoder"]["left_behind"] if pipeline and pipeline["decoder"] else []
+    text = readme(recommendation, pipeline is not None, left_behind)
     (folder / "README.md").write_text(text, encoding="utf-8")
 
 
-def _package(
-    winner: Row,
-    artifact: Path,
-    inputs: Path,
-    folder: Path,
-    decoding: Decoding,
-    decoder_record: Path | None,
-) -> bool:
-    manifest = read_json(artifact / "manifest.json")
+def _package(winner: Row, artifact: Path, request: DeployRequest) -> dict[str, Any] | None:
+    """Gives the description of its pipeline, if it takes images."""
+    manifest, folder = read_json(artifact / "manifest.json"), request.folder
     require_free_space(folder, winner["size_bytes"], "the artifact's copy")
     write_json(folder / "artifact/manifest.json", _shared(manifest))
     for name in manifest["files"]:
         copy = folder / "artifact" / name
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(artifact / name, copy)
-    takes_images = write_pipeline(folder, inputs, manifest["outputs"], decoding, decoder_record)
-    write_library(folder, manifest["runtime"], PIPELINE if takes_images else ())
+    outputs, modules = manifest["outputs"], list[str]()
+    pipeline = write_pipeline(folder, request.ground_truth, outputs, request.decoder_record)
+    if pipeline:
+        modules = [*PIPELINE, pipeline["postprocessor"]]
+        write_json(folder / DESCRIPTION, pipeline | {"postprocessor": renamed(modules[-1])})
+    write_library(folder, manifest["runtime"], modules)
+    takes_images = pipeline is not None
     script = RUN_SCRIPTS / ("on_images.py" if takes_images else "on_arrays.py")
     shutil.copyfile(script, folder / "run.py")
     needed = [*_runtime_pins(winner, manifest), "numpy", *["pillow"] * takes_images]
     (folder / "requirements.txt").write_text("".join(f"{line}\n" for line in needed))
-    return takes_images
+    return pipeline
 
 
 def _shared(manifest: Manifest) -> Manifest:

@@ -5,49 +5,28 @@ from typing import Any
 
 import numpy as np
 
-from edgebench.api.source import Preprocess
+from edgebench.api.interface import Interface, read_interface
 from edgebench.datasets.arrays import write_arrays
 from edgebench.datasets.preprocess import Preprocessing
 from edgebench.datasets.shards import write_shards
-from edgebench.datasets.split import without_calibration
-from edgebench.errors import Failed
+from edgebench.datasets.split import read_listing
 from edgebench.files import read_json, sha256_of, sha256_of_json, write_json
 from edgebench.graph.tensors import random_tensor
 from edgebench.paths import INPUTS
 from edgebench.stages.requests import PrepareRequest
-from edgebench.tasks.prepared import SHOWN_SAMPLES
-from edgebench.tasks.targets import classifier_targets, detector_targets
 
 SPLITS = ("test", "calibration")
 RANDOM_BATCHES = 16
+FRAMES = 8  # the first images, on which `end_to_end` is timed
 OPERATOR_BATCHES = 2  # the fewest that show an output to be constant
 
 
 def run(request: PrepareRequest) -> None:
-    inputs, preprocess = request.inputs, request.preprocess
-    model, about = read_json(request.interface), read_json(request.source / "source.json")
-    listed = read_json(request.listing) if request.listing else None
-    if listed and model["quantized"]:
-        listed = without_calibration(listed)
-    detector = request.detector
-    white = listed.get("float_white") if listed else None
-    has_images = listed is not None and listed["kind"] == "images"
-    preprocessing = None
-    if has_images or detector:
-        preprocessing = Preprocessing(model["inputs"], preprocess, about["preprocess"])
-    # Before the tensors, which take long: this is where a wrong config shows.
-    labelled = None if about["random_weights"] else listed
-    if detector and preprocessing:
-        detector = detector | {"heads": detector["heads"] or about.get("heads")}
-        detector["keypoint_values"] = model.get("keypoint_values", 0)
-        entries = listed["test"] if listed else [None] * RANDOM_BATCHES * model["batch"]
-        geometry = preprocessing.geometry
-        data = detector_targets(
-            model, detector, geometry, entries, white, labelled, request.classes, inputs
-        )
-    else:
-        data = classifier_targets(model, request.scores, labelled, request.classes, inputs)
-
+    inputs, model = request.inputs, read_interface(request.interface)
+    listed, preprocessing = read_listing(request.listing, model), None
+    if listed and listed["kind"] == "images":
+        stated = read_json(request.source / "source.json")["preprocess"]
+        preprocessing = Preprocessing(model["inputs"], request.preprocess, stated)
     batches = OPERATOR_BATCHES if request.is_operator else RANDOM_BATCHES
     generator, contents = np.random.default_rng(0), {}
     for split in SPLITS:
@@ -56,7 +35,7 @@ def run(request: PrepareRequest) -> None:
         if listed is None:
             count, stored = _write_random(model, batches, generator, folder)
         elif preprocessing:
-            count, stored = _write_images(listed[split], preprocessing, white, folder)
+            count, stored = _write_images(listed, preprocessing, folder)
         else:
             count, stored = write_arrays(listed, split, model["inputs"], model["batch"], folder)
         # Boards keep shards by content, and no job should have to read them all to learn it.
@@ -64,46 +43,18 @@ def run(request: PrepareRequest) -> None:
         described = {"count": count, "batch": model["batch"], "inputs": stored, "sha256": hashes}
         write_json(folder / "samples.json", described)
         # The image files', so that other preprocessing is not taken for other data.
-        files = [entry["content"] for entry in listed[split]] if listed and has_images else None
+        files = [entry["content"] for entry in listed[split]] if listed and preprocessing else None
         contents[split] = sha256_of_json(files or list(hashes.values()))
 
-    applied = preprocessing if has_images else None
-    shown = listed["test"][:SHOWN_SAMPLES] if listed and has_images else []
-    notes = [*(listed["notes"] if listed else []), *(applied.notes if applied else [])]
-    if not (listed or preprocessing or request.is_operator):
-        preprocessing = _if_an_image(model, preprocess, about, notes)
-    data |= {
-        "preprocess": applied and applied.applied,
-        "names": [Path(entry["file"]).name for entry in shown],
-        "first_images": [entry["file"] for entry in shown],
-        "pixels": _pixels(preprocessing, white),
+    frames = listed["test"][:FRAMES] if listed and preprocessing else []
+    notes = listed["notes"] if listed else []
+    data = {
+        "preprocess": preprocessing and preprocessing.applied,
+        "first_images": [entry["file"] for entry in frames],
         "sha256": contents | {"test": _with_labels(contents["test"], listed)},
-        "notes": notes + data["notes"],
+        "notes": notes + (preprocessing.notes if preprocessing else []),
     }
     write_json(inputs / "data.json", data)
-
-
-def _if_an_image(
-    model: dict[str, Any], preprocess: Preprocess, about: dict[str, Any], notes: list[str]
-) -> Preprocessing | None:
-    """A model without a data set is timed on random inputs, but is deployed for images."""
-    try:
-        return Preprocessing(model["inputs"], preprocess, about["preprocess"])
-    except Failed as error:
-        if preprocess:
-            notes.append(f"`preprocess` cannot be applied, so a deployment takes arrays: {error}.")
-        return None
-
-
-def _pixels(preprocessing: Preprocessing | None, white: int | None) -> dict[str, Any] | None:
-    if preprocessing is None:
-        return None
-    return {
-        "input": preprocessing.input_name,
-        "geometry": preprocessing.geometry._asdict(),
-        "normalize": preprocessing.normalize,
-        "float_white": white,
-    }
 
 
 def _with_labels(sha256: str, listed: dict[str, Any] | None) -> str:
@@ -113,8 +64,9 @@ def _with_labels(sha256: str, listed: dict[str, Any] | None) -> str:
 
 
 def _write_images(
-    entries: list[dict[str, Any]], preprocessing: Preprocessing, white: int | None, folder: Path
+    listed: dict[str, Any], preprocessing: Preprocessing, folder: Path
 ) -> tuple[int, dict[str, Any]]:
+    entries, white = listed[folder.name], listed["float_white"]
     others = Path().glob(f"{INPUTS.format(model='*')}/{folder.name}")
     shards = write_shards(entries, preprocessing.geometry, white, folder, others)
     stored = {"shards": shards, "normalize": preprocessing.normalize}
@@ -122,7 +74,7 @@ def _write_images(
 
 
 def _write_random(
-    model: dict[str, Any], batches: int, generator: np.random.Generator, folder: Path
+    model: Interface, batches: int, generator: np.random.Generator, folder: Path
 ) -> tuple[int, dict[str, Any]]:
     stored: dict[str, Any] = {}
     for number, (name, tensor) in enumerate(model["inputs"].items()):

@@ -1,42 +1,46 @@
-"""The `preview` stage: the first test inputs, with their labels and the reference's answers."""
+"""The `preview` stage: the first test inputs, with their labels and the reference's predictions."""
 
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from edgebench.agent.feeds import Feeds
-from edgebench.analysis.quantities import percent, settings_text
-from edgebench.api.tensors import Array, Tensors
-from edgebench.report.preview import Box, Sample, save_preview
+from edgebench.analysis.quantities import quality_text, settings_text
+from edgebench.api.plugins import Ref
+from edgebench.api.task import Annotate, Annotation, Context, Example, Metric
+from edgebench.api.tensors import Tensors
+from edgebench.files import read_json
+from edgebench.report.preview import Sample, save_preview
 from edgebench.stages.requests import PreviewRequest
-from edgebench.tasks.classification.predictions import NO_ANSWER, read_answers
-from edgebench.tasks.detection import quality, stored
-from edgebench.tasks.detection.device.boxes import in_input
-from edgebench.tasks.prepared import SHOWN_SAMPLES, Prepared
+from edgebench.tasks.storage import SHOWN_SAMPLES, TestSet, read_samples
+
+SHOWN_VALUES = 4
 
 
 def run(request: PreviewRequest) -> None:
-    prepared, feeds = Prepared(request.inputs), Feeds(request.inputs / "test")
-    batches = list(feeds.batches(SHOWN_SAMPLES))
-    about = _describer(prepared, request.reference)
+    test_set, feeds = TestSet(request.ground_truth), Feeds(request.inputs / "test")
+    data, batches = read_json(request.inputs / "data.json"), list(feeds.batches(SHOWN_SAMPLES))
+    scorer = test_set.scorer(request.scorer, request.settings)
+    annotate = Ref[Annotate](request.annotate).load() if request.annotate else _first_values
     samples = [
         Sample(
-            name=prepared.names[number] if prepared.names else f"sample {number}",
+            name=example.name,
             tensors=_as_fed(feeds, batches, number),
-            is_image=prepared.preprocess is not None,
-            **about(number),
+            is_image=data["preprocess"] is not None,
+            **cast(Any, annotate(scorer.context, example)),
         )
-        for number in range(min(SHOWN_SAMPLES, feeds.count))
+        for number, example in enumerate(test_set.examples(request.reference))
     ]
     facts = [("Input", _input(name, batches)) for name in batches[0]]
-    if prepared.preprocess:
-        facts.append(("Preprocessing", settings_text(prepared.preprocess)))
-    if score := _score(prepared, request.reference):
-        facts.append(("Reference", f"{score} on {feeds.count:,} samples"))
-    facts += [("Note", note) for note in prepared.notes]
+    if data["preprocess"]:
+        facts.append(("Preprocessing", settings_text(data["preprocess"])))
+    if test_set.has_labels and request.statistics:
+        statistics = scorer.gather(read_samples(request.statistics))
+        metric = Metric(**request.metric)
+        if np.isfinite(value := scorer.score(statistics, np.ones(feeds.count))):
+            score = f"{quality_text(value, metric)} {metric.label}"
+            facts.append(("Reference", f"{score} on {feeds.count:,} samples"))
+    facts += [("Note", note) for note in data["notes"] + test_set.notes]
     save_preview(request.preview, f"What {request.model} receives", facts, samples)
 
 
@@ -55,47 +59,12 @@ def _input(name: str, batches: list[Tensors]) -> str:
     return f"{name}: {values.dtype} {list(values.shape[1:])}, {span}"
 
 
-def _score(prepared: Prepared, reference: Path) -> str | None:
-    if prepared.labels is not None:
-        return (
-            f"{percent((read_answers(reference)['best'][:, 0] == prepared.labels).mean())} % top-1"
-        )
-    if (objects := prepared.counted_objects) is not None:
-        curves = quality.curves(stored.read_matches(reference), objects, prepared.classes or 0)
-        return f"{percent(quality.average_precision(curves))} % AP"
-    return None
+def _first_values(context: Context, example: Example) -> Annotation:
+    def text(sample: Any) -> str:
+        values = np.ravel(next(iter(sample.values())) if isinstance(sample, dict) else sample)
+        first = values[:SHOWN_VALUES].tolist()
+        shown = (f"{each:.4g}" if isinstance(each, float) else str(each) for each in first)
+        return ", ".join(shown) + ", …" * (len(values) > SHOWN_VALUES)
 
-
-def _describer(prepared: Prepared, reference: Path) -> Callable[[int], dict[str, Any]]:
-    """What is shown of a sample's label and answer, given its number."""
-    if prepared.is_detection:
-        return partial(_detections, prepared, stored.read_boxes(reference))
-    if prepared.scores is not None:
-        return partial(_classes, prepared, read_answers(reference))
-    return lambda number: {}
-
-
-def _classes(prepared: Prepared, answers: Array, number: int) -> dict[str, Any]:
-    (best, *_), score = answers[number]
-    answer = "NaN" if best == NO_ANSWER else f"{prepared.class_name(best)} ({score:.3g})"
-    if prepared.labels is None:
-        return {"answer": answer}
-    label = prepared.labels[number]
-    return {"answer": answer, "label": prepared.class_name(label), "is_right": bool(best == label)}
-
-
-def _detections(prepared: Prepared, answers: Array, number: int) -> dict[str, Any]:
-    def boxes(rows: Array, texts: list[str]) -> list[Box]:
-        corners = in_input(rows["box"], prepared.images[number]).tolist()
-        pairs = zip(corners, texts, strict=True)
-        return [Box(x1, y1, x2, y2, text) for (x1, y1, x2, y2), text in pairs]
-
-    if prepared.preprocess is None:  # random inputs are not drawn as pictures
-        return {}
-    found = quality.confident(answers, number)
-    texts = [f"{prepared.class_name(row['label'])} {row['score']:.2f}" for row in found]
-    shown = {"found": boxes(found, texts)}
-    if prepared.objects is not None:
-        objects = prepared.counted_objects_in(number)
-        shown["truth"] = boxes(objects, [prepared.class_name(each) for each in objects["label"]])
-    return shown
+    answer: Annotation = {"answer": text(example.prediction)}
+    return answer if example.label is None else answer | {"label": text(example.label)}

@@ -34,7 +34,7 @@ def is_built(artifact: Path) -> bool:
 
 def measure(request: TimingRequest, rows: dict[str, Path], baseline: Path | None) -> Race:
     device, inputs, asked = request.device, request.inputs, request.application
-    facts = device["facts"]
+    facts, pipeline = device["facts"], (request.ground_truth, request.decoder_record)
     # A board with room for only one must get a variant, and with room for two a pair.
     first, *others = rows.items()
     artifacts = dict([first, *([(BASELINE, baseline)] if baseline else []), *others])
@@ -47,9 +47,7 @@ def measure(request: TimingRequest, rows: dict[str, Path], baseline: Path | None
             try:
                 spec = Deployment.of_artifact(connection, artifact, test_set, device).spec(shards)
                 if name in rows:
-                    calls = plan_calls(
-                        connection, spec, facts, artifact, inputs, asked, request.decoder_record
-                    )
+                    calls = plan_calls(connection, spec, facts, artifact, inputs, asked, *pipeline)
                     command = asked.get("background_command")
                     then[name] = {"calls": kept.enter_context(calls), "command": command}
                 specs[name] = spec | {"limit_s": request.limit_s}

@@ -1,6 +1,7 @@
-"""The `reference` stage: check the export against its framework, then answer the test set."""
+"""The `reference` stage: check the export against its framework, then run the test set."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from edgebench.agent.feeds import Feeds
@@ -13,8 +14,8 @@ from edgebench.files import read_json, require_free_space, write_json
 from edgebench.graph.comparison import KEPT_BYTES, keep_outputs
 from edgebench.graph.session import open_plain, open_quantized
 from edgebench.stages.requests import ReferenceRequest
-from edgebench.tasks.predictions import comparison_for, open_answers
-from edgebench.tasks.prepared import Prepared
+from edgebench.tasks.predictions import comparison_for, write_predictions
+from edgebench.tasks.storage import TestSet
 from edgebench.threads import job_threads
 
 CHECKED_SAMPLES = 8
@@ -23,12 +24,8 @@ EXPORT_DB = 50.0  # allows for layers in FP16
 
 def run(request: ReferenceRequest) -> None:
     simplified, inputs, reference = request.simplified, request.inputs, request.reference
-    described, feeds, prepared = (
-        read_json(request.interface),
-        Feeds(inputs / "test"),
-        Prepared(inputs),
-    )
-    answers = open_answers(described, prepared, request.selection, reference, is_reference=True)
+    described, feeds = read_json(request.interface), Feeds(inputs / "test")
+    test_set = TestSet(request.ground_truth)
     require_free_space(reference, KEPT_BYTES, "the reference")
     infer = (
         open_quantized(simplified, reference) if described["quantized"] else open_plain(simplified)
@@ -37,28 +34,31 @@ def run(request: ReferenceRequest) -> None:
     check = None
     with connect() as host:
         if request.original:
-            test_set = Inputs(host, inputs / "test")
-            framework = Deployment(host, request.source, request.original, test_set, job_threads())
+            sent = Inputs(host, inputs / "test")
+            framework = Deployment(host, request.source, request.original, sent, job_threads())
             exported = map(infer, feeds.batches(CHECKED_SAMPLES))
-            check = _check_export(exported, framework, described, prepared)
+            check = _check_export(exported, framework, described, test_set, feeds.count)
             if described["quantized"]:  # it is its own reference
                 batches = framework.outputs()
-        for batch in batches:
-            outputs = as_real_numbers(batch, described["outputs"])
-            keep_outputs(reference, outputs)
-            answers.add(outputs)
-    write_json(
-        reference / "reference.json", {"export_check": check, "selection": request.selection}
-    )
+        outputs = (as_real_numbers(batch, described["outputs"]) for batch in batches)
+        write_predictions(reference, _kept(outputs, reference), test_set, feeds.count, True)
+    write_json(reference / "reference.json", {"export_check": check})
+
+
+def _kept(batches: Iterator[Tensors], folder: Path) -> Iterator[Tensors]:
+    for outputs in batches:
+        keep_outputs(folder, outputs)
+        yield outputs
 
 
 def _check_export(
     exported: Iterator[Tensors],
     framework: Deployment,
     interface: dict[str, Any],
-    prepared: Prepared,
+    test_set: TestSet,
+    count: int,
 ) -> dict[str, Any]:
-    comparison = comparison_for(interface, prepared)
+    comparison = comparison_for(test_set)
     for pair in zip(framework.outputs(CHECKED_SAMPLES), exported, strict=True):
         expected, actual = (as_real_numbers(each, interface["outputs"]) for each in pair)
         comparison.add(actual, expected)
@@ -76,4 +76,4 @@ def _check_export(
             f"{wrong}: the signal-to-noise ratio is {sqnr:.0f} dB, under {EXPORT_DB:.0f} dB, "
             f"in output {comparison.worst_output()!r}"
         )
-    return {"framework": name, "sqnr_db": sqnr, "samples": min(CHECKED_SAMPLES, prepared.count)}
+    return {"framework": name, "sqnr_db": sqnr, "samples": min(CHECKED_SAMPLES, count)}

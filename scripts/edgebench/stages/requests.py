@@ -15,13 +15,10 @@ from edgebench.engine.request import Request, input_file, output_file, untracked
 if TYPE_CHECKING:
     from edgebench.api.board import Board
     from edgebench.api.plugins import Ref
-    from edgebench.api.row import Context, VariantNames
+    from edgebench.api.row import Context, TaskDetail, VariantNames
     from edgebench.api.source import About, Exporter, Preprocess
     from edgebench.api.transport import Settings
-    from edgebench.datasets.label_table import Columns
-    from edgebench.datasets.settings import ClassSettings
     from edgebench.graph.shapes import ShapeSettings
-    from edgebench.tasks.settings import Decoding, DetectorLayout, Selection
 
 
 class DeviceRequest(Request):
@@ -31,13 +28,11 @@ class DeviceRequest(Request):
 
 class IndexRequest(Request, rule="index"):
     listing: Path = output_file()
-    task: str
+    function: str
     locations: dict[str, str]
     example: str | None = None
     limit: int | None = None
-    columns: Columns | None = None
-    format: str | None = None
-    keypoint_values: Sequence[int] = ()
+    settings: dict[str, Any] = field(default_factory=dict)
 
 
 class ExportRequest(Request, rule="export"):
@@ -69,10 +64,20 @@ class PrepareRequest(Request, rule="prepare"):
     listing: Path | None = input_file(None)
     inputs: Path = output_file()
     preprocess: Preprocess
-    classes: ClassSettings
-    scores: str | None = None
-    detector: DetectorLayout | None = None
     is_operator: bool = False  # a sweep has generated it
+
+
+class GroundTruthRequest(Request, rule="ground_truth"):
+    interface: Path = input_file()
+    source: Path = input_file()
+    listing: Path | None = input_file(None)
+    ground_truth: Path = output_file()
+    preprocess: Preprocess
+    function: str
+    postprocessor: str
+    settings: dict[str, Any]
+    decoder: dict[str, Any] | None = None  # the user's `file`, and its `imports` from beside it
+    is_operator: bool = False
 
 
 class ReferenceRequest(Request, rule="reference"):
@@ -80,16 +85,29 @@ class ReferenceRequest(Request, rule="reference"):
     simplified: Path = input_file()
     interface: Path = input_file()
     inputs: Path = input_file()
+    ground_truth: Path = input_file()
     reference: Path = output_file()
     original: dict[str, str] | None  # the runtime and the environment of the source's framework
-    selection: Selection | None
 
 
-class PreviewRequest(Request, rule="preview"):
-    inputs: Path = input_file()
+class ScoringRequest(Request):
+    ground_truth: Path = input_file()
     reference: Path = input_file()
+    scorer: str
+    settings: dict[str, Any]
+
+
+class StatisticsRequest(ScoringRequest, rule="statistics"):
+    statistics: Path = output_file()
+
+
+class PreviewRequest(ScoringRequest, rule="preview"):
+    inputs: Path = input_file()
+    statistics: Path | None = input_file(None)  # of a model with a data set
     preview: Path = output_file()
     model: str
+    metric: dict[str, Any]
+    annotate: str | None
 
 
 class CalibrateRequest(Request, rule="calibrate"):
@@ -104,6 +122,7 @@ class ChooseRequest(Request, rule="choose"):
     simplified: Path = input_file()
     interface: Path = input_file()
     inputs: Path = input_file()
+    ground_truth: Path | None = input_file(None)  # for `loss`
     readable: Path = output_file()
     chosen: Path = output_file()
     graph: Path = output_file()
@@ -112,7 +131,8 @@ class ChooseRequest(Request, rule="choose"):
     max_drop: float | None  # None where everything is pinned and there is no budget
     size: int
     weight_steps: int
-    selection: Selection | None
+    float_head: bool
+    loss: str | None
     has_data: bool
 
 
@@ -162,17 +182,30 @@ class CompileOnDeviceRequest(
 
 class RunRequest(DeviceRequest, rule="run_test_set", stage="run"):
     artifact: Path = input_file()
-    interface: Path = input_file()
     inputs: Path = input_file()
+    ground_truth: Path = input_file()
     reference: Path = input_file()
-    answers: Path = output_file()
+    predictions: Path = output_file()
     device: dict[str, Any]
     inspector: str
+
+
+class QualityRequest(ScoringRequest, rule="quality"):
+    source: Path = input_file()
+    interface: Path = input_file()
+    statistics: Path | None = input_file(None)  # of a model with a data set
+    predictions: Path = input_file()
+    quality: Path = output_file()
+    task: TaskDetail
+    precision_kind: str
+    max_drop: float
+    expected_quality: float | None
 
 
 class TimingRequest(DeviceRequest):
     inputs: Path = input_file()
     baseline: Path | None = input_file(None)  # absent where the baseline itself is timed
+    ground_truth: Path | None = input_file(None)  # for `end_to_end`, like the next
     decoder_record: Path | None = input_file(None)
     device: dict[str, Any]
     rounds: int
@@ -200,7 +233,9 @@ class EvaluateRequest(Request, rule="evaluate"):
     inputs: Path = input_file()
     reference: Path = input_file()
     artifact: Path = input_file()
-    answers: Path = input_file()
+    ground_truth: Path = input_file()
+    predictions: Path = input_file()
+    quality: Path = input_file()
     timing: Path = input_file()
     metrics: Path = output_file(is_row=True)
     variant: VariantNames
@@ -296,11 +331,10 @@ class PageRequest(Request, rule="write_page", stage="page"):
 class DeployRequest(Request, rule="deploy"):
     metrics: Sequence[Path] = input_file()
     artifacts: Sequence[Path] = input_file()
-    inputs: Path = input_file()
+    ground_truth: Path = input_file()
     decoder_record: Path | None = input_file(None)
     folder: Path = output_file()
     requirements: dict[str, float]
-    decoding: Decoding
 
 
 class CompareRequest(Request, rule="compare"):

@@ -1,5 +1,6 @@
 """The config that applied to one variant, as far as it may be shared, in the shape of a study."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from edgebench.agent.probe import BOARD_FACTS
@@ -8,18 +9,13 @@ from edgebench.study.devices import APPLICATION
 from edgebench.study.entities import Study, Variant
 
 # A key that is not named here appears in no report. Besides the private ones, that leaves out those
-# that change no result, such as `requirements` and `timeouts`.
+# that change no result, such as `requirements` and `timeouts`. A task's own keys are all shared.
 SHARED = {
     "study": ("max_drop", "timing", *APPLICATION),
-    "datasets": (
-        *("task", "images", "arrays", "classes", "example", "labels", "calibration", "limit"),
-        *("columns", "yolo", "format"),
-    ),
+    "datasets": ("task", "images", "arrays", "example", "labels", "calibration", "limit"),
     "models": (
         *("source", "sha256", "weights", "weights_sha256", "custom_objects", "framework"),
-        *("dataset", "batch", "shapes", "preprocess", "classes", "scores", "background"),
-        *("decode", "confidence", "nms_iou", "max_detections", "box_units", "box_order"),
-        *("category_ids", "heads", "constants", "max_drop", "expected_quality"),
+        *("dataset", "batch", "shapes", "preprocess", "constants", "max_drop", "expected_quality"),
         *("calibration_method", "equalize", "correct_bias", "keep_float"),
     ),
     "precisions": (
@@ -36,8 +32,8 @@ SHARED_FACTS = (
     *("board", "sdk", "runtimes", *BOARD_FACTS),
 )
 LOCATIONS = (
-    *("images", "arrays", "classes", "labels", "calibration", "yolo"),
-    *("source", "weights", "custom_objects", "decode", "python"),
+    *("images", "arrays", "labels", "calibration"),
+    *("source", "weights", "custom_objects", "python"),
 )
 COMMANDS = ("power_command", "background_command")  # that there is one may be told
 WITHHELD = "..."
@@ -48,17 +44,22 @@ def applied_config(study: Study, variant: Variant) -> dict[str, Any]:
     if variant in study.points:
         return {}
 
+    model = study.models[variant.model]
+    of_task = {"datasets": model.task.dataset_keys, "models": model.task.model_keys}
+
     def entry(section: str, name: str) -> dict[str, Any]:
         listed = config.get(section)
         given = listed.get(name) or {} if isinstance(listed, dict) else {}
-        return {name: shared_options(given) if section == "backends" else _shared(given, section)}
+        if section == "backends":
+            return {name: shared_options(given)}
+        return {name: _shared(given, section, of_task.get(section, {}))}
 
-    dataset = study.models[variant.model].dataset
+    dataset = model.dataset
     sections = ("models", "backends", "precisions", "devices")
     return {
         **({"datasets": entry("datasets", dataset)} if dataset else {}),
         **{section: entry(section, name) for section, name in zip(sections, variant, strict=True)},
-        **_shared(config, "study"),
+        **_shared(config, "study", {}),
     }
 
 
@@ -71,10 +72,12 @@ def private_texts(study: Study) -> dict[str, str]:
     return {text: shown for each in every for text, shown in each.items()}
 
 
-def _shared(given: dict[str, Any], section: str) -> dict[str, Any]:
+def _shared(given: dict[str, Any], section: str, of_task: Mapping[str, Any]) -> dict[str, Any]:
     def told(key: str, value: Any) -> Any:
         if key in COMMANDS and value:
             return WITHHELD
-        return shared_location(value) if key in LOCATIONS and isinstance(value, str) else value
+        is_location = key in LOCATIONS or of_task.get(key, {}).get("format") == "host-path"
+        return shared_location(value) if is_location and isinstance(value, str) else value
 
-    return {key: told(key, value) for key, value in given.items() if key in SHARED[section]}
+    shared = {*SHARED[section], *of_task}
+    return {key: told(key, value) for key, value in given.items() if key in shared}

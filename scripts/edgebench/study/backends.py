@@ -1,6 +1,5 @@
 """A backend's entry in the config."""
 
-import copy
 import json
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,8 @@ from edgebench.engine.versions import locked_versions
 from edgebench.errors import ConfigError
 from edgebench.files import read_json
 from edgebench.study.config import existing_path
-from edgebench.study.validation import SCHEMA, validate
+from edgebench.study.tasks import schema_with_tasks
+from edgebench.study.validation import validate
 
 NO_OPTIONS = {"type": "object", "additionalProperties": False, "properties": {}}
 
@@ -53,7 +53,7 @@ def options_schema(backend: Backend) -> dict[str, Any]:
 
 def whole_schema() -> dict[str, Any]:
     """For editors: the config's schema, with each backend's options under its name or `use`."""
-    schema = copy.deepcopy(SCHEMA)
+    schema = schema_with_tasks()
     definitions, named = schema["$defs"], {}
     for name, backend in BACKENDS.loadable().items():
         # Its own references start from its own root.

@@ -14,15 +14,10 @@ from edgebench.errors import ConfigError
 from edgebench.paths import RESERVED_MODELS
 from edgebench.sources.registry import suffixes
 from edgebench.study.config_file import read_config
-from edgebench.study.validation import SCHEMA, validate
+from edgebench.study.tasks import schema_with_tasks
+from edgebench.study.validation import validate
 
 FIRST_ANSWER_TIMING = {"rounds": 4, "seconds": 3, "yardstick": False}
-# Beside `model`, a model's own keys may stand at the top.
-MODEL_KEYS = [
-    key
-    for key in SCHEMA["$defs"]["model"]["properties"]
-    if key not in {*SCHEMA["properties"], "source"}
-]
 PATH_KINDS = {
     True: ("folder", Path.is_dir),
     False: ("file", Path.is_file),
@@ -47,15 +42,18 @@ def load(
         folders = [next(each for each in [*folders, WORKFLOW] if (each / "config.yaml").exists())]
         config = read_config(folders[0] / "config.yaml")
     config = _merged(config, {key: _typed(value, key) for key, value in overrides.items()})
+    schema = schema_with_tasks()
     if isinstance(config.get("model"), str):
         if "models" in config:
             raise ConfigError("model: this is a whole study, so `models` cannot be given too.")
         config.setdefault("timing", FIRST_ANSWER_TIMING)
         if config["model"].partition("?")[0].lower().endswith(".tflite"):
             config.setdefault("backends", ["onnxruntime", "litert"])
-        own = {key: config.pop(key) for key in MODEL_KEYS if key in config}
+        # Beside `model`, a model's own keys may stand at the top.
+        keys = schema["$defs"]["model"]["properties"].keys() - {*schema["properties"], "source"}
+        own = {key: config.pop(key) for key in list(config) if key in keys}
         config["models"] = {name_of(config["model"]): {"source": config["model"], **own}}
-    validate(config)
+    validate(config, schema)
     return config, folders
 
 

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 from edgebench.api.backend import Backend, ModelTraits
 from edgebench.api.precision import Precision
 from edgebench.api.source import Preprocess, Source
+from edgebench.api.task import Task, TaskSettings
 from edgebench.api.transport import Transport
-from edgebench.datasets.settings import ClassSettings
 from edgebench.graph.shapes import ShapeSettings
-from edgebench.tasks.settings import DetectorLayout, Selection
 
 
 class Variant(NamedTuple):
@@ -22,11 +21,11 @@ class Variant(NamedTuple):
 
 @dataclass(frozen=True)
 class Dataset:
-    task: str
-    files: dict[str, Path]  # of images, arrays, yolo, labels and calibration, those given
+    task: Task
+    files: dict[str, Path]  # of images, arrays, labels and calibration, those given
     example: str | None
     limit: int | None
-    reading: dict[str, Any]  # how its labels are to be read
+    settings: dict[str, Any]  # the task's own
     watched: list[Path]
 
 
@@ -36,27 +35,14 @@ class Model:
     dataset: str | None
     shape: ShapeSettings
     preprocess: Preprocess
-    classes: ClassSettings
-    scores: str | None
-    detector: DetectorLayout | None
-    selection: Selection | None
+    task: Task
+    task_settings: TaskSettings
     max_drop: float
     expected_quality: float | None
     is_generated: bool = False
     constants: dict[str, Any] = field(default_factory=dict)  # the values of some inputs
     pinned: dict[str, Any] = field(default_factory=dict)  # of the choice that `auto` makes
     requirements: dict[str, float] = field(default_factory=dict)
-
-    @property
-    def has_own_decoder(self) -> bool:
-        return bool(self.detector and self.detector["file"])
-
-    @property
-    def watched(self) -> list[Path]:
-        """The user's files that say what its outputs mean."""
-        decoder = self.detector["file"] if self.detector else None
-        named = (self.classes["of_dataset"], self.classes["of_model"], decoder)
-        return [Path(each) for each in named if isinstance(each, str)]
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from edgebench.study.resources import Needs
 from edgebench.study.routes import Routes
 
 # No row of a model can succeed without these.
-FOUNDATIONS = ("export", "simplify", "index", "prepare", "reference")
+FOUNDATIONS = ("export", "simplify", "index", "ground_truth", "prepare", "reference")
 
 
 class Plan(NamedTuple):

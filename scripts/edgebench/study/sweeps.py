@@ -128,5 +128,5 @@ def _variation(model: Model, values: Config) -> Model:
     if "batch" in values:
         model = replace(model, shape={**model.shape, "batch": values["batch"]})
     if values.get("inputs") == "random":
-        model = replace(model, dataset=None, classes={**model.classes, "of_dataset": None})
+        model = replace(model, dataset=None)
     return model

@@ -74,7 +74,7 @@ def _describe(error: ValidationError, under: Sequence[str]) -> Iterable[str]:
         yield f"{where}: {error.instance!r} is text; write {number}, without quotes."
     elif error.validator_value == "array" and isinstance(error.instance, str):
         yield f"{where}: {error.instance!r} is not a list; write [{error.instance}]."
-    elif "title" in schema and schema is not SCHEMA:
+    elif "title" in schema and "$defs" not in schema:
         yield f"{where}: {error.instance!r} is not {schema['title']}."
     else:
         yield f"{where}: {error.message}."

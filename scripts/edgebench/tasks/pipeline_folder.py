@@ -2,13 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from edgebench.agent.pipeline import DECODER, DESCRIPTION
 from edgebench.files import read_json, write_json
-from edgebench.tasks.settings import Decoding
 
 
 def copy_decoder(decoder: Path, used: Iterable[str], folder: Path) -> dict[str, Any]:
@@ -53,28 +52,15 @@ def _absolute(path: Path) -> Path:
 
 
 def write_pipeline(
-    folder: Path,
-    inputs: Path,
-    outputs: dict[str, Any],
-    decoding: Decoding,
-    decoder_record: Path | None = None,
-) -> bool:
-    """False for a model that takes no image."""
-    data = read_json(inputs / "data.json")
-    if not data["pixels"]:
-        return False
-    layout = data.get("layout")
-    if layout and layout["file"]:
+    folder: Path, ground_truth: Path, outputs: Mapping[str, Any], decoder_record: Path | None
+) -> dict[str, Any] | None:
+    """Gives the description; None for a model that takes no image. `outputs` are the artifact's."""
+    described = read_json(ground_truth / DESCRIPTION) | {"outputs": outputs}
+    if "geometry" not in described:
+        return None
+    if decoder := described["decoder"]:
         reads = read_json(decoder_record)["reads"] if decoder_record else {}
-        used = [*decoding["files"], *(name for name, stamp in reads.items() if stamp)]
-        layout = layout | copy_decoder(Path(layout["file"]), used, folder)
-    described = {
-        **data["pixels"],
-        "batch": read_json(inputs / "test/samples.json")["batch"],
-        "outputs": outputs,
-        "layout": layout,
-        "selection": decoding["selection"],
-        **{key: data.get(key) for key in ("scores", "background", "class_names")},
-    }
+        used = [*decoder["imports"], *(name for name, stamp in reads.items() if stamp)]
+        described["decoder"] = copy_decoder(Path(decoder["file"]), used, folder)
     write_json(folder / DESCRIPTION, described)
-    return True
+    return described

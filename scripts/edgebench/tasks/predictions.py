@@ -1,29 +1,38 @@
 """What becomes of outputs on the host, the reference's and a variant's alike."""
 
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
+from edgebench.agent.pipeline.outputs import load_postprocessor
+from edgebench.api.task import Sample
+from edgebench.api.tensors import Tensors
 from edgebench.graph.comparison import Comparison, SelectionComparison
-from edgebench.tasks.classification import predictions as classification
-from edgebench.tasks.detection import predictions as detection
-from edgebench.tasks.prepared import Prepared
-from edgebench.tasks.settings import Selection
+from edgebench.tasks.storage import PREDICTIONS, TestSet, write_samples
 
 
-def open_answers(
-    interface: dict[str, Any],
-    prepared: Prepared,
-    selection: Selection | None,
-    folder: Path,
-    is_reference: bool = False,
-) -> classification.Answers | detection.Answers:
-    if selection:
-        return detection.Answers(interface, prepared, selection, folder, is_reference)
-    return classification.Answers(interface, prepared, folder)
+def write_predictions(
+    folder: Path, batches: Iterable[Tensors], test_set: TestSet, count: int, is_reference: bool
+) -> None:
+    """Outputs are reduced batch by batch as they arrive. Past `count`, samples are padding."""
+    postprocessor = load_postprocessor(test_set.description)
+    sizes, batch = islice(test_set.image_sizes(), count), test_set.description["batch"]
+
+    def predictions() -> Iterator[Sample]:
+        for outputs in batches:
+            if is_reference:
+                postprocessor.check_outputs(outputs)
+            for sample, size in enumerate(islice(sizes, batch)):
+                prediction = postprocessor.predict(outputs, sample, size)
+                if is_reference:
+                    postprocessor.check_prediction(prediction)
+                yield prediction
+
+    write_samples(folder / PREDICTIONS, predictions())
 
 
-def comparison_for(interface: dict[str, Any], prepared: Prepared) -> Comparison:
-    varies = any(None in output["shape"] for output in interface["outputs"].values())
-    selects = varies or (prepared.layout is not None and prepared.layout["decode"] == "boxes")
-    probabilities = [name for name, each in interface["outputs"].items() if each["sigmoid"]]
+def comparison_for(test_set: TestSet) -> Comparison:
+    outputs = test_set.description["outputs"]
+    selects = test_set.sorted_outputs or any(None in each["shape"] for each in outputs.values())
+    probabilities = [name for name, each in outputs.items() if each["sigmoid"]]
     return (SelectionComparison if selects else Comparison)(probabilities)

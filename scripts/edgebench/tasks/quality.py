@@ -1,13 +1,22 @@
 """A variant's quality columns and its verdict, whatever the task."""
 
-from pathlib import Path
-from typing import Any, NamedTuple, cast
+import math
+from functools import partial
+from typing import NamedTuple
 
-from edgebench.analysis.verdict import PairedCounts, Score, samples_to_settle, verdict
-from edgebench.api.row import Quality
-from edgebench.tasks.classification import quality as classification
-from edgebench.tasks.detection import quality as detection
-from edgebench.tasks.prepared import Prepared
+from edgebench.analysis.bootstrap import paired_score, resampled
+from edgebench.analysis.intervals import Interval
+from edgebench.analysis.verdict import PairedCounts, samples_to_settle, verdict, worst_loss
+from edgebench.api.task import Doubt, Json, Metric, Results, Score, Scorer
+from edgebench.errors import Failed
+
+FAR_OFF = 0.05  # from `expected_quality`, as a share; another resize or test set costs less
+UNKNOWN = (
+    *("metric", "metric_unit", "higher_is_better", "quality", "quality_low", "quality_high"),
+    *("quality_delta", "delta_low", "delta_high", "reference_quality"),
+    *("worst_loss", "samples_needed", "suspicion"),
+)
+OTHER_COLUMNS = ("top5", "top5_low", "top5_high", "ap50", "ap75")
 
 
 class Match(NamedTuple):
@@ -17,51 +26,110 @@ class Match(NamedTuple):
     is_requantized: bool  # the variant computes in another precision than the model came in
 
 
-def quality_values(
-    answers: Path, reference: Path, prepared: Prepared, max_drop: float, match: Match | None
-) -> Quality:
-    task = detection if prepared.is_detection else classification
-    values, score = task.measure(answers, reference, prepared)
-    values |= {"verdict": "unclear", "outputs_match": False, "class_losses": []}
-    values |= dict.fromkeys(["reference_quality", "worst_loss", "samples_needed"])
-    if score:
-        values |= _judged(score, max_drop)
-    if match and _settles(match, values, max_drop):
+class Criteria(NamedTuple):
+    metric: Metric
+    max_drop: float
+    expected: float | None  # of the reference
+
+
+def judge(
+    scorer: Scorer,
+    variant: Results,
+    reference: Results,
+    samples: int,
+    agreement: float | None,
+    criteria: Criteria,
+    match: Match | None,
+) -> Json:
+    values: Json = dict.fromkeys(UNKNOWN) | {"agreement": agreement, "verdict": "unclear"}
+    values |= {"outputs_match": False, "reference_is_usable": True, "notes": []}
+    others, figures, class_losses, score = scorer.compare(variant, reference)
+    values |= {name: others[name] for name in OTHER_COLUMNS if name in others}
+    values |= {"other_metrics": dict(others), "class_losses": list(class_losses)}
+    values |= {"figures": {}, **figures}
+    if reference.statistics is not None:
+        sides = (partial(scorer.score, each.statistics) for each in (variant, reference))
+        if score is None:
+            drawn, of_reference = (resampled(side, samples) for side in sides)
+            score = paired_score(drawn, of_reference, samples, criteria.metric)
+        if why := _why_unknown(score, criteria.metric):
+            return values | {"notes": [why]}
+        values |= _judged(score, criteria)
+        doubt = scorer.suspect(reference.statistics, score.reference)
+        values |= _suspicion(doubt, Interval(*score.reference), criteria)
+    if match and _settles(match, values, criteria):
         values |= {"verdict": "shown", "samples_needed": None, "outputs_match": True}
     if values["class_losses"]:
         values |= _with_class_losses(values)
-    return cast(Quality, values)
+    return values
 
 
-def _settles(match: Match, values: dict[str, Any], max_drop: float) -> bool:
-    is_labelled = "quality_delta" in values
+def _why_unknown(score: Score, metric: Metric) -> str | None:
+    if not math.isfinite(value := score.reference[0]):
+        raise Failed(f"the reference's {metric.label} is {value}; check the labels and the outputs")
+    if not math.isfinite(value := score.variant[0]):
+        return f"Its {metric.label} is {value}, so its quality is unknown."
+    if not all(map(math.isfinite, (*score.variant, *score.reference, *score.gain.difference()))):
+        return f"The samples are too few to bound its {metric.label}, so its quality is unknown."
+    return None
+
+
+def _judged(score: Score, criteria: Criteria) -> Json:
+    metric, gain, scale = criteria.metric, score.gain, abs(score.reference[0])
+    allowed_loss = criteria.max_drop * scale
+    delta, *ends = (metric.sign * each + 0.0 for each in gain.difference())
+    return {
+        "metric": metric.name,
+        "metric_unit": metric.unit,
+        "higher_is_better": metric.higher_is_better,
+        **Interval(*score.variant).named("quality"),
+        **Interval(*score.reference).named("reference_quality"),
+        "quality_delta": delta,
+        "delta_low": min(ends),
+        "delta_high": max(ends),
+        "verdict": verdict(gain, allowed_loss),
+        "allowed_loss": allowed_loss,
+        "worst_loss": worst_loss(gain) / scale if scale else None,
+        "samples_needed": samples_to_settle(gain, allowed_loss),
+    }
+
+
+def _suspicion(doubt: Doubt | None, score: Interval, criteria: Criteria) -> Json:
+    """Whether the reference scores so badly that the model is being fed or read wrongly."""
+    metric, expected = criteria.metric, criteria.expected
+    worst, best = sorted(metric.sign * end for end in score[1:])
+    is_near = expected is not None and (
+        metric.sign * (expected - score.value) <= FAR_OFF * abs(expected)
+    )
+    if doubt:
+        # Some tasks are that hard, and `expected_quality` is how a user says so.
+        beats_chance = doubt.chance is not None and worst > metric.sign * doubt.chance
+        if not (expected and is_near and beats_chance):
+            return {"suspicion": doubt.evidence, "reference_is_usable": False}
+    if expected is not None and best < metric.sign * expected:
+        found, wanted = (_in_words(each, metric) for each in (score.value, expected))
+        evidence = f"The reference scores {found}, where {wanted} is expected."
+        return {"suspicion": evidence, "reference_is_usable": is_near}
+    return {}
+
+
+def _in_words(value: float, metric: Metric) -> str:
+    return f"{value:.1%}" if metric.is_percent else f"{value:.4g} {metric.unit}".rstrip()
+
+
+def _settles(match: Match, values: Json, criteria: Criteria) -> bool:
+    delta = values["quality_delta"]
     if not match.is_requantized:  # near-ties can still turn equal outputs into a measured loss
-        return not is_labelled or values["quality_delta"] >= -values["allowed_loss"]
+        return delta is None or criteria.metric.sign * delta >= -values["allowed_loss"]
     # Saturated outputs hide a lower precision's error on all but the hard samples. So the samples
     # must be enough to have met those, and where there are labels, their own bound says so.
-    if is_labelled:
+    if delta is not None or not match.samples:
         return False
-    differing = (1 - values.get("agreement", 1)) * match.samples
-    return match.samples > 0 and PairedCounts(0, differing, match.samples).worst_loss() <= max_drop
+    differing = 0 if values["agreement"] is None else (1 - values["agreement"]) * match.samples
+    return worst_loss(PairedCounts(0, differing, match.samples)) <= criteria.max_drop
 
 
-def _with_class_losses(values: dict[str, Any]) -> dict[str, Any]:
+def _with_class_losses(values: Json) -> Json:
     if any(loss["is_lost"] for loss in values["class_losses"]):
         return {"verdict": "drop", "samples_needed": None, "outputs_match": False}
     return {"verdict": "likely", "outputs_match": False} if values["verdict"] == "shown" else {}
-
-
-def _judged(score: Score, max_drop: float) -> dict[str, Any]:
-    paired, of_reference = score.paired, score.reference.value
-    allowed_loss = max_drop * of_reference
-    return {
-        "metric": score.metric,
-        **score.variant.named("quality"),
-        **score.reference.named("reference_quality"),
-        **dict(zip(("quality_delta", "delta_low", "delta_high"), paired.difference(), strict=True)),
-        "verdict": verdict(paired, allowed_loss),
-        "allowed_loss": allowed_loss,
-        "worst_loss": paired.worst_loss() / of_reference if of_reference else None,
-        "samples_needed": samples_to_settle(paired, allowed_loss),
-        "class_losses": score.class_losses,
-    }

@@ -4,13 +4,11 @@ import numpy as np
 import pytest
 
 from edgebench.quantization.auto.loss import SignalLoss
-from edgebench.tasks.classification.loss import TopOneLoss
+from edgebench.tasks.classification.loss import TopOneLoss, loss_of
 from edgebench.tasks.detection.device.decoder import Detector
 from edgebench.tasks.detection.device.yolo import YoloV5
 from edgebench.tasks.detection.loss import AveragePrecisionLoss
-from edgebench.tasks.losses import loss_of_task
-from edgebench.tasks.targets import classifier_targets
-from support.datasets import NO_SETTINGS
+from support.tasks import ground_truth
 
 TOP_ONE = TopOneLoss("y", 1, None, is_sigmoid=False)
 
@@ -101,5 +99,5 @@ def test_without_a_task_the_loss_is_the_worst_outputs_share_of_noise():
 )
 def test_a_row_of_numbers_is_not_taken_for_classes(has_softmax, scores, is_classifier, tmp_path):
     interface = {"outputs": {"y": {"shape": [1, 4], "sigmoid": has_softmax}}, "batch": 1}
-    data = classifier_targets(interface, scores, None, NO_SETTINGS, tmp_path)
-    assert isinstance(loss_of_task(interface, data, None), TopOneLoss) == is_classifier
+    description = ground_truth(tmp_path, interface, scores=scores).description
+    assert isinstance(loss_of(description), TopOneLoss) == is_classifier

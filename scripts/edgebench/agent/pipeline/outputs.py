@@ -1,16 +1,15 @@
 """What a network's outputs stand for. `described` has each of them as interface.json does."""
 
-from typing import Any, Dict, Optional
+import importlib
+from typing import Any, Dict, Optional, Sequence
 
 import numpy as np
 
-from edgebench.api.tensors import Array, Tensors
-
-TOP = 5
+from edgebench.api.tensors import Tensors
 
 
 def as_real_numbers(outputs: Tensors, described: Dict[str, Any]) -> Tensors:
-    def real(name: str) -> Array:
+    def real(name: str) -> Any:
         steps = described.get(name, {}).get("quantization")
         if steps is None:
             return outputs[name]
@@ -19,16 +18,37 @@ def as_real_numbers(outputs: Tensors, described: Dict[str, Any]) -> Tensors:
     return {name: real(name) for name in outputs}
 
 
-def class_scores(output: Array, batch: int, is_sigmoid: bool, background: Optional[int]) -> Array:
-    """A row for each sample."""
-    scores = output.reshape(batch, -1).astype(np.float64)
-    if scores.shape[1] == 1:  # the second class's probability, or else its logit
-        scores = np.hstack([is_sigmoid - scores, scores])
-    if background is not None:
-        scores[:, background] = -np.inf
-    return scores
+class Postprocessor:
+    """An `api.task.Postprocessor` for tasks to derive from. It leaves the outputs as they are."""
+
+    def __init__(self, description: Dict[str, Any]) -> None:
+        self.description = description
+        self.batch: int = description["batch"]
+
+    def predict(self, outputs: Tensors, sample: int, size: Optional[Sequence[int]]) -> Any:
+        return {
+            name: array[sample] if array.shape[:1] == (self.batch,) else array
+            for name, array in outputs.items()
+        }
+
+    def check_outputs(self, outputs: Tensors) -> None:
+        pass
+
+    def check_prediction(self, prediction: Any) -> None:
+        pass
+
+    def explain(self, prediction: Any) -> Any:
+        if isinstance(prediction, dict):
+            return {name: self.explain(each) for name, each in prediction.items()}
+        return np.asarray(prediction).tolist()
+
+    def named(self, label: int, score: float) -> Dict[str, Any]:
+        """For `explain`, in a task whose description has `class_names`."""
+        names = self.description["class_names"] or []
+        name = names[label] if label < len(names) else None
+        return {"class": int(label), "name": name, "score": float(score)}
 
 
-def best_classes(scores: Array) -> Array:
-    """Equal scores, common in INT8, go to the first class as with argmax."""
-    return np.argsort(-scores, axis=1, kind="mergesort")[:, :TOP]
+def load_postprocessor(description: Dict[str, Any]) -> Postprocessor:
+    module, _, name = description["postprocessor"].partition(":")
+    return getattr(importlib.import_module(module), name)(description)

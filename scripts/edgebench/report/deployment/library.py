@@ -18,12 +18,12 @@ def write_library(folder: Path, runtime: str, modules: Sequence[str]) -> None:
         package, *rest = as_imported(file).parts
         copy = folder.joinpath(PACKAGE if package == "edgebench" else package, *rest)
         copy.parent.mkdir(parents=True, exist_ok=True)
-        copy.write_text(_renamed(file.read_text(encoding="utf-8")), encoding="utf-8")
+        copy.write_text(renamed(file.read_text(encoding="utf-8")), encoding="utf-8")
     (folder / PACKAGE).mkdir(exist_ok=True)
     (folder / PACKAGE / "__init__.py").write_text('"""What run.py needs."""\n')
     chosen = f'"""The runtime of this artifact."""\n\nfrom {runtime} import Session\n'
-    (folder / PACKAGE / "runtime.py").write_text(_renamed(chosen))
+    (folder / PACKAGE / "runtime.py").write_text(renamed(chosen))
 
 
-def _renamed(code: str) -> str:
+def renamed(code: str) -> str:
     return OWN_NAME.sub(PACKAGE, code)

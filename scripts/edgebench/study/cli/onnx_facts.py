@@ -9,37 +9,30 @@ from typing import Any
 
 import onnx
 
+from edgebench.api.plugins import Ref
+from edgebench.api.task import GuessModel
 from edgebench.errors import Failed, Unsupported
 from edgebench.graph.shapes import SPATIAL_AXES, image_layout
 from edgebench.graph.tensors import Tensor, describe
 from edgebench.sources.onnx.export import load_whole
-from edgebench.tasks.detection.device.decoder import Detector
-from edgebench.tasks.detection.device.decoders import decoder_of
-from edgebench.tasks.detection.device.yolo import Table
 
 USUAL_SIDE, USUAL_LENGTH = 224, 128
-LETTERBOX = {"resize": "letterbox", "pad": 114}
-# In the order in which they are tried, with the preprocessing that each family is trained with.
-DECODERS = {
-    "yolox": LETTERBOX | {"anchor": "top_left", "channels": "bgr"},
-    "yolov8": LETTERBOX | {"scale": 255},
-    "yolov5": LETTERBOX | {"scale": 255},
-    "boxes": {},
-}
 
 Entry = dict[str, Any]
 
 
-def facts_of(model: onnx.ModelProto) -> dict[str, Any]:
+def facts_of(model: onnx.ModelProto, of_tasks: list[GuessModel]) -> dict[str, Any]:
     graph = model.graph
     weights = {each.name for each in graph.initializer}
     inputs = _tensors([each for each in graph.input if each.name not in weights])
     outputs, guesses = _tensors(list(graph.output)), list[str]()
     first = next(iter(inputs.values()), Tensor("", []))
     if len(inputs) == 1 and (layout := image_layout(first.shape)):
-        entry = _of_an_image(first, layout, outputs, guesses)
+        entry = _of_an_image(first, layout, guesses)
     else:
         entry = _of_arrays(inputs, guesses)
+    described = {name: tensor._asdict() for name, tensor in outputs.items()}
+    entry = next(filter(None, (guess(described, entry, guesses) for guess in of_tasks)), entry)
     if classes := _class_names(model):
         entry["classes"] = classes
     told = [
@@ -56,17 +49,12 @@ def _tensors(values: list[onnx.ValueInfoProto]) -> dict[str, Tensor]:
     return {value.name: describe(value) for value in values}
 
 
-def _of_an_image(image: Tensor, layout: str, outputs: dict[str, Tensor], told: list[str]) -> Entry:
+def _of_an_image(image: Tensor, layout: str, told: list[str]) -> Entry:
     sides = [image.shape[axis] for axis in SPATIAL_AXES[layout]]
     if None in sides:
         told.append(f"The image's size is dynamic, and {USUAL_SIDE} is a guess.")
     size, batch = [side or USUAL_SIDE for side in sides], image.shape[0] or 1
-    entry: Entry = {"batch": batch, "preprocess": {"size": size, "layout": layout}}
-    if decode := _decoder(outputs, batch, *size):
-        told.append(f"Its outputs fit `decode: {decode}`; check its preprocessing.")
-        entry["preprocess"] |= DECODERS[decode]
-        entry["decode"] = decode
-    return entry
+    return {"batch": batch, "preprocess": {"size": size, "layout": layout}}
 
 
 def _of_arrays(inputs: dict[str, Tensor], told: list[str]) -> Entry:
@@ -80,22 +68,6 @@ def _of_arrays(inputs: dict[str, Tensor], told: list[str]) -> Entry:
     return {"shapes": shapes} if shapes else {}
 
 
-def _decoder(outputs: dict[str, Tensor], batch: int, height: int, width: int) -> str | None:
-    described = {name: tensor._asdict() for name, tensor in outputs.items()}
-    for decode in DECODERS:
-        if decode != "boxes":
-            for tensor in described.values():
-                tensor["shape"] = [tensor["shape"][0] or batch, *tensor["shape"][1:]]
-        elif len(outputs) == 1 and all(len(each.shape) < 3 for each in outputs.values()):
-            continue  # as well a row of 6 or 7 classes' scores
-        layout = {"decode": decode, "file": None}
-        with suppress(Failed, IndexError):
-            decoder = decoder_of(Detector(described, batch, height, width, layout))
-            if not isinstance(decoder, Table) or decoder.rows in decoder.usual_rows():
-                return decode
-    return None
-
-
 def _class_names(model: onnx.ModelProto) -> list[str] | None:
     """As Ultralytics stores them: a Python mapping from indices, under `names`."""
     text = next((each.value for each in model.metadata_props if each.key == "names"), "")
@@ -107,6 +79,7 @@ def _class_names(model: onnx.ModelProto) -> list[str] | None:
 
 if __name__ == "__main__":
     try:
-        print(json.dumps(facts_of(load_whole(Path(sys.argv[1])))))
+        of_tasks = [Ref[GuessModel](name).load() for name in sys.argv[2:]]
+        print(json.dumps(facts_of(load_whole(Path(sys.argv[1])), of_tasks)))
     except Failed as error:
         sys.exit(str(error))

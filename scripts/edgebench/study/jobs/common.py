@@ -7,11 +7,10 @@ from typing import Any
 from edgebench import paths
 from edgebench.engine import fingerprints
 from edgebench.engine.environments import SCRIPTS
-from edgebench.engine.fingerprints import with_imports
 from edgebench.engine.job import DEFAULT_TIME_LIMIT_S, Job
 from edgebench.engine.request import Request, Role
-from edgebench.study.entities import Model, Study
-from edgebench.tasks.settings import Decoding
+from edgebench.study.entities import Study
+from edgebench.study.routes import Files
 
 AGENT = ("edgebench.agent.session", "edgebench.agent.__main__")
 
@@ -25,16 +24,21 @@ class Wildcards(dict[str, str]):
         return self[name]
 
 
-def decoding_of(model: Model) -> Decoding:
-    file = model.detector and model.detector["file"]
-    files = with_imports([Path(file)], Path(file).parent) if file else []
-    return {"selection": model.selection, "files": list(map(str, files))}
-
-
-def decoder_inputs(study: Study, model: str) -> dict[str, Any]:
+def pipeline_inputs(study: Study, model: str) -> dict[str, Any]:
     """The reference's record lists the files that a decoder of the user's reads."""
-    record = paths.record("reference").format(model=model)
-    return {"decoder_record": record} if study.models[model].has_own_decoder else {}
+    files = {"ground_truth": paths.GROUND_TRUTH}
+    if study.models[model].task_settings.decoder:
+        files["decoder_record"] = paths.record("reference")
+    return {name: pattern.format(model=model) for name, pattern in files.items()}
+
+
+def filled(files: Files, wildcards: Any) -> Files:
+    """Snakemake leaves the patterns that an input function gives as they are."""
+    names = dict(wildcards)
+    return {
+        key: each.format(**names) if isinstance(each, str) else [e.format(**names) for e in each]
+        for key, each in files.items()
+    }
 
 
 def time_limit_s(study: Study, stage: str, device: str | None) -> float:

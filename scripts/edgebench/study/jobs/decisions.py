@@ -14,7 +14,7 @@ from edgebench.stages.requests import (
     ReportRequest,
 )
 from edgebench.study.entities import Study, Variant
-from edgebench.study.jobs.common import assets, decoder_inputs, decoding_of, job
+from edgebench.study.jobs.common import assets, job, pipeline_inputs
 
 PLOTLY = "unpacked/plotly"
 DEPLOYED = (
@@ -52,12 +52,13 @@ class DecisionJobs:
         variants = [each._asdict() for each in self._rivals_of(wildcards)]
         patterns = {"metrics": paths.METRICS, "artifacts": paths.ARTIFACT}
         files = {key: list(map(each.format_map, variants)) for key, each in patterns.items()}
-        return files | decoder_inputs(self._study, wildcards.model)
+        return files | pipeline_inputs(self._study, wildcards.model)
 
     def deploy(self, wildcards: Any) -> Job:
         model, rivals = self._study.models[wildcards.model], self._rivals_of(wildcards)
-        request = DeployRequest(requirements=model.requirements, decoding=decoding_of(model))
-        return job(request, wildcards, ["report"], modules=DEPLOYED, salt=rivals, essential=True)
+        request = DeployRequest(requirements=model.requirements)
+        modules = [*DEPLOYED, model.task.postprocessor]
+        return job(request, wildcards, ["report"], modules=modules, salt=rivals, essential=True)
 
     def compare(self, wildcards: Any) -> Job:
         if (comparison := self._study.comparison) is None:

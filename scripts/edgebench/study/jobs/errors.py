@@ -64,11 +64,11 @@ class ErrorJobs:
     def errors(self, wildcards: Any) -> Job:
         variant = Variant(**wildcards)
         graph, reader = self._routes.graph_of(variant), self._reader(variant)
-        is_detector = self._study.models[variant.model].detector is not None
+        float_head = self._study.models[variant.model].task.float_head
         request = ErrorsRequest(
             reader=reader,
             calibration_size=graph.calibration_size,
-            float_head=is_detector and graph.recipe.calibrates_on == "ranges",
+            float_head=float_head and graph.recipe.calibrates_on == "ranges",
         )
         is_known = self._facts[variant.device]
         return job(

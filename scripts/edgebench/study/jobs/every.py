@@ -11,6 +11,7 @@ from edgebench.study.jobs.decisions import DecisionJobs
 from edgebench.study.jobs.errors import ErrorJobs
 from edgebench.study.jobs.imports import ImportJobs
 from edgebench.study.jobs.layers import LayerJobs
+from edgebench.study.jobs.quality import QualityJobs
 from edgebench.study.jobs.shared import SharedJobs
 from edgebench.study.jobs.sweeps import SweepJobs
 from edgebench.study.jobs.timings import TimingJobs
@@ -23,6 +24,7 @@ class Jobs:
     def __init__(self, study: Study, probes: Probes, routes: Routes) -> None:
         self.shared = SharedJobs(study, routes)
         self.variant = VariantJobs(study, probes, routes)
+        self.quality = QualityJobs(study)
         self.timings = TimingJobs(study, probes, routes)
         self.layers = LayerJobs(study, probes)
         self.errors = ErrorJobs(study, probes, routes)

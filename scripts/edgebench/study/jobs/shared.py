@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
+from edgebench import paths
 from edgebench.api.source import Download
 from edgebench.engine import fingerprints
 from edgebench.engine.job import Job
@@ -14,13 +15,11 @@ from edgebench.stages.requests import (
     ExportRequest,
     IndexRequest,
     PrepareRequest,
-    PreviewRequest,
     QuantizeRequest,
-    ReferenceRequest,
     SimplifyRequest,
 )
 from edgebench.study.entities import Study
-from edgebench.study.jobs.common import AGENT, assets, job
+from edgebench.study.jobs.common import filled, job
 from edgebench.study.jobs.twins import Twins
 from edgebench.study.routes import Files, Routes
 
@@ -34,14 +33,14 @@ class SharedJobs:
     def index(self, wildcards: Any) -> Job:
         dataset = self._study.datasets[wildcards.dataset]
         request = IndexRequest(
-            task=dataset.task,
+            function=dataset.task.index,
             locations={key: str(path) for key, path in dataset.files.items()},
             example=dataset.example,
             limit=dataset.limit,
-            **dataset.reading,
+            settings=dataset.settings,
         )
         environments = ["onnx", *([f"unpacked/{dataset.example}"] if dataset.example else [])]
-        return job(request, wildcards, environments, dataset.watched)
+        return job(request, wildcards, environments, dataset.watched, [request.function])
 
     def export_inputs(self, wildcards: Any, targets: Collection[str]) -> Files:
         """An export that is up to date takes no twin, whose every rerun would be its own."""
@@ -88,29 +87,8 @@ class SharedJobs:
 
     def prepare(self, wildcards: Any) -> Job:
         model = self._study.models[wildcards.model]
-        request = PrepareRequest(
-            preprocess=model.preprocess,
-            classes=model.classes,
-            scores=model.scores,
-            detector=model.detector,
-            is_operator=model.is_generated,
-        )
-        return job(request, wildcards, ["onnx"], model.watched)
-
-    def reference(self, wildcards: Any) -> Job:
-        model = self._study.models[wildcards.model]
-        runtime, environment = model.source.runtime, model.source.environment
-        original = {"runtime": runtime, "environment": environment} if runtime else None
-        return job(
-            ReferenceRequest(original=original, selection=model.selection),
-            wildcards,
-            ["onnx", environment],
-            modules=[*AGENT, runtime] if runtime else [],
-            traced=model.has_own_decoder,
-        )
-
-    def preview(self, wildcards: Any) -> Job:
-        return job(PreviewRequest(model=wildcards.model), wildcards, ["report"], salt=assets())
+        request = PrepareRequest(preprocess=model.preprocess, is_operator=model.is_generated)
+        return job(request, wildcards, ["onnx"])
 
     def calibrate(self, wildcards: Any) -> Job:
         return job(CalibrateRequest(size=int(wildcards.size)), wildcards, ["onnx"])
@@ -121,15 +99,31 @@ class SharedJobs:
         choosing = precision.choosing
         assert choosing, "the rule is for these precisions alone"
         budget = model.max_drop if choosing.max_drop is None else choosing.max_drop
+        loss = self._loss(wildcards)
         request = ChooseRequest(
             pinned=(model.pinned if choosing.is_auto else {}) | choosing.pinned,
             max_drop=budget if choosing.is_auto else None,
             size=precision.calibration_size,
             weight_steps=self._routes.weight_steps(wildcards.model, wildcards.precision),
-            selection=model.selection,
+            float_head=model.task.float_head,
+            loss=loss,
             has_data=model.dataset is not None,
         )
-        return job(request, wildcards, ["onnx"], traced=model.has_own_decoder)
+        traced = bool(loss and model.task_settings.decoder)
+        return job(request, wildcards, ["onnx"], modules=[loss] if loss else [], traced=traced)
+
+    def choose_inputs(self, wildcards: Any) -> Files:
+        files: Files = {"upstream": paths.records("simplify", "prepare")}
+        if self._loss(wildcards):
+            upstream = paths.records("simplify", "prepare", "ground_truth")
+            files = {"ground_truth": paths.GROUND_TRUTH, "upstream": upstream}
+        return filled(files, wildcards)
+
+    def _loss(self, wildcards: Any) -> str | None:
+        """Only a search on real data depends on the task's code."""
+        model = self._study.models[wildcards.model]
+        choosing = self._study.precisions[wildcards.precision].choosing
+        return model.task.loss if choosing and choosing.is_auto and model.dataset else None
 
     def convert(self, wildcards: Any) -> Job:
         converter = self._routes.converter(wildcards.model, wildcards.format)
@@ -142,7 +136,7 @@ class SharedJobs:
         assert recipe.function, "no rule asks for the file of a recipe that changes nothing"
         settings = dict(recipe.settings)
         if recipe.calibrates_on:
-            settings["float_head"] = self._study.models[wildcards.model].detector is not None
+            settings["float_head"] = self._study.models[wildcards.model].task.float_head
         if recipe.calibrates_on == "inputs":
             settings["size"] = graph.calibration_size
         request = QuantizeRequest(

@@ -11,7 +11,7 @@ from edgebench import paths
 from edgebench.engine.job import Job
 from edgebench.stages.requests import RaceRequest, TimeRequest, TimingRequest
 from edgebench.study.entities import Study, Variant
-from edgebench.study.jobs.common import AGENT, decoder_inputs, decoding_of, job, time_limit_s
+from edgebench.study.jobs.common import AGENT, job, pipeline_inputs, time_limit_s
 from edgebench.study.jobs.variants import EVERY_CORE
 from edgebench.study.probing import Probes
 from edgebench.study.routes import Files, Routes
@@ -40,7 +40,7 @@ class TimingJobs:
             "artifacts": [_path(paths.ARTIFACT, each) for each in variants],
             "baseline": _path(paths.ARTIFACT, baseline),
             "optional": [_path(paths.record("compile"), each) for each in every],
-            **self._decoder_inputs(variants[0]),
+            **self._inputs(variants[0]),
         }
 
     def race(self, wildcards: Any) -> Job:
@@ -48,7 +48,7 @@ class TimingJobs:
 
     def time_inputs(self, wildcards: Any, targets: Collection[str]) -> Files:
         variant = Variant(**wildcards)
-        files, optional = self._decoder_inputs(variant), []
+        files, optional = self._inputs(variant, "compile"), []
         if (baseline := self._study.baseline_of(variant)) != variant:
             files["baseline"] = _path(paths.ARTIFACT, baseline)
             optional.append(_path(paths.record("compile"), baseline))
@@ -73,6 +73,8 @@ class TimingJobs:
         backends = list(map(study.backend_of, [*variants, study.baseline_of(variants[0])]))
         loaded: list[str] = sorted({each.runtime for each in backends})
         loaded += [module for key, module in MEASURERS.items() if key in timing["application"]]
+        if "end_to_end" in timing["application"]:
+            loaded.append(study.models[wildcards.model].task.postprocessor)
         facts = self._probes.facts_for(name, backends)
         is_race = kind is RaceRequest
         request = kind(
@@ -95,16 +97,17 @@ class TimingJobs:
         if variant in study.points:
             return study.points[variant] | {"application": {}}
         device, facts = study.devices[variant.device], self._probes.facts[variant.device]
-        asked = dict(device.application)
-        if "end_to_end" in asked:
-            asked["end_to_end"] = decoding_of(study.models[variant.model])
         is_real = facts is not None and not device.described(facts)["emulated"]
         yardstick = is_real and study.timing["yardstick"]
-        return study.timing | {"yardstick": yardstick, "application": asked}
+        return study.timing | {"yardstick": yardstick, "application": device.application}
 
-    def _decoder_inputs(self, variant: Variant) -> Files:
-        decodes = "end_to_end" in self._timing(variant)["application"]
-        return decoder_inputs(self._study, variant.model) if decodes else {}
+    def _inputs(self, variant: Variant, *stages: str) -> Files:
+        """Only `end_to_end` ties a timing to the task."""
+        files, upstream = {}, [*stages, "prepare"]
+        if "end_to_end" in self._timing(variant)["application"]:
+            files = pipeline_inputs(self._study, variant.model)
+            upstream.append("ground_truth")
+        return files | {"upstream": [_path(each, variant) for each in paths.records(*upstream)]}
 
 
 @cache

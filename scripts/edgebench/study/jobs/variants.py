@@ -39,7 +39,7 @@ class VariantJobs:
             compiler=backend.compiler,
             target={key: _fact(facts, key) for key in backend.target_facts} if facts else {},
             model=variant.model,
-            float_head=self._study.models[variant.model].detector is not None,
+            float_head=self._study.models[variant.model].task.float_head,
             calibration_size=graph.calibration_size,
             manifest={
                 **backend.deployment(),
@@ -74,6 +74,7 @@ class VariantJobs:
         backend = self._study.backend_of(Variant(**wildcards))
         device = self._study.devices[wildcards.device]
         facts = self._probes.facts_for(wildcards.device, [backend])
+        postprocessor = self._study.models[wildcards.model].task.postprocessor
         placed = {"facts": facts, "threads": device.threads, "cpus": device.cpus}
         return job(
             RunRequest(
@@ -88,6 +89,7 @@ class VariantJobs:
                 device.transport.driver,
                 backend.runtime,
                 backend.inspector,
+                postprocessor,
             ],
         )
 

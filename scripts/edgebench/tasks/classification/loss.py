@@ -6,6 +6,7 @@ Few answers change in a small sample, so each sample also tries the errors of it
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,13 @@ MOST_LIKES = 100
 LEAST_CONFIDENCE = 0.75
 SMALLEST_PROBABILITY = 1 / 256  # an 8-bit softmax shows no less
 SUM_SLACK = 0.01
+
+
+def loss_of(description: dict[str, Any]) -> "TopOneLoss | None":
+    if not ((scores := description["scores"]) and description["surely_classes"]):
+        return None
+    is_sigmoid = description["outputs"][scores]["sigmoid"]
+    return TopOneLoss(scores, description["batch"], description["background"], is_sigmoid)
 
 
 class TopOneLoss:

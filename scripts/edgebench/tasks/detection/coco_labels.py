@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgebench.datasets.finder import ImageFinder
-from edgebench.datasets.labels import OBJECT, Labels, packed
+from edgebench.datasets.image_index import ImageLabels
+from edgebench.datasets.labels import Labels
 from edgebench.datasets.scan import Surveyed
 from edgebench.datasets.text import count_note, whole_number
 from edgebench.errors import Failed
 from edgebench.tasks.detection.json_stream import read_lists
+from edgebench.tasks.detection.objects import OBJECT, packed
 
 # By EXIF orientation, how stored pixels become upright: swap the axes, then mirror x, then y.
 TURNS = {
@@ -93,7 +95,7 @@ class _Entry(NamedTuple):
     size: Size | None
 
 
-class CocoFile:
+class CocoFile(ImageLabels):
     def __init__(self, file: Path, finder: ImageFinder) -> None:
         self._file, self._finder = file, finder
         self._categories: dict[int, str] = {}
@@ -105,7 +107,7 @@ class CocoFile:
         self._read()
         self.notes = count_note(f"Images of {file.name} that are not there", self._missing)
 
-    def has_objects(self, image: str) -> bool:
+    def is_annotated(self, image: str) -> bool:
         return self.images[image].id in self._boxes
 
     def labels(self, names: list[str], test: list[Surveyed]) -> tuple[Labels, list[str]]:

@@ -6,16 +6,16 @@ every shift of a pixel, and every tie in NMS that goes the other way, which labe
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from edgebench.api.tensors import Array, Tensors
-from edgebench.tasks.detection.coco import IOU_THRESHOLDS
 from edgebench.tasks.detection.device.boxes import Detections, overlap, suppress
-from edgebench.tasks.detection.device.decoder import Decoder
-from edgebench.tasks.settings import Selection
+from edgebench.tasks.detection.device.decoder import Decoder, detector_of
+from edgebench.tasks.detection.device.decoders import decoder_of
 
+IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)  # COCO's; importing them would tie `auto` to the metric
 LEAST_SCORE, MOST_BOXES = 0.02, 100  # the rest add time, and next to no AP
 LEAST_PLACE_SCORE, MOST_PLACES = 0.005, 1000  # wider, so that a box may cross those limits freely
 APART_IOU, SAME_IOU = 0.3, 0.7  # between them, two boxes are partly one object
@@ -30,10 +30,14 @@ class Found(NamedTuple):
     places: Detections | None  # of the reference, with probabilities for scores
 
 
+def loss_of(description: dict[str, Any]) -> "AveragePrecisionLoss":
+    return AveragePrecisionLoss(decoder_of(detector_of(description)), description)
+
+
 class AveragePrecisionLoss:
     measure = "AP"
 
-    def __init__(self, decoder: Decoder, selection: Selection) -> None:
+    def __init__(self, decoder: Decoder, selection: dict[str, Any]) -> None:
         self._decoder = decoder
         self._least = max(LEAST_SCORE, selection["confidence"])
         self._most = min(MOST_BOXES, selection["max_detections"])

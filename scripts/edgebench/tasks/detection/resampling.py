@@ -4,16 +4,12 @@ A draw is a weight for each image, so nothing is matched or sorted again, and ma
 computed at once. With whole weights the result is COCO's on the images repeated.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy import sparse
 
+from edgebench.analysis.bootstrap import draws
 from edgebench.api.tensors import Array
 from edgebench.tasks.detection.coco import BITS, RECALLS
-
-DRAWS = 500
-DRAWS_AT_ONCE = 25
 
 
 class Ranking:
@@ -61,15 +57,5 @@ def mean_ap(classes: list[Ranking], weights: Array) -> Array:
     return of_classes.mean(axis=0).filled(np.nan)
 
 
-def resampled_ap(matches: Array, objects: Array, images: int) -> Array:
-    """The draws are the same for every variant, so that their differences are paired."""
-    classes = rankings(matches, objects, images)
-    values = np.concatenate([mean_ap(classes, weights) for weights in _draws(images)])
-    return values[~np.isnan(values)]
-
-
-def _draws(images: int) -> Iterator[Array]:
-    generator = np.random.default_rng(0)
-    for _ in range(DRAWS // DRAWS_AT_ONCE):
-        counts = generator.multinomial(images, np.full(images, 1 / images), DRAWS_AT_ONCE)
-        yield np.ascontiguousarray(counts.T, np.float64)
+def resampled_ap(classes: list[Ranking], images: int) -> Array:
+    return np.concatenate([mean_ap(classes, weights) for weights in draws(images)])

@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgebench.datasets.labels import Labels, packed
+from edgebench.datasets.image_index import ImageLabels
+from edgebench.datasets.labels import Labels
 from edgebench.datasets.scan import Surveyed
 from edgebench.datasets.text import count_note, folded
 from edgebench.datasets.ultralytics import labels_folder
 from edgebench.errors import Failed
 from edgebench.files import open_text
 from edgebench.listing import files_under, is_text, stem_of
+from edgebench.tasks.detection.objects import packed
 
 BOX = 4
 OVERHANG = 0.25  # tools let a box stick out of the image; pixels would be far beyond this
@@ -119,8 +121,10 @@ def _malformed(where: str, line: str) -> Failed:
 CLASS_LISTS = ("classes.txt", "classes.names", "obj.names", "labels.txt")
 
 
-class YoloLabels:
+class YoloLabels(ImageLabels):
     """`files` gives each image's label file under `folder`, if it has one."""
+
+    images: dict[str, str | None]
 
     def __init__(
         self,
@@ -167,7 +171,7 @@ class YoloLabels:
 
         return cls(root, {image: file_of(image) for image in images}, classes_file, reading)
 
-    def has_objects(self, image: str) -> bool:
+    def is_annotated(self, image: str) -> bool:
         file = self.images[image]
         return bool(file and read_lines(self._folder / file))
 

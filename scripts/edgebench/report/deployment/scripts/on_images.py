@@ -6,8 +6,8 @@ import os
 import sys
 from pathlib import Path
 
+from inference.agent.pipeline.steps import Pipeline
 from inference.errors import Failed
-from inference.pipeline.steps import Pipeline
 from inference.runtime import Session
 
 HERE = Path(__file__).absolute().parent

@@ -1,6 +1,6 @@
 """Boxes with a score and a class each, and class-wise non-maximum suppression in numpy alone."""
 
-from typing import Any, Dict, List
+from typing import Any, Dict, List, Sequence
 
 import numpy as np
 
@@ -31,17 +31,17 @@ class Detections:
         kept = self[self.scores >= lowest]
         return kept[np.argsort(-kept.scores, kind="mergesort")[:count]]
 
-    def in_original(self, image: Array) -> "Detections":
-        """From the network's pixels to those of the image, which is a row of images.npy."""
-        size, (offset, extent) = np.tile(image["size"], 2), image["placement"].reshape(2, 2)
-        corners = (self.corners - np.tile(offset, 2)) * size / np.tile(extent, 2)
-        return Detections(corners.clip(0, size), self.scores, self.labels)
+    def in_original(self, size: Sequence[int], placement: Sequence[int]) -> "Detections":
+        """From the network's pixels to those of an image, which lies at `placement` among them."""
+        sides, (offset, extent) = np.tile(size, 2), np.reshape(placement, (2, 2))
+        corners = (self.corners - np.tile(offset, 2)) * sides / np.tile(extent, 2)
+        return Detections(corners.clip(0, sides), self.scores, self.labels)
 
 
-def in_input(corners: Array, image: Array) -> Array:
+def in_input(corners: Array, size: Sequence[int], placement: Sequence[int]) -> Array:
     """From the image's pixels to the network's."""
-    offset, extent = image["placement"].reshape(2, 2)
-    return corners * np.tile(extent / image["size"], 2) + np.tile(offset, 2)
+    offset, extent = np.reshape(placement, (2, 2))
+    return corners * np.tile(extent / size, 2) + np.tile(offset, 2)
 
 
 def corners_of(centres: Array, sizes: Array) -> Array:

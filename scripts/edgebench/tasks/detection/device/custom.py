@@ -1,7 +1,7 @@
 """`decode: file.py:function`."""
 
 from pathlib import Path
-from typing import Any, Callable, Optional
+from typing import Any, Callable, Mapping, Optional
 
 import numpy as np
 
@@ -15,11 +15,11 @@ from edgebench.user_code import load_function, working_in
 class UsersDecoder(Decoder):
     reads = "from the function boxes [n, 4] with scores [n, classes], or with scores and labels [n]"
 
-    def __init__(self, detector: Detector, file: Path) -> None:
+    def __init__(self, detector: Detector, code: Mapping[str, str]) -> None:
         super().__init__(detector)
-        self._file, self._folder = file, detector.layout.get("folder")
+        self._file, self._folder = Path(code["file"]), code.get("folder")
         self._function: Optional[Callable[..., Any]] = None  # loaded where it is first needed
-        self._name = f"{file}:{detector.layout['decode']}"
+        self._name = f"{self._file}:{detector.layout['decode']}"
 
     def decode(self, outputs: Tensors, sample: int, confidence: float) -> Detections:
         batch = self.detector.batch

@@ -19,7 +19,14 @@ class Detector(NamedTuple):
     batch: int
     height: int
     width: int
-    layout: Mapping[str, Any]  # an `evaluate.settings.DetectorLayout`
+    layout: Mapping[str, Any]  # `decode`, `heads`, `box_units`, `box_order`, `keypoint_values`
+    code: Optional[Mapping[str, str]] = None  # a user's decoder's `file`, and its working `folder`
+
+
+def detector_of(description: Dict[str, Any]) -> Detector:
+    height, width = (description["geometry"][side] for side in ("height", "width"))
+    outputs, batch = description["outputs"], description["batch"]
+    return Detector(outputs, batch, height, width, description["layout"], description["decoder"])
 
 
 class Decoder(ABC):

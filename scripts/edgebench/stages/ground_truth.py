@@ -1,0 +1,78 @@
+"""The `ground_truth` stage: how a model's outputs are read, and what they are held against."""
+
+from functools import cache
+from pathlib import Path
+
+from edgebench.agent.pipeline import DESCRIPTION
+from edgebench.api.interface import read_interface
+from edgebench.api.plugins import Ref
+from edgebench.api.source import read_source
+from edgebench.api.task import Json, MatchLabels, Model
+from edgebench.datasets.preprocess import Preprocessing
+from edgebench.datasets.split import read_listing
+from edgebench.errors import Failed
+from edgebench.files import write_json
+from edgebench.stages.requests import GroundTruthRequest
+from edgebench.tasks.storage import LABELS, SHOWN_SAMPLES, SUMMARY, write_samples
+
+
+def run(request: GroundTruthRequest) -> None:
+    interface, source = read_interface(request.interface), read_source(request.source)
+    listing, folder = read_listing(request.listing, interface), request.ground_truth
+    images = listing["test"] if listing and listing["kind"] == "images" else []
+
+    @cache
+    def preprocessing() -> Preprocessing:
+        return Preprocessing(interface["inputs"], request.preprocess, source["preprocess"])
+
+    pixels, notes = {}, []
+    # A model without a data set is timed on random inputs, but is deployed for images.
+    if images or not (listing or request.is_operator):
+        try:
+            pixels = _pixels(preprocessing(), listing and listing["float_white"])
+        except Failed as error:
+            if images:
+                raise
+            if request.preprocess:
+                notes = [f"`preprocess` cannot be applied, so a deployment takes arrays: {error}."]
+    model = Model(
+        interface,
+        source,
+        request.settings,
+        request.decoder["file"] if request.decoder else None,
+        listing,
+        not source["random_weights"],
+        lambda: (preprocessing().geometry.height, preprocessing().geometry.width),
+        folder,
+    )
+    truth = Ref[MatchLabels](request.function).load()(model)
+    if listing and truth.labels is not None:
+        count, samples = write_samples(folder / LABELS, truth.labels), len(listing["test"])
+        if count != samples:
+            raise Failed(f"{request.function} gave {count} labels for {samples} samples")
+    description = {
+        **truth.decoding,
+        **pixels,
+        "batch": interface["batch"],
+        "outputs": interface["outputs"],
+        "postprocessor": request.postprocessor,
+        "decoder": request.decoder,
+    }
+    write_json(folder / DESCRIPTION, description)
+    summary = {
+        "detail": truth.detail,
+        "notes": [*notes, *truth.notes],
+        "sorted_outputs": truth.sorted_outputs,
+        "names": [Path(each["file"]).name for each in images[:SHOWN_SAMPLES]],
+        "image_sizes": [each["size"] for each in images],
+    }
+    write_json(folder / SUMMARY, summary)
+
+
+def _pixels(preprocessing: Preprocessing, white: object) -> Json:
+    return {
+        "input": preprocessing.input_name,
+        "geometry": preprocessing.geometry._asdict(),
+        "normalize": preprocessing.normalize,
+        "float_white": white,
+    }

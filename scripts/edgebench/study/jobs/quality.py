@@ -1,0 +1,114 @@
+"""The jobs between a model's labels and a variant's quality. Each has only its part of the task."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from edgebench import paths
+from edgebench.api.row import TaskDetail
+from edgebench.api.task import Metric, Task
+from edgebench.engine.fingerprints import with_imports
+from edgebench.engine.job import Job
+from edgebench.stages.requests import (
+    GroundTruthRequest,
+    PreviewRequest,
+    QualityRequest,
+    ReferenceRequest,
+    ScoringRequest,
+    StatisticsRequest,
+)
+from edgebench.study.entities import Study
+from edgebench.study.jobs.common import AGENT, assets, filled, job
+from edgebench.study.routes import Files
+
+
+class QualityJobs:
+    def __init__(self, study: Study) -> None:
+        self._study = study
+
+    def ground_truth(self, wildcards: Any) -> Job:
+        model = self._study.models[wildcards.model]
+        settings, watched, decoder = model.task_settings, list(model.task_settings.watched), None
+        if file := settings.decoder:
+            imports = list(map(str, with_imports([file], file.parent)))
+            decoder = {"file": str(file), "imports": imports}
+            watched.append(file)
+        request = GroundTruthRequest(
+            preprocess=model.preprocess,
+            function=model.task.ground_truth,
+            postprocessor=model.task.postprocessor,
+            settings=settings.decoding,
+            decoder=decoder,
+            is_operator=model.is_generated,
+        )
+        return job(request, wildcards, ["onnx"], watched, [request.function])
+
+    def reference(self, wildcards: Any) -> Job:
+        model = self._study.models[wildcards.model]
+        runtime, environment = model.source.runtime, model.source.environment
+        original = {"runtime": runtime, "environment": environment} if runtime else None
+        return job(
+            ReferenceRequest(original=original),
+            wildcards,
+            ["onnx", environment],
+            modules=[model.task.postprocessor, *([*AGENT, runtime] if runtime else [])],
+            traced=model.task_settings.decoder is not None,
+        )
+
+    def inputs_after(self, stage: str) -> Callable[[Any], Files]:
+        """Those of a job that scores. Without a data set, the reference has no statistics."""
+
+        def inputs(wildcards: Any) -> Files:
+            files: Files = {"ground_truth": paths.GROUND_TRUTH, "reference": paths.REFERENCE}
+            stages = [stage]
+            if self._study.models[wildcards.model].dataset:
+                files["statistics"] = paths.STATISTICS
+                stages.append("statistics")
+            return filled(files | {"upstream": paths.records(*stages)}, wildcards)
+
+        return inputs
+
+    def statistics(self, wildcards: Any) -> Job:
+        return self._scoring(StatisticsRequest, wildcards)
+
+    def preview(self, wildcards: Any) -> Job:
+        model = self._study.models[wildcards.model]
+        return self._scoring(
+            PreviewRequest,
+            wildcards,
+            model=wildcards.model,
+            metric=model.task_settings.metrics[0]._asdict(),
+            annotate=model.task.preview,
+        )
+
+    def quality(self, wildcards: Any) -> Job:
+        model = self._study.models[wildcards.model]
+        return self._scoring(
+            QualityRequest,
+            wildcards,
+            task=described(model.task, model.task_settings.metrics),
+            precision_kind=self._study.precisions[wildcards.precision].kind,
+            max_drop=model.max_drop,
+            expected_quality=model.expected_quality,
+        )
+
+    def _scoring(self, kind: type[ScoringRequest], wildcards: Any, **values: Any) -> Job:
+        model = self._study.models[wildcards.model]
+        scorer, file = model.task.scorer, model.task_settings.metric_file
+        return job(
+            kind(scorer=scorer, settings=model.task_settings.scoring, **values),
+            wildcards,
+            ["report"],
+            [file] if file else [],
+            [scorer, *filter(None, [values.get("annotate")])],
+            assets() if kind is PreviewRequest else None,
+            traced=file is not None,
+        )
+
+
+def described(task: Task, metrics: Sequence[Metric]) -> TaskDetail:
+    return {
+        "name": task.name,
+        "metrics": [metric._asdict() for metric in metrics],
+        "sample_noun": task.sample_noun,
+        "terms": task.terms,
+    }

@@ -1,0 +1,65 @@
+"""The objects in each image: from a COCO file, YOLO text files, or Ultralytics' data.yaml."""
+
+import os
+from pathlib import Path
+
+from edgebench.api.task import Dataset, Json
+from edgebench.datasets.finder import ImageFinder
+from edgebench.datasets.image_index import (
+    Found,
+    ImageLabels,
+    in_folder,
+    index_images,
+    list_images,
+    note_unlabelled,
+)
+from edgebench.datasets.ultralytics import DataYaml
+from edgebench.errors import Failed
+from edgebench.listing import is_text
+from edgebench.tasks.detection.coco_labels import CocoFile
+from edgebench.tasks.detection.yolo_labels import Reading, YoloLabels, labels_nearby
+
+
+def index(dataset: Dataset) -> Json:
+    settings = dataset.settings
+    if "yolo" in settings:
+        found = _of_data_yaml(DataYaml.read(Path(settings["yolo"])), settings.get("format"))
+    else:
+        root, labels = dataset.files["images"], dataset.files.get("labels")
+        images, notes = list_images(root, labels, is_text)
+        reader = _reader(root, images, labels, Reading(**settings))
+        found = in_folder(root, reader, notes + note_unlabelled(images, reader, "annotation file"))
+    listing = index_images(found, dataset, is_text)
+    if (read := listing["labels"]) and not any(read["objects"]):
+        count = len(listing["test"])
+        raise Failed(f"{read['source']} has no object in any of the {count} test images")
+    return listing
+
+
+def _reader(root: Path, images: list[str], labels: Path | None, reading: Reading) -> ImageLabels:
+    if labels is None:
+        folder = labels_nearby(root, images)
+        hint = f"{folder} seems to hold YOLO labels; give it as `labels` for AP."
+        return ImageLabels(images, [hint] if folder else [])
+    if labels.is_dir():
+        return YoloLabels.in_folder(labels, images, reading)
+    if labels.suffix.lower() in (".yaml", ".yml"):
+        raise Failed(f"give {labels} as `yolo`, in place of `images` and `labels`")
+    if labels.suffix.lower() in (".txt", ".csv", ".xml"):
+        raise Failed(f"{labels} is neither a COCO .json file nor a folder of YOLO text files")
+    return CocoFile(labels, ImageFinder(root, images))
+
+
+def _of_data_yaml(described: DataYaml, format: str | None) -> Found:
+    root = described.file.parent
+    test, train = (
+        list(dict.fromkeys(os.path.relpath(image, root) for image in described.images(part)))
+        for part in ("val", "train")
+    )
+    if not test:
+        raise Failed(f"{described.file}: `val` has no images")
+    reading = Reading(format or ("pose" if described.keypoint_values else "polygons"))
+    classes = described.file if "names" in described.content else None
+    reader = YoloLabels.mirroring(root, test, classes, reading)
+    tested = set(test)  # small sets often name one folder as both
+    return Found(root, test, [image for image in train if image not in tested], reader, [])
