@@ -209,7 +209,7 @@ def test_both_ends_give_up_on_a_link_that_falls_silent(built, board, link, monke
     wait_until(lambda: not board.processes() and is_free(board), limit_s=60)
 
 
-def test_a_worker_killed_for_memory_is_a_passing_fault(built, board):
+def test_a_worker_killed_for_memory_is_transient(built, board):
     with built.deployed(board.device()) as deployment:
         outputs = deployment.outputs()
         next(outputs)
@@ -343,7 +343,7 @@ def test_a_small_disk_takes_the_test_set_in_chunks_and_keeps_what_fits(built, tm
         assert (SHARDS - 8) * SHARD_BYTES < link.sent < (SHARDS - 3) * SHARD_BYTES
 
 
-def test_a_full_disk_is_a_passing_fault_that_names_the_sizes(built, tmp_path, bytecode):
+def test_a_full_disk_is_transient_that_names_the_sizes(built, tmp_path, bytecode):
     full = pytest.raises(Transient, match=r"the board's disk is full: .* 1.2 MB are needed")
     with board_with_disk(tmp_path, SHARD_BYTES, bytecode) as board, full:
         built.check_answers(board.device())

@@ -124,7 +124,7 @@ def test_a_platform_without_wheels_is_told_what_to_install(index, facts):
         choose(facts)
 
 
-def test_a_failed_download_is_a_passing_fault(index):
+def test_a_failed_download_is_transient(index):
     index.rename(away := index.with_name("away"))
     with pytest.raises(Transient, match="engine could not be downloaded"):
         choose(board())

@@ -30,7 +30,7 @@ def test_an_environment_is_built_once_for_each_content_of_its_lock(lock):
     assert not environments.is_ready("tool")
 
 
-def test_a_failed_install_is_a_passing_fault_and_never_looks_ready(lock):
+def test_a_failed_install_is_transient_and_never_looks_ready(lock):
     lock.write_text(f"six==1.16.0 --hash=sha256:{'0' * 64}\n")
     with pytest.raises(Transient, match="the tool environment could not be built"):
         environments.ensure("tool")
@@ -53,7 +53,7 @@ def test_a_write_larger_than_the_disk_is_refused(tmp_path):
         (SystemExit(0), Failed),
     ],
 )
-def test_faults_are_sorted_into_passing_and_lasting(error, kind):
+def test_faults_are_sorted_into_transient_and_permanent(error, kind):
     assert type(as_failure(error)) is kind
 
 

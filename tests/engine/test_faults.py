@@ -22,7 +22,7 @@ def blamed_on_the_model(cause):
         blamed_on_the_model(MemoryError()),
     ],
 )
-def test_it_is_a_passing_fault(error):
+def test_it_is_transient(error):
     assert repr(as_failure(error)) == repr(Transient("it ran out of memory"))
 
 

@@ -13,13 +13,13 @@ from edgebench.errors import Provisional
     ("full_below", "retry", "cause"),
     [(0, Retry.ON_REQUEST, "TypeError"), (10**18, Retry.NEXT_RUN, "the disk is full")],
 )
-def test_any_fault_on_a_full_disk_is_a_passing_one(tmp_path, monkeypatch, full_below, retry, cause):
+def test_any_fault_on_a_full_disk_is_transient(tmp_path, monkeypatch, full_below, retry, cause):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("EDGEBENCH_LOCK_DIR", str(tmp_path))
     monkeypatch.setattr(files, "FULL_BELOW_BYTES", full_below)
     monkeypatch.setattr(wrapper, "RETRY_PAUSES_S", ())
     job = Job("export", "net", "os:getcwd", ["onnx"], fingerprint="")  # takes no keywords
-    call = Call({}, {"result": "out.onnx"}, "record.json", [], [], time_limit_s=600, remedies="")
+    call = Call({}, {"result": "out.onnx"}, "record.json", [], [], time_limit_s=600, retry_key="")
     with Path("job.log").open("wb", buffering=0) as log:
         record = wrapper.Wrapper(job, call, log).run()
     assert (record.status, record.retry) == ("failed", retry)
@@ -32,7 +32,9 @@ def test_weights_beside_a_graph_are_published_and_removed_with_it(tmp_path, monk
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("EDGEBENCH_LOCK_DIR", str(tmp_path))
     job = Job("export", "net", "unused:unused", [], fingerprint="")
-    call = Call({}, {"graph": "out/net.onnx"}, "record.json", [], [], time_limit_s=600, remedies="")
+    call = Call(
+        {}, {"graph": "out/net.onnx"}, "record.json", [], [], time_limit_s=600, retry_key=""
+    )
 
     def published_after_writing(*names):
         def write(self, *arguments):
@@ -52,7 +54,7 @@ def test_a_provisional_result_is_published_and_done_again_next_time(tmp_path, mo
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("EDGEBENCH_LOCK_DIR", str(tmp_path))
     job = Job("time", "net", "unused:unused", [], fingerprint="")
-    call = Call({}, {"timing": "out.json"}, "record.json", [], [], time_limit_s=600, remedies="")
+    call = Call({}, {"timing": "out.json"}, "record.json", [], [], time_limit_s=600, retry_key="")
 
     def write(self, *arguments):
         self.staged["timing"].write_text("alone")

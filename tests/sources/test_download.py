@@ -103,7 +103,7 @@ def test_a_bad_answer_is_named_and_leaves_nothing(site, cached, page, kind, caus
     assert cached() == []
 
 
-def test_a_silent_server_is_a_passing_fault(cached, monkeypatch):
+def test_a_silent_server_is_transient(cached, monkeypatch):
     monkeypatch.setattr("edgebench.sources.download.SILENCE_LIMIT_S", 0.05)
     with socket.create_server(("127.0.0.1", 0)) as server, pytest.raises(Transient, match="timed"):
         download(f"http://127.0.0.1:{server.getsockname()[1]}/net.onnx", SHA256)
@@ -117,7 +117,7 @@ def test_a_refused_connection_is_told_without_the_urls_secrets(cached):
 
 
 @pytest.mark.parametrize("url", ["http://127.0.0.1:port/net.onnx", "http:///net.onnx"])
-def test_a_malformed_url_is_a_lasting_fault(cached, url):
+def test_a_malformed_url_is_permanent(cached, url):
     with pytest.raises(Failed, match="is not a valid URL") as raised:
         download(url, SHA256)
     assert raised.type is Failed

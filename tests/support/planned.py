@@ -21,7 +21,7 @@ if __name__ == "__main__":
             {
                 "rule": job.name,
                 "request": job.params.job.request,
-                "is_possible": not job.params.job.impossible,
+                "is_possible": not job.params.job.unsupported_reason,
                 "inputs": list(job.input.keys()),
                 "outputs": list(job.output.keys()),
             }

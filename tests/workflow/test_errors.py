@@ -61,7 +61,7 @@ def planned(study, backend, precision, facts):
 )
 def test_a_variant_is_read_from_its_own_files(study, backend, precision, facts, reader, files):
     job, own = planned(study, backend, precision, facts)
-    assert job["impossible"] is None and job["settings"]["reader"].endswith(reader)
+    assert job["unsupported_reason"] is None and job["settings"]["reader"].endswith(reader)
     assert own == files
 
 
@@ -75,5 +75,5 @@ def test_a_variant_is_read_from_its_own_files(study, backend, precision, facts, 
 )
 def test_what_cannot_be_known_has_a_reason_and_needs_no_work(study, backend, facts, cause):
     job, own = planned(study, backend, "int8", facts)
-    assert cause in (job["impossible"] or job["passing_fault"])
+    assert cause in (job["unsupported_reason"] or job["transient_failure"])
     assert own == []

@@ -123,7 +123,7 @@ def test_another_cpu_makes_the_measurements_stale_and_an_unused_runtime_does_not
     assert built.json("devices/local.json")["runtimes"]["iree.runtime"].startswith("1")
 
     probe = own_code / "agent/probe.py"
-    probe.write_text(probe.read_text().replace("cpu.name()", '"another"'))
+    probe.write_text(probe.read_text().replace("processor.describe_cpu()", '"another"'))
     built.run("results/devices/local.json")
     assert built.json("devices/local.json")["cpu"] == "another"
     planned = built.planned_by(CSV)

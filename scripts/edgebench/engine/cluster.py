@@ -18,7 +18,7 @@ from typing import Any
 from edgebench import paths
 from edgebench.engine.environments import child_variables
 from edgebench.engine.job import leave_request, read_request
-from edgebench.engine.progress import stop
+from edgebench.engine.terminal import stop
 from edgebench.errors import ConfigError
 from edgebench.privacy import redact
 
@@ -58,7 +58,7 @@ def record_failure(record: str, cause: str, accounts: list[str]) -> bool:
     """For a job that the cluster lost. `accounts` are what it told of each attempt."""
     job, call = read_request(record)
     so_far = content(call.log)
-    leave_request(replace(job, passing_fault=cause), call)
+    leave_request(replace(job, transient_failure=cause), call)
     wrapper = [sys.executable, "-m", "edgebench.engine", record]
     status = subprocess.run(wrapper, env=child_variables(), check=False).returncode
     call.log.write_text(redact("\n".join([so_far, *accounts]), call.private), encoding="utf-8")

@@ -1,13 +1,13 @@
 """Hashes of what Snakemake does not watch: imported code, locks, and the user's files."""
 
 import hashlib
-import os
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
 from edgebench.engine.environments import SCRIPTS, import_path, lock_file
+from edgebench.engine.stamps import size_and_times
 from edgebench.listing import files_under, folders_in, is_image, is_text
 
 IMPORT = re.compile(r"^\s*(?:from (\.*)([\w.]*) )?import (\([^)]*\)|.*)", re.M)
@@ -70,19 +70,14 @@ def of_code(modules: tuple[str, ...], environments: tuple[str, ...]) -> str:
 
 @cache
 def of_user_path(path: Path) -> str:
-    """Of a file, or a folder's images and YOLO labels. The change time shows an older copy."""
+    """Of a file, or a folder's images and YOLO labels."""
     if path.suffix == ".py":
         return digest(map(of_content, with_imports([path], *import_path(), path.parent)))
     if not path.is_dir():
-        return digest([_status(path)])
-    watched = (name for name in files_under(path) if is_image(name) or is_text(name))
+        return digest([str(path), size_and_times(path)])
+    watched = (path / name for name in files_under(path) if is_image(name) or is_text(name))
     # An empty folder takes a class index too.
-    return digest([folders_in(path), *(_status(path / name) for name in watched)])
-
-
-def _status(file: Path) -> tuple[object, ...]:
-    status = file.stat() if file.exists() else os.lstat(file)
-    return str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return digest([folders_in(path), *((str(each), size_and_times(each)) for each in watched)])
 
 
 @cache

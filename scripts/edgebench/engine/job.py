@@ -28,9 +28,9 @@ class Job:
     row: str | None = None  # the output that is a row of the report
     time_limits: int = 1  # how many of its stage's it may take
     exclusive: bool = False  # nothing else may run on the host meanwhile
-    impossible: str | None = None  # why its variant cannot exist
-    obstacle: str | None = None  # why the job cannot succeed on this host, where that is known
-    passing_fault: str | None = None  # its board has never answered, or the cluster lost it
+    unsupported_reason: str | None = None  # why its variant cannot exist
+    missing_prerequisite: str | None = None  # what this host lacks for it
+    transient_failure: str | None = None  # its board has never answered, or the cluster lost it
     failure_row: dict[str, Any] | None = None  # what `row` holds on failure
     essential: bool = False  # a failure stops the workflow, as no row could show it
     explains: bool = False  # an empty output is an answer, where there is no explanation to give
@@ -56,7 +56,7 @@ class Call:
     upstream: list[str]  # records that must be ok
     optional: list[str]  # records whose failure the function hears of, as `missing`
     time_limit_s: float
-    remedies: str  # a fingerprint; when it changes, lasting failures are tried again
+    retry_key: str  # a fingerprint; when it changes, permanent failures are tried again
     twin: str | None = None  # the record of a job that makes the same outputs, which this copies
     folders: list[str] = field(default_factory=list)  # the names of such outputs
     private: dict[str, str] = field(default_factory=dict)  # texts, and what logs say instead

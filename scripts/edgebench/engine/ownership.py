@@ -92,13 +92,18 @@ def _told_by(path: Path) -> Iterator[Path]:
                 yield file
 
 
+def with_weights(output: Path) -> list[Path]:
+    """The files that an output may consist of. Snakemake knows only the last."""
+    return [weights_file(output), output] if output.suffix == ".onnx" else [output]
+
+
 def _is_shown(output: str) -> bool:
     inner = (f"{paths.WORK}/", f"{paths.LOGS}/")
     return output.startswith(f"{paths.RESULTS}/") and not output.startswith(inner)
 
 
 def _files(output: Path) -> list[Path]:
-    found = output.rglob("*") if output.is_dir() else (output, weights_file(output))
+    found = output.rglob("*") if output.is_dir() else with_weights(output)
     return sorted(each for each in found if each.is_file() and LITTER.isdisjoint(each.parts))
 
 

@@ -11,12 +11,14 @@ from edgebench.engine.job import Call, Job
 from edgebench.engine.stamps import stamp
 from edgebench.files import read_json, write_json
 
+STORED_RETRY_KEY = "remedies"  # its name in the files of every release
+
 
 class Retry(IntEnum):
     """When a result is thrown away. A job inherits the highest value of the jobs before it."""
 
     NEVER = 0
-    ON_REQUEST = 1  # with `retry=failed`, or when a time limit or another remedy changes
+    ON_REQUEST = 1  # with `retry=failed`, or under a new retry key, as of a time limit
     NEXT_RUN = 2
 
 
@@ -31,7 +33,7 @@ class Record:
     job: str = ""  # a digest, like `inputs`
     inputs: str = ""
     reads: dict[str, str | None] = field(default_factory=dict)  # the user's files, with stamps
-    remedies: str = ""
+    retry_key: str = ""
     seconds: float = 0  # that the work took, without installing, or waiting for the host
     # Later than that of the jobs before it, whatever the clocks of a cluster's nodes say.
     finished: float = field(default_factory=time.time)
@@ -43,6 +45,7 @@ class Record:
     @classmethod
     def read(cls, path: Path) -> "Record":
         content = read_json(path)
+        content["retry_key"] = content.pop(STORED_RETRY_KEY)
         return cls(**{**content, "retry": Retry[content["retry"].upper()]})
 
     @classmethod
@@ -54,7 +57,9 @@ class Record:
             return None
 
     def write(self, path: Path) -> None:
-        write_json(path, {**asdict(self), "retry": self.retry.name.lower()})
+        content = asdict(self) | {"retry": self.retry.name.lower()}
+        content[STORED_RETRY_KEY] = content.pop("retry_key")
+        write_json(path, content)
 
     def changed_read(self) -> str | None:
         changed = (
@@ -62,8 +67,8 @@ class Record:
         )
         return next(changed, None)
 
-    def is_due(self, retry_failed: bool, remedies: str) -> bool:
-        asked = retry_failed or remedies != self.remedies
+    def is_due(self, retry_failed: bool, retry_key: str) -> bool:
+        asked = retry_failed or retry_key != self.retry_key
         return self.retry == Retry.NEXT_RUN or (self.retry == Retry.ON_REQUEST and asked)
 
 
@@ -80,7 +85,7 @@ def why_stale(job: Job, call: Call, earlier: Iterable[str], retry_failed: bool) 
     record = Record.find(call.record)
     if record is None:
         return "it has no record"
-    if record.is_due(retry_failed, call.remedies):
+    if record.is_due(retry_failed, call.retry_key):
         return "it is due for another try"
     if record.job != job.digest:
         return "its code, its settings, its device or one of your files has changed"

@@ -7,7 +7,7 @@ import os
 import sys
 
 from edgebench.engine.environments import IMPORT_PATH_VARIABLE, python_path
-from edgebench.engine.progress import PARENT_VARIABLE
+from edgebench.engine.terminal import PARENT_VARIABLE
 
 # A user's own rules keep their PYTHONPATH.
 RUN_MODULE = (

@@ -32,9 +32,9 @@ from snakemake_interface_logger_plugins.common import LogEvent
 
 from edgebench.engine import cluster, shell, slurm
 from edgebench.engine.job import Call, leave_request
-from edgebench.engine.progress import stop
 from edgebench.engine.records import remove, why_stale
 from edgebench.engine.supervisor import Hopeless, Outline, Supervisor
+from edgebench.engine.terminal import stop
 from edgebench.errors import ConfigError
 
 TESTED_RELEASE = "9.27"

@@ -19,17 +19,23 @@ def note_read(file: Path) -> None:
 
 
 def stamp(path: Path) -> str | None:
-    """None if it is absent. A large file's change time shows even an older copy in its place."""
+    """None if it is absent."""
     if PATTERN in str(path):
         return sha256_of_json(_matches(path.absolute()))[:16]
     try:
         if not path.is_file():
             return "no file" if path.exists() else None
-        if (status := path.stat()).st_size <= LARGEST_HASHED_BYTES:
+        if path.stat().st_size <= LARGEST_HASHED_BYTES:
             return sha256_of(path)[:16]
+        return sha256_of_json(size_and_times(path))[:16]
     except OSError:
         return None
-    return sha256_of_json([status.st_size, status.st_mtime_ns, status.st_ctime_ns])[:16]
+
+
+def size_and_times(file: Path) -> tuple[int, int, int]:
+    """The change time shows even an older copy in its place."""
+    status = file.stat() if file.exists() else file.lstat()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _matches(pattern: Path) -> list[str]:

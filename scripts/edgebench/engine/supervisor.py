@@ -9,8 +9,8 @@ from typing import NamedTuple
 from edgebench import paths
 from edgebench.engine import ownership
 from edgebench.engine.job import Call, Job
-from edgebench.engine.progress import stop
 from edgebench.engine.records import Record, is_behind, remove
+from edgebench.engine.terminal import stop
 from edgebench.errors import ConfigError
 
 NAMED_FILES = 3

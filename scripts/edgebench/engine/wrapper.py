@@ -11,7 +11,7 @@ from typing import IO
 
 from edgebench import errors
 from edgebench import files as disk
-from edgebench.engine import environments, ownership
+from edgebench.engine import environments
 from edgebench.engine.child import as_failure
 from edgebench.engine.job import Call, Job, staging_of
 from edgebench.engine.locks import (
@@ -21,16 +21,17 @@ from edgebench.engine.locks import (
     host_lock,
     read_note,
 )
+from edgebench.engine.ownership import note_made, with_weights
 from edgebench.engine.process import run_guarded
-from edgebench.engine.progress import Progress, exit_if_orphaned, last_lines, plain_text
 from edgebench.engine.records import Record, Retry, remove
 from edgebench.engine.stamps import READS_VARIABLE
+from edgebench.engine.terminal import Progress, exit_if_orphaned, last_lines, plain_text
 from edgebench.errors import Failed, Provisional, Transient, Unsupported
 from edgebench.files import read_json, weights_file, write_json
 from edgebench.privacy import redact, redact_json
 from edgebench.tool_output import NO_MEMORY, describe_exit
 
-RETRY_PAUSES_S = (2,)  # a passing fault gets one more try for each
+RETRY_PAUSES_S = (2,)  # a transient failure gets one more try for each
 LONGEST_CAUSE = 400
 UNTRACED = (
     "ptrace is forbidden here, so what your function reads is unknown, and each run repeats it"
@@ -72,7 +73,7 @@ class Wrapper:
             job=self.job.digest,
             inputs=self.call.inputs_digest(self.job),
             reads=self._reads,
-            remedies=self.call.remedies,
+            retry_key=self.call.retry_key,
             seconds=self._seconds,
             finished=max([time.time(), *(each.finished + 0.001 for each in earlier)]),
         )
@@ -100,8 +101,8 @@ class Wrapper:
         return Record(retry=twin.retry)
 
     def _work(self, missing: Record | None) -> Record:
-        if self.job.passing_fault:
-            return self._record_of(Transient(self.job.passing_fault))
+        if self.job.transient_failure:
+            return self._record_of(Transient(self.job.transient_failure))
         settings = self.job.settings | self.job.untracked
         settings |= {"missing": missing.reason} if missing else {}
         failure = self._attempt(settings)
@@ -115,11 +116,11 @@ class Wrapper:
         return record
 
     def _attempt(self, settings: dict[str, object]) -> Failed | None:
-        if self.job.impossible:
-            self.log.write(f"{self.job.impossible}\n".encode())
-            return Unsupported(self.job.impossible)
-        if self.job.obstacle:
-            return Failed(self.job.obstacle)
+        if self.job.unsupported_reason:
+            self.log.write(f"{self.job.unsupported_reason}\n".encode())
+            return Unsupported(self.job.unsupported_reason)
+        if self.job.missing_prerequisite:
+            return Failed(self.job.missing_prerequisite)
         try:
             self._stage_empty_outputs()
             self._install()
@@ -183,7 +184,7 @@ class Wrapper:
 
     def _without_inputs(self, reads: dict[str, str | None]) -> dict[str, str | None]:
         inputs = (Path(each) for each in self.call.inputs.values() if isinstance(each, str))
-        ours = {str(file) for each in inputs for file in _with_weights(each)}
+        ours = {str(file) for each in inputs for file in with_weights(each)}
         return {name: stamp for name, stamp in reads.items() if name not in ours}
 
     def _child_waits(self) -> bool:
@@ -230,19 +231,19 @@ class Wrapper:
             row = self.staged[self.job.row]
             write_json(row, redact_json(read_json(row), self.call.private))
         made = {self.call.outputs[name]: path for name, path in self.staged.items()}
-        ownership.note_made(self.call.record, made)
+        note_made(self.call.record, made)
         for name, path in self.staged.items():
             target = Path(self.call.outputs[name])
-            remove(_with_weights(target))
+            remove(with_weights(target))
             target.parent.mkdir(parents=True, exist_ok=True)
-            for file in filter(Path.exists, _with_weights(path)):
+            for file in filter(Path.exists, with_weights(path)):
                 file.rename(target.with_name(file.name))
         record.write(Path(self.call.record))
         remove([self.staging])
 
 
 def _diagnose(error: Exception, log: Path) -> Failed:
-    """Decides whether a fault is a passing one."""
+    """Decides whether a failure is transient."""
     # Toolchains fail in many ways on a full disk, and may be unable to say why.
     if disk.is_full(log):
         return Transient("the disk is full")
@@ -252,11 +253,6 @@ def _diagnose(error: Exception, log: Path) -> Failed:
         kind = Transient if error.returncode in (-signal.SIGKILL, -signal.SIGTERM) else Failed
         return kind(f"its process {describe_exit(error.returncode)}")
     return as_failure(error)
-
-
-def _with_weights(output: Path) -> list[Path]:
-    """The files that an output may consist of. Snakemake knows only the last."""
-    return [weights_file(output), output] if output.suffix == ".onnx" else [output]
 
 
 def _first_failure(records: list[Record]) -> Record | None:

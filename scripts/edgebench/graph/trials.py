@@ -89,7 +89,7 @@ def _rewrite_and_check(rewrite: Rewrite, graph: Path, result: Path, trials: Tria
         for inputs, expected in trials:
             comparison.add(run(inputs), expected)
     except (OSError, MemoryError):
-        raise  # the machine's fault, which must not become a lasting note
+        raise  # the machine's fault, which must not become a permanent note
     except Exception as error:
         if lacks_memory(error):
             raise MemoryError from error

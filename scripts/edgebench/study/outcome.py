@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from edgebench import paths
-from edgebench.engine.progress import stop
 from edgebench.engine.records import Record
+from edgebench.engine.terminal import stop
 from edgebench.files import read_json
 from edgebench.study.entities import Study
 

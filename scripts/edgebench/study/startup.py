@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, cast
 
 from edgebench import paths
 from edgebench.engine import ownership, shell, slurm
-from edgebench.engine.progress import stop
 from edgebench.engine.records import remove
 from edgebench.engine.snakemake import Engine
 from edgebench.engine.supervisor import Decision, Outline
+from edgebench.engine.terminal import stop
 from edgebench.errors import ConfigError
 from edgebench.study import config
 from edgebench.study.build import build_study

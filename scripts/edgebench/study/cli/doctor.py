@@ -11,7 +11,7 @@ from edgebench.analysis.throttling import is_unpinned
 from edgebench.api.backend import Backend
 from edgebench.devices import runtimes
 from edgebench.devices.connection import BoardConnection, Connection, open_connection
-from edgebench.engine.progress import plain_text, stop
+from edgebench.engine.terminal import plain_text, stop
 from edgebench.errors import Failed
 from edgebench.study.entities import Device, Study
 from edgebench.study.probing import Facts, probe_device

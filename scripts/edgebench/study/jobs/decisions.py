@@ -5,7 +5,7 @@ from typing import Any
 
 from edgebench import paths
 from edgebench.engine.job import Job
-from edgebench.engine.progress import stop
+from edgebench.engine.terminal import stop
 from edgebench.stages.requests import (
     CollectRequest,
     CompareRequest,

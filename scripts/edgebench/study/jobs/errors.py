@@ -77,8 +77,8 @@ class ErrorJobs:
             [graph.recipe.environment],
             modules=[reader],
             explains=True,
-            impossible=self._why_not(variant) if is_known else None,
-            passing_fault=None if is_known else self._unreachable[variant.device],
+            unsupported_reason=self._why_not(variant) if is_known else None,
+            transient_failure=None if is_known else self._unreachable[variant.device],
         )
 
     def _reader(self, variant: Variant) -> str:

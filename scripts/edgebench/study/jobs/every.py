@@ -32,7 +32,7 @@ class Jobs:
         self.sweeps = SweepJobs(study)
         self.decisions = DecisionJobs(study)
         self._study = study
-        self._remedies = _remedies_fingerprint(study)
+        self._retry_key = _retry_key(study)
         self._private = private_texts(study)
 
     def call(self, job: Job, wildcards: Any, input: Any, output: Any, folders: list[str]) -> Call:
@@ -47,13 +47,13 @@ class Jobs:
             outputs=outputs,
             record=record,
             time_limit_s=limit_s * job.time_limits,
-            remedies=self._remedies + job.retry_key,
+            retry_key=self._retry_key + job.retry_key,
             folders=folders,
             private=self._private,
         )
 
 
-def _remedies_fingerprint(study: Study) -> str:
+def _retry_key(study: Study) -> str:
     """Of the settings that leave a result as it is, but may mend a failure."""
     devices = study.devices.items()
     limits = {name: each.timeouts for name, each in devices if each.timeouts}

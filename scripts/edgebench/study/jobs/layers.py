@@ -39,7 +39,7 @@ class LayerJobs:
             [backend.environment],
             modules=[*AGENT, device.transport.driver, backend.runtime, *tabled],
             exclusive=device.transport.is_host,
-            passing_fault=None if facts else self._unreachable[name],
+            transient_failure=None if facts else self._unreachable[name],
         )
 
     def profile(self, wildcards: Any) -> Job:
@@ -59,7 +59,7 @@ class LayerJobs:
             modules=[*AGENT, device.transport.driver, backend.runtime, reader],
             exclusive=device.transport.is_host,
             explains=True,
-            impossible=None if reader else f"{wildcards.backend} has no profiler",
+            unsupported_reason=None if reader else f"{wildcards.backend} has no profiler",
         )
 
     def _held(self, name: str, backend: Backend) -> dict[str, Any]:

@@ -65,9 +65,9 @@ class VariantJobs:
             modules,
             # A builder that times its kernels chooses badly beside other work.
             exclusive=backend.builds_on_device and device.transport.is_host,
-            impossible=self._routes.why_not(variant),
-            obstacle=backend.missing_prerequisite(cast(Any, facts)) if facts else None,
-            passing_fault=None if facts else self._unreachable[variant.device],
+            unsupported_reason=self._routes.why_not(variant),
+            missing_prerequisite=backend.missing_prerequisite(cast(Any, facts)) if facts else None,
+            transient_failure=None if facts else self._unreachable[variant.device],
         )
 
     def run(self, wildcards: Any) -> Job:

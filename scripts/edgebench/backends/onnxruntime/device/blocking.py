@@ -31,7 +31,7 @@ def write_profile(
         cause = causes.find(said)
         raise failure(
             f"the profiling process ended with status {child.returncode}: {cause}",
-            transient=causes.is_passing(cause),
+            transient=causes.is_transient(cause),
         )
 
 

@@ -62,5 +62,5 @@ def remedy(cause: str) -> str:
     return next((f"; {fix}" for pattern, fix in REMEDIES.items() if re.search(pattern, cause)), "")
 
 
-def is_passing(cause: str) -> bool:
+def is_transient(cause: str) -> bool:
     return bool(re.search("out of memory|ALLOC_FAILED|Failed to allocate memory", cause))

@@ -71,7 +71,7 @@ def open_on_gpu(artifact: Path, options: Any, engines: Optional[Path] = None) ->
 def _refusal(event: str, said: str) -> Failed:
     cause = causes.find(said)
     message = f"{event} in onnxruntime {ort.__version__}: {cause}{causes.remedy(cause)}"
-    return failure(message, transient=causes.is_passing(cause))
+    return failure(message, transient=causes.is_transient(cause))
 
 
 @contextmanager

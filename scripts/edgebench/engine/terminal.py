@@ -1,4 +1,4 @@
-"""Keeps the terminal informed while a job runs, and ends the job if Snakemake dies."""
+"""What the terminal shows: a job's progress, and why a run stops. A job ends with Snakemake."""
 
 import os
 import re
