@@ -8,8 +8,12 @@ import sys
 from collections.abc import Collection
 from itertools import product
 from pathlib import Path
+from platform import machine
 
 from common import Targets, run_study
+from edgebench.api.facts import Facts
+from edgebench.api.precision import PRECISIONS
+from edgebench.backends.registry import BACKENDS
 
 SHIPPED = "$EDGEBENCH_DATA/models"
 MODELS = {
@@ -20,16 +24,15 @@ MODELS = {
     "mobilenet-v3-small": f"{SHIPPED}/mobilenet_v3_small_1.0_224.uint8.tflite",
 }
 QUANTIZED = {"mobilenet-v3-small"}  # which has no other precision
-BACKENDS = ["onnxruntime", "litert", "tvm", "openvino", "iree"]
-PRECISIONS = ["fp32", "fp16", "bf16", "int8"]
-HAS_BF16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+ON_CPU = {name: each for name, each in BACKENDS.items() if each.packages[0].wheel}
+HOST: Facts = {"arch": machine(), "cpu": "", "isa": Path("/proc/cpuinfo").read_text().split()}
 MOST_GAP, LEAST_ATTRIBUTED = 0.1, 0.99
 
 
 def write_config(file: Path, models: list[str]) -> None:
     config = {
         "models": {name: {"source": MODELS[name]} for name in models},
-        "backends": BACKENDS,
+        "backends": list(ON_CPU),
         # The inputs are random, so more of them would only take longer.
         "precisions": {name: {"use": name} for name in PRECISIONS}
         | {"int8": {"use": "int8", "calibration_size": 4}},
@@ -55,13 +58,13 @@ def main(folder: Path, wanted: set[str]) -> None:
     def chosen(names: Collection[str]) -> list[str]:
         return [name for name in names if name in wanted] or list(names)
 
-    if unknown := wanted - {*MODELS, *BACKENDS, *PRECISIONS}:
+    if unknown := wanted - {*MODELS, *ON_CPU, *PRECISIONS}:
         sys.exit(f"no such model, backend or precision: {', '.join(sorted(unknown))}")
     variants = [
         f"{model}/{backend}/{precision}/local"
-        for model, backend, precision in product(*map(chosen, (MODELS, BACKENDS, PRECISIONS)))
+        for model, backend, precision in product(chosen(MODELS), chosen(ON_CPU), chosen(PRECISIONS))
         if (precision == "int8" or model not in QUANTIZED)
-        and (precision != "bf16" or (backend == "openvino" and HAS_BF16))
+        and not ON_CPU[backend].why_not(PRECISIONS[precision], HOST)
     ]
     write_config(folder / "study.json", chosen(MODELS))
     run_study(folder, folder / "study.json", *(f"results/{each}/layers.csv" for each in variants))

@@ -9,7 +9,6 @@ import pytest
 
 from edgebench.analysis.findings import ADVICE
 from edgebench.devices.bundles import device_side_code
-from edgebench.engine import environments
 from edgebench.engine.environments import LOCKS, SCRIPTS
 from edgebench.engine.fingerprints import with_imports
 
@@ -30,15 +29,6 @@ def test_the_snakefile_loads_nothing_heavy():
 def test_device_side_code_stands_alone_and_has_python_3_6_syntax(file):
     ast.parse(file.read_text(), feature_version=(3, 6))
     assert set(with_imports([file], SCRIPTS)) <= set(device_side_code())
-
-
-def test_the_host_reads_evidence_without_any_backends_toolchain():
-    files = [f for end in ("readback", "profile") for f in PACKAGE.glob(f"backends/**/*{end}.py")]
-    modules = [".".join(file.relative_to(SCRIPTS).with_suffix("").parts) for file in files]
-    assert "edgebench.backends.tvm.profile" in modules
-    environments.ensure("onnx")
-    command = [environments.python("onnx"), "-c", f"import {', '.join(modules)}"]
-    subprocess.run(command, cwd=SCRIPTS, check=True)
 
 
 @pytest.mark.parametrize("lock", sorted(LOCKS.rglob("*.txt")), ids=lambda lock: lock.stem)

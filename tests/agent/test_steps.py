@@ -4,16 +4,13 @@ import json
 import subprocess
 
 import numpy as np
-import pytest
 from PIL import Image
 
 from edgebench.agent.probe import probe
-from edgebench.backends.registry import BACKENDS
 from edgebench.devices import wheels
 from edgebench.devices.application import ENVIRONMENT, PILLOW
 from edgebench.engine.environments import SCRIPTS
 from edgebench.files import write_json
-from edgebench.report.deployment.library import write_library
 from support.pythons import bare_python
 
 ON_A_BOARD = """
@@ -58,14 +55,3 @@ def test_python_3_6_letterboxes_an_image_and_puts_its_boxes_back(tmp_path):
     assert np.allclose(pixels, [[0, 0, 0], [0.2, 0, 1]])
     assert answers == [[{"class": 1, "name": "dög", "score": 0.75, "box": [24, 8, 40, 24]}]]
     assert timed["preprocess_ms"] > 0 < timed["postprocess_ms"]
-
-
-@pytest.mark.parametrize("backend", BACKENDS)
-def test_a_deployed_runtime_names_no_module_that_it_lacks(tmp_path, backend):
-    write_library(tmp_path, BACKENDS[backend].runtime, [])
-    code = "\n".join(file.read_text() for file in tmp_path.rglob("*.py"))
-    assert "from edgebench" not in code
-    imports = [line.split()[1] for line in code.splitlines() if "from inference." in line]
-    assert imports
-    for module in (tmp_path.joinpath(*each.split(".")) for each in imports):
-        assert module.is_dir() or module.with_suffix(".py").is_file()

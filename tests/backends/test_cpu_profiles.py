@@ -1,9 +1,5 @@
 """ONNX Runtime's and LiteRT's own profilers, on networks that they fuse and rename."""
 
-import os
-import subprocess
-from pathlib import Path
-
 import numpy as np
 import onnx
 import pytest
@@ -11,9 +7,8 @@ from onnx.helper import make_node
 
 from edgebench.analysis.layers.layers_csv import UNATTRIBUTED, tabulate
 from edgebench.analysis.layers.network import Network
-from edgebench.backends.registry import BACKENDS
-from edgebench.engine import environments
-from support import networks, onnx_cases, onnx_files, profiled
+from support import networks, onnx_cases, onnx_files
+from support.apart import run_apart
 from support.block import block_net, convolution
 from support.onnx_files import noise
 
@@ -30,6 +25,7 @@ def planted_net():
 
 
 NETWORKS = {"block": block_net, "planted": planted_net, "text": onnx_files.text_net}
+PRECISIONS = ("fp32", "fp16", "int8")
 SETTINGS = {"text": {"shapes": {"ids": [2, 6]}}}
 
 
@@ -39,23 +35,15 @@ class Profiles:
         for name, build in NETWORKS.items():
             file = networks.save(build(), root / f"{name}.onnx")
             onnx_cases.run_shared_stages(file, root / name, **SETTINGS.get(name, {}))
-        folders = [root / name for name in NETWORKS]
-        if backend == "onnxruntime":
-            profiled.profile_all(backend, folders)
-            return
-        environments.ensure(backend)
-        variables = environments.child_variables()
-        variables["PYTHONPATH"] += f"{os.pathsep}{Path(__file__).parents[1]}"
-        command = [environments.python(backend), "-m", profiled.__name__, backend, *folders]
-        subprocess.run(command, env=variables, check=True)
+        self._variants = run_apart(
+            backend, [(root / name, each) for name in NETWORKS for each in PRECISIONS]
+        )
 
     def network(self, name):
         return Network(self._root / name / "simplified.onnx")
 
     def read(self, name, precision, network=None):
-        traces = self._root / name / f"{self.backend}-{precision}-profile"
-        reader = BACKENDS[self.backend].profile_reader.load()
-        return reader.read_profile(traces, None, network or self.network(name))
+        return self._variants[name, precision].profile(network or self.network(name))
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +59,7 @@ def layer_with(profile, node):
 # One test for each backend, so that parallel workers do not each build everything.
 @pytest.mark.parametrize("profiles", ["onnxruntime", "litert"], indirect=True)
 def test_layers_are_traced_to_their_nodes(profiles, subtests, tmp_path):
-    for precision in profiled.PRECISIONS:
+    for precision in PRECISIONS:
         for check in (check_products, check_fusions, check_planted):
             with subtests.test(check=check.__name__, precision=precision):
                 check(profiles, precision)

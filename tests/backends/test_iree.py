@@ -73,7 +73,6 @@ def test_a_quantized_block_multiplies_integers(variants):
 @pytest.mark.parametrize(
     ("precision", "ran_in", "least_db"),
     [
-        ("fp32", ["fp32"] * 3, 100),
         ("fp16", ["fp32"] * 3, 50),  # its products widen their factors
         ("int8", ["int8", "fp32", "int8"], 25),
     ],

@@ -5,6 +5,7 @@
 
 import pytest
 
+from support.chain import CPU_BACKENDS
 from support.random_graphs import draw, trial
 from support.random_graphs.layers import LAYERS
 from support.random_graphs.quantizers import QUANTIZERS
@@ -35,7 +36,7 @@ def test_the_usual_seeds_have_every_layer_and_every_quantizer():
     assert len(USUAL_SEEDS) >= len(QUANTIZERS)
 
 
-@pytest.mark.parametrize("backend", trial.BACKENDS)
+@pytest.mark.parametrize("backend", CPU_BACKENDS)
 def test_it_is_close_to_the_reference_or_a_node_is_named(folders, backend, subtests):
     trial.run(backend, folders)
     statuses = []

@@ -47,7 +47,7 @@ class Built:
 
     def artifact(self, backend, precision="fp32"):
         self._build(backend)
-        return self.folder / f"{BACKENDS[backend].environment}-{precision}/artifact"
+        return self.folder / f"{backend}-{precision}/artifact"
 
     @contextmanager
     def deployed(self, board, artifact):

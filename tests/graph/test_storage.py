@@ -80,7 +80,7 @@ def test_a_large_model_goes_through_every_stage(tmp_path, low_limit, backend):
         assert onnx_cases.outcome(dense_net(), folder, backend, precision)["sqnr_db"] > least_db
         assert sum(found["macs"].values()) == interface["macs"]
     if backend == "onnxruntime":
-        files = read_json(folder / "onnx-fp32/artifact/manifest.json")["files"]
+        files = read_json(folder / "onnxruntime-fp32/artifact/manifest.json")["files"]
         assert list(files) == ["model.onnx", "model.onnx.data"]
         assert files["model.onnx.data"]["bytes"] == 4 * (64 * 80 + 40 * 50)
 

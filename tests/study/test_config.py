@@ -58,7 +58,7 @@ def test_a_devices_lists_replace_the_top_level_ones_and_exclude_filters():
         ({"backends": "tvm"}, "backends: 'tvm' is not of type 'array', 'object'."),
         ({"precisions": ["FP16"]}, "precisions: 'FP16' is not known; did you mean 'fp16'?"),
         ({"precisions": {"fp32": {"use": "int8"}}}, "a built-in name cannot stand for 'int8'"),
-        ({"precisions": {"fp16": {"calibration_size": 3}}}, "only integers are calibrated"),
+        ({"precisions": {"fp16": {"calibration_size": 3}}}, "fp16 is not calibrated"),
         (
             {"devices": {"d": {"thread": 1}}},
             "devices.d.thread: unknown key; did you mean 'threads'?",

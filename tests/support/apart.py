@@ -1,6 +1,6 @@
 """Builds, runs and profiles variants of support.chain's folders in a backend's own environment.
 
-python -m support.apart BACKEND [FOLDER PRECISION]... is the side that runs there.
+python -m support.apart REF [FOLDER PRECISION]... is the side that runs there.
 """
 
 import sys
@@ -8,11 +8,12 @@ import time
 from pathlib import Path
 
 from edgebench.agent.feeds import Feeds
+from edgebench.api.plugins import Ref
 from edgebench.backends.registry import BACKENDS
 from edgebench.files import read_json, write_json
 from support import chain
 
-THREADS, RUNS = 2, 5
+THREADS, RUNS = 2, 20
 SETTLING_S, IDLE_S = 0.05, 0.1
 
 
@@ -24,29 +25,27 @@ class Variant:
 
     def profile(self, network):
         reader = self.backend.profile_reader.load()
-        return reader.read_profile(self.work, self.work / "artifact", network)
+        return reader.read_profile(self.work / "profiled", self.work / "artifact", network)
 
 
 def run_apart(backend, variants):
     """`variants` are pairs of a folder and a precision."""
-    from edgebench.engine import environments
-    from support.onnx_cases import run_python
+    from support.onnx_cases import python_for, run_python
 
-    for folder, precision in variants:
-        chain.graph_for(BACKENDS[backend], precision, folder)
     words = [word for variant in variants for word in variant]
-    run_python(environments.python(backend), "-m", __name__, backend, *words)
+    run_python(python_for(backend, variants), "-m", __name__, BACKENDS.ref(backend), *words)
     return {(folder.name, each): Variant(backend, folder, each) for folder, each in variants}
 
 
 def _examine(backend, precision, folder):
-    work = folder / f"{backend.environment}-{precision}"
+    work = folder / f"{backend.name}-{precision}"
     found = chain.outcome_of(backend, precision, folder)
-    if found["status"] == "ok":
+    if found["status"] == "ok" and backend.profile_reader:
         inputs = next(Feeds(folder / "inputs/calibration").batches())
         runtime = backend.runtime.load()
         session = runtime.Session(work / "artifact", THREADS)
-        session.write_profile(work, inputs, RUNS)
+        (work / "profiled").mkdir()
+        session.write_profile(work / "profiled", inputs, RUNS)
         session.run(inputs)
         time.sleep(SETTLING_S)
         before = time.process_time()
@@ -56,6 +55,6 @@ def _examine(backend, precision, folder):
 
 
 if __name__ == "__main__":
-    name, *words = sys.argv[1:]
+    ref, *words = sys.argv[1:]
     for folder, precision in zip(words[::2], words[1::2], strict=True):
-        _examine(BACKENDS[name], precision, Path(folder))
+        _examine(Ref(ref).load(), precision, Path(folder))

@@ -1,7 +1,7 @@
 """The stages from a simplified graph to a variant's outputs, for many models in one process.
 
-python -m support.chain BACKEND FOLDER... runs in that backend's environment. Each folder has
-simplified.onnx, interface.json, ranges.json and inputs/, and gets BACKEND.json. A file named
+python -m support.chain BACKEND FOLDER... runs in the environment of that `Ref`. Each folder has
+simplified.onnx, interface.json, ranges.json and inputs/, and gets NAME.json. A file named
 `detector` marks a model whose head is to stay in float, and `keep_float` lists more such nodes.
 One named `precisions` lists the only ones to build.
 """
@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from edgebench.agent.feeds import Feeds
+from edgebench.api.plugins import Ref
 from edgebench.api.precision import PRECISIONS
 from edgebench.backends.registry import BACKENDS
 from edgebench.errors import Unsupported
@@ -21,8 +22,10 @@ from edgebench.files import write_json
 from edgebench.stages.requests import ConvertRequest
 from support import stages
 
-CPU_BACKENDS = ["onnxruntime", "litert", "tvm"]
+# The others need a vendor's build of their runtime.
+CPU_BACKENDS = [name for name, each in BACKENDS.items() if each.packages[0].wheel]
 FACTS = {"arch": platform.machine(), "cpu": "", "isa": Path("/proc/cpuinfo").read_text().split()}
+FACTS["runtimes"] = {}
 
 
 def precisions(backend, folder):
@@ -34,7 +37,7 @@ def precisions(backend, folder):
 def graph_for(backend, precision, folder):
     """The recipe's. It is made once, so an environment without the quantizer can be handed it."""
     graph, recipe = _float_graph(backend, folder), backend.recipe(PRECISIONS[precision], FACTS)
-    quantized = folder / f"{backend.environment}-{precision}" / graph.name
+    quantized = folder / f"{backend.name}-{precision}" / graph.name
     if quantized.exists():
         return quantized
     quantized.parent.mkdir(exist_ok=True)
@@ -47,18 +50,25 @@ def graph_for(backend, precision, folder):
 
 
 def run_variant(backend, precision, folder):
-    work = folder / f"{backend.environment}-{precision}"
+    work = folder / f"{backend.name}-{precision}"
     artifact, interface = work / "artifact", folder / "interface.json"
     artifact.mkdir(parents=True)
     graph = graph_for(backend, precision, folder)
     stages.compiling(backend, precision, FACTS, graph, interface, artifact).run()
-    session = backend.runtime.load().Session(artifact, 1)
+    runtime = backend.runtime.load()
+    session = runtime.Session(artifact, 1)
     batches = list(Feeds(folder / "inputs/calibration").batches())
     outputs = [session.run(batch) for batch in batches]
     session.write_trace(work, batches[0])
     np.save(work / "outputs.npy", outputs)
-    macs = backend.inspector.load().macs_by_precision(work, artifact)
-    return {"status": "ok", "macs": macs, "outputs": str(work / "outputs.npy")}
+    inspector = backend.inspector.load()
+    return {
+        "status": "ok",
+        "macs": inspector.macs_by_precision(work, artifact),
+        "placement": inspector.placement(work, artifact),
+        "versions": runtime.versions(),
+        "outputs": str(work / "outputs.npy"),
+    }
 
 
 def _float_graph(backend, folder):
@@ -80,8 +90,7 @@ def outcome_of(*variant):
 
 
 if __name__ == "__main__":
-    name, *folders = sys.argv[1:]
-    backend = BACKENDS[name]
-    for folder in map(Path, folders):
+    backend = Ref(sys.argv[1]).load()
+    for folder in map(Path, sys.argv[2:]):
         outcomes = {each: outcome_of(backend, each, folder) for each in precisions(backend, folder)}
-        write_json(folder / f"{name}.json", outcomes)
+        write_json(folder / f"{backend.name}.json", outcomes)

@@ -47,16 +47,22 @@ def run_shared_stages(file, folder, **settings):
 
 
 def run_backend(backend, folders):
-    python = sys.executable  # which has ONNX Runtime and TVM
-    folders, environment = list(folders), BACKENDS[backend].environment
-    if environment not in ("onnx", "tvm"):
-        python = environments.python(environment)
-    if python != sys.executable and BACKENDS[backend].format == "onnx":
-        for folder in folders:
-            for precision in chain.precisions(BACKENDS[backend], folder):
-                with suppress(Unsupported):
-                    chain.graph_for(BACKENDS[backend], precision, folder)
-    run_python(python, "-m", "support.chain", backend, *folders)
+    folders = list(folders)
+    every = [
+        (folder, each) for folder in folders for each in chain.precisions(BACKENDS[backend], folder)
+    ]
+    run_python(python_for(backend, every), "-m", "support.chain", BACKENDS.ref(backend), *folders)
+
+
+def python_for(name, variants):
+    """The backend's. It may lack ONNX's quantizer, so these variants' graphs are made first."""
+    backend = BACKENDS[name]
+    if backend.environment in ("onnx", "tvm"):
+        return sys.executable  # which has both
+    for folder, precision in variants if backend.format == "onnx" else ():
+        with suppress(Unsupported):
+            chain.graph_for(backend, precision, folder)
+    return environments.python(backend.environment)
 
 
 def run_python(python, *arguments):

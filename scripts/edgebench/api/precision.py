@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from edgebench.errors import Unsupported
+
 
 @dataclass(frozen=True)
 class DType:
@@ -44,6 +46,10 @@ class Precision:
     def rounds(self) -> bool:
         """Whether it holds anything in fewer bits than the reference does."""
         return min(self.weights.bits, self.activations.bits) < F32.bits
+
+    def require_possible(self, source_is_quantized: bool) -> None:
+        if source_is_quantized and self != INT8:
+            raise Unsupported(f"the source is already quantized, so it has no {self} variant")
 
     def is_met_by(self, kernel: str) -> bool:
         """`kernel` is what `kernel_precision` gives."""

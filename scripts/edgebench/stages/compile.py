@@ -8,14 +8,13 @@ from edgebench.api.plugins import Ref
 from edgebench.api.precision import PRECISIONS
 from edgebench.errors import Failed
 from edgebench.files import read_json, sha256_of, write_json
-from edgebench.stages.quantize import require_possible
 from edgebench.stages.requests import CompileRequest
 
 
 def run(request: CompileRequest, device: RemoteBuilder | None = None) -> None:
     described, manifest, artifact = read_json(request.interface), request.manifest, request.artifact
     choice, keep_float = None, []
-    require_possible(request.precision, described)
+    PRECISIONS[request.precision].require_possible(described["quantized"])
     if described["quantized"]:
         manifest = manifest | {"recipe": "the source's own quantization", "calibration_size": None}
     if request.chosen:

@@ -1,11 +1,10 @@
-"""The `quantize` stage, and the rule that a quantized source has no other precision."""
+"""The `quantize` stage: a recipe gives a float graph its precision."""
 
 import pkgutil
 from pathlib import Path
 from typing import Any
 
-from edgebench.api.precision import INT8
-from edgebench.errors import Unsupported
+from edgebench.api.precision import PRECISIONS
 from edgebench.files import read_json
 from edgebench.graph import storage
 from edgebench.quantization.biases import corrected_biases
@@ -14,7 +13,7 @@ from edgebench.stages.requests import QuantizeRequest
 
 def run(request: QuantizeRequest) -> None:
     described = read_json(request.interface)
-    require_possible(request.precision, described)
+    PRECISIONS[request.precision].require_possible(described["quantized"])
     if described["quantized"]:
         storage.copy(request.graph, request.quantized)
     elif request.chosen:
@@ -32,8 +31,3 @@ def _apply(request: QuantizeRequest, graph: Path, **more: Any) -> None:
     more |= {name: file for name, file in calibration.items() if file}
     recipe = pkgutil.resolve_name(request.function)
     recipe(graph=graph, quantized=request.quantized, **request.settings | more)
-
-
-def require_possible(precision: str, interface: dict[str, Any]) -> None:
-    if interface["quantized"] and precision != INT8.name:
-        raise Unsupported(f"the source is already quantized, so it has no {precision} variant")

@@ -20,7 +20,7 @@ def build_precision(name: str, entry: Config) -> PrecisionEntry:
     use, where, pinned = entry["use"], f"precisions.{name}", pins_of(entry)
     kind = INT8 if use == AUTO else PRECISIONS[use]
     if "calibration_size" in entry and not kind.is_calibrated:
-        raise ConfigError(f"{where}.calibration_size: only integers are calibrated.")
+        raise ConfigError(f"{where}.calibration_size: {use} is not calibrated.")
     if pinned and kind != INT8:
         raise ConfigError(f"{where}.{next(iter(pinned))}: this is for int8 and auto, not {use}.")
     if "max_drop" in entry and use != AUTO:
