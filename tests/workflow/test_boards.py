@@ -12,6 +12,8 @@ from support.link import Link
 from support.sshd import SshBoard
 from support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 # Stands in for a runtime that hangs: Python runs it at the start of each worker.
 HANG = """\
 import os, sys, time
@@ -106,7 +108,6 @@ def test_faults_cost_only_their_rows_and_the_next_run_fills_the_gaps(study, boar
     wait_until(lambda: not study.processes(), limit_s=60)
 
 
-@pytest.mark.slow
 def test_boards_measure_side_by_side_and_never_two_jobs_on_one(study, boards):
     slow, quick = boards("slow"), boards("quick")
     with Link(slow.port) as link, Link(quick.port) as other_way:

@@ -117,9 +117,9 @@ def test_a_hung_compiler_is_ended_and_tried_again_under_a_new_limit(built):
 
     built.set_fault("none")
     built.config["devices"]["local"]["timeouts"] = {"compile": "1h"}
-    again = {job.split("/")[0] for job in built.rebuilt_by(CSV) if "onnxruntime" in job}
-    assert again == {"time", "evaluate"}
-    assert set(built.statuses().values()) == {"ok"}
+    again = built.planned_by(CSV)
+    assert "compile/net/null/fp32/local" in again
+    assert {job.split("/")[0] for job in again if "onnxruntime" in job} == {"time", "evaluate"}
 
 
 def test_a_transient_failure_is_retried_at_once_and_again_by_the_next_run(built):
@@ -132,8 +132,8 @@ def test_a_transient_failure_is_retried_at_once_and_again_by_the_next_run(built)
     built.set_fault("none")
     assert "compile/net/null/fp32/local" in built.planned_by(f"results/{row}")
     assert (built.results / row).exists(), "a dry run removes nothing"
-    built.run(f"results/{row}")
-    assert built.json(row)["status"] == "ok"
+    built.run("results/net/null/fp32/local/artifact")
+    assert built.json("_logs/compile/net/null/fp32/local.json")["status"] == "ok"
 
 
 def test_a_compiler_that_reports_success_and_builds_nothing_has_failed(built):

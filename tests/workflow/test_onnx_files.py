@@ -55,6 +55,7 @@ def outcome(tmp_path_factory):
 
 
 # One test for each backend, so that parallel workers do not each build everything.
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", CPU_BACKENDS)
 def test_every_form_gives_the_outputs_of_the_file(outcome, backend, subtests):
     for name in FLOAT:

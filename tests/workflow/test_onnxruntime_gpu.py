@@ -1,9 +1,13 @@
 """A study with the GPU providers, on a stand-in for a Jetson behind a real sshd."""
 
+import pytest
+
 from support.nvidia import NvidiaStandIn
 from support.ort_gpu import python_with_gpu_build
 from support.ort_gpu.partition import TENSORRT
 from support.sshd import SshBoard
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_study_tells_where_each_provider_ran(study):

@@ -10,30 +10,28 @@ from support import networks
 from support.servers import serving
 
 
-def test_the_users_files_stay_and_what_the_study_no_longer_makes_goes(study):
-    mine = study.results / "figures/loss.png"
-    mine.parent.mkdir(parents=True)
+def test_the_users_files_stay_and_what_the_study_no_longer_makes_goes(built):
+    mine, deployed = built.results / "figures/loss.png", built.results / "net/deploy/local"
     mine.write_text("mine")
-    assert "would replace results/figures/loss.png" in study.run(status=2)
-    mine = mine.rename(study.results / "loss.png")
-
-    study.config["devices"] = {"jp5.1": {"threads": 1}}
-    study.run()
-    deployed = study.results / "net/deploy/jp5.1"
+    built.config |= {"requirements": {"max_size_mb": 1e-9}, "compare_to": "before.csv"}
+    (built.folder / "before.csv").write_bytes((built.results / "summary.csv").read_bytes())
+    assert "would replace results/figures/loss.png" in built.run(status=2)
     assert (deployed / "run.py").exists()
 
-    study.config |= {"requirements": {"max_size_mb": 1e-9}, "compare_to": "before.csv"}
-    (study.folder / "before.csv").write_bytes((study.results / "summary.csv").read_bytes())
-    assert "removed results/net/deploy/jp5.1" in study.run("results/compare.md")
+    output = built.run("gate")
+    assert "The gate passes" in output and "removed results/net/deploy/local" in output
     assert not deployed.exists()
 
-    study.run("results/net/deploy/jp5.1")
-    del study.config["compare_to"]
-    study.config["models"] = {"renamed": study.model("net.onnx")}
-    study.run("--list-rules")
+    built.run("results/net/deploy/local")
+    del built.config["compare_to"]
+    built.run("results/net/exported.onnx")  # for which there is nothing to do
+    assert deployed.exists() and not (built.results / "compare.md").exists()
+
+    built.config["models"] = {"renamed": built.model("net.onnx")}
+    built.run("--list-rules")
     assert deployed.exists()
-    study.run("results/renamed/exported.onnx")
-    assert not deployed.exists() and not (study.results / "compare.md").exists()
+    built.run("results/renamed/exported.onnx")
+    assert not deployed.exists()
     assert mine.read_text() == "mine"
 
 
@@ -51,7 +49,7 @@ def test_nothing_that_a_run_leaves_holds_a_secret(study, tmp_path):
             "gone": study.model(f"{url}/gone.onnx?token=SECRET", sha256="0" * 64),
         }
         study.config["devices"] = {
-            "local": {"threads": 1, "power_command": "echo SECRET >&2; SECRET"},
+            "jp5.1": {"threads": 1, "power_command": "echo SECRET >&2; SECRET"},
             "pi": {"ssh": "SECRET@127.0.0.1", "port": deaf.getsockname()[1]},
         }
         study.run("--config", "background_command=SECRET --token SECRET")
@@ -64,4 +62,4 @@ def test_nothing_that_a_run_leaves_holds_a_secret(study, tmp_path):
         if b"SECRET" in (text := each.read_bytes()) or (home in text and "_work" not in each.parts)
     ]
     assert telling == []
-    assert (study.results / "net/deploy/local/provenance.json").exists()
+    assert (study.results / "net/deploy/jp5.1/provenance.json").exists()

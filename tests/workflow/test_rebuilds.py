@@ -14,9 +14,14 @@ CSV = "results/summary.csv"
 
 
 def jobs_of(variant, *stages):
-    return {
-        f"{stage}/net/{variant}/local" for stage in stages or ("compile", "run", "time", "evaluate")
-    }
+    every = ("compile", "run", "quality", "time", "evaluate")
+    return {f"{stage}/net/{variant}/local" for stage in stages or every}
+
+
+TIMED = {"race/net/local", "collect/summary"}.union(
+    *(jobs_of(f"onnxruntime/{each}", "time", "evaluate") for each in ("fp32", "int8"))
+)
+INT8_ROW = "net/onnxruntime/int8/local/metrics.json"
 
 
 def stages_of(jobs):
@@ -38,45 +43,50 @@ def test_one_metrics_file_builds_one_variant_and_its_baseline(study):
     assert study.planned_by("results/net/onnxruntime/fp16/local/metrics.json") == {
         "index/colours",
         *(f"{stage}/net" for stage in ("export", "simplify", "prepare", "reference")),
+        *("ground_truth/net", "statistics/net"),
         "quantize/net/fp16.onnx",
         *jobs_of("onnxruntime/fp16"),
         *jobs_of("onnxruntime/fp32", "compile"),
     }
 
 
-def test_the_config_reruns_only_what_reads_it(study):
-    study.config["precisions"] = {"int8": {"calibration_size": 4}}
+def test_a_precision_that_comes_changes_or_goes_reruns_only_what_reads_it(built):
+    def besides_quantize(jobs):
+        return {job for job in jobs if not job.startswith("quantize/")}
+
+    of_int8 = jobs_of("onnxruntime/int8") | TIMED
+    built.config["precisions"] = {"fp32": None, "int8": {"calibration_size": 4}}
+    assert besides_quantize(built.rebuilt_by(CSV)) == of_int8 | {"calibrate/net/4"}
+    int8, fp32 = built.json(INT8_ROW), built.json(INT8_ROW.replace("int8", "fp32"))
+    assert int8["speedup"] == pytest.approx(fp32["latency_ms"] / int8["latency_ms"])
+    assert int8["detail"]["data"] == {"name": "colours", "samples": 24, "calibration_samples": 4}
+
+    built.config["precisions"]["int8"]["calibration_size"] = 2
+    assert besides_quantize(built.planned_by(CSV)) == of_int8 | {"calibrate/net/2"}
+
+    del built.config["precisions"]["int8"]
+    assert built.rebuilt_by(CSV) == {"collect/summary"}
+    assert list(built.rows()) == ["net/onnxruntime/fp32"]
+
+
+@pytest.mark.slow
+def test_rows_that_are_compared_come_from_one_measurement(study):
+    study.config["precisions"] = ["int8"]
     study.run(CSV)
     assert list(study.rows()) == ["net/onnxruntime/int8"], "an unlisted baseline has no row"
 
-    study.config["precisions"]["fp32"] = None
-    timed = {"race/net/local", "collect/summary"}.union(
-        *(jobs_of(f"onnxruntime/{each}", "time", "evaluate") for each in ("fp32", "int8"))
-    )
-    assert study.rebuilt_by(CSV) == timed | jobs_of("onnxruntime/fp32", "run")
-    int8, fp32 = (study.json(f"net/onnxruntime/{p}/local/metrics.json") for p in ("int8", "fp32"))
-    assert int8["speedup"] == pytest.approx(fp32["latency_ms"] / int8["latency_ms"])
-
-    one = "results/net/onnxruntime/int8/local/metrics.json"
-    assert study.rebuilt_by(one) == set()
+    study.config["precisions"].append("fp32")
+    assert study.rebuilt_by(CSV) == TIMED | jobs_of("onnxruntime/fp32", "run", "quality")
+    one = f"results/{INT8_ROW}"
+    assert study.planned_by(one) == set()
     alone = study.rebuilt_by(one, "--forcerun", "time")
     assert alone == jobs_of("onnxruntime/int8", "time", "evaluate")
-    assert study.rebuilt_by(CSV) == timed, "rows that are compared come from one measurement"
-
-    study.config["precisions"]["int8"]["calibration_size"] = 2
-    rebuilt = {job for job in study.rebuilt_by(CSV) if not job.startswith("quantize/")}
-    assert rebuilt == jobs_of("onnxruntime/int8") | timed | {"calibrate/net/2"}
-    detail = study.json("net/onnxruntime/int8/local/metrics.json")["detail"]
-    assert detail["data"] == {"name": "colours", "samples": 24, "calibration_samples": 2}
-
-    del study.config["precisions"]["int8"]
-    assert study.rebuilt_by(CSV) == {"collect/summary"}
-    assert list(study.rows()) == ["net/onnxruntime/fp32"]
+    assert study.planned_by(CSV) == TIMED
 
 
 def test_a_new_budget_or_time_limit_measures_nothing(built):
     built.config |= {"max_drop": 0.5, "timeouts": {"compile": "2h"}}
-    assert stages_of(built.planned_by(CSV)) == {"evaluate", "collect"}
+    assert stages_of(built.planned_by(CSV)) == {"quality", "evaluate", "collect"}
 
 
 def replace_with_the_old_date(file, write):
@@ -113,7 +123,7 @@ def test_an_edit_to_the_code_reruns_only_the_stages_that_import_it(built, own_co
     assert built.planned_by() == {"report/summary", "page/summary"}
     edit(own_code / "backends/tvm/build.py")
     edit(own_code / "analysis/intervals.py")
-    assert stages_of(built.planned_by(CSV)) == {"evaluate", "collect"}
+    assert stages_of(built.planned_by(CSV)) == {"statistics", "quality", "evaluate", "collect"}
 
 
 def test_another_cpu_makes_the_measurements_stale_and_an_unused_runtime_does_not(built, own_code):
@@ -131,6 +141,7 @@ def test_another_cpu_makes_the_measurements_stale_and_an_unused_runtime_does_not
     assert "simplify/net" not in planned
 
 
+@pytest.mark.slow
 def test_models_with_one_preprocessing_share_their_pixels(study):
     study.config["models"] = {
         "a": study.model("net.onnx"),

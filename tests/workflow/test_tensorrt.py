@@ -1,9 +1,13 @@
 """A whole study on two made-up Jetsons behind real sshds."""
 
+import pytest
+
 from edgebench.analysis.findings import launch_bound
 from support import networks
 from support.nvidia import NvidiaStandIn
 from support.sshd import SshBoard
+
+pytestmark = pytest.mark.slow
 
 # Far longer than the network takes, as on a Nano with a tiny one.
 ENQUEUE_MS = 20

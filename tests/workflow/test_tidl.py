@@ -5,6 +5,8 @@ import pytest
 from support.sshd import SshBoard
 from support.ti.machines import TiBoard, TiTools
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_model_is_compiled_on_the_host_and_measured_against_the_boards_cpu(study, tmp_path):
     tools, am62a = TiTools(tmp_path / "ti"), TiBoard(tmp_path / "am62a")
