@@ -10,6 +10,7 @@ from edgebench.agent.spawning import load_artifact, start_worker
 
 if TYPE_CHECKING:
     from edgebench.agent.worker import Worker
+    from edgebench.api.timing import Blocks
 
 BLOCK_S = 0.06
 BLOCK_RUNS = 50
@@ -53,13 +54,14 @@ class BenchmarkProcess:
     def parts(self) -> Message:
         return self._worker.parts(PARTS_S, PARTS_RUNS)["parts"]
 
-    def summary(self) -> Message:
+    def summary(self, blocks_s: List[List[float]]) -> "Blocks":
         return {
             "load_ms": self.loaded["load_ms"],
             "versions": self.loaded["versions"],
             "first_run_ms": self.warm_up["first_run_ms"],
             "steady": self.warm_up["steady"],
             "blocks_ms": self.blocks_ms,
+            "blocks_s": blocks_s,
         }
 
     def _turn(self, task: str, *arguments: Any, **keywords: Any) -> Message:

@@ -8,7 +8,10 @@ import re
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any, Dict, Iterable, Iterator, List, Optional
+from typing import TYPE_CHECKING, Any, Dict, Iterable, Iterator, List, Optional
+
+if TYPE_CHECKING:
+    from edgebench.api.facts import Installed
 
 UNKNOWN = "unknown"
 IMPORT_TIME_LIMIT_S = 10
@@ -25,7 +28,7 @@ print("\\n" + json.dumps({"runtimes": found, "builds": builds(found)}))
 ASK_LIMIT_S = 40
 
 
-def under(python: str, source: str, modules: Iterable[str]) -> Optional[Dict[str, Any]]:
+def under(python: str, source: str, modules: Iterable[str]) -> Optional["Installed"]:
     """What another Python has; None if it does not run. `source` is the text of this module, which
     a board that is only being probed has in no file."""
     command = [os.path.expanduser(python), "-B", "-c", source + PRINT_RUNTIMES, *modules]  # noqa: PTH111

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, List, NamedTuple
+from typing import TYPE_CHECKING, Any, List, NamedTuple
 
 from edgebench.agent import sysfs
 from edgebench.agent.channel import Message
@@ -11,11 +11,14 @@ from edgebench.agent.sysfs import board_path, sync
 from edgebench.api.driver import Setting
 from edgebench.errors import Failed, Transient
 
+if TYPE_CHECKING:
+    from edgebench.api.facts import Facts
+
 
 class Entry(NamedTuple):
     setting: Setting
     before: Any
-    facts: Message
+    facts: "Facts"
     boot: str
 
 
@@ -43,10 +46,12 @@ class Journal:
                 f"tries again, or restore what {self.path} lists by hand and delete that file"
             )
 
-    def resting_facts(self) -> Message:
+    def resting_facts(self) -> "Facts":
         """What a probe would find if the changes were undone."""
-        entries = [entry for entry in self._read() if _in_force(entry)]
-        return {key: value for entry in entries for key, value in entry.facts.items()}
+        facts: "Facts" = {}
+        for entry in filter(_in_force, self._read()):
+            facts.update(entry.facts)
+        return facts
 
     def _read(self) -> List[Entry]:
         try:

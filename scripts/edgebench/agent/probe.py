@@ -5,10 +5,9 @@ import platform
 import subprocess
 import sys
 from pathlib import Path
-from typing import Callable, Optional
+from typing import TYPE_CHECKING, Callable, Optional, cast
 
 from edgebench.agent import processor
-from edgebench.agent.channel import Message
 from edgebench.agent.drivers import DEFAULT_BOARD, load_driver
 from edgebench.agent.installed import c_library
 from edgebench.agent.journal import Journal
@@ -16,6 +15,9 @@ from edgebench.agent.processor import architecture
 from edgebench.agent.programs import Hung
 from edgebench.agent.system import memory_field_mb, read_fields, usable_cores
 from edgebench.errors import Failed, Transient
+
+if TYPE_CHECKING:
+    from edgebench.api.facts import Facts, Gpu
 
 CUDA_DRIVER = "libcuda.so.1"
 TIME_LIMIT_S = 20
@@ -38,7 +40,7 @@ print("\\n" + json.dumps([name.value.decode(), size.value, ask("cuDriverGetVersi
 MULTIPROCESSORS, INTEGRATED, CAPABILITY_MAJOR, CAPABILITY_MINOR = 16, 18, 75, 76
 
 
-def describe_gpu() -> Optional[Message]:
+def describe_gpu() -> Optional["Gpu"]:
     """The first GPU that CUDA offers, if any."""
     asked = (MULTIPROCESSORS, INTEGRATED, CAPABILITY_MAJOR, CAPABILITY_MINOR)
     command = [sys.executable, "-I", "-S", "-c", ASK, CUDA_DRIVER, *map(str, asked)]
@@ -95,12 +97,12 @@ def _machine(program: Path) -> bytes:
 BOARD_FACTS = ("model", "accelerator", "power_mode", "accelerator_mhz", "ddr_mts")
 
 
-def probe(board: str = DEFAULT_BOARD, journal_folder: Optional[Path] = None) -> Message:
+def probe(board: str = DEFAULT_BOARD, journal_folder: Optional[Path] = None) -> "Facts":
     """With the journal's folder, settings that a measurement holds do not show."""
     # A probe takes no lock, so a measurement may end, or begin, while it looks.
     resting = _resting_facts(journal_folder)
     driver = load_driver(board)
-    facts = {
+    facts: "Facts" = {
         "cpu": processor.describe_cpu(),
         "arch": architecture(),
         "isa": processor.instruction_sets(),
@@ -112,20 +114,20 @@ def probe(board: str = DEFAULT_BOARD, journal_folder: Optional[Path] = None) -> 
         "emulated": is_emulated(),
         "gpu": describe_gpu(),
         "board": driver.name,
-        **dict.fromkeys(BOARD_FACTS),
     }
+    facts.update(cast("Facts", dict.fromkeys(BOARD_FACTS)))
     for reader in driver.fact_readers:
         facts.update(_if_known(reader))
     resting.update(_resting_facts(journal_folder))
-    facts.update({key: value for key, value in resting.items() if facts[key] is not None})
-    return facts
+    held = {key: value for key, value in resting.items() if facts.get(key) is not None}
+    return cast("Facts", dict(facts, **held))
 
 
-def _resting_facts(folder: Optional[Path]) -> Message:
+def _resting_facts(folder: Optional[Path]) -> "Facts":
     return _if_known(Journal(folder).resting_facts) if folder else {}
 
 
-def _if_known(reader: Callable[[], Message]) -> Message:
+def _if_known(reader: Callable[[], "Facts"]) -> "Facts":
     try:
         return reader()
     except Hung:

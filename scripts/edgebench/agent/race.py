@@ -2,25 +2,25 @@
 
 from contextlib import contextmanager
 from functools import partial
-from typing import Dict, Iterator, List, Optional
+from typing import TYPE_CHECKING, Dict, Iterator, List, Optional
 
 from edgebench.agent import application, heats, system
 from edgebench.agent.benchmark_process import fresh_process
 from edgebench.agent.channel import Message, fault_message
-from edgebench.agent.heats import BASELINE, Heat
+from edgebench.agent.heats import BASELINE, DISTURBING_LOAD, Heat
 from edgebench.agent.rounds import YARDSTICK, run_round
 from edgebench.agent.sensors.sampler import Sampler
 from edgebench.agent.usage import SLICE_S, Usage
 from edgebench.errors import Failed
+
+if TYPE_CHECKING:
+    from edgebench.api.timing import SharedRound
 
 ENOUGH_SAMPLES = 1000
 SHARE_OF_EACH = 0.4  # of `seconds`, in a heat of more than two
 # Slow models, which overrun the budget by this factor, get no more than the fewest rounds.
 OVERRUN = 2
 FEWEST_ROUNDS = 3
-# A round that shared this much of the CPUs with other work earns one more, up to half as many
-# again. The ratios have no say in it, or the interval would be too narrow.
-DISTURBING_LOAD = 0.15
 YARDSTICK_RUNTIME, YARDSTICK_BLOCK_S = "edgebench.agent.yardstick", 0.025
 
 
@@ -80,7 +80,7 @@ class _Race:
         self, specs: Dict[str, Message], rows: List[str], sampler: Sampler, yardstick: bool
     ) -> None:
         self.usages: Dict[str, Usage] = {}
-        self.rounds: List[Message] = []
+        self.rounds: List["SharedRound"] = []
         self.unpaired: Dict[str, str] = {}
         self.faults: Dict[str, Message] = {}
         self._specs = specs
@@ -139,7 +139,7 @@ class _Race:
         with fresh_process(self._specs[name]) as benchmark:
             return benchmark.usage(SLICE_S)["peak_memory_mb"]
 
-    def _run_heats(self, number: int, seconds: float, samples: float) -> List[Message]:
+    def _run_heats(self, number: int, seconds: float, samples: float) -> List["SharedRound"]:
         waiting, self._heats, done = self._heats, [], []
         while waiting or self._lacks_baseline():
             heat = waiting.pop(0) if waiting else [BASELINE]

@@ -3,12 +3,15 @@
 import os
 import time
 from contextlib import ExitStack
-from typing import Dict, List
+from typing import TYPE_CHECKING, Dict, List
 
 from edgebench.agent import system
 from edgebench.agent.benchmark_process import BenchmarkProcess, fresh_process
 from edgebench.agent.channel import Message
 from edgebench.agent.sensors.sampler import Sampler
+
+if TYPE_CHECKING:
+    from edgebench.api.timing import SharedRound
 
 YARDSTICK = "yardstick"
 # Fast models end their round early, once each has this many turns and its share of the samples.
@@ -18,7 +21,7 @@ LOAD_KNOWN_FROM_S = 0.2  # the kernel counts CPU time in ticks of 10 ms
 
 def run_round(
     specs: Dict[str, Message], seconds: float, samples: float, sampler: Sampler
-) -> Message:
+) -> "SharedRound":
     with ExitStack() as stack:
         benchmarks = {name: stack.enter_context(fresh_process(specs[name])) for name in specs}
         return _take_turns(benchmarks, seconds, samples, sampler)
@@ -26,7 +29,7 @@ def run_round(
 
 def _take_turns(
     benchmarks: Dict[str, BenchmarkProcess], seconds: float, samples: float, sampler: Sampler
-) -> Message:
+) -> "SharedRound":
     timed = [each for name, each in benchmarks.items() if name != YARDSTICK]
     blocks_s: Dict[str, List[List[float]]] = {name: [] for name in benchmarks}
     meters = [_Meters(benchmarks, sampler)]
@@ -46,9 +49,7 @@ def _take_turns(
         "other_load": meters[-1].share("others_s", meters[0]),
         "turn_loads": [_load_around(turn, meters) for turn in range(len(meters) - 1)],
         "sampling_load": meters[-1].share("sampling_s", meters[0]),
-        "processes": {
-            name: dict(each.summary(), blocks_s=blocks_s[name]) for name, each in benchmarks.items()
-        },
+        "processes": {name: each.summary(blocks_s[name]) for name, each in benchmarks.items()},
     }
 
 

@@ -33,11 +33,8 @@ class Session:
         """While a board is `busy`, another job may have changed its clocks and its power mode."""
         busy = lock.is_taken()
         facts = probe(board, clock_settings.journal_folder(root_in(workdir)))
-        facts.update(
-            host=platform.node(),
-            runtimes=installed.versions(modules),
-            builds=installed.builds(modules),
-        )
+        facts["host"] = platform.node()
+        facts["runtimes"], facts["builds"] = installed.versions(modules), installed.builds(modules)
         return {"facts": facts, "busy": busy or lock.is_taken()}
 
     def probe_named(

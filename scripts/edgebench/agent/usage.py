@@ -1,12 +1,15 @@
 """Memory, load and power of a block that one variant runs alone."""
 
 from statistics import mean
-from typing import Optional
+from typing import TYPE_CHECKING, Optional
 
 from edgebench.agent.benchmark_process import BenchmarkProcess, fresh_process
 from edgebench.agent.channel import Message
 from edgebench.agent.sensors.sampler import Sampler
 from edgebench.api.driver import Series
+
+if TYPE_CHECKING:
+    from edgebench.api import timing
 
 SLICE_S = 0.25
 # Where power or GPU load can be read, the block goes on: meters average, and lag behind.
@@ -25,7 +28,7 @@ class Usage:
             self._accelerator_mb = sampler.accelerator_mb(benchmark.pid)
             self.parts = benchmark.parts()
 
-    def summary(self) -> Message:
+    def summary(self) -> "timing.Usage":
         """To be asked when sampling has ended, as a sensor may yet prove faulty."""
         means = {name: self._mean(name) for name in self._sampler.awaited()}
         for name in (name for name, value in means.items() if value is None):

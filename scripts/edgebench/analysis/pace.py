@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from scipy import special
 
+from edgebench.agent.heats import DISTURBING_LOAD
 from edgebench.api.row import Row, cell
-
-DISTURBING_LOAD = 0.15  # of the CPUs
 
 
 class Pace(NamedTuple):

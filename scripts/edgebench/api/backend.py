@@ -16,7 +16,7 @@ from edgebench.api.precision import FP32, USUAL_PRECISIONS, Precision
 
 if TYPE_CHECKING:
     from edgebench.api.choice import Choice
-    from edgebench.api.facts import Facts, Versions
+    from edgebench.api.facts import Facts, RunConditions, Versions
     from edgebench.api.interface import Interface
     from edgebench.api.manifest import RuntimeEntry, RuntimeSpec
     from edgebench.api.profile import Profile
@@ -66,7 +66,7 @@ FLOAT_GRAPH = Recipe("fp32", "the float graph, unchanged")
 class RemoteBuilder(Protocol):
     """The device, for a backend that builds there."""
 
-    conditions: dict[str, Any]  # a timing's, if the backend has `times_its_build`
+    conditions: RunConditions | None  # a timing's, if the backend has `times_its_build`
 
     def send(self, folder: Path) -> str:
         """Make a folder readable on the device, and return its path there."""

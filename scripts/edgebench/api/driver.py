@@ -2,7 +2,11 @@
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any, Callable, Dict, List, Optional, Sequence, Tuple, Type
+from typing import TYPE_CHECKING, Any, Callable, Dict, List, Optional, Sequence, Tuple, Type
+
+if TYPE_CHECKING:
+    from edgebench.api.facts import Facts
+    from edgebench.api.timing import ThrottleEvent
 
 Json = Dict[str, Any]
 Command = List[str]
@@ -44,7 +48,7 @@ class Setting(ABC):
         """Whether a change from before the last reboot is still in force."""
         return False
 
-    def facts(self, state: Any) -> Json:
+    def facts(self, state: Any) -> "Facts":
         """Those of a probe's facts that the change will disturb."""
         return {}
 
@@ -72,7 +76,7 @@ class Sensor:
         """What is new, without waiting. A value that cannot be had is left out."""
         return {}
 
-    def throttle_events(self) -> List[Dict[str, str]]:
+    def throttle_events(self) -> List["ThrottleEvent"]:
         """Each `part` that was slowed since the sensor was made, with the `cause`."""
         return []
 
@@ -96,7 +100,7 @@ class Driver:
 
     name = ""  # as in `board:`
     # Each finds some facts, or raises `Failed` without costing the others theirs.
-    fact_readers: Sequence[Callable[[], Json]] = ()
+    fact_readers: Sequence[Callable[[], "Facts"]] = ()
     # With the config's key that asks for each, in the order of change.
     settings: Sequence[Tuple[str, Type[Setting]]] = ()
 

@@ -1,6 +1,6 @@
 """A device's stable facts, as results/devices/NAME.json keeps them."""
 
-from typing import NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 Versions = dict[str, str | None]  # by module; None for one that is absent
 
@@ -48,3 +48,18 @@ class Facts(TypedDict, total=False):
     # Those that backends name, by `installed.file_key`; None for one that cannot be read or run.
     files: dict[str, str | None]
     pythons: dict[str, Installed | None]
+
+
+class RunConditions(TypedDict):
+    """What the config asks of a device. None leaves it all the CPUs."""
+
+    threads: int | None
+    cpus: list[int] | None
+    clocks: dict[str, Any]  # the entry's keys for the board's `Setting`s
+
+
+class DeviceSetup(RunConditions):
+    """A device as a job has it."""
+
+    facts: Facts
+    sensors: dict[str, Any]  # the entry's keys for them, in a timing

@@ -31,6 +31,7 @@ class RuntimeSpec(TypedDict):
     python: NotRequired[str | None]
     options: NotRequired[dict[str, Any]]  # the user's
     built_with: NotRequired[Versions]  # one module
+    records: NotRequired[list[str]]  # files that only tell of the build, and go to no device
 
 
 class PlannedManifest(RuntimeSpec):
@@ -39,7 +40,6 @@ class PlannedManifest(RuntimeSpec):
     route: list[str]  # the formats through which the model passes
     recipe: str
     calibration_size: int | None
-    choice: NotRequired[Choice]
 
 
 class FileEntry(TypedDict):
@@ -50,7 +50,7 @@ class FileEntry(TypedDict):
 class Manifest(PlannedManifest, Signature):
     target: dict[str, Any]  # the facts that the backend builds for, by the names that it gives
     files: dict[str, FileEntry]  # those to deploy
-    records: NotRequired[list[str]]  # those that only tell of the build
+    choice: Choice | None
     tf32: NotRequired[bool]
     notes: list[str]
 

@@ -11,6 +11,8 @@ from typing import Any
 from edgebench.agent.channel import Message
 from edgebench.agent.pipeline import FRAMES
 from edgebench.api.backend import RuntimePackage
+from edgebench.api.facts import Facts
+from edgebench.api.manifest import read_manifest
 from edgebench.devices import wheels
 from edgebench.devices.connection import Connection
 from edgebench.errors import Failed
@@ -28,7 +30,7 @@ NO_IMAGES = "the model has no data set of images"
 def plan_calls(
     connection: Connection,
     spec: Message,
-    facts: dict[str, Any],
+    facts: Facts,
     artifact: Path,
     inputs: Path,
     asked: dict[str, Any],
@@ -49,7 +51,7 @@ def plan_calls(
         if "end_to_end" in asked:
             calls["end_to_end"] = {"fault": NO_IMAGES}
             if ground_truth and _write_frames(Path(scratch), inputs):
-                outputs = read_json(artifact / "manifest.json")["outputs"]
+                outputs = read_manifest(artifact)["outputs"]
                 function, folder = "edgebench.agent.pipeline.timing:measure", Path(scratch)
                 pipeline = write_pipeline(folder, ground_truth, outputs, decoder_record)
                 assert pipeline, "a model of images has one"
@@ -66,9 +68,7 @@ def _write_frames(folder: Path, inputs: Path) -> bool:
     return bool(images)
 
 
-def _bring(
-    connection: Connection, spec: Message, facts: dict[str, Any], what: RuntimePackage
-) -> list[str]:
+def _bring(connection: Connection, spec: Message, facts: Facts, what: RuntimePackage) -> list[str]:
     """Where no wheel can be had for the worker's Python, that may have the module itself."""
     connection.session.spawn(spec)
     python = connection.worker.python()["version"]

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from edgebench.agent.channel import Message, proxy, request_for
 from edgebench.api.backend import RuntimePackage
+from edgebench.api.facts import Facts
+from edgebench.api.manifest import RuntimeSpec
 from edgebench.api.transport import Link, Settings, Transport
 from edgebench.devices import runtimes
 from edgebench.devices.bundles import Bundle, device_side_code, plugin_code
@@ -54,7 +56,7 @@ class Connection(ABC):
     def receive(self) -> Message:
         return self._link.receive()
 
-    def interpreter(self, manifest: dict[str, Any], modules: Iterable[str] = ()) -> Message:
+    def interpreter(self, manifest: RuntimeSpec, modules: Iterable[str] = ()) -> Message:
         """The `python` on the device that has an artifact's runtime, and any `path` it needs.
         `modules` are any others that the worker will load by name."""
         named = manifest.get("python")
@@ -62,7 +64,7 @@ class Connection(ABC):
         return self.with_plugins(found, [manifest["runtime"], *modules])
 
     @abstractmethod
-    def acquire(self, facts: dict[str, Any]) -> None:
+    def acquire(self, facts: Facts) -> None:
         """Wait for the device, and see that it is still the one that `facts` describe."""
 
     @abstractmethod
@@ -86,14 +88,14 @@ class Connection(ABC):
         """For what a worker is about to write."""
 
     @abstractmethod
-    def _usual_interpreter(self, manifest: dict[str, Any]) -> Message:
+    def _usual_interpreter(self, manifest: RuntimeSpec) -> Message:
         """For a backend that names no Python of its own."""
 
 
 class HostConnection(Connection):
     """Files are used where they are, and the wrapper holds the locks."""
 
-    def acquire(self, facts: dict[str, Any]) -> None:
+    def acquire(self, facts: Facts) -> None:
         self._facts = facts
 
     def send(self, folder: Path, without: Collection[str] = ()) -> str:
@@ -111,7 +113,7 @@ class HostConnection(Connection):
     def make_room(self, size: int) -> None:
         pass
 
-    def _usual_interpreter(self, manifest: dict[str, Any]) -> Message:
+    def _usual_interpreter(self, manifest: RuntimeSpec) -> Message:
         wanted = [RuntimePackage(**each) for each in manifest.get("runtimes", [])]
         own = runtimes.own_python(wanted, self._facts)
         return {"python": own or environments.python(manifest["environment"])}
@@ -129,7 +131,7 @@ class BoardConnection(Connection):
                 message = super().receive()
             return message
 
-    def acquire(self, facts: dict[str, Any]) -> None:
+    def acquire(self, facts: Facts) -> None:
         driver, workdir = self._transport.driver, self._transport.workdir
         assert workdir, "only the host has none"
         self.session.acquire(workdir)
@@ -165,7 +167,7 @@ class BoardConnection(Connection):
     def make_room(self, size: int) -> None:
         self.session.make_room(size)
 
-    def _usual_interpreter(self, manifest: dict[str, Any]) -> Message:
+    def _usual_interpreter(self, manifest: RuntimeSpec) -> Message:
         runtime = runtimes.of_manifest(manifest, self._facts)
         print(f"using {runtime}")
         built_with = manifest.get("built_with") or {runtime.module: runtime.version}
@@ -194,9 +196,7 @@ def open_connection(transport: Transport, limit_s: float | None = None) -> Itera
 
 
 @contextmanager
-def connect(
-    settings: Settings | None = None, facts: dict[str, Any] | None = None
-) -> Iterator[Connection]:
+def connect(settings: Settings | None = None, facts: Facts | None = None) -> Iterator[Connection]:
     """For a job, which has the device to itself meanwhile. Without settings, it is the host."""
     with open_connection(from_settings(settings)) as connection:
         connection.acquire(facts or {})

@@ -3,12 +3,14 @@
 import io
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from edgebench.agent.channel import Message
 from edgebench.agent.feeds import DESCRIPTION, Feeds
+from edgebench.api.facts import DeviceSetup
+from edgebench.api.manifest import RuntimeSpec, read_manifest
 from edgebench.api.tensors import Tensors
 from edgebench.devices.bundles import Bundle
 from edgebench.devices.connection import Connection, save_chunk
@@ -54,15 +56,14 @@ class Deployment:
         self,
         connection: Connection,
         folder: Path,
-        manifest: dict[str, Any],
+        manifest: RuntimeSpec,
         inputs: Inputs,
         threads: int | None = None,
         cpus: list[int] | None = None,
     ) -> None:
-        """`manifest` names the `runtime` and its `environment`."""
         self.versions: dict[str, str] = {}  # the runtime's, once it has been loaded
         self._connection = connection
-        self._manifest = manifest
+        self._folder = folder
         self._inputs = inputs
         self._cpus = cpus
         self._interpreter = connection.interpreter(manifest)
@@ -75,9 +76,9 @@ class Deployment:
 
     @classmethod
     def of_artifact(
-        cls, connection: Connection, artifact: Path, inputs: Inputs, device: dict[str, Any]
+        cls, connection: Connection, artifact: Path, inputs: Inputs, device: DeviceSetup
     ) -> Self:
-        manifest = read_json(artifact / "manifest.json")
+        manifest = read_manifest(artifact)
         return cls(connection, artifact, manifest, inputs, device["threads"], device["cpus"])
 
     def outputs(self, samples: int | None = None) -> Iterator[Tensors]:
@@ -115,7 +116,8 @@ class Deployment:
 
     def _make_room(self) -> None:
         # A runtime may write the model out again, and wider than it was stored.
-        self._connection.make_room(2 * sum(f["bytes"] for f in self._manifest["files"].values()))
+        files = read_manifest(self._folder)["files"].values()
+        self._connection.make_room(2 * sum(each["bytes"] for each in files))
 
     def _stream(self, task: Callable[["Worker"], Message]) -> Iterator[Message]:
         """The messages of one task, from a worker of its own."""

@@ -4,11 +4,12 @@ import inspect
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from edgebench.agent import installed
 from edgebench.agent.installed import UNKNOWN, is_older
 from edgebench.api.backend import Backend, RuntimePackage
+from edgebench.api.facts import Facts, Installed, Versions
+from edgebench.api.manifest import RuntimeSpec
 from edgebench.devices import wheels
 from edgebench.engine.versions import locked_versions
 from edgebench.errors import Failed
@@ -25,7 +26,7 @@ class Choice:
         named = f"{self.module} {self.version}"
         return f"{named} for {self.platform}" if self.folder else f"the board's own {named}"
 
-    def hints(self, built_with: dict[str, str]) -> dict[str, str]:
+    def hints(self, built_with: Versions) -> dict[str, str]:
         """What to say before the cause, if a worker fails at each step."""
         ((module, version),) = built_with.items()
         broken = f"{self} or its numpy does not import"
@@ -62,7 +63,7 @@ def of_host(backends: Iterable[Backend]) -> dict[str, str | None]:
     return versions
 
 
-def choose(runtimes: Sequence[RuntimePackage], environment: str, facts: dict[str, Any]) -> Choice:
+def choose(runtimes: Sequence[RuntimePackage], environment: str, facts: Facts) -> Choice:
     """Fetches wheels if the board has none of these runtimes."""
     own, platform = facts["runtimes"], wheels.Platform.of(facts)
     for runtime in runtimes:
@@ -80,7 +81,7 @@ def choose(runtimes: Sequence[RuntimePackage], environment: str, facts: dict[str
     return Choice(fetched.module, fetched.version, fetched.folder, platform)
 
 
-def assess(backend: Backend, facts: dict[str, Any]) -> tuple[str, str | None]:
+def assess(backend: Backend, facts: Facts) -> tuple[str, str | None]:
     """What a board will run this backend with, and any warning. Raises `Failed` with the fix."""
     choice = choose(backend.packages, backend.environment, facts)
     plan = str(choice)
@@ -99,22 +100,22 @@ def assess(backend: Backend, facts: dict[str, Any]) -> tuple[str, str | None]:
     return plan, None
 
 
-def of_manifest(manifest: dict[str, Any], facts: dict[str, Any]) -> Choice:
+def of_manifest(manifest: RuntimeSpec, facts: Facts) -> Choice:
     runtimes = [RuntimePackage(**runtime) for runtime in manifest["runtimes"]]
     return choose(runtimes, manifest["environment"], facts)
 
 
-def own_runtimes(python: str, modules: list[str]) -> dict[str, Any]:
+def own_runtimes(python: str, modules: list[str]) -> Installed:
     """`facts["own"]`: which of these the user's Python on the host has."""
     if found := installed.under(python, inspect.getsource(installed), modules):
-        return {"python": python, **found}
+        return found | {"python": python}
     raise Failed(f"its `python`, {python}, does not run as Python 3.6 or newer")
 
 
-def own_python(runtimes: Sequence[RuntimePackage], facts: dict[str, Any]) -> str | None:
+def own_python(runtimes: Sequence[RuntimePackage], facts: Facts) -> str | None:
     """The user's Python on the host, if it has one of these. None leaves it to an environment."""
-    own = facts.get("own", {})
-    if any(each.module in own.get("runtimes", {}) for each in runtimes):
+    own = facts.get("own")
+    if own and any(each.module in own["runtimes"] for each in runtimes):
         return own["python"]
     if runtimes and not any(each.wheel for each in runtimes):
         raise Failed(

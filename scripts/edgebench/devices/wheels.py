@@ -7,9 +7,10 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from edgebench.api.backend import RuntimePackage
+from edgebench.api.facts import Facts
 from edgebench.engine import environments
 from edgebench.engine.locks import locked
 from edgebench.errors import Transient, Unsupported
@@ -40,7 +41,7 @@ class Platform:
     system: str
 
     @classmethod
-    def of(cls, facts: dict[str, Any]) -> Self:
+    def of(cls, facts: Facts) -> Self:
         return cls(facts["arch"], ".".join(facts["python"].split(".")[:2]), facts["os"])
 
     def __str__(self) -> str:

@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from edgebench.agent.channel import Message
+from edgebench.api.facts import RunConditions
+from edgebench.api.manifest import RuntimeSpec
 from edgebench.devices.connection import Connection, connect, save_chunk
 from edgebench.stages import compile
 from edgebench.stages.requests import CompileOnDeviceRequest
@@ -11,9 +13,9 @@ from edgebench.stages.requests import CompileOnDeviceRequest
 
 class DeviceBuilder:
     def __init__(
-        self, connection: Connection, manifest: dict[str, Any], conditions: Message | None = None
+        self, connection: Connection, manifest: RuntimeSpec, conditions: RunConditions | None = None
     ) -> None:
-        self.conditions = conditions or {}
+        self.conditions = conditions
         self._connection = connection
         self._interpreter = connection.interpreter(manifest)
         self._runtime = manifest["runtime"]
@@ -33,9 +35,11 @@ class DeviceBuilder:
         return message["result"]
 
     def measure(self, function: str, **arguments: Any) -> dict[str, Any]:
-        threads, cpus, clocks = map(self.conditions.get, ("threads", "cpus", "clocks"))
-        worker = self._connection.isolated_worker(self._able_to_call(function), cpus, clocks)
-        return worker.work(function, arguments | {"threads": threads})["result"]
+        asked = self.conditions or RunConditions(threads=None, cpus=None, clocks={})
+        worker = self._connection.isolated_worker(
+            self._able_to_call(function), asked["cpus"], asked["clocks"]
+        )
+        return worker.work(function, arguments | {"threads": asked["threads"]})["result"]
 
     def _able_to_call(self, function: str) -> Message:
         return self._connection.with_plugins(self._interpreter, [self._runtime, function])

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from edgebench.agent.feeds import Feeds
 from edgebench.api.backend import RecipeFiles, RoundingReader
+from edgebench.api.interface import read_interface
 from edgebench.api.plugins import Ref
 from edgebench.errors import Unsupported
-from edgebench.files import read_json
 from edgebench.quantization.sensitivity.blame import by_owner, owners_of
 from edgebench.quantization.sensitivity.errors_csv import Row, write_errors
 from edgebench.quantization.sensitivity.network import Network, is_float
@@ -16,7 +16,7 @@ from edgebench.stages.requests import ErrorsRequest
 
 
 def run(request: ErrorsRequest) -> None:
-    if read_json(request.interface)["quantized"]:
+    if read_interface(request.interface)["quantized"]:
         raise Unsupported("the source is already quantized, so there are no floats to compare with")
     feeds = Feeds(request.inputs / "calibration")
     network = Network(request.simplified, next(feeds.batches()))

@@ -10,6 +10,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 from edgebench.analysis.layers.peaks import combine, measured_peaks, needs_measuring
 from edgebench.api.board import Board
+from edgebench.api.facts import DeviceSetup
+from edgebench.api.manifest import RuntimeSpec
 from edgebench.api.plugins import Ref
 from edgebench.api.profile import Peak
 from edgebench.devices.connection import Connection, connect
@@ -50,9 +52,7 @@ def run(request: PeaksRequest) -> None:
         raise Provisional(str(fault))
 
 
-def _measure(
-    connection: Connection, manifest: dict[str, Any], device: dict[str, Any]
-) -> list[Peak]:
+def _measure(connection: Connection, manifest: RuntimeSpec, device: DeviceSetup) -> list[Peak]:
     interpreter = connection.interpreter(manifest)
     with tempfile.TemporaryDirectory() as folder:
         gemms = [_write_gemm(Path(folder), each, size) for each in GEMMS for size in SIZES]

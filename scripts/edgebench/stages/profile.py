@@ -22,9 +22,7 @@ def run(request: ProfileRequest) -> None:
             # Under a command, the worker starts in another folder.
             test_set = Inputs(connection, request.inputs.absolute() / "test")
             deployment = Deployment.of_artifact(connection, artifact.absolute(), test_set, device)
-            settings = deployment.profile(
-                Path(traces), device.get("clocks"), command, request.profile
-            )
+            settings = deployment.profile(Path(traces), device["clocks"], command, request.profile)
         network = Network(request.simplified)
         reader = Ref[ProfileReader[Network]](request.reader).load()
         found = reader.read_profile(Path(traces), artifact, network)

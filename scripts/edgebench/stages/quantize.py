@@ -4,20 +4,21 @@ import pkgutil
 from pathlib import Path
 from typing import Any
 
+from edgebench.api.choice import read_chosen
+from edgebench.api.interface import read_interface
 from edgebench.api.precision import PRECISIONS
-from edgebench.files import read_json
 from edgebench.graph import storage
 from edgebench.quantization.biases import corrected_biases
 from edgebench.stages.requests import QuantizeRequest
 
 
 def run(request: QuantizeRequest) -> None:
-    described = read_json(request.interface)
+    described = read_interface(request.interface)
     PRECISIONS[request.precision].require_possible(described["quantized"])
     if described["quantized"]:
         storage.copy(request.graph, request.quantized)
     elif request.chosen:
-        fitted = read_json(request.chosen)
+        fitted = read_chosen(request.chosen)
         kept, scratch = fitted["in_float"], request.quantized.parent
         means = {node: each for node, each in fitted["input_means"].items() if node not in kept}
         with corrected_biases(request.graph, means, request.weight_steps, scratch) as corrected:

@@ -14,6 +14,8 @@ from edgebench.engine.request import Request, input_file, output_file, untracked
 
 if TYPE_CHECKING:
     from edgebench.api.board import Board
+    from edgebench.api.facts import DeviceSetup, Facts, RunConditions
+    from edgebench.api.manifest import PlannedManifest, RuntimeSpec
     from edgebench.api.plugins import Ref
     from edgebench.api.row import Context, TaskDetail, VariantNames
     from edgebench.api.source import About, Exporter, Preprocess
@@ -87,7 +89,7 @@ class ReferenceRequest(Request, rule="reference"):
     inputs: Path = input_file()
     ground_truth: Path = input_file()
     reference: Path = output_file()
-    original: dict[str, str] | None  # the runtime and the environment of the source's framework
+    original: RuntimeSpec | None  # of the source's framework
 
 
 class ScoringRequest(Request):
@@ -167,7 +169,7 @@ class CompileRequest(Request, rule="compile"):
     precision: str
     compiler: str
     target: dict[str, Any]
-    manifest: dict[str, Any]
+    manifest: PlannedManifest
     model: str = ""
     float_head: bool = False
     calibration_size: int | None = None
@@ -176,8 +178,8 @@ class CompileRequest(Request, rule="compile"):
 class CompileOnDeviceRequest(
     CompileRequest, DeviceRequest, rule="compile_on_device", stage="compile"
 ):
-    facts: dict[str, Any]
-    conditions: dict[str, Any] | None = None  # a timing's, for a build that times its kernels
+    facts: Facts
+    conditions: RunConditions | None = None  # a timing's, for a build that times its kernels
 
 
 class RunRequest(DeviceRequest, rule="run_test_set", stage="run"):
@@ -186,7 +188,7 @@ class RunRequest(DeviceRequest, rule="run_test_set", stage="run"):
     ground_truth: Path = input_file()
     reference: Path = input_file()
     predictions: Path = output_file()
-    device: dict[str, Any]
+    device: DeviceSetup
     inspector: str
 
 
@@ -207,7 +209,7 @@ class TimingRequest(DeviceRequest):
     baseline: Path | None = input_file(None)  # absent where the baseline itself is timed
     ground_truth: Path | None = input_file(None)  # for `end_to_end`, like the next
     decoder_record: Path | None = input_file(None)
-    device: dict[str, Any]
+    device: DeviceSetup
     rounds: int
     seconds: float
     yardstick: bool = False
@@ -245,9 +247,9 @@ class EvaluateRequest(Request, rule="evaluate"):
 
 class PeaksRequest(DeviceRequest, rule="peaks"):
     peaks: Path = output_file()
-    device: dict[str, Any]
+    device: DeviceSetup
     stated: dict[str, Any]
-    manifest: dict[str, Any]  # names the runtime that multiplies
+    manifest: RuntimeSpec  # names the runtime that multiplies
     board: Ref[Board] | None = None  # that has a table of this device's peaks
 
 
@@ -258,7 +260,7 @@ class ProfileRequest(DeviceRequest, rule="profile"):
     peaks: Path | None = input_file(None)
     table: Path = output_file()
     profile: Path = output_file()
-    device: dict[str, Any]
+    device: DeviceSetup
     reader: str
     command: list[str] | None = None  # the device's `profile_command`
     missing: str | None = untracked()  # why there are no peaks

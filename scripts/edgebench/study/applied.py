@@ -1,9 +1,10 @@
 """The config that applied to one variant, as far as it may be shared, in the shape of a study."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 from edgebench.agent.probe import BOARD_FACTS
+from edgebench.api.facts import Facts
 from edgebench.privacy import shared_location, shared_options
 from edgebench.study.devices import APPLICATION
 from edgebench.study.entities import Study, Variant
@@ -63,8 +64,8 @@ def applied_config(study: Study, variant: Variant) -> dict[str, Any]:
     }
 
 
-def shared_facts(facts: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in facts.items() if key in SHARED_FACTS}
+def shared_facts(facts: Facts) -> Facts:
+    return cast(Facts, {key: value for key, value in facts.items() if key in SHARED_FACTS})
 
 
 def private_texts(study: Study) -> dict[str, str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from edgebench.api.backend import Backend, ModelTraits
+from edgebench.api.facts import Facts, RunConditions
 from edgebench.api.precision import Precision
 from edgebench.api.source import Preprocess, Source
 from edgebench.api.task import Task, TaskSettings
@@ -79,11 +80,11 @@ class Device:
     application: dict[str, Any]  # of end_to_end, background_command, sustained and scenario
 
     @property
-    def conditions(self) -> dict[str, Any]:
+    def conditions(self) -> RunConditions:
         """Those of a timing."""
         return {"threads": self.threads, "cpus": self.cpus, "clocks": self.clocks}
 
-    def described(self, facts: dict[str, Any]) -> dict[str, Any]:
+    def described(self, facts: Facts) -> Facts:
         """The probe's facts, with what the config knows better."""
         return facts if self.emulated is None else facts | {"emulated": self.emulated}
 

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from edgebench import paths
 from edgebench.agent import installed, lock
@@ -16,6 +15,7 @@ from edgebench.agent.drivers import DEFAULT_BOARD
 from edgebench.agent.installed import UNKNOWN, file_key
 from edgebench.agent.probe import BOARD_FACTS, probe
 from edgebench.api.backend import Backend
+from edgebench.api.facts import Facts, Installed
 from edgebench.api.transport import Transport
 from edgebench.backends.registry import BACKENDS
 from edgebench.devices import runtimes
@@ -25,11 +25,12 @@ from edgebench.errors import ConfigError, Failed, Transient
 from edgebench.files import read_json, write_json
 from edgebench.study.entities import Device, Study
 
-Facts = dict[str, Any]
-
 PROBE_LIMIT_S = 60
 # What another job's `power_mode` or `accelerator_mhz` changes for a while.
 SETTABLE = ("power_mode", "accelerator_mhz", "ddr_mts", "cores", "cpu")
+
+Found = TypeVar("Found", Facts, Installed)
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -67,14 +68,14 @@ class Probes:
         if (facts := self.facts[device]) is None:
             return None
         named = [file_key(path) for each in backends for path in _named_on_device(each)]
-        only_theirs = partial(_with_only, runtimes.modules(backends))
-        pythons = _picked(facts.get("pythons", {}), named)
-        return {
-            **only_theirs(facts),
-            **({"own": only_theirs(facts["own"])} if "own" in facts else {}),
-            "files": _picked(facts.get("files", {}), named),
-            "pythons": {key: found and only_theirs(found) for key, found in pythons.items()},
-        }
+        modules = runtimes.modules(backends)
+        theirs = _with_only(modules, facts)
+        if "own" in facts:
+            theirs["own"] = _with_only(modules, facts["own"])
+        theirs["files"] = _picked(facts.get("files", {}), named)
+        pythons = _picked(facts.get("pythons", {}), named).items()
+        theirs["pythons"] = {key: each and _with_only(modules, each) for key, each in pythons}
+        return theirs
 
     def save(self) -> None:
         for name, facts in self.facts.items():
@@ -107,7 +108,7 @@ def probe_device(
         with open_connection(transport, PROBE_LIMIT_S) as board:
             found = board.session.probe(transport.driver, modules, str(transport.workdir))
             named = board.session.probe_named(files, pythons, modules, source)
-    facts = found["facts"] | {key: each for key, each in named.items() if each}
+    facts: Facts = found["facts"] | {key: each for key, each in named.items() if each}
     if saved and all(facts.get(name) == saved.get(name) for name in ("host", "board")):
         if found["busy"] and device.board != DEFAULT_BOARD:
             facts |= _resting_facts(facts, saved)
@@ -115,12 +116,14 @@ def probe_device(
     return facts
 
 
-def _with_only(modules: list[str], found: Facts) -> Facts:
-    by_module = (key for key in ("runtimes", "builds") if key in found)
-    return found | {key: _picked(found[key], modules) for key in by_module}
+def _with_only(modules: list[str], found: Found) -> Found:
+    theirs = found | {"runtimes": _picked(found["runtimes"], modules)}
+    if "builds" in found:
+        theirs["builds"] = _picked(found["builds"], modules)
+    return theirs
 
 
-def _picked(group: Facts, names: list[str]) -> Facts:
+def _picked(group: dict[str, Value], names: list[str]) -> dict[str, Value]:
     return {name: value for name, value in group.items() if name in names}
 
 
@@ -129,19 +132,19 @@ def _named_on_device(backend: Backend) -> list[str]:
 
 
 def _resting_facts(facts: Facts, saved: Facts) -> Facts:
-    kept = {name: saved[name] for name in SETTABLE if facts[name] != saved[name]}
+    kept = {name: saved.get(name) for name in SETTABLE if facts.get(name) != saved.get(name)}
     for name, value in kept.items():
         print(
             f"edgebench: {facts.get('host', 'this machine')} is in use, and its {name} reads "
-            f"{facts[name]}; this run takes it to be {value} again afterwards.",
+            f"{facts.get(name)}; this run takes it to be {value} again afterwards.",
             file=sys.stderr,
         )
-    return kept
+    return cast(Facts, kept)
 
 
 def _refuse_gaps(facts: Facts, saved: Facts) -> None:
     """A reading that fails once must not pass for a change, and cost all the device's results."""
-    gaps = [name for name in (*BOARD_FACTS, "gpu") if facts[name] is None and saved.get(name)]
+    gaps = [name for name in (*BOARD_FACTS, "gpu") if facts.get(name) is None and saved.get(name)]
     for module, version in facts["runtimes"].items():
         if version == UNKNOWN and saved["runtimes"].get(module) not in (None, UNKNOWN):
             gaps.append(f"version of {module}")
@@ -170,5 +173,5 @@ def _saved(name: str) -> Facts | None:
         return None
     with suppress(ValueError):
         if isinstance(facts := read_json(_file(name)), dict) and "runtimes" in facts:
-            return facts
+            return cast(Facts, facts)
     raise ConfigError(f"{_file(name)} is not edgebench's; move it, or use -d for another folder.")

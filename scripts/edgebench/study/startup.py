@@ -6,7 +6,7 @@ import os
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 from edgebench import paths
 from edgebench.engine import ownership, shell, slurm
@@ -125,7 +125,7 @@ def _claim_results() -> None:
 def _warn_of_missing_prerequisites(study: Study, probes: Probes, has_queue: bool) -> None:
     for name, device in dict.fromkeys((each.backend, each.device) for each in study.measured):
         facts = probes.facts[device]
-        if facts and (missing := study.backends[name].missing_prerequisite(cast(Any, facts))):
+        if facts and (missing := study.backends[name].missing_prerequisite(facts)):
             rows = f"the rows of {name} on {device}"
             where = " if they are built on this machine" if has_queue else ""
             print(f"edgebench: {rows} will fail{where}: {missing}.", file=sys.stderr)

@@ -4,11 +4,14 @@ import sys
 import threading
 import time
 from contextlib import contextmanager
-from typing import Any, Dict, Iterator, List, Optional, Set
+from typing import TYPE_CHECKING, Dict, Iterator, List, Optional, Set
 
 from edgebench.agent.channel import Message
 from edgebench.agent.sensors.selection import Sensors
 from edgebench.api.driver import Sensor, SensorError, Series
+
+if TYPE_CHECKING:
+    from edgebench.api.timing import DeviceState
 
 CPU_SHARE = 0.004
 SHORTEST_PAUSE_S = 0.1
@@ -97,7 +100,7 @@ class Sampler:
     def found(self) -> List[str]:
         return list(dict.fromkeys(sensor.description for sensor in self._working()))
 
-    def state(self) -> Dict[str, Any]:
+    def state(self) -> "DeviceState":
         """For timing.json, once sampling has ended."""
         names = [name for sensor in self._working() for name in self._readings[sensor]]
         return {

@@ -4,11 +4,14 @@ import os
 import re
 from pathlib import Path
 from time import monotonic
-from typing import Any, Dict, List, Optional
+from typing import TYPE_CHECKING, List, Optional
 
 from edgebench.agent import processes, sysfs
 from edgebench.agent.system import busy_cpu_seconds
 from edgebench.api.driver import Sensor, Values
+
+if TYPE_CHECKING:
+    from edgebench.api import timing
 
 MEMINFO = Path("/proc/meminfo")
 MEMORY = re.compile(r"MemTotal: +(\d+).*?MemAvailable: +(\d+)", re.S)
@@ -36,7 +39,7 @@ class Clock:
     def __init__(self, part: str, folder: Path) -> None:
         prefix, self._per_mhz = ("scaling_", 1e3) if part == "cpu" else ("", 1e6)
         self._current = folder / f"{prefix}cur_freq"
-        self.record: Dict[str, Any] = {
+        self.record: "timing.Clock" = {
             "part": part,
             "governor": sysfs.text(folder / f"{prefix}governor") or None,
             "min_mhz": sysfs.number(folder / f"{prefix}min_freq", self._per_mhz),
@@ -72,14 +75,15 @@ class Clocks(Sensor):
             values["busy_cpu"] = status.cpu if status.running else None
         return {name: value for name, value in values.items() if value is not None}
 
-    def records(self) -> List[Dict[str, Any]]:
+    def records(self) -> List["timing.Clock"]:
         """Governors and limits, as they were at the start. CPUs that are alike share an entry."""
         cpus = [clock.record for clock in self._of_cpu.values()]
         kinds = [record for number, record in enumerate(cpus) if record not in cpus[:number]]
-        return [
-            dict(kind, cpus=[cpu for cpu, record in zip(self._of_cpu, cpus) if record == kind])
+        shared: List["timing.Clock"] = [
+            {**kind, "cpus": [cpu for cpu, each in zip(self._of_cpu, cpus) if each == kind]}
             for kind in kinds
-        ] + [gpu.record for gpu in self._gpus]
+        ]
+        return shared + [gpu.record for gpu in self._gpus]
 
 
 PROCESSOR_ZONE = re.compile(r"cpu|gpu|soc|core|cluster|pkg|package|^tj|^main\d|^c7x", re.I)

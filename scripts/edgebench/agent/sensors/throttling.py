@@ -3,10 +3,13 @@
 import os
 import re
 from pathlib import Path
-from typing import Dict, Iterator, List, NamedTuple, Set
+from typing import TYPE_CHECKING, Iterator, List, NamedTuple, Set
 
 from edgebench.agent import sysfs
 from edgebench.api.driver import Sensor, Values
+
+if TYPE_CHECKING:
+    from edgebench.api.timing import ThrottleEvent
 
 # Fans and alerts are cooling devices too, but slow nothing down.
 CPU_COOLING = re.compile(r"cpufreq|^cpu-balanced$|^tegra-heavy$")
@@ -33,7 +36,7 @@ class Throttling(Sensor):
         self._seen.update(each for each in self._switches if (sysfs.number(each.file) or 0) > 0)
         return {}
 
-    def throttle_events(self) -> List[Dict[str, str]]:
+    def throttle_events(self) -> List["ThrottleEvent"]:
         counted = [
             each
             for each, before in self._counts.items()

@@ -6,10 +6,10 @@ import numpy as np
 import onnx
 
 from edgebench.api.backend import RecipeFiles
+from edgebench.api.choice import read_chosen
 from edgebench.api.tensors import Array
 from edgebench.backends.tensorrt.qdq import PRODUCTS, _output_axis
 from edgebench.backends.tensorrt.scales import cache_scales, scale_for
-from edgebench.files import read_json
 from edgebench.quantization.sensitivity import graphs
 from edgebench.quantization.sensitivity.network import Network
 from edgebench.quantization.sensitivity.roundings import (
@@ -27,7 +27,7 @@ def read_quantization(network: Network, files: RecipeFiles) -> Quantization:
     if files.quantized:
         return graphs.read_quantization(network, files)
     if ranges := files.ranges:
-        kept = read_json(files.chosen)["in_float"] if files.chosen else []
+        kept = read_chosen(files.chosen)["in_float"] if files.chosen else []
         scales = cache_scales(network.model.graph, network.folder, ranges, files.float_head, kept)
         return Quantization(_under_cache(network, scales))
     return Quantization(dict.fromkeys(network.readings(), half))

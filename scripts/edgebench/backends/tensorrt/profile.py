@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from edgebench.analysis.layers.network import Network
+from edgebench.api.manifest import read_manifest
 from edgebench.api.profile import Profile
 from edgebench.backends.tensorrt.composites import COMPOSITES
 from edgebench.backends.tensorrt.device import files
@@ -21,7 +22,7 @@ NO_CUDA_GRAPH = "The layers were timed without the CUDA graph, which hides them.
 
 def read_profile(traces: Path, artifact: Path, network: Network) -> Profile:
     measured, nodes = read_json(traces / files.LAYER_TIMES), read_nodes(artifact)
-    options, exported = read_json(artifact / "manifest.json")["options"], artifact / files.LAYERS
+    options, exported = read_manifest(artifact)["options"], artifact / files.LAYERS
     information, on_dla = read_layers(exported) if exported.exists() else [], "dla_core" in options
     logged = read_placement(artifact / files.LOG) if on_dla else None
     timed, notes = described(measured["layers"], information, logged, on_dla)

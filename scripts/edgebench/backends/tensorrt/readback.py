@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
+from edgebench.api.manifest import read_manifest
 from edgebench.api.run import Placement
 from edgebench.backends.tensorrt.device import files
 from edgebench.backends.tensorrt.layers import Holders, computes, is_subgraph
@@ -13,7 +14,6 @@ from edgebench.backends.tensorrt.logs.placement import Placement as LoggedPlacem
 from edgebench.backends.tensorrt.logs.placement import read_placement
 from edgebench.backends.tensorrt.nodes import Node, read_nodes
 from edgebench.errors import Failed
-from edgebench.files import read_json
 
 Trait = Callable[[Node, Layer], str | None]
 UNKNOWN = "unknown"
@@ -33,7 +33,7 @@ def macs_by_precision(traces: Path, artifact: Path) -> dict[str, int]:
 
 
 def placement(traces: Path, artifact: Path) -> Placement:
-    if "dla_core" in read_json(artifact / "manifest.json")["options"]:
+    if "dla_core" in read_manifest(artifact)["options"]:
         return dla_placement(artifact)
     # An engine has no way back to the CPU.
     return Placement(accelerator="GPU", offload_share=1.0, fallback={}, told={})

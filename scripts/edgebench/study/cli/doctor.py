@@ -4,17 +4,18 @@ import sys
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from io import StringIO
-from typing import Any, Literal, NoReturn, cast
+from typing import Literal, NoReturn
 
 from edgebench.agent.channel import Message
 from edgebench.analysis.throttling import is_unpinned
 from edgebench.api.backend import Backend
+from edgebench.api.facts import Facts
 from edgebench.devices import runtimes
 from edgebench.devices.connection import BoardConnection, Connection, open_connection
 from edgebench.engine.terminal import plain_text, stop
 from edgebench.errors import Failed
 from edgebench.study.entities import Device, Study
-from edgebench.study.probing import Facts, probe_device
+from edgebench.study.probing import probe_device
 
 Line = tuple[Literal["ok", "note", "FIX"], str]
 
@@ -50,7 +51,7 @@ def _lines(device: Device, backends: dict[str, Backend]) -> Iterator[Line]:
         yield from (("FIX", f"{name}: {why}") for name, why in refused.items())
         backends = {name: each for name, each in backends.items() if name not in refused}
         for name, backend in backends.items():
-            if missing := backend.missing_prerequisite(cast(Any, facts)):
+            if missing := backend.missing_prerequisite(facts):
                 yield "FIX", f"{name}: {missing}"
         with open_connection(device.transport, LIMIT_S) as connection:
             workdir = device.transport.workdir
@@ -71,14 +72,14 @@ def _lines(device: Device, backends: dict[str, Backend]) -> Iterator[Line]:
 
 
 def _unsupported_reason(backend: Backend, facts: Facts) -> str | None:
-    reasons = [backend.why_not(each, cast(Any, facts)) for each in backend.precisions]
+    reasons = [backend.why_not(each, facts) for each in backend.precisions]
     return reasons[0] if all(reasons) else None
 
 
 def _identity(facts: Facts) -> Iterator[Line]:
-    facts = facts | {"gpu": facts["gpu"] and "{name} (sm_{sm}, CUDA {cuda})".format(**facts["gpu"])}
-    keys = ("model", "cpu", "arch", "gpu", "accelerator", "power_mode", "os")
-    named = (facts[key] for key in keys)
+    gpu = facts["gpu"] and "{name} (sm_{sm}, CUDA {cuda})".format(**facts["gpu"])
+    named = [facts["model"], facts["cpu"], facts["arch"], gpu, facts["accelerator"]]
+    named += [facts["power_mode"], facts["os"]]
     sizes = f"{facts['cores']} cores, {facts['memory_mb']:,} MB, Python {facts['python']}"
     yield "ok", ", ".join([*map(str, filter(None, named)), sizes])
     if facts["emulated"]:

@@ -1,9 +1,9 @@
 """The jobs that tell where a variant's time goes."""
 
-from typing import Any, cast
+from typing import Any
 
 from edgebench.api.backend import Backend
-from edgebench.api.facts import Facts
+from edgebench.api.facts import DeviceSetup
 from edgebench.backends.registry import BACKENDS, BASELINE
 from edgebench.devices.boards.registry import with_peaks
 from edgebench.engine.job import Job
@@ -24,12 +24,12 @@ class LayerJobs:
         name, backend = wildcards.device, BACKENDS[BASELINE["backend"]]
         device = self._study.devices[name]
         facts = self._facts[name]
-        board = with_peaks(device.board, cast(Facts, facts)) if facts else None
+        board = with_peaks(device.board, facts) if facts else None
         tabled: list[str] = [board, board.load().driver] if board else []
         request = PeaksRequest(
             device=self._held(name, backend),
             stated=device.peaks,
-            manifest={**backend.deployment()},
+            manifest=backend.deployment(),
             board=board,
             transport=device.transport.settings(),
         )
@@ -62,7 +62,7 @@ class LayerJobs:
             unsupported_reason=None if reader else f"{wildcards.backend} has no profiler",
         )
 
-    def _held(self, name: str, backend: Backend) -> dict[str, Any]:
+    def _held(self, name: str, backend: Backend) -> DeviceSetup:
         """The device as a timing has it."""
         facts = self._probes.facts_for(name, [backend])
-        return {"facts": facts, **self._study.devices[name].conditions}
+        return {"facts": facts or {}, **self._study.devices[name].conditions, "sensors": {}}

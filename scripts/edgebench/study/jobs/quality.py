@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from edgebench import paths
+from edgebench.api.manifest import RuntimeSpec
 from edgebench.api.row import TaskDetail
 from edgebench.api.task import Metric, Task
 from edgebench.engine.fingerprints import with_imports
@@ -45,7 +46,7 @@ class QualityJobs:
     def reference(self, wildcards: Any) -> Job:
         model = self._study.models[wildcards.model]
         runtime, environment = model.source.runtime, model.source.environment
-        original = {"runtime": runtime, "environment": environment} if runtime else None
+        original = RuntimeSpec(runtime=runtime, environment=environment) if runtime else None
         return job(
             ReferenceRequest(original=original),
             wildcards,

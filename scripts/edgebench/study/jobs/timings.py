@@ -78,7 +78,7 @@ class TimingJobs:
         facts = self._probes.facts_for(name, backends)
         is_race = kind is RaceRequest
         request = kind(
-            device={"facts": facts, **device.conditions, "sensors": device.sensors},
+            device={"facts": facts or {}, **device.conditions, "sensors": device.sensors},
             transport=device.transport.settings(),
             limit_s=time_limit_s(study, "time", name) if is_race else None,
             **timing,

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any, cast
 
+from edgebench.api.facts import DeviceSetup, Facts
 from edgebench.api.row import Context, VariantNames, failure_row
 from edgebench.engine.job import Job
 from edgebench.stages.requests import (
@@ -66,7 +67,7 @@ class VariantJobs:
             # A builder that times its kernels chooses badly beside other work.
             exclusive=backend.builds_on_device and device.transport.is_host,
             unsupported_reason=self._routes.why_not(variant),
-            missing_prerequisite=backend.missing_prerequisite(cast(Any, facts)) if facts else None,
+            missing_prerequisite=backend.missing_prerequisite(facts) if facts else None,
             transient_failure=None if facts else self._unreachable[variant.device],
         )
 
@@ -75,7 +76,9 @@ class VariantJobs:
         device = self._study.devices[wildcards.device]
         facts = self._probes.facts_for(wildcards.device, [backend])
         postprocessor = self._study.models[wildcards.model].task.postprocessor
-        placed = {"facts": facts, "threads": device.threads, "cpus": device.cpus}
+        placed = DeviceSetup(
+            facts=facts or {}, threads=device.threads, cpus=device.cpus, clocks={}, sensors={}
+        )
         return job(
             RunRequest(
                 device=placed,
@@ -105,7 +108,7 @@ class VariantJobs:
             "expected_quality": model.expected_quality,
             "dataset": model.dataset,
             "baseline": f"{baseline.backend}/{baseline.precision}",
-            "device_facts": cast(Any, facts and shared_facts(device.described(facts))),
+            "device_facts": shared_facts(device.described(facts)) if facts else None,
             "config": applied_config(self._study, variant),
         }
         environments = [model.source.environment, "onnx", recipe.environment, backend.environment]
@@ -151,7 +154,8 @@ class VariantJobs:
         return {f"board_{number}": needs(each) for number, each in enumerate(names.values(), 1)}
 
 
-def _fact(facts: dict[str, Any], key: str) -> Any:
+def _fact(facts: Facts, key: str) -> Any:
     """`runtimes.tvm` is one runtime's version."""
     group, _, member = key.partition(".")
-    return facts.get(group, {}).get(member) if member else facts.get(key)
+    fact: Any = facts.get(group)
+    return (fact or {}).get(member) if member else fact

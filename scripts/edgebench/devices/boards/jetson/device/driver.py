@@ -3,12 +3,12 @@
 import re
 from functools import partial
 from pathlib import Path
-from typing import Dict, Optional, Sequence
+from typing import TYPE_CHECKING, Dict, Optional, Sequence
 
 from edgebench.agent import sysfs
 from edgebench.agent.sensors.soc import Clock
 from edgebench.agent.sysfs import board_compatible, board_path
-from edgebench.api.driver import Driver, Json, SensorFinder
+from edgebench.api.driver import Driver, SensorFinder
 from edgebench.devices.boards.jetson.device import formats
 from edgebench.devices.boards.jetson.device.sensors import Nvmap, Tegrastats
 from edgebench.devices.boards.jetson.device.settings import (
@@ -20,6 +20,9 @@ from edgebench.devices.boards.jetson.device.settings import (
 from edgebench.devices.boards.linux.device.driver import model_facts
 from edgebench.devices.boards.linux.device.governor import Governor
 from edgebench.errors import Failed
+
+if TYPE_CHECKING:
+    from edgebench.api.facts import Facts
 
 GPUS = {
     "nvidia,tegra210": "Maxwell GPU",
@@ -33,7 +36,7 @@ GPU_DEVFREQ = re.compile(r"\.(gpu|gp10b|gv11b|ga10b)$|^gpu-gpc-0$")
 LIMITS = {"dla_mhz": ("DLA0?_CORE", 1), "ddr_mts": ("EMC", 2)}
 
 
-def identity() -> Json:
+def identity() -> "Facts":
     """The GPU, with the L4T release, which is the version of its driver."""
     gpu = next((GPUS[name] for name in board_compatible() if name in GPUS), None)
     release = sysfs.text(board_path("/etc/nv_tegra_release"))
@@ -42,7 +45,7 @@ def identity() -> Json:
     return {"accelerator": f"{gpu or 'GPU'}, L4T {formats.parse_release(release)}"}
 
 
-def power_facts() -> Json:
+def power_facts() -> "Facts":
     return {"power_mode": current_mode().name}
 
 

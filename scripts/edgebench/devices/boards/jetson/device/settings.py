@@ -1,7 +1,7 @@
 """A Jetson's power modes through nvpmodel, and clocks through jetson_clocks."""
 
 from contextlib import suppress
-from typing import Dict, List
+from typing import TYPE_CHECKING, Dict, List
 
 from edgebench.agent import sysfs
 from edgebench.agent.programs import excerpt, locate, run, run_as_root
@@ -12,6 +12,9 @@ from edgebench.devices.boards.jetson.device import formats
 from edgebench.devices.boards.jetson.device.formats import Clock, Mode
 from edgebench.devices.boards.linux.device.governor import policies
 from edgebench.errors import Failed, Transient
+
+if TYPE_CHECKING:
+    from edgebench.api.facts import Facts
 
 # Given without its folder: jetson_clocks splits a path at spaces, and sudoers can spell it out.
 STORED_CLOCKS = "clocks.conf"
@@ -56,7 +59,7 @@ class PowerMode(Setting):
         # Any other mode is somebody's own choice since.
         return current_mode() == self._wanted()
 
-    def facts(self, state: Json) -> Json:
+    def facts(self, state: Json) -> "Facts":
         return {"power_mode": state["name"], "cores": usable_cores()}
 
     def _wanted(self) -> Mode:

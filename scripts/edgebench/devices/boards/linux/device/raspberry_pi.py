@@ -1,7 +1,7 @@
 """A Raspberry Pi's firmware slows the cores for heat, and the kernel does not learn of it."""
 
 import re
-from typing import Dict, List, Optional
+from typing import TYPE_CHECKING, List, Optional
 
 from edgebench.agent.programs import locate, run
 from edgebench.agent.sensors.soc import Temperature
@@ -9,6 +9,9 @@ from edgebench.agent.sensors.throttling import Throttling
 from edgebench.agent.sysfs import board_compatible
 from edgebench.api.driver import Sensor, Values
 from edgebench.errors import Failed
+
+if TYPE_CHECKING:
+    from edgebench.api.timing import ThrottleEvent
 
 LIMIT_C = 80  # on every model
 SOFT_LIMIT_C = 60  # of a 3B+, unless config.txt moves it
@@ -38,7 +41,7 @@ class FirmwareThrottling(Sensor):
         self._hottest_c = max([self._hottest_c, *self._temperature.read().values()])
         return {}
 
-    def throttle_events(self) -> List[Dict[str, str]]:
+    def throttle_events(self) -> List["ThrottleEvent"]:
         return [{"part": "cpu", "cause": cause} for cause in self._causes()]
 
     def _causes(self) -> List[str]:

@@ -1,7 +1,7 @@
 """TI's K3 boards, through k3conf. It maps /dev/mem, so even reading needs root."""
 
 import re
-from typing import Dict, List, NamedTuple, Optional, Tuple
+from typing import TYPE_CHECKING, Dict, List, NamedTuple, Optional, Tuple
 
 from edgebench.agent import programs, sysfs
 from edgebench.agent.programs import locate, run_as_root, unknown_format
@@ -10,6 +10,9 @@ from edgebench.api.driver import Command, Driver, Json, Setting
 from edgebench.devices.boards.linux.device.driver import model_facts
 from edgebench.devices.boards.linux.device.governor import Governor
 from edgebench.errors import Failed
+
+if TYPE_CHECKING:
+    from edgebench.api.facts import Facts
 
 ClockId = Tuple[int, int]  # of the device, and of the clock within it
 
@@ -65,18 +68,18 @@ def parse_clock_hz(output: str, clock: ClockId) -> int:
     raise unknown_format(f"the output of `k3conf dump clock {clock[0]}`", output)
 
 
-def identity() -> Json:
+def identity() -> "Facts":
     soc = _soc()
     cores = f"{len(soc.c7x)} x C7x" if len(soc.c7x) > 1 else "C7x"
     return {"accelerator": f"{cores} ({soc.name})" if soc.c7x else None, **_sdk()}
 
 
-def accelerator_facts() -> Json:
+def accelerator_facts() -> "Facts":
     cores = _soc().c7x
     return {"accelerator_mhz": _mhz(_probed_hz(cores[0]))} if cores and programs.is_root() else {}
 
 
-def memory_facts() -> Json:
+def memory_facts() -> "Facts":
     return {"ddr_mts": _ddr_mts(_probed_hz(_soc().ddr_pll))} if programs.is_root() else {}
 
 
@@ -115,7 +118,7 @@ class AcceleratorClock(Setting):
         for clock, hz in zip(_soc().c7x, before):
             run_as_root(_set_command(clock, hz))
 
-    def facts(self, state: List[int]) -> Json:
+    def facts(self, state: List[int]) -> "Facts":
         return {"accelerator_mhz": _mhz(state[0])}
 
     def _wanted_hz(self) -> int:
@@ -144,7 +147,7 @@ def _soc() -> Soc:
     )
 
 
-def _sdk() -> Json:
+def _sdk() -> "Facts":
     """Its release line, such as 10.1."""
     found = SDK_VERSION.search(sysfs.text(board_path(LOGIN_SCRIPT)))
     return {"sdk": "{}.{}".format(*map(int, found.groups()))} if found else {}
