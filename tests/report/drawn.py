@@ -46,7 +46,7 @@ def pages_of(document):
 
 
 def legible_pages(pdf, margin=15):
-    """Each page's text, checked to have no character on another, or in the margin."""
+    """Each page's text, checked to have no character hidden, on another, or in the margin."""
     pages = []
     for page in pypdfium2.PdfDocument(pdf.read_bytes()):
         text = page.get_textpage()
@@ -60,7 +60,10 @@ def legible_pages(pdf, margin=15):
             ((low[2 + n :] < middle) & (middle < high[2 + n :])).all(axis=1).any()
             for n, middle in enumerate((low + high) / 2)
         ]
-        for n in np.array(inked)[outside | covered]:
+        pixels = page.render(scale=3, grayscale=True).to_numpy()[::-1]
+        areas = np.hstack([3 * low - 1, 3 * high + 2]).astype(int)
+        hidden = [not np.ptp(pixels[y0:y1, x0:x1]) for x0, y0, x1, y1 in areas[~outside]]
+        for n in [*np.array(inked)[outside | covered], *np.array(inked)[~outside][hidden]]:
             raise AssertionError(f"illegible from: {''.join(characters[n : n + 40])}")
         pages.append(" ".join("".join(characters).split()))
     return pages

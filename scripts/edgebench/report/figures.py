@@ -68,7 +68,9 @@ def house_style() -> Iterator[None]:
 
 def blank(width: float, height: float) -> Figure:
     """One of its pixels is a point."""
-    return Figure((width / POINTS_PER_INCH, height / POINTS_PER_INCH), dpi=POINTS_PER_INCH)
+    figure = Figure((width / POINTS_PER_INCH, height / POINTS_PER_INCH), dpi=POINTS_PER_INCH)
+    figure.patch.set_gid("background")  # for templates/style.typ, as is the title's
+    return figure
 
 
 def subplots(

@@ -1,7 +1,6 @@
 """Sets pages with Typst. The templates read their text from JSON, so none of it is markup."""
 
 import json
-import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -31,10 +30,9 @@ def save_pdf(document: Document, pdf: Path, title: str, figures: Path | None = N
     with workspace() as folder:
         if figures is None:
             save_charts(document, folder, ("svg",))
-        for file in list((figures or folder).glob("*.svg")):
-            # The page sets the title: in a figure, a line with CJK in it would lose its weight.
-            untitled = re.sub(rb'(?s)<g id="title">.*?</g>', b"", file.read_bytes())
-            (folder / file.name).write_bytes(untitled)
+        else:
+            for file in figures.glob("*.svg"):
+                shutil.copy(file, folder)
         pdf.write_bytes(typeset("report", {"title": title, "blocks": document}, folder, "pdf"))
 
 

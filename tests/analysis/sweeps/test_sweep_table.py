@@ -131,6 +131,15 @@ def test_the_page_shows_a_fallback_a_wrong_precision_and_a_failure():
     assert list(shares) == pytest.approx([25, 50, float("nan"), 5], nan_ok=True)
 
 
+def test_a_variant_without_any_result_has_its_lane_and_no_line():
+    table_of([point(), point(precision="fp16", status="failed", latency_ms=None, gops=None)])
+    sweep = read_json(Path("sweep.json"))
+    sweep["rows"][1]["n"] = 10
+    (page,) = pages_of(compose(sweep))
+    assert "× failed" in page
+    assert "dla fp16" in page
+
+
 def test_a_sweep_without_any_result_still_has_a_page():
     table_of([point(status="unsupported", reason="no DLA")])
     (page,) = pages()

@@ -164,7 +164,7 @@ class Grid:
         inks = {name: darker(symbol.colour) for name, symbol in self._variants.items()}
         style = {"marker": "", "linewidth": 0.8, "errorbar": None, "legend": False}
         sns.pointplot(points, x="place", y="height", hue="variant", palette=inks, ax=axes, **style)
-        for name, own in points.groupby("variant", sort=False):
+        for name, own in points.dropna(subset="height").groupby("variant", sort=False):
             symbol = self._variants[name]
             fills = [symbol.colour if tone == "good" else "white" for tone in own["tone"]]
             dots = axes.scatter(

@@ -39,8 +39,10 @@
   },
 )
 
-// Without the margin that its file has.
+// Without the margin and the background that its file has, and without its title: the page sets
+// that, since in a figure a line with CJK in it would lose its weight.
 #let drawing(name, width) = {
+  let svg = read(name + ".svg").replace(regex("(?s)<g id=\"(background|title)\">.*?</g>"), "")
   let margin = style.figure-margin * 1pt
-  pad(-margin, image(name + ".svg", width: width + 2 * margin))
+  pad(-margin, image(bytes(svg), format: "svg", width: width + 2 * margin))
 }
