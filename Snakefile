@@ -10,7 +10,6 @@ sys.path.insert(0, str(Path(str(workflow.current_basedir)) / "scripts"))
 
 from edgebench import paths
 from edgebench.engine.snakemake import Engine
-from edgebench.study import explanations
 from edgebench.study.outcome import conclude, previews
 from edgebench.study.startup import start
 
@@ -24,32 +23,19 @@ report: "rules/captions/workflow.rst"
 
 include: "rules/common.smk"
 include: "rules/model.smk"
-include: "rules/data.smk"
+include: "rules/quality.smk"
 include: "rules/build.smk"
 include: "rules/measure.smk"
-include: "rules/layers.smk"
-include: "rules/errors.smk"
-include: "rules/imports.smk"
-include: "rules/sweeps.smk"
 include: "rules/report.smk"
-include: "rules/decide.smk"
 
 
 rule all:
     """Build the summaries and the sweeps, and print the table. It has no output, so it always runs."""
     default_target: True
     input:
-        paths.SUMMARIES if study.has_summary else [],
-        routes.sweep_targets,
-        # Named here so that deleting one builds it again.
-        [routes.every(each) for each in (paths.ARTIFACT, paths.QUALITY, paths.TIMING, paths.METRICS)],
+        jobs.report.default_targets(),
         lambda wildcards: previews(study, is_run=engine.executes),
-        routes.every(paths.DEPLOY),
-        routes.choices(),
-        [paths.COMPARE_MD] if study.comparison else [],
-        explanations.tables(study),
     localrule: True
-    threads: 1
     resources:
         mem_mb=10,
         runtime=1,

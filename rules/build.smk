@@ -13,7 +13,7 @@ rule calibrate:
     resources:
         **needs.on_node("calibrate", mem_mb=4000),
     params:
-        job=jobs.shared.calibrate,
+        job=jobs.build.calibrate,
     shell:
         STAGE
 
@@ -21,7 +21,7 @@ rule calibrate:
 rule choose:
     """Find how INT8 meets the budget, once for all backends: the ranges, and the nodes in float."""
     input:
-        unpack(jobs.shared.choose_inputs),
+        unpack(jobs.build.choose_inputs),
         source=paths.SOURCE,
         simplified=paths.SIMPLIFIED,
         interface=paths.INTERFACE,
@@ -36,11 +36,10 @@ rule choose:
         paths.log("choose"),
     wildcard_constraints:
         precision=one_of(name for name, each in study.precisions.items() if each.choosing),
-    threads: 1
     resources:
         **needs.on_node("choose", mem_mb=4000),
     params:
-        job=jobs.shared.choose,
+        job=jobs.build.choose,
     shell:
         STAGE
 
@@ -56,11 +55,10 @@ rule convert:
         record=paths.record("convert"),
     log:
         paths.log("convert"),
-    threads: 1
     resources:
         **needs.on_node("convert", mem_mb=6000),
     params:
-        job=jobs.shared.convert,
+        job=jobs.build.convert,
     shell:
         STAGE
 
@@ -68,17 +66,16 @@ rule convert:
 rule quantize:
     """Apply a recipe to a float graph, once for all variants that use it."""
     input:
-        unpack(routes.quantize_inputs),
+        unpack(jobs.build.quantize_inputs),
     output:
         quantized=paths.QUANTIZED,
         record=paths.record("quantize"),
     log:
         paths.log("quantize"),
-    threads: 1
     resources:
         **needs.on_node("quantize", mem_mb=4000),
     params:
-        job=jobs.shared.quantize,
+        job=jobs.build.quantize,
     shell:
         STAGE
 
@@ -86,7 +83,7 @@ rule quantize:
 rule compile:
     """Build what is deployed."""
     input:
-        unpack(routes.compile_inputs),
+        unpack(jobs.build.compile_inputs),
         interface=paths.INTERFACE,
     output:
         artifact=directory(paths.ARTIFACT),
@@ -95,11 +92,10 @@ rule compile:
         paths.log("compile"),
     wildcard_constraints:
         backend=one_of(name for name, each in study.backends.items() if not each.builds_on_device),
-    threads: 1
     resources:
         **needs.on_node("compile", mem_mb=4000),
     params:
-        job=jobs.variant.compile,
+        job=jobs.build.compile,
     shell:
         STAGE
 
@@ -107,7 +103,7 @@ rule compile:
 rule compile_on_device:
     """Build what is deployed, where only the device can."""
     input:
-        unpack(routes.compile_inputs),
+        unpack(jobs.build.compile_inputs),
         interface=paths.INTERFACE,
     output:
         artifact=directory(paths.ARTIFACT),
@@ -117,11 +113,28 @@ rule compile_on_device:
     wildcard_constraints:
         backend=one_of(name for name, each in study.backends.items() if each.builds_on_device),
     localrule: True
-    threads: jobs.variant.timing_threads
+    threads: needs.timing_threads
     resources:
-        **jobs.variant.slots(),
-        **needs.on_host("compile", mem_mb=4000),
+        **needs.on_device("compile", mem_mb=4000),
     params:
-        job=jobs.variant.compile,
+        job=jobs.build.compile,
+    shell:
+        STAGE
+
+
+rule errors:
+    """Replay a variant's roundings on the reference graph, all together and node by node."""
+    input:
+        unpack(jobs.build.errors_inputs),
+        unpack(lambda names: jobs.build.errors_twin(names, engine.targets)),
+    output:
+        table=paths.ERRORS,
+        record=paths.record("errors"),
+    log:
+        paths.log("errors"),
+    resources:
+        **needs.on_node("errors", mem_mb=4000),
+    params:
+        job=jobs.build.errors,
     shell:
         STAGE

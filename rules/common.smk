@@ -1,7 +1,7 @@
 import re
 
-# Every stage's rule runs its job through the wrapper. Inputs named `upstream` and `optional` are
-# records of earlier jobs; the other inputs and outputs become arguments of the job's function.
+# Every stage's rule runs its job through the wrapper. Inputs named `upstream`, `optional` and `twin`
+# are records of earlier jobs; its other inputs and outputs are fields of the stage's request.
 from edgebench.engine.shell import GATE, STAGE
 
 # Wrong preprocessing should show before any time goes into compiling.

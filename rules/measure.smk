@@ -4,84 +4,13 @@ rule device:
     output:
         paths.DEVICE,
     localrule: True
-    threads: 1
     resources:
         mem_mb=10,
         runtime=1,
     params:
-        facts=jobs.variant.facts,
+        facts=jobs.measure.facts,
     shell:
         "test -n {params.facts:q}'' && printf '%s\\n' {params.facts:q} > {output:q}"
-
-
-rule reference:
-    """Check the export against its framework, and run the test set on the host."""
-    input:
-        source=paths.SOURCE,
-        simplified=paths.SIMPLIFIED,
-        interface=paths.INTERFACE,
-        inputs=paths.INPUTS,
-        ground_truth=paths.GROUND_TRUTH,
-        upstream=paths.records("simplify", "ground_truth", "prepare"),
-    output:
-        reference=directory(paths.REFERENCE),
-        record=paths.record("reference"),
-    log:
-        paths.log("reference"),
-    priority: TOWARDS_PREVIEW
-    localrule: True
-    threads: needs.host_cores
-    resources:
-        **needs.on_host("reference", mem_mb=4000),
-    params:
-        job=jobs.quality.reference,
-    shell:
-        STAGE
-
-
-rule statistics:
-    """Hold the reference's predictions against the labels, once for all variants."""
-    input:
-        ground_truth=paths.GROUND_TRUTH,
-        reference=paths.REFERENCE,
-        upstream=paths.records("reference"),
-    output:
-        statistics=paths.STATISTICS,
-        record=paths.record("statistics"),
-    log:
-        paths.log("statistics"),
-    priority: TOWARDS_PREVIEW
-    localrule: True
-    threads: 1
-    resources:
-        **needs.on_host("statistics", mem_mb=1000),
-    params:
-        job=jobs.quality.statistics,
-    shell:
-        STAGE
-
-
-rule preview:
-    """Show a few inputs as the network receives them."""
-    input:
-        unpack(jobs.quality.inputs_after("reference")),
-        inputs=paths.INPUTS,
-    output:
-        preview=report(
-            paths.PREVIEW, caption="captions/preview.rst", category="Inputs", subcategory="{model}"
-        ),
-        record=paths.record("preview"),
-    log:
-        paths.log("preview"),
-    priority: TOWARDS_PREVIEW
-    localrule: True
-    threads: needs.host_cores
-    resources:
-        **needs.on_host("preview", mem_mb=1000),
-    params:
-        job=jobs.quality.preview,
-    shell:
-        STAGE
 
 
 rule run_test_set:
@@ -98,34 +27,11 @@ rule run_test_set:
     log:
         paths.log("run"),
     localrule: True
-    threads: jobs.variant.threads
+    threads: needs.test_set_threads
     resources:
-        **jobs.variant.slots(),
-        **needs.on_host("run", mem_mb=4000),
+        **needs.on_device("run", mem_mb=4000),
     params:
-        job=jobs.variant.run,
-    shell:
-        STAGE
-
-
-rule quality:
-    """Score the variant's predictions beside the reference's, and give the verdict."""
-    input:
-        unpack(jobs.quality.inputs_after("run")),
-        source=paths.SOURCE,
-        interface=paths.INTERFACE,
-        predictions=paths.PREDICTIONS,
-    output:
-        quality=paths.QUALITY,
-        record=paths.record("quality"),
-    log:
-        paths.log("quality"),
-    localrule: True
-    threads: 1
-    resources:
-        **needs.on_host("quality", mem_mb=2000),
-    params:
-        job=jobs.quality.quality,
+        job=jobs.measure.run_test_set,
     shell:
         STAGE
 
@@ -133,7 +39,7 @@ rule quality:
 rule race:
     """Time all of a model's variants and their baseline in turns, with the device to themselves."""
     input:
-        unpack(jobs.timings.race_inputs),
+        unpack(jobs.measure.race_inputs),
         inputs=paths.INPUTS,
     output:
         # Not kept, so that whenever one variant must be timed again, all are.
@@ -142,12 +48,11 @@ rule race:
     log:
         paths.log("race"),
     localrule: True
-    threads: jobs.variant.timing_threads
+    threads: needs.timing_threads
     resources:
-        **jobs.variant.slots(),
-        **needs.on_host("time", mem_mb=4000),
+        **needs.on_device("time", mem_mb=4000),
     params:
-        job=jobs.timings.race,
+        job=jobs.measure.race,
     shell:
         STAGE
 
@@ -155,7 +60,7 @@ rule race:
 rule time:
     """Take the variant's part of the race or, as a target by itself, time it with its baseline."""
     input:
-        unpack(lambda names: jobs.timings.time_inputs(names, engine.targets)),
+        unpack(lambda names: jobs.measure.time_inputs(names, engine.targets)),
         artifact=paths.ARTIFACT,
         inputs=paths.INPUTS,
     output:
@@ -164,12 +69,53 @@ rule time:
     log:
         paths.log("time"),
     localrule: True
-    threads: jobs.timings.time_threads
+    threads: needs.time_threads
     resources:
-        **jobs.variant.slots(),
-        **needs.on_host("time", mem_mb=4000),
+        **needs.on_device("time", mem_mb=4000),
     params:
-        job=jobs.timings.time,
+        job=jobs.measure.time,
+    shell:
+        STAGE
+
+
+rule peaks:
+    """Find the most that the device can compute and move, with the device to itself."""
+    output:
+        peaks=paths.PEAKS,
+        record=paths.record("peaks"),
+    log:
+        paths.log("peaks"),
+    localrule: True
+    threads: needs.timing_threads
+    resources:
+        **needs.on_device("peaks", mem_mb=2000),
+    params:
+        job=jobs.measure.peaks,
+    shell:
+        STAGE
+
+
+rule profile:
+    """Time each layer with the runtime's own profiler, with the device to itself."""
+    input:
+        artifact=paths.ARTIFACT,
+        simplified=paths.SIMPLIFIED,
+        inputs=paths.INPUTS,
+        peaks=paths.PEAKS,
+        upstream=paths.records("compile", "prepare"),
+        optional=paths.records("peaks"),
+    output:
+        table=paths.LAYERS,
+        profile=directory(paths.PROFILE),
+        record=paths.record("profile"),
+    log:
+        paths.log("profile"),
+    localrule: True
+    threads: needs.timing_threads
+    resources:
+        **needs.on_device("profile", mem_mb=4000),
+    params:
+        job=jobs.measure.profile,
     shell:
         STAGE
 
@@ -193,10 +139,9 @@ rule evaluate:
     log:
         paths.log("evaluate"),
     localrule: True
-    threads: 1
     resources:
         **needs.on_host("evaluate", mem_mb=2000),
     params:
-        job=jobs.variant.evaluate,
+        job=jobs.measure.evaluate,
     shell:
         STAGE

@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from edgebench.analysis.requirements import with_requirements
 from edgebench.engine import environments
 from edgebench.stages.requests import PageRequest
-from edgebench.study.jobs.decisions import PLOTLY
+from edgebench.study.jobs.report import PLOTLY
 from report.made_up_boards import on_pi
 from report.made_up_layers import all_profiled, imported
 from report.made_up_rows import failed, study, unlabelled

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import onnx
 import pytest
@@ -14,6 +15,7 @@ from edgebench.study.build import build_study
 from edgebench.study.jobs.common import Wildcards
 from edgebench.study.jobs.every import Jobs
 from edgebench.study.probing import Probes
+from edgebench.study.resources import Needs
 from edgebench.study.routes import Routes
 
 
@@ -39,7 +41,7 @@ def test_a_runtime_under_a_backends_own_python_counts_for_that_backend_alone(tmp
         probes = Probes.take(study)
         jobs = Jobs(study, probes, Routes(study, probes.facts))
         in_fp32 = (each for each in study.variants if each.precision == "fp32")
-        return [jobs.variant.run(Wildcards(each._asdict())).digest for each in in_fp32]
+        return [jobs.measure.run_test_set(Wildcards(each._asdict())).digest for each in in_fp32]
 
     (own, usual), (own_later, usual_later) = map(digests_with, ["1.0", "1.1"])
     assert (own == own_later, usual == usual_later) == (False, True)
@@ -73,12 +75,12 @@ def jobs_of(**settings):
 def exporters(models, targets=(), **settings):
     """For each model that copies its export, the one that it copies."""
     jobs, names = jobs_of(models=models, **settings), study_of(models=models, **settings).models
-    inputs = {name: jobs.shared.export_inputs(Wildcards(model=name), targets) for name in names}
+    inputs = {name: jobs.model.export_inputs(Wildcards(model=name), targets) for name in names}
     return {name: Path(each["twin"]).stem for name, each in inputs.items() if each}
 
 
 def note_exported(models, name, **more):
-    digest = jobs_of(models=models).shared.export(Wildcards(model=name)).digest
+    digest = jobs_of(models=models).model.export(Wildcards(model=name)).digest
     Record(job=digest, **more).write(Path(paths.record("export").format(model=name)))
 
 
@@ -120,7 +122,7 @@ def test_errors_are_measured_once_for_each_graph():
     settings = {"backends": ["onnxruntime", "tvm", "litert"], "precisions": ["fp32", "int8"]}
     settings["devices"] = {"one": {"threads": 1}, "two": {"threads": 2}}
     jobs, variants = jobs_of(**settings), study_of(**settings).variants
-    twins = {each: jobs.errors.twin(Wildcards(each._asdict()), ()) for each in variants}
+    twins = {each: jobs.build.errors_twin(Wildcards(each._asdict()), ()) for each in variants}
     measuring = [each for each in variants if not twins[each] and each.precision == "int8"]
     assert [(each.backend, each.device) for each in measuring] == [
         ("onnxruntime", "one"),
@@ -133,7 +135,7 @@ def test_errors_are_measured_once_for_each_graph():
 def test_a_new_token_in_a_url_only_has_a_failure_tried_again():
     def export(token, sha256="a" * 64):
         model = {"source": f"https://example.invalid/m.onnx?token={token}", "sha256": sha256}
-        return jobs_of(models={"m": model}).shared.export(Wildcards(model="m"))
+        return jobs_of(models={"m": model}).model.export(Wildcards(model="m"))
 
     assert export(1).digest == export(2).digest != export(2, "b" * 64).digest
     assert export(1).retry_key != export(2).retry_key
@@ -146,15 +148,16 @@ def test_simplify_does_not_watch_arrays_that_it_may_never_read():
         models = {"m": {"source": "m.onnx", "dataset": "d"}}
         jobs = jobs_of(models=models, datasets={"d": {"arrays": "x.npz"}})
         names = Wildcards(model="m"), Wildcards(dataset="d")
-        return jobs.shared.simplify(names[0]).digest, jobs.shared.index(names[1]).digest
+        return jobs.model.simplify(names[0]).digest, jobs.model.index(names[1]).digest
 
     (simplify, index), (simplify_later, index_later) = map(digest, [b"1", b"22"])
     assert (simplify == simplify_later, index == index_later) == (True, False)
 
 
 def test_a_race_has_the_host_alone_and_its_parts_do_not():
-    timings, names = jobs_of().timings, Wildcards(study_of().variants[0]._asdict())
+    timings, names = jobs_of().measure, Wildcards(study_of().variants[0]._asdict())
+    needs = Needs(study_of(), None, SimpleNamespace(has_queue=False, cores=2))
     assert timings.race(Wildcards(model="m", device="local")).exclusive
     assert not timings.time(names).exclusive
-    assert timings.time_threads(names, timings.time_inputs(names, ())) == 1
-    assert timings.time_threads(names, timings.time_inputs(names, ["results/m/x/timing.json"])) > 1
+    assert needs.time_threads(names, timings.time_inputs(names, ())) == 1
+    assert needs.time_threads(names, timings.time_inputs(names, ["results/m/x/timing.json"])) > 1

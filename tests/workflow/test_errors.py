@@ -7,7 +7,7 @@ from snakemake.iocontainers import Wildcards
 
 from edgebench.quantization.sensitivity.errors_csv import worst_nodes
 from edgebench.study.build import build_study
-from edgebench.study.jobs.errors import ErrorJobs
+from edgebench.study.jobs.build import BuildJobs
 from edgebench.study.routes import Routes
 from quantization.sensitivity.planted import outlier_net
 from support import networks
@@ -38,9 +38,9 @@ def planned(study, backend, precision, facts):
     built = build_study(study.config, [study.folder])
     known = {"local": facts and BOARD | facts}
     probes = SimpleNamespace(facts=known, unreachable={"local": "no answer"})
-    jobs = ErrorJobs(built, probes, Routes(built, known))
+    jobs = BuildJobs(built, probes, Routes(built, known))
     wildcards = Wildcards(fromdict=built.variants[0]._asdict())
-    files = jobs.inputs(wildcards)
+    files = jobs.errors_inputs(wildcards)
     own = [
         files[key].rpartition("/")[2]
         for key in ("converted", "quantized", "ranges")

@@ -1,6 +1,7 @@
 """The things that a config names, with every default filled in."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +19,9 @@ class Variant(NamedTuple):
     backend: str
     precision: str
     device: str
+
+    def path(self, pattern: str) -> str:
+        return pattern.format(**self._asdict())
 
 
 @dataclass(frozen=True)
@@ -139,6 +143,14 @@ class Study:
     @property
     def measured(self) -> list[Variant]:
         return [*self.variants, *self.points]
+
+    @cached_property
+    def by_model_and_device(self) -> dict[tuple[str, str], list[Variant]]:
+        """The variants that race each other, and of which one is deployed."""
+        groups: dict[tuple[str, str], list[Variant]] = {}
+        for each in self.variants:
+            groups.setdefault((each.model, each.device), []).append(each)
+        return groups
 
     def backends_on(self, device: str) -> dict[str, Backend]:
         """Those of its variants, and of their baseline."""

@@ -5,16 +5,12 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any, Generic, TypeVar
 
-from edgebench import paths
 from edgebench.api.backend import FLOAT_GRAPH, Backend, Converter, Recipe
 from edgebench.api.precision import Precision
 from edgebench.engine.fingerprints import digest
 from edgebench.study.entities import Study, Variant
 
 T = TypeVar("T")
-Files = dict[str, str | list[str]]
-
-CALIBRATION = {"ranges": (paths.RANGES, "calibrate"), "inputs": (paths.INPUTS, "prepare")}
 
 
 @dataclass(frozen=True)
@@ -51,7 +47,6 @@ class Routes:
         every = product(study.backends, models.values(), study.precisions, study.devices)
         graphs = (self.graph_of(Variant(model, name, *rest)) for name, model, *rest in every)
         self.graphs = {graph.name: graph for graph in graphs if graph.recipe.function}
-        self.sweep_targets = sweep_targets(study)
 
     def graph_of(self, variant: Variant) -> Graph:
         backend = self._study.backend_of(variant)
@@ -107,72 +102,3 @@ class Routes:
         origin = self._study.models[variant.model].source.formats[0]
         last = self._study.backends[variant.backend].format if format == "onnx" else format
         return list(dict.fromkeys([origin, through, last]))
-
-    def quantize_inputs(self, wildcards: Any) -> Files:
-        graph, model = self.graphs[wildcards.graph], wildcards.model
-        file, record = _float_graph(model, graph)
-        interface = paths.INTERFACE.format(model=model)
-        return {"graph": file, "interface": interface, **_with_calibration(model, graph, record)}
-
-    def compile_inputs(self, wildcards: Any) -> Files:
-        variant = Variant(**wildcards)
-        graph = self.graph_of(variant)
-        file, record = _float_graph(variant.model, graph)
-        if graph.recipe.function:
-            values = {"model": variant.model, "graph": graph.name}
-            file = paths.QUANTIZED.format(**values)
-            record = paths.record("quantize").format(**values)
-        files = {"graph": file, "exported": paths.EXPORTED.format(model=variant.model)}
-        return {**files, **_with_calibration(variant.model, graph, record)}
-
-    def prepare_inputs(self, wildcards: Any) -> Files:
-        model, dataset = wildcards.model, self._study.models[wildcards.model].dataset
-        upstream = [paths.record("simplify").format(model=model)]
-        if dataset is None:
-            return {"upstream": upstream}
-        upstream.append(paths.record("index").format(dataset=dataset))
-        return {"listing": paths.INDEX.format(dataset=dataset), "upstream": upstream}
-
-    def choices(self) -> list[str]:
-        chosen = (each for each in self._study.variants if self.graph_of(each).choice)
-        return sorted({paths.CHOICE.format(**each._asdict()) for each in chosen})
-
-    def every(self, pattern: str) -> list[str]:
-        return list(
-            dict.fromkeys(pattern.format(**each._asdict()) for each in self._study.variants)
-        )
-
-
-def sweep_targets(study: Study) -> list[str]:
-    files = (paths.SWEEP_CSV, paths.SWEEP_PDF, paths.SWEEP_JSON)
-    return [file.format(sweep=name) for name in study.sweeps for file in files]
-
-
-def _with_calibration(model: str, graph: Graph, record: str) -> Files:
-    """What the graph's recipe calibrates on, and its record after this one."""
-    if not graph.recipe.calibrates_on:
-        return {"upstream": [record]}
-    file, stage = CALIBRATION[graph.recipe.calibrates_on]
-    files, stages = {str(graph.recipe.calibrates_on): file}, [stage]
-    if graph.choice:
-        if "ranges" in files:
-            files, stages = {"ranges": paths.CHOSEN_RANGES}, []
-        files["chosen"] = paths.CHOSEN
-        stages.append("choose")
-    values = {"model": model, "size": graph.calibration_size, "precision": graph.choice}
-    records = [record, *(each.format(**values) for each in paths.records(*stages))]
-    return {
-        **{key: each.format(**values) for key, each in files.items()},
-        "upstream": list(dict.fromkeys(records)),
-    }
-
-
-def _float_graph(model: str, graph: Graph) -> tuple[str, str]:
-    """The FP32 graph that this one is made of, and its record."""
-    file, stage = paths.SIMPLIFIED, "simplify"
-    if graph.format != "onnx":
-        file, stage = paths.CONVERTED, "convert"
-    elif graph.choice and graph.recipe.calibrates_on == "ranges":
-        file, stage = paths.CHOSEN_GRAPH, "choose"
-    values = {"model": model, "format": graph.converted, "precision": graph.choice}
-    return file.format(**values), paths.record(stage).format(**values)

@@ -20,7 +20,7 @@ from edgebench.study.build import build_study
 from edgebench.study.cli import doctor
 from edgebench.study.config_file import read_config
 from edgebench.study.entities import Study
-from edgebench.study.jobs.common import Wildcards
+from edgebench.study.jobs.common import Wildcards, files_of
 from edgebench.study.jobs.every import Jobs
 from edgebench.study.probing import Probes
 from edgebench.study.resources import Needs
@@ -75,10 +75,8 @@ def start(engine: Engine) -> Plan:
     shell.export_variables()
     routes = Routes(study, probes.facts)
     jobs = Jobs(study, probes, routes)
-    for slot in jobs.variant.slots():
-        engine.limit(slot, 1)
     engine.supervise(_outline(study, jobs))
-    return Plan(study, routes, jobs, Needs(study, engine))
+    return Plan(study, routes, jobs, Needs(study, probes, engine))
 
 
 def _outline(study: Study, jobs: Jobs) -> Outline:
@@ -87,11 +85,11 @@ def _outline(study: Study, jobs: Jobs) -> Outline:
         dataset = study.models[model].dataset
         records = paths.records(*(stage for stage in FOUNDATIONS if dataset or stage != "index"))
         foundations[model] = [each.format(model=model, dataset=dataset) for each in records]
-    decisions: dict[str, Decision] = {}
-    for each in study.variants:
-        deploy, row = (r.format(**each._asdict()) for r in paths.records("deploy", "evaluate"))
-        job = partial(jobs.decisions.deploy, Wildcards(model=each.model, device=each.device))
-        decisions.setdefault(deploy, Decision(job, [])).rows.append(row)
+    decisions = {}
+    for (model, device), variants in study.by_model_and_device.items():
+        job = partial(jobs.report.deploy, Wildcards(model=model, device=device))
+        rows = files_of(paths.record("evaluate"), variants)
+        decisions[variants[0].path(paths.record("deploy"))] = Decision(job, rows)
     return Outline(
         call=jobs.call,
         retry_failed=study.retry_failed,

@@ -9,7 +9,8 @@ from edgebench.errors import ConfigError
 from edgebench.study import config
 from edgebench.study.build import build_study
 from edgebench.study.entities import Variant
-from edgebench.study.jobs.shared import SharedJobs
+from edgebench.study.jobs.build import BuildJobs
+from edgebench.study.jobs.report import ReportJobs
 from edgebench.study.routes import Routes
 
 VNNI = {"arch": "x86_64", "cpu": "", "isa": ["avx512_vnni"], "runtimes": {}}
@@ -28,7 +29,11 @@ def study_of(model=(), **content):
 
 def settings_of(study, precision, facts=VNNI):
     wildcards = Wildcards(fromdict={"model": "m", "precision": precision})
-    return SharedJobs(study, Routes(study, {"local": facts})).choose(wildcards).settings
+    return BuildJobs(study, None, Routes(study, {"local": facts})).choose(wildcards).settings
+
+
+def choices(study, routes):
+    return [each for each in ReportJobs(study, None, routes).default_targets() if "choices" in each]
 
 
 def test_a_models_pins_are_for_auto_and_yield_to_the_precisions():
@@ -51,8 +56,16 @@ def test_a_models_pins_are_for_auto_and_yield_to_the_precisions():
 def test_backends_share_one_choice_which_assumes_the_coarsest_weights():
     study = study_of(precisions=["auto"], backends=["onnxruntime", "litert", "tvm"])
     routes = Routes(study, {"local": VNNI})
-    assert routes.choices() == ["results/m/choices/auto.yaml"]
-    assert len({routes.compile_inputs(each._asdict())["graph"] for each in study.variants}) == 1
+    assert choices(study, routes) == ["results/m/choices/auto.yaml"]
+    assert (
+        len(
+            {
+                BuildJobs(study, None, routes).compile_inputs(each._asdict())["graph"]
+                for each in study.variants
+            }
+        )
+        == 1
+    )
     assert settings_of(study, "auto")["weight_steps"] == 127
     assert settings_of(study, "auto", VNNI | {"isa": []})["weight_steps"] == 64
 
@@ -62,7 +75,7 @@ def test_a_runtime_that_cannot_follow_a_choice_says_why():
     routes = Routes(study, {"local": VNNI | {"runtimes": {"tflite_runtime": "2.5.0"}}})
     assert routes.why_not(Variant("m", "litert", "int8", "local")) is None
     assert "need tflite_runtime 2.10" in routes.why_not(Variant("m", "litert", "auto", "local"))
-    assert routes.choices() == []
+    assert choices(study, routes) == []
 
 
 @pytest.mark.parametrize(

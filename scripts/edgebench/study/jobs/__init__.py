@@ -1,4 +1,5 @@
-"""Each rule's job: what it calls, where, and the slice of the config that it may see.
+"""Each rule's job: its request, its environments and the code that it depends on.
 
-A method named after a stage takes that rule's wildcards and returns its Job.
+A module here plans the rules of the file of its name in rules/. A method named after a rule takes
+that rule's wildcards and returns its Job.
 """

@@ -1,4 +1,4 @@
-"""A job with its fingerprint."""
+"""What the groups of jobs share."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -9,10 +9,18 @@ from edgebench.engine import fingerprints
 from edgebench.engine.environments import SCRIPTS
 from edgebench.engine.job import DEFAULT_TIME_LIMIT_S, Job
 from edgebench.engine.request import Request, Role
-from edgebench.study.entities import Study
-from edgebench.study.routes import Files
+from edgebench.study.entities import Study, Variant
+from edgebench.study.probing import Probes
+from edgebench.study.routes import Routes
+
+Files = dict[str, str | list[str]]
 
 AGENT = ("edgebench.agent.session", "edgebench.agent.__main__")
+
+
+class JobGroup:
+    def __init__(self, study: Study, probes: Probes, routes: Routes) -> None:
+        self._study, self._probes, self._routes = study, probes, routes
 
 
 class Wildcards(dict[str, str]):
@@ -30,6 +38,10 @@ def pipeline_inputs(study: Study, model: str) -> dict[str, Any]:
     if study.models[model].task_settings.decoder:
         files["decoder_record"] = paths.record("reference")
     return {name: pattern.format(model=model) for name, pattern in files.items()}
+
+
+def files_of(pattern: str, variants: Iterable[Variant]) -> list[str]:
+    return list(dict.fromkeys(each.path(pattern) for each in variants))
 
 
 def filled(files: Files, wildcards: Any) -> Files:

@@ -6,31 +6,23 @@ from edgebench.engine import fingerprints
 from edgebench.engine.job import Call, Job
 from edgebench.study.applied import private_texts
 from edgebench.study.entities import Study
+from edgebench.study.jobs.build import BuildJobs
 from edgebench.study.jobs.common import time_limit_s
-from edgebench.study.jobs.decisions import DecisionJobs
-from edgebench.study.jobs.errors import ErrorJobs
-from edgebench.study.jobs.imports import ImportJobs
-from edgebench.study.jobs.layers import LayerJobs
+from edgebench.study.jobs.measure import MeasureJobs
+from edgebench.study.jobs.model import ModelJobs
 from edgebench.study.jobs.quality import QualityJobs
-from edgebench.study.jobs.shared import SharedJobs
-from edgebench.study.jobs.sweeps import SweepJobs
-from edgebench.study.jobs.timings import TimingJobs
-from edgebench.study.jobs.variants import VariantJobs
+from edgebench.study.jobs.report import ReportJobs
 from edgebench.study.probing import Probes
 from edgebench.study.routes import Routes
 
 
 class Jobs:
     def __init__(self, study: Study, probes: Probes, routes: Routes) -> None:
-        self.shared = SharedJobs(study, routes)
-        self.variant = VariantJobs(study, probes, routes)
-        self.quality = QualityJobs(study)
-        self.timings = TimingJobs(study, probes, routes)
-        self.layers = LayerJobs(study, probes)
-        self.errors = ErrorJobs(study, probes, routes)
-        self.imports = ImportJobs(study, probes, routes)
-        self.sweeps = SweepJobs(study)
-        self.decisions = DecisionJobs(study)
+        self.model = ModelJobs(study, probes, routes)
+        self.quality = QualityJobs(study, probes, routes)
+        self.build = BuildJobs(study, probes, routes)
+        self.measure = MeasureJobs(study, probes, routes)
+        self.report = ReportJobs(study, probes, routes)
         self._study = study
         self._retry_key = _retry_key(study)
         self._private = private_texts(study)

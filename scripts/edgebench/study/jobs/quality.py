@@ -17,15 +17,17 @@ from edgebench.stages.requests import (
     ScoringRequest,
     StatisticsRequest,
 )
-from edgebench.study.entities import Study
-from edgebench.study.jobs.common import AGENT, assets, filled, job
-from edgebench.study.routes import Files
+from edgebench.study.jobs.common import (
+    AGENT,
+    Files,
+    JobGroup,
+    assets,
+    filled,
+    job,
+)
 
 
-class QualityJobs:
-    def __init__(self, study: Study) -> None:
-        self._study = study
-
+class QualityJobs(JobGroup):
     def ground_truth(self, wildcards: Any) -> Job:
         model = self._study.models[wildcards.model]
         settings, watched, decoder = model.task_settings, list(model.task_settings.watched), None

@@ -11,8 +11,7 @@ from typing import Any
 from edgebench import paths
 from edgebench.engine.job import Job
 from edgebench.engine.records import Record, Retry
-from edgebench.study.jobs.common import Wildcards
-from edgebench.study.routes import Files
+from edgebench.study.jobs.common import Files, Wildcards
 
 
 class Twins:

@@ -1,0 +1,97 @@
+"""The jobs from a model's source and its data set to its simplified graph and its inputs."""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import Any
+
+from edgebench import paths
+from edgebench.api.source import Download
+from edgebench.engine import fingerprints
+from edgebench.engine.job import Job
+from edgebench.privacy import shared_location
+from edgebench.stages.requests import (
+    ExportRequest,
+    IndexRequest,
+    PrepareRequest,
+    SimplifyRequest,
+)
+from edgebench.study.jobs.common import (
+    Files,
+    JobGroup,
+    filled,
+    job,
+)
+from edgebench.study.jobs.twins import Twins
+
+
+class ModelJobs(JobGroup):
+    @cached_property
+    def _twins(self) -> Twins:
+        return Twins("export", [{"model": name} for name in self._study.models], self.export)
+
+    def index(self, wildcards: Any) -> Job:
+        dataset = self._study.datasets[wildcards.dataset]
+        request = IndexRequest(
+            function=dataset.task.index,
+            locations={key: str(path) for key, path in dataset.files.items()},
+            example=dataset.example,
+            limit=dataset.limit,
+            settings=dataset.settings,
+        )
+        environments = ["onnx", *([f"unpacked/{dataset.example}"] if dataset.example else [])]
+        return job(request, wildcards, environments, dataset.watched, [request.function])
+
+    def export_inputs(self, wildcards: Any, targets: Collection[str]) -> Files:
+        """An export that is up to date takes no twin, whose every rerun would be its own."""
+        return self._twins.input_of(wildcards, targets, only_if_stale=True)
+
+    def export(self, wildcards: Any) -> Job:
+        model = self._study.models[wildcards.model]
+        source = model.source
+        downloads = {name: f for name, f in source.files.items() if isinstance(f, Download)}
+        urls = {name: each.url for name, each in downloads.items()}
+        request = ExportRequest(
+            origin=shared_location(source.origin),
+            exporter=source.exporter,
+            files={
+                name: shared_location(urls[name]) if name in urls else str(file)
+                for name, file in source.files.items()
+            },
+            urls=urls,
+            checksums=source.checksums | {name: each.sha256 for name, each in downloads.items()},
+            settings=source.settings | ({"shape": model.shape} if source.needs_shape else {}),
+            stated=source.stated,
+        )
+        return job(
+            request,
+            wildcards,
+            [source.environment],
+            source.watched,
+            modules=[source.exporter],
+            traced=source.runs_users_code,
+            retry_key=fingerprints.digest([urls]),
+        )
+
+    def simplify(self, wildcards: Any) -> Job:
+        model = self._study.models[wildcards.model]
+        files = self._study.datasets[model.dataset].files if model.dataset else {}
+        arrays = files.get("arrays")
+        request = SimplifyRequest(
+            shape=model.shape,
+            constants=model.constants,
+            arrays=str(arrays) if arrays else None,
+            is_onnx=model.source.formats[0] == "onnx",
+        )
+        return job(request, wildcards, ["onnx"])
+
+    def prepare_inputs(self, wildcards: Any) -> Files:
+        dataset = self._study.models[wildcards.model].dataset
+        files: Files = {"upstream": paths.records("simplify")}
+        if dataset:
+            files = {"listing": paths.INDEX, "upstream": paths.records("simplify", "index")}
+        return filled(files, {"model": wildcards.model, "dataset": dataset})
+
+    def prepare(self, wildcards: Any) -> Job:
+        model = self._study.models[wildcards.model]
+        request = PrepareRequest(preprocess=model.preprocess, is_operator=model.is_generated)
+        return job(request, wildcards, ["onnx"])
