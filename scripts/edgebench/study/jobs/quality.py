@@ -89,7 +89,7 @@ class QualityJobs(JobGroup):
             QualityRequest,
             wildcards,
             task=described(model.task, model.task_settings.metrics),
-            precision_kind=self._study.precisions[wildcards.precision].kind,
+            precision_kind=self._study.precisions[wildcards.precision].kind.name,
             max_drop=model.max_drop,
             expected_quality=model.expected_quality,
         )
