@@ -21,7 +21,7 @@ LIMIT_S = 20
 PRETENDING_SNAKEMAKE = """
 import pathlib, time, snakemake.cli
 from edgebench.engine.records import Record
-from edgebench.study import engine
+from edgebench.engine import snakemake as engine
 
 def pretend(job, call):
     for name, output in call.outputs.items():
@@ -29,7 +29,7 @@ def pretend(job, call):
         (path if name in call.folders else path.parent).mkdir(parents=True, exist_ok=True)
         path.touch()
     optional = list(map(str, call.optional))
-    record = Record(optional=optional, job=job.digest, inputs=call.inputs_digest)
+    record = Record(optional=optional, job=job.digest, inputs=call.inputs_digest(job))
     record.write(pathlib.Path(call.record))
 
 engine.leave_request, time.sleep = pretend, lambda _: None

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from edgebench.privacy import redact, shared_location, without_credentials
-from edgebench.study import config
-from edgebench.study.applied import SHARED, applied_config, private_texts
-from edgebench.study.build import build_study
-from edgebench.study.validation import SCHEMA
+from edgebench.study.config import loading
+from edgebench.study.config.resolve import build_study
+from edgebench.study.config.shareable import SHARED, applied_config, private_texts
+from edgebench.study.config.validation import SCHEMA
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def test_a_rows_config_has_none():
         "background_command": 'play "rtsp://me:secret@cam?secret"',
         "devices": {"pi": {"ssh": "secret@pi", "end_to_end": None}},
     }
-    study = build_study(*config.load(settings, {}))
+    study = build_study(*loading.load(settings, {}))
     stated = json.dumps(applied_config(study, study.variants[0]))
     assert "secret" not in stated and "h/m.onnx" in stated
 
@@ -55,7 +55,7 @@ def test_the_way_to_a_board_is_in_no_config_or_log(tmp_path):
     board = {"ssh": "secret@pi", "identity": str(key), "power_command": "meter --token secret"}
     board["ssh_options"] = {"ProxyJump": "secret2@gate", "CertificateFile": "/keys/secret.pub"}
     settings = {"models": {"m": {"source": str(model)}}, "devices": {"pi": board}}
-    study = build_study(*config.load(settings, {}))
+    study = build_study(*loading.load(settings, {}))
     stated = applied_config(study, study.variants[0])
     assert stated["models"] == {"m": {"source": ".../m.onnx"}}
     assert stated["devices"] == {"pi": {"power_command": "..."}}
@@ -82,7 +82,7 @@ def test_each_key_of_the_config_has_been_decided_on(section, withheld):
 
 @pytest.mark.parametrize("end", ["?token=secret", "?a=b/secret.onnx", "#secret"])
 def test_a_model_is_named_after_its_urls_file(end):
-    assert config.name_of(f"https://me:secret@host/my%20net.onnx{end}") == "my net"
+    assert loading.name_of(f"https://me:secret@host/my%20net.onnx{end}") == "my net"
 
 
 @pytest.mark.parametrize(

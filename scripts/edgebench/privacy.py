@@ -1,6 +1,6 @@
 """Keeps what is private out of the free text that gets passed on: logs, reasons and notes.
 
-Settings are not redacted but chosen, by the lists in `study.applied`.
+Settings are not redacted but chosen, by the lists in `study.config.shareable`.
 """
 
 import re

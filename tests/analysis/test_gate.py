@@ -13,7 +13,7 @@ from edgebench.errors import Failed
 from edgebench.files import read_json
 from edgebench.report.csv_table import write_csv
 from edgebench.stages.requests import CompareRequest
-from edgebench.study.comparison import DEFAULT_MIN_CHANGE
+from edgebench.study.config.resolve import DEFAULT_MIN_CHANGE
 
 OTHER_MEAN = {"preprocessing": {"mean": [0.5, 0.4], "scale": 255}}
 

@@ -20,7 +20,7 @@ from edgebench.files import read_json, write_json
 from edgebench.graph.session import open_plain
 from edgebench.stages import compile
 from edgebench.stages.requests import CalibrateRequest, CompileOnDeviceRequest, CompileRequest
-from edgebench.study.backends import build_backend
+from edgebench.study.config.backends import build_backend
 from support import networks
 from support.ort_gpu import python_with_gpu_build
 from support.ort_gpu.build import GpuBuild

@@ -13,10 +13,10 @@ from edgebench.api.precision import I8, I16, INT8, PRECISIONS, Precision, kernel
 from edgebench.backends.litert.readback import macs_of
 from edgebench.backends.registry import BACKENDS
 from edgebench.errors import ConfigError
-from edgebench.study import config
-from edgebench.study.build import build_study
-from edgebench.study.entities import Variant
+from edgebench.study.config import loading
+from edgebench.study.config.resolve import build_study
 from edgebench.study.routes import Routes
+from edgebench.study.spec import Variant
 from support import chain, networks
 from support.block import convolution
 from support.onnx_files import noise
@@ -34,7 +34,7 @@ def rows(tmp_path, monkeypatch):
 
 
 def study_of(**settings):
-    return build_study(*config.load({"models": {"m": {"source": "m.onnx"}}, **settings}, {}))
+    return build_study(*loading.load({"models": {"m": {"source": "m.onnx"}}, **settings}, {}))
 
 
 def routes_with(backend, **settings):

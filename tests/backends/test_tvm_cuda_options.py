@@ -10,7 +10,7 @@ from edgebench.agent import installed
 from edgebench.api.precision import FP16, PRECISIONS
 from edgebench.engine.environments import LOCKS
 from edgebench.errors import ConfigError
-from edgebench.study.backends import build_backend
+from edgebench.study.config.backends import build_backend
 from support.cuda_on_cpu import FACTS, NVCC, ORIN
 
 OWN = {"python": "/opt/tvm/bin/python"}

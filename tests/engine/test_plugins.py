@@ -10,9 +10,9 @@ import pytest
 from edgebench.api import plugins
 from edgebench.engine import environments, fingerprints
 from edgebench.errors import ConfigError
-from edgebench.study import config
-from edgebench.study.backends import whole_schema
-from edgebench.study.build import build_study
+from edgebench.study.config import loading
+from edgebench.study.config.backends import whole_schema
+from edgebench.study.config.resolve import build_study
 
 SPEC = """\
 from dataclasses import replace
@@ -54,7 +54,7 @@ def install(tmp_path, monkeypatch):
 
 
 def study_of(**settings):
-    return build_study(*config.load({"models": {"m": {"source": "m.onnx"}}, **settings}, {}))
+    return build_study(*loading.load({"models": {"m": {"source": "m.onnx"}}, **settings}, {}))
 
 
 def imports_in_a_job(module):

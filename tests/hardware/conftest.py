@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from edgebench.errors import ConfigError
-from edgebench.study.config_file import read_config
-from edgebench.study.validation import validate
+from edgebench.study.config.validation import validate
+from edgebench.study.config.yaml_file import read_config
 from support.studies import PROJECT
 
 KEPT_KEYS = ("backends", "precisions", "devices", "exclude", "timeouts", "timing")

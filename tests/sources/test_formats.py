@@ -11,7 +11,7 @@ from edgebench.engine.environments import SCRIPTS, lock_file
 from edgebench.errors import ConfigError
 from edgebench.sources.operator.spec import source_of
 from edgebench.sources.registry import identify, suffixes
-from edgebench.study.config import existing_path
+from edgebench.study.config.loading import existing_path
 
 ENTRIES = [
     *({"source": f"m{suffix}"} for suffix in suffixes() if suffix != ".cfg"),

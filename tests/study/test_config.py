@@ -2,10 +2,10 @@ import pytest
 
 from edgebench import paths
 from edgebench.errors import ConfigError
-from edgebench.study import config
-from edgebench.study.build import build_study
-from edgebench.study.entities import Variant
-from edgebench.study.validation import SCHEMA
+from edgebench.study.config import loading
+from edgebench.study.config.resolve import build_study
+from edgebench.study.config.validation import SCHEMA
+from edgebench.study.spec import Variant
 
 MODELS = {"m": {"source": "m.onnx"}}
 
@@ -18,7 +18,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def study_of(overrides=None, **content):
-    return build_study(*config.load({"models": MODELS, **content}, overrides or {}))
+    return build_study(*loading.load({"models": MODELS, **content}, overrides or {}))
 
 
 def test_only_models_is_required():
@@ -125,13 +125,13 @@ def test_durations_take_units():
 
 
 def test_without_a_configfile_the_folders_config_applies_or_else_the_default_study(folder):
-    assert len(build_study(*config.load(None, {})).variants) == 18
+    assert len(build_study(*loading.load(None, {})).variants) == 18
     (folder / "config.yaml").write_text("models: {here: {source: m.onnx}}")
-    assert list(build_study(*config.load(None, {})).models) == ["here"]
-    assert list(build_study(*config.load(None, {"model": "m.onnx"})).models) == ["m"]
+    assert list(build_study(*loading.load(None, {})).models) == ["here"]
+    assert list(build_study(*loading.load(None, {"model": "m.onnx"})).models) == ["m"]
     (folder / "config.yaml").write_text("models: {here")
     with pytest.raises(ConfigError, match="is not valid YAML"):
-        config.load(None, {})
+        loading.load(None, {})
 
 
 @pytest.mark.parametrize(
@@ -147,13 +147,13 @@ def test_without_a_configfile_the_folders_config_applies_or_else_the_default_stu
 def test_a_mistake_in_the_file_is_named_with_its_line(folder, content, message):
     (folder / "config.yaml").write_bytes(content)
     with pytest.raises(ConfigError, match=message):
-        config.load(None, {})
+        loading.load(None, {})
 
 
 def test_a_bom_crlf_and_merged_keys_are_fine(folder):
     text = "\ufeffmodels:\r\n  a: &a {source: m.onnx, batch: 1}\r\n  b: {<<: *a, batch: 2}\r\n"
     (folder / "config.yaml").write_text(text)
-    assert config.load(None, {})[0]["models"]["b"] == {"source": "m.onnx", "batch": 2}
+    assert loading.load(None, {})[0]["models"]["b"] == {"source": "m.onnx", "batch": 2}
 
 
 def test_every_stage_can_be_given_a_time_limit():
@@ -166,7 +166,7 @@ def test_with_another_working_directory_the_folder_of_the_command_still_counts(f
     (folder / "out").mkdir()
     monkeypatch.chdir(folder / "out")
     for overrides in ({}, {"model": "m.onnx"}):
-        (model,) = build_study(*config.load(None, overrides, folder)).models.values()
+        (model,) = build_study(*loading.load(None, overrides, folder)).models.values()
         assert model.source.watched == [folder / "m.onnx"]
 
 
@@ -174,7 +174,7 @@ def test_a_first_answer_about_a_tflite_file_includes_its_own_runtime(folder):
     (folder / "m.tflite").touch()
 
     def backends(**more):
-        study = build_study(*config.load(None, {"model": "m.tflite", **more}))
+        study = build_study(*loading.load(None, {"model": "m.tflite", **more}))
         return {variant.backend for variant in study.variants}
 
     assert (backends(), backends(backends="tvm")) == ({"onnxruntime", "litert"}, {"tvm"})

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from edgebench.errors import ConfigError
-from edgebench.study.devices import build_device
-from edgebench.study.validation import validate
+from edgebench.study.config.devices import build_device
+from edgebench.study.config.validation import validate
 
 
 def device(name="pi", **entry):

@@ -9,11 +9,11 @@ from onnx import helper
 
 from edgebench import WORKFLOW
 from edgebench.files import read_json
-from edgebench.study import config
-from edgebench.study.backends import whole_schema
-from edgebench.study.build import build_study
 from edgebench.study.cli.main import main
-from edgebench.study.config_file import read_config
+from edgebench.study.config import loading
+from edgebench.study.config.backends import whole_schema
+from edgebench.study.config.resolve import build_study
+from edgebench.study.config.yaml_file import read_config
 from support import networks, squares
 from support.darknet_files import EVERY_LAYER
 from support.datasets import indexed, objects_by_name, write_images
@@ -25,7 +25,7 @@ def init(tmp_path, monkeypatch):
 
     def run(*arguments):
         main(["init", *arguments])
-        build_study(*config.load(None, {}))
+        build_study(*loading.load(None, {}))
         return read_config(tmp_path / "config.yaml")
 
     return run

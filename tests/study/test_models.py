@@ -3,8 +3,8 @@
 import pytest
 
 from edgebench.errors import ConfigError
-from edgebench.study import config
-from edgebench.study.build import build_study
+from edgebench.study.config import loading
+from edgebench.study.config.resolve import build_study
 
 DATASETS = {
     "photos": {"images": "."},
@@ -23,7 +23,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def study_of(**content):
-    return build_study(*config.load(content, {}))
+    return build_study(*loading.load(content, {}))
 
 
 def model_of(**entry):
@@ -94,5 +94,5 @@ def test_the_number_of_variants_is_limited():
 
 
 def test_one_file_on_the_command_line_may_have_its_weights():
-    study = build_study(*config.load(None, {"model": "m.cfg", "weights": "random"}))
+    study = build_study(*loading.load(None, {"model": "m.cfg", "weights": "random"}))
     assert study.models["m"].source.settings == {"random": True}

@@ -17,7 +17,7 @@ from edgebench.engine.request import REQUIRED, Request, Role
 from edgebench.files import read_json
 from edgebench.report.csv_table import write_csv
 from edgebench.stages import requests
-from edgebench.study.entities import Variant
+from edgebench.study.spec import Variant
 from support.studies import PROJECT
 
 REQUESTS = {

@@ -10,10 +10,10 @@ import pytest
 from edgebench import paths
 from edgebench.engine import fingerprints
 from edgebench.engine.records import Record, Retry
-from edgebench.study import config
-from edgebench.study.build import build_study
+from edgebench.study.config import loading
+from edgebench.study.config.resolve import build_study
 from edgebench.study.jobs.common import Wildcards
-from edgebench.study.jobs.every import Jobs
+from edgebench.study.jobs.planner import Jobs
 from edgebench.study.probing import Probes
 from edgebench.study.resources import Needs
 from edgebench.study.routes import Routes
@@ -26,7 +26,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def study_of(**settings):
-    return build_study(*config.load({"models": {"m": {"source": "m.onnx"}}, **settings}, {}))
+    return build_study(*loading.load({"models": {"m": {"source": "m.onnx"}}, **settings}, {}))
 
 
 def test_a_runtime_under_a_backends_own_python_counts_for_that_backend_alone(tmp_path):
@@ -59,7 +59,7 @@ def test_the_external_data_of_a_large_file_is_watched():
 
 def test_a_lone_model_takes_a_models_keys():
     given = {"model": "m.onnx", "preprocess": {"size": "48"}, "shapes": {"x": ["1", "512"]}}
-    (model,) = config.load(None, given)[0]["models"].values()
+    (model,) = loading.load(None, given)[0]["models"].values()
     assert model == {"source": "m.onnx", "preprocess": {"size": 48}, "shapes": {"x": [1, 512]}}
 
 

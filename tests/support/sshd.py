@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from edgebench.agent.store import ROOT
-from edgebench.study.devices import build_device
+from edgebench.study.config.devices import build_device
 from support.waiting import wait_until
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from edgebench.engine import fingerprints
 from edgebench.errors import ConfigError, Failed
-from edgebench.study.datasets import build_dataset
+from edgebench.study.config.datasets import build_dataset
 from support.datasets import (
     all_tested,
     indexed,

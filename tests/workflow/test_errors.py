@@ -6,7 +6,7 @@ import pytest
 from snakemake.iocontainers import Wildcards
 
 from edgebench.quantization.sensitivity.errors_csv import worst_nodes
-from edgebench.study.build import build_study
+from edgebench.study.config.resolve import build_study
 from edgebench.study.jobs.build import BuildJobs
 from edgebench.study.routes import Routes
 from quantization.sensitivity.planted import outlier_net

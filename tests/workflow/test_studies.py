@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from edgebench.study.config_file import read_config
+from edgebench.study.config.yaml_file import read_config
 from support.nvidia import NvidiaStandIn
 from support.sshd import SshBoard
 from support.studies import PROJECT

@@ -8,7 +8,7 @@ from edgebench import paths
 from edgebench.engine.records import Record
 from edgebench.engine.terminal import stop
 from edgebench.files import read_json
-from edgebench.study.entities import Study
+from edgebench.study.spec import Study
 
 
 def previews(study: Study, is_run: bool) -> list[str]:

@@ -23,7 +23,7 @@ from edgebench.devices.connection import open_connection
 from edgebench.devices.transports.local import journal_folder
 from edgebench.errors import ConfigError, Failed, Transient
 from edgebench.files import read_json, write_json
-from edgebench.study.entities import Device, Study
+from edgebench.study.spec import Device, Study
 
 PROBE_LIMIT_S = 60
 # What another job's `power_mode` or `accelerator_mhz` changes for a while.

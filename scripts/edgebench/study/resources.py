@@ -13,8 +13,8 @@ from edgebench.engine.job import DEFAULT_TIME_LIMIT_S
 from edgebench.engine.snakemake import Engine
 from edgebench.engine.wrapper import RETRY_PAUSES_S
 from edgebench.files import weights_file
-from edgebench.study.entities import Study
 from edgebench.study.probing import Probes
+from edgebench.study.spec import Study
 
 EVERY_CORE = 10_000
 NODE_THREADS = 4  # few enough to find room on a busy node

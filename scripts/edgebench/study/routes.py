@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from edgebench.api.backend import FLOAT_GRAPH, Backend, Converter, Recipe
 from edgebench.api.precision import Precision
 from edgebench.engine.fingerprints import digest
-from edgebench.study.entities import Study, Variant
+from edgebench.study.spec import Study, Variant
 
 T = TypeVar("T")
 

@@ -15,16 +15,16 @@ from edgebench.engine.snakemake import Engine
 from edgebench.engine.supervisor import Decision, Outline
 from edgebench.engine.terminal import stop
 from edgebench.errors import ConfigError
-from edgebench.study import config
-from edgebench.study.build import build_study
 from edgebench.study.cli import doctor
-from edgebench.study.config_file import read_config
-from edgebench.study.entities import Study
+from edgebench.study.config import loading
+from edgebench.study.config.resolve import build_study
+from edgebench.study.config.yaml_file import read_config
 from edgebench.study.jobs.common import Wildcards, files_of
-from edgebench.study.jobs.every import Jobs
+from edgebench.study.jobs.planner import Jobs
 from edgebench.study.probing import Probes
 from edgebench.study.resources import Needs
 from edgebench.study.routes import Routes
+from edgebench.study.spec import Study
 
 # No row of a model can succeed without these.
 FOUNDATIONS = ("export", "simplify", "index", "ground_truth", "prepare", "reference")
@@ -54,7 +54,7 @@ def start(engine: Engine) -> Plan:
         for file in filter(Path.is_file, engine.config_files):
             read_config(file)
         given = engine.config_from_files, engine.config_overrides, engine.started_in
-        study = build_study(*config.load(*given))
+        study = build_study(*loading.load(*given))
         if doctor.ASKED_VARIABLE in os.environ:
             doctor.examine(study)
         if may_write:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from edgebench.api.task import Json, Task
 from edgebench.errors import ConfigError
-from edgebench.study.validation import SCHEMA, validate
+from edgebench.study.config.validation import SCHEMA, validate
 from edgebench.tasks.registry import DEFAULT_TASK, TASKS
 
 Section = Literal["dataset", "model"]

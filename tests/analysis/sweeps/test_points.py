@@ -5,8 +5,8 @@ import yaml
 
 from edgebench.engine.cluster import UNSAFE_IN_NAMES
 from edgebench.errors import ConfigError
-from edgebench.study import config
-from edgebench.study.build import build_study
+from edgebench.study.config import loading
+from edgebench.study.config.resolve import build_study
 
 GEMM = {"op": "gemm", "m": 1, "k": 8, "n": [8, 16]}
 EXAMPLES = """
@@ -25,7 +25,7 @@ def folder(tmp_path, monkeypatch):
 def study_of(sweeps, **content):
     models = {"resnet18": {"source": "m.onnx", "dataset": "d"}, "bare": {"source": "m.onnx"}}
     given = {"datasets": {"d": {"example": "photos"}}, "models": models, "sweeps": sweeps}
-    return build_study(*config.load(given | content, {}))
+    return build_study(*loading.load(given | content, {}))
 
 
 def variants(sweep, **content):

@@ -9,7 +9,7 @@ from edgebench.backends.tensorrt.command import arguments
 from edgebench.backends.tensorrt.spec import BACKEND
 from edgebench.backends.tensorrt.target import Target
 from edgebench.errors import ConfigError
-from edgebench.study.backends import build_backend
+from edgebench.study.config.backends import build_backend
 from support.engines import made_up_facts
 
 DLA = {"dla_core": 0}

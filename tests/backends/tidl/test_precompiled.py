@@ -12,7 +12,7 @@ from onnx.helper import make_node
 
 from edgebench.errors import Failed, Unsupported
 from edgebench.files import read_json
-from edgebench.study.backends import build_backend
+from edgebench.study.config.backends import build_backend
 from support import networks
 from support.ti.machines import TiTools
 from support.ti.variants import Model

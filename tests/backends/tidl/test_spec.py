@@ -11,8 +11,8 @@ from edgebench.backends.tidl.compatibility import require_sdk
 from edgebench.backends.tidl.options import in_ti_terms
 from edgebench.devices.boards.ti.device import driver
 from edgebench.errors import ConfigError, Unsupported
-from edgebench.study.backends import build_backend
-from edgebench.study.build import build_study
+from edgebench.study.config.backends import build_backend
+from edgebench.study.config.resolve import build_study
 
 AM62A = {"accelerator": "C7x (AM62Ax)"}
 

@@ -15,7 +15,7 @@ from edgebench.devices.bundles import SESSION, device_side_code
 from edgebench.engine.environments import SCRIPTS
 from edgebench.engine.fingerprints import code_of
 from edgebench.errors import Transient
-from edgebench.study.devices import CLOCK_KEYS
+from edgebench.study.config.devices import CLOCK_KEYS
 from support.boards import CPUFREQ
 from support.sshd import SshBoard
 from support.studies import PROJECT
@@ -65,9 +65,9 @@ import json, sys
 from pathlib import Path
 from edgebench.devices.boards.registry import with_peaks
 from edgebench.devices.connection import connect
-from edgebench.study.devices import build_device
+from edgebench.study.config.devices import build_device
 from edgebench.study.probing import probe_device
-from edgebench.study.validation import validate
+from edgebench.study.config.validation import validate
 
 entry = json.loads(sys.argv[1])
 validate({"models": {"m": {"source": "m.onnx"}}, "devices": {"rock": entry}})

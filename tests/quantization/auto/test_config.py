@@ -6,12 +6,12 @@ import pytest
 from snakemake.iocontainers import Wildcards
 
 from edgebench.errors import ConfigError
-from edgebench.study import config
-from edgebench.study.build import build_study
-from edgebench.study.entities import Variant
+from edgebench.study.config import loading
+from edgebench.study.config.resolve import build_study
 from edgebench.study.jobs.build import BuildJobs
 from edgebench.study.jobs.report import ReportJobs
 from edgebench.study.routes import Routes
+from edgebench.study.spec import Variant
 
 VNNI = {"arch": "x86_64", "cpu": "", "isa": ["avx512_vnni"], "runtimes": {}}
 
@@ -24,7 +24,7 @@ def folder(tmp_path, monkeypatch):
 
 def study_of(model=(), **content):
     models = {"m": {"source": "m.onnx", **dict(model)}}
-    return build_study(*config.load({"models": models, **content}, {}))
+    return build_study(*loading.load({"models": models, **content}, {}))
 
 
 def settings_of(study, precision, facts=VNNI):

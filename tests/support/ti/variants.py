@@ -51,7 +51,7 @@ class Model:
 
     def compile(self, options, facts, precision="int8", size=200, **more):
         from edgebench.stages.requests import CompileRequest
-        from edgebench.study.backends import build_backend
+        from edgebench.study.config.backends import build_backend
 
         backend = build_backend("tidl", {"use": "tidl", **options}, [Path()])
         backend = backend.for_model(ModelTraits(self.format, follows_choice=False))

@@ -14,8 +14,8 @@ from edgebench.devices import runtimes
 from edgebench.devices.connection import BoardConnection, Connection, open_connection
 from edgebench.engine.terminal import plain_text, stop
 from edgebench.errors import Failed
-from edgebench.study.entities import Device, Study
 from edgebench.study.probing import probe_device
+from edgebench.study.spec import Device, Study
 
 Line = tuple[Literal["ok", "note", "FIX"], str]
 

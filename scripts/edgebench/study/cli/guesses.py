@@ -15,7 +15,7 @@ from edgebench.engine.records import Record
 from edgebench.errors import ConfigError, Failed
 from edgebench.files import read_json
 from edgebench.sources.registry import identify
-from edgebench.study.config import existing_path, name_of
+from edgebench.study.config.loading import existing_path, name_of
 from edgebench.study.tasks import task_of
 from edgebench.tasks.registry import TASKS
 

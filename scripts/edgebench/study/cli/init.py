@@ -12,8 +12,8 @@ from typing import Any
 import yaml
 
 from edgebench import WORKFLOW
-from edgebench.study.backends import whole_schema
 from edgebench.study.cli.guesses import guess_dataset, guess_model
+from edgebench.study.config.backends import whole_schema
 
 SCHEMA_FILE = "config.schema.json"
 TEMPLATE = Path(__file__).with_name("templates") / "config.yaml"

@@ -50,7 +50,7 @@ def _run(options: argparse.Namespace, others: list[str]) -> None:
             command = [sys.executable, "-m", "snakemake", *snakefile, *others]
             os.execve(sys.executable, command, os.environ | {ASKED_VARIABLE: "1"})
         case "schema":
-            from edgebench.study.backends import whole_schema
+            from edgebench.study.config.backends import whole_schema
 
             print(json.dumps(whole_schema(), indent=1))
         case "path":

@@ -16,10 +16,10 @@ from edgebench.stages.requests import (
     ErrorsRequest,
     QuantizeRequest,
 )
-from edgebench.study.entities import Variant
 from edgebench.study.jobs.common import AGENT, Files, JobGroup, filled, job
 from edgebench.study.jobs.twins import Twins
 from edgebench.study.routes import Graph
+from edgebench.study.spec import Variant
 
 # The stage whose record tells whether each of these is whole.
 MADE_BY = {

@@ -9,9 +9,9 @@ from edgebench.engine import fingerprints
 from edgebench.engine.environments import SCRIPTS
 from edgebench.engine.job import DEFAULT_TIME_LIMIT_S, Job
 from edgebench.engine.request import Request, Role
-from edgebench.study.entities import Study, Variant
 from edgebench.study.probing import Probes
 from edgebench.study.routes import Routes
+from edgebench.study.spec import Study, Variant
 
 Files = dict[str, str | list[str]]
 

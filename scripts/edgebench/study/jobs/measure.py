@@ -23,9 +23,9 @@ from edgebench.stages.requests import (
     TimeRequest,
     TimingRequest,
 )
-from edgebench.study.applied import applied_config, shared_facts
-from edgebench.study.entities import Variant
+from edgebench.study.config.shareable import applied_config, shared_facts
 from edgebench.study.jobs.common import AGENT, Files, JobGroup, job, pipeline_inputs, time_limit_s
+from edgebench.study.spec import Variant
 
 YARDSTICK = "edgebench.agent.yardstick"
 MEASURERS = {"end_to_end": "edgebench.agent.pipeline.timing", "scenario": "edgebench.agent.loadgen"}

@@ -17,7 +17,6 @@ from edgebench.stages.requests import (
     ReportRequest,
     SweepRequest,
 )
-from edgebench.study.entities import Variant
 from edgebench.study.jobs.common import (
     Files,
     JobGroup,
@@ -26,6 +25,7 @@ from edgebench.study.jobs.common import (
     job,
     pipeline_inputs,
 )
+from edgebench.study.spec import Variant
 
 PLOTLY = "unpacked/plotly"
 DEPLOYED = (

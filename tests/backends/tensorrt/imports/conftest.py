@@ -6,7 +6,7 @@ import pytest
 
 from edgebench.files import read_json
 from edgebench.stages.requests import ImportRequest
-from edgebench.study.logs import FILES
+from edgebench.study.config.resolve import IMPORTED_FILES
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def imported(tmp_path):
 
     def run(name="log", graph=None, **entry):
         folder = Path(tempfile.mkdtemp(dir=tmp_path))
-        files = {key: str(entry.pop(key)) for key in FILES if key in entry}
+        files = {key: str(entry.pop(key)) for key in IMPORTED_FILES if key in entry}
         model = graph and {
             "simplified": graph / "simplified.onnx",
             "interface": graph / "interface.json",

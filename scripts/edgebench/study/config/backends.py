@@ -10,9 +10,9 @@ from edgebench.engine.environments import lock_file
 from edgebench.engine.versions import locked_versions
 from edgebench.errors import ConfigError
 from edgebench.files import read_json
-from edgebench.study.config import existing_path
+from edgebench.study.config.loading import existing_path
+from edgebench.study.config.validation import validate
 from edgebench.study.tasks import schema_with_tasks
-from edgebench.study.validation import validate
 
 NO_OPTIONS = {"type": "object", "additionalProperties": False, "properties": {}}
 

@@ -8,11 +8,11 @@ from edgebench.api.source import Source
 from edgebench.api.task import Metric, Task
 from edgebench.errors import ConfigError
 from edgebench.sources.registry import identify
-from edgebench.study.config import existing_path
-from edgebench.study.entities import Model
-from edgebench.study.precisions import pins_of
+from edgebench.study.config.loading import existing_path
+from edgebench.study.config.precisions import pins_of
+from edgebench.study.config.validation import require_known
+from edgebench.study.spec import Model
 from edgebench.study.tasks import check_keys, implied_task, task_of
-from edgebench.study.validation import require_known
 
 DEFAULT_MAX_DROP = 0.01
 

@@ -9,9 +9,9 @@ from typing import Any
 from edgebench import paths
 from edgebench.errors import ConfigError
 from edgebench.sources.operator.spec import name_of, source_of
-from edgebench.study.entities import Model, Point, PrecisionEntry, Study, Sweep, Variant
-from edgebench.study.models import generated_model
-from edgebench.study.validation import require_known
+from edgebench.study.config.models import generated_model
+from edgebench.study.config.validation import require_known
+from edgebench.study.spec import Model, Point, PrecisionEntry, Study, Sweep, Variant
 
 SHORT_TIMING = {"yardstick": False, "rounds": 2, "seconds": 1.0}
 MOST_ROWS = 500  # lists multiply, and each row is a whole chain of jobs

@@ -26,7 +26,7 @@ def _with_names(schema: Any) -> Any:
     return schema
 
 
-SCHEMA = _with_names(read_json(Path(__file__).with_name("schema.json")))
+SCHEMA = _with_names(read_json(Path(__file__).parents[1] / "schema.json"))
 
 
 def validate(config: dict[str, Any], schema: Any = SCHEMA, under: Sequence[str] = ()) -> None:

@@ -13,8 +13,8 @@ from edgebench.backends.registry import BASELINE
 from edgebench.devices.boards.registry import BOARDS, offering
 from edgebench.devices.transports import registry as transports
 from edgebench.errors import ConfigError
-from edgebench.study.config import existing_path
-from edgebench.study.entities import Device
+from edgebench.study.config.loading import existing_path
+from edgebench.study.spec import Device
 
 CLOCK_KEYS = ("pin_clocks", "power_mode", "accelerator_mhz")
 # A device has the study's, unless it gives its own.

@@ -6,8 +6,8 @@ from typing import Any
 
 from edgebench.api.task import Task
 from edgebench.errors import ConfigError
-from edgebench.study.config import existing_path
-from edgebench.study.entities import Dataset
+from edgebench.study.config.loading import existing_path
+from edgebench.study.spec import Dataset
 from edgebench.study.tasks import check_keys, task_of
 
 KINDS = ("images", "arrays", "example")  # a task may have more

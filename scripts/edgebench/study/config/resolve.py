@@ -8,25 +8,29 @@ from typing import Any
 from humanfriendly import parse_timespan
 
 from edgebench import paths
+from edgebench.analysis.regression.summaries import read_summary
 from edgebench.api.precision import PRECISIONS, USUAL_PRECISIONS
 from edgebench.backends.registry import BACKENDS, BASELINE
 from edgebench.devices.transports.registry import HOST
 from edgebench.engine.job import DEFAULT_TIME_LIMIT_S
-from edgebench.errors import ConfigError
-from edgebench.study.backends import build_backend
-from edgebench.study.comparison import build_comparison
-from edgebench.study.datasets import build_dataset
-from edgebench.study.devices import APPLICATION, build_device
-from edgebench.study.entities import Device, Study, Variant
-from edgebench.study.logs import build_import
-from edgebench.study.models import build_model
-from edgebench.study.precisions import AUTO, build_precision, refuse_idle_pins
-from edgebench.study.sweeps import with_sweeps
-from edgebench.study.validation import require_known
+from edgebench.errors import ConfigError, Failed
+from edgebench.study.config.backends import build_backend
+from edgebench.study.config.datasets import build_dataset
+from edgebench.study.config.devices import APPLICATION, build_device
+from edgebench.study.config.loading import existing_path
+from edgebench.study.config.models import build_model
+from edgebench.study.config.precisions import AUTO, build_precision, refuse_idle_pins
+from edgebench.study.config.sweeps import with_sweeps
+from edgebench.study.config.validation import require_known
+from edgebench.study.spec import Comparison, Device, Study, Variant
 
 PLAIN_BASELINE = "onnxruntime-cpu"  # its name, where the usual one has been given options
 DEFAULT_TIMING = {"rounds": 6, "seconds": 10.0, "yardstick": True}
 MOST_VARIANTS = 2000  # Snakemake takes half a minute to plan as many
+COMPARED = ("speed", "quality", "size")
+DEFAULT_MIN_CHANGE = {"speed": 0.05, "size": 0.05}  # that of quality is each model's max_drop
+LOGS_WITH_TIMES = ("log", "profile", "times")
+IMPORTED_FILES = (*LOGS_WITH_TIMES, "layer_info")
 
 Config = dict[str, Any]
 
@@ -81,13 +85,13 @@ def build_study(config: Config, folders: list[Path]) -> Study:
         devices=devices,
         variants=variants,
         explain=config.get("explain", ["layers", "errors"]),
-        imports={name: build_import(name, config, folders) for name in config.get("imports", {})},
+        imports={name: _import(name, config, folders) for name in config.get("imports", {})},
         timing=DEFAULT_TIMING | config.get("timing", {}),
         timeouts=_timeouts(config),
         retry_failed="retry" in config,
         strict=config.get("strict", False),
         config=config,
-        comparison=build_comparison(config, folders),
+        comparison=_comparison(config, folders),
     )
     return with_sweeps(study, config)
 
@@ -154,3 +158,36 @@ def _variants(
 
 def _timeouts(entry: Config) -> dict[str, float]:
     return {stage: parse_timespan(str(limit)) for stage, limit in entry.get("timeouts", {}).items()}
+
+
+def _comparison(config: Config, folders: list[Path]) -> Comparison | None:
+    if "compare_to" not in config:
+        return None
+    if "models" not in config:
+        raise ConfigError("compare_to: the study has no `models`, and so nothing to compare.")
+    earlier = existing_path(config["compare_to"], folders, "compare_to")
+    if earlier.resolve() == Path(paths.SUMMARY_CSV).resolve():
+        raise ConfigError("compare_to: this run rewrites that file; compare to a copy of it.")
+    try:
+        read_summary(earlier)
+    except Failed as error:
+        raise ConfigError(f"compare_to: {error}.") from None
+    stated = config.get("min_change", {})
+    if not isinstance(stated, dict):
+        stated = dict.fromkeys(COMPARED, stated)
+    return Comparison(earlier, DEFAULT_MIN_CHANGE | stated)
+
+
+def _import(name: str, config: Config, folders: list[Path]) -> dict[str, Any]:
+    """The entry, with its paths found and gathered under `files`."""
+    entry, where = config["imports"][name], f"imports.{name}"
+    if entry.keys().isdisjoint(LOGS_WITH_TIMES):
+        raise ConfigError(f"{where}: give at least one of `log`, `profile` and `times`.")
+    files = {
+        key: str(existing_path(entry[key], folders, f"{where}.{key}"))
+        for key in IMPORTED_FILES
+        if key in entry
+    }
+    return {key: value for key, value in entry.items() if key not in IMPORTED_FILES} | {
+        "files": files
+    }

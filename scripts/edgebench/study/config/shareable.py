@@ -6,8 +6,8 @@ from typing import Any, cast
 from edgebench.agent.probe import BOARD_FACTS
 from edgebench.api.facts import Facts
 from edgebench.privacy import shared_location, shared_options
-from edgebench.study.devices import APPLICATION
-from edgebench.study.entities import Study, Variant
+from edgebench.study.config.devices import APPLICATION
+from edgebench.study.spec import Study, Variant
 
 # A key that is not named here appears in no report. Besides the private ones, that leaves out those
 # that change no result, such as `requirements` and `timeouts`. A task's own keys are all shared.

@@ -4,8 +4,7 @@ from typing import Any
 
 from edgebench.engine import fingerprints
 from edgebench.engine.job import Call, Job
-from edgebench.study.applied import private_texts
-from edgebench.study.entities import Study
+from edgebench.study.config.shareable import private_texts
 from edgebench.study.jobs.build import BuildJobs
 from edgebench.study.jobs.common import time_limit_s
 from edgebench.study.jobs.measure import MeasureJobs
@@ -14,6 +13,7 @@ from edgebench.study.jobs.quality import QualityJobs
 from edgebench.study.jobs.report import ReportJobs
 from edgebench.study.probing import Probes
 from edgebench.study.routes import Routes
+from edgebench.study.spec import Study
 
 
 class Jobs:

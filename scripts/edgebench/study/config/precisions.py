@@ -6,7 +6,7 @@ from typing import Any
 from edgebench.api.precision import INT8, PRECISIONS
 from edgebench.errors import ConfigError
 from edgebench.quantization.auto.settings import Settings
-from edgebench.study.entities import Choosing, Model, PrecisionEntry, Variant
+from edgebench.study.spec import Choosing, Model, PrecisionEntry, Variant
 
 AUTO = "auto"
 DEFAULT_CALIBRATION_SIZE = 200
