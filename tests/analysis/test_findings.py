@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from edgebench.analysis.rivals import with_comparisons
+from edgebench.analysis.comparisons import with_comparisons
 from edgebench.files import read_json, write_json
 from edgebench.stages.requests import EvaluateRequest
 from edgebench.tasks.registry import TASKS
@@ -447,9 +447,9 @@ def test_what_the_application_will_see(row_of, application, codes):
 
 
 def test_the_yardstick_cancels_a_machine_that_slows_both(row_of):
-    def on_a_machine(pace):
-        yardstick = {"blocks_ms": [[2 * pace]], "versions": {"work": "numpy 2"}}
-        return one_round(5 * pace) | {"yardstick": yardstick}
+    def on_a_machine(speed_ratio):
+        yardstick = {"blocks_ms": [[2 * speed_ratio]], "versions": {"work": "numpy 2"}}
+        return one_round(5 * speed_ratio) | {"yardstick": yardstick}
 
     row = row_of(rounds=list(map(on_a_machine, [1, 1.5, 2])))
     assert row["latency_low_ms"] < 5 and row["latency_high_ms"] > 10

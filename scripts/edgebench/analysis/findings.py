@@ -204,7 +204,7 @@ def noisy(row: Row) -> str | None:
 
 def throttled(row: Row) -> str | None:
     signs = row["detail"]["throttling"]
-    causes = " and ".join(dict.fromkeys(brake["cause"] for brake in signs["brakes"]))
+    causes = " and ".join(dict.fromkeys(event["cause"] for event in signs["brakes"]))
     clauses = [
         f"the {fall['part'].upper()}'s clock fell from {fall['from_mhz']:.0f} to "
         f"{fall['to_mhz']:.0f} MHz"

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from edgebench.analysis.pace import disturbance, pace
 from edgebench.analysis.rows import (
     Group,
     checks_of,
@@ -17,6 +16,7 @@ from edgebench.analysis.rows import (
     loses_only_a_class,
     misses_a_requirement,
 )
+from edgebench.analysis.speed_ratio import disturbance, speed_ratio
 from edgebench.api.row import Row
 
 RECOMMENDED_VERDICTS = ("shown", "likely")
@@ -74,7 +74,7 @@ class Recommendation:
 
     @property
     def wins_by_being_surer(self) -> bool:
-        return any(self.winner and pace(row, self.winner).value > 1 for row in self.ties)
+        return any(self.winner and speed_ratio(row, self.winner).value > 1 for row in self.ties)
 
     @property
     def unsettled_is_faster(self) -> bool:
@@ -112,7 +112,7 @@ class Recommendation:
         """The most that a variant's speed may be, over the winner's."""
         assert self.winner
         load = max(map(disturbance, (row, self.winner)))
-        return pace(row, self.winner).high / (1 - min(load, MOST_BIAS))
+        return speed_ratio(row, self.winner).high / (1 - min(load, MOST_BIAS))
 
     def standing(self, row: Row) -> str:
         """In a few words: why a variant is, or is not, the one to ship."""
@@ -138,7 +138,7 @@ def decide(group: Group) -> Recommendation:
     qualified = fastest_first([row for row in group.measured if qualifies(row)])
     winner = _surest_of_the_fastest(qualified)
     others = fastest_first([row for row in group.measured if not qualifies(row)])
-    ahead = [row for row in others if winner is None or pace(row, winner).value > 1]
+    ahead = [row for row in others if winner is None or speed_ratio(row, winner).value > 1]
     faster = [row for row in ahead if winner is None or _outruns(row, winner)]
     return Recommendation(
         group,
@@ -154,7 +154,7 @@ def _surest_of_the_fastest(qualified: list[Row]) -> Row | None:
     tied = [row for row in qualified if not any(_outruns(each, row) for each in qualified)]
     if sure := list(filter(_surely_qualifies, tied)):
         # Equal outputs are surer still, but are not worth a speedup that is probably there.
-        level = [row for row in sure if pace(sure[0], row).value <= WORTH_CHOOSING]
+        level = [row for row in sure if speed_ratio(sure[0], row).value <= WORTH_CHOOSING]
         return max(level, key=lambda row: row["detail"]["outputs_match"])
     return min(tied or qualified, key=_doubts, default=None)
 
@@ -199,7 +199,7 @@ def _is_ruled_out(row: Row) -> bool:
 
 
 def _outruns(row: Row, other: Row) -> bool:
-    return row is not other and pace(row, other).is_faster
+    return row is not other and speed_ratio(row, other).is_faster
 
 
 def _first(rows: list[Row]) -> Row | None:

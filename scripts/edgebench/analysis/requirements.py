@@ -7,7 +7,7 @@ A check's `state` is `met` or `missed` where the whole interval lies on one side
 import math
 from typing import NamedTuple
 
-from edgebench.analysis.pace import disturbance
+from edgebench.analysis.speed_ratio import disturbance
 from edgebench.analysis.verdict import MOST_SAMPLES
 from edgebench.api.row import Check, Row
 

@@ -16,7 +16,7 @@ def throttling(state: DeviceState, gpu_percent: float | None) -> Throttling:
     parts = ["cpu", "gpu"] if (gpu_percent or 0) >= GPU_IN_USE_PERCENT else ["cpu"]
     clocks = [clock for clock in state["clocks"] if clock["part"] in parts]
     return {
-        "brakes": [brake for brake in state["brakes"] if brake["part"] in parts],
+        "brakes": [event for event in state["brakes"] if event["part"] in parts],
         "falls": [fall for clock in clocks for fall in _fall(clock, state["series"])],
         "unpinned": list(filter(is_unpinned, clocks)),
     }

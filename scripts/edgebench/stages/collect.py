@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from edgebench.analysis.rivals import judged
+from edgebench.analysis.comparisons import judged
 from edgebench.analysis.speed import latencies_ms
 from edgebench.analysis.timeline import timeline
 from edgebench.api.row import Row, read_row

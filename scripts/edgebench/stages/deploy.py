@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from edgebench.agent.pipeline import DESCRIPTION
+from edgebench.analysis.comparisons import judged
 from edgebench.analysis.recommendation import decide
-from edgebench.analysis.rivals import judged
 from edgebench.analysis.rows import group_rows, variant_name
 from edgebench.api.manifest import Manifest
 from edgebench.api.row import Row

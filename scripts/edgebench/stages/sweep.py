@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from edgebench import paths
-from edgebench.analysis.rivals import with_comparisons
+from edgebench.analysis.comparisons import with_comparisons
 from edgebench.analysis.sweeps import numbers_moved, work_values
 from edgebench.api.interface import read_interface
 from edgebench.api.profile import Peak

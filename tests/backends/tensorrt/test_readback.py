@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from edgebench.analysis import findings
-from edgebench.analysis.rivals import no_speedup
+from edgebench.analysis.comparisons import no_speedup
 from edgebench.backends.tensorrt.failures import failure
 from edgebench.backends.tensorrt.layers import Holders
 from edgebench.backends.tensorrt.logs.console import read_console

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from edgebench.analysis.pace import is_level_with_baseline
 from edgebench.analysis.quantities import (
     Format,
     counted,
@@ -19,6 +18,7 @@ from edgebench.analysis.quantities import (
 )
 from edgebench.analysis.recommendation import Recommendation
 from edgebench.analysis.rows import Group, distinct, gather, verdict_of
+from edgebench.analysis.speed_ratio import is_level_with_baseline
 from edgebench.api.row import Row, cell
 from edgebench.report.document import (
     Block,

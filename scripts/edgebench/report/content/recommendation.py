@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from edgebench.analysis.pace import disturbance, is_level_with_baseline
 from edgebench.analysis.quantities import (
     counted,
     enumerated,
@@ -22,6 +21,7 @@ from edgebench.analysis.rows import (
     unreached_devices,
     variant_name,
 )
+from edgebench.analysis.speed_ratio import disturbance, is_level_with_baseline
 from edgebench.api.row import Row
 from edgebench.report.classes import class_name
 from edgebench.report.content import emulation, requirements

@@ -10,7 +10,7 @@ from edgebench.agent.heats import DISTURBING_LOAD
 from edgebench.api.row import Row, cell
 
 
-class Pace(NamedTuple):
+class SpeedRatio(NamedTuple):
     """One variant's speed over another's, with its 95 % interval."""
 
     value: float
@@ -26,7 +26,7 @@ class Pace(NamedTuple):
         return self.low <= 1 <= self.high
 
 
-def pace(row: Row, other: Row) -> Pace:
+def speed_ratio(row: Row, other: Row) -> SpeedRatio:
     if not (row["speedup"] and other["speedup"]):
         return _over(_by_the_clock(row), _by_the_clock(other))
     own, others = against_baseline(row), against_baseline(other)
@@ -35,11 +35,11 @@ def pace(row: Row, other: Row) -> Pace:
         return _over(own, others)
     reach = math.exp(special.stdtrit(len(logs) - 1, 0.975) * stdev(logs) / math.sqrt(len(logs)))
     ratio = own.value / others.value
-    return Pace(ratio, ratio / reach, ratio * reach)
+    return SpeedRatio(ratio, ratio / reach, ratio * reach)
 
 
-def against_baseline(row: Row) -> Pace:
-    return Pace(row["speedup"], row["speedup_low"], row["speedup_high"])
+def against_baseline(row: Row) -> SpeedRatio:
+    return SpeedRatio(row["speedup"], row["speedup_low"], row["speedup_high"])
 
 
 def is_level_with_baseline(row: Row) -> bool:
@@ -53,18 +53,18 @@ def disturbance(row: Row) -> float:
     return load if load > DISTURBING_LOAD else 0
 
 
-def _by_the_clock(row: Row) -> Pace:
+def _by_the_clock(row: Row) -> SpeedRatio:
     """Samples a millisecond, since models may differ in their batch."""
     columns = ("latency_ms", "latency_high_ms", "latency_low_ms")
-    return Pace(*(row["batch"] / cell(row, column) for column in columns))
+    return SpeedRatio(*(row["batch"] / cell(row, column) for column in columns))
 
 
-def _over(one: Pace, other: Pace) -> Pace:
+def _over(one: SpeedRatio, other: SpeedRatio) -> SpeedRatio:
     """Of independent measurements."""
     ratio = one.value / other.value
     down = math.hypot(math.log(one.value / one.low), math.log(other.high / other.value))
     up = math.hypot(math.log(one.high / one.value), math.log(other.value / other.low))
-    return Pace(ratio, ratio * math.exp(-down), ratio * math.exp(up))
+    return SpeedRatio(ratio, ratio * math.exp(-down), ratio * math.exp(up))
 
 
 def _paired(row: Row, other: Row) -> list[float]:

@@ -1,7 +1,6 @@
-"""The findings that only a variant's rivals reveal: the others of its model on its device."""
+"""The findings that take comparing a variant with the others of its model on its device."""
 
 from edgebench.analysis.findings import with_advice
-from edgebench.analysis.pace import Pace, against_baseline, disturbance, pace
 from edgebench.analysis.quantities import enumerated
 from edgebench.analysis.recommendation import Recommendation, decide
 from edgebench.analysis.requirements import with_requirements
@@ -14,6 +13,7 @@ from edgebench.analysis.rows import (
     is_ok,
     variant_name,
 )
+from edgebench.analysis.speed_ratio import SpeedRatio, against_baseline, disturbance, speed_ratio
 from edgebench.api.row import Row, with_findings
 
 
@@ -70,8 +70,8 @@ def no_speedup(row: Row, floats: list[Row]) -> str | None:
     if floats:
         fp32, named = floats[-1], "the same backend's FP32"
         if row["speedup"] and fp32["speedup"]:
-            return _unless_faster(pace(row, fp32), named)
-        return _unless_faster(Pace(*[fp32["latency_ms"] / row["latency_ms"]] * 3), named)
+            return _unless_faster(speed_ratio(row, fp32), named)
+        return _unless_faster(SpeedRatio(*[fp32["latency_ms"] / row["latency_ms"]] * 3), named)
     # Where the same backend's FP32 has no row, an FP32 baseline stands in for it.
     if row["detail"].get("choice") and row["speedup"]:
         baseline = row["detail"]["baseline"]
@@ -80,7 +80,7 @@ def no_speedup(row: Row, floats: list[Row]) -> str | None:
     return None
 
 
-def _unless_faster(speed: Pace, named: str) -> str | None:
+def _unless_faster(speed: SpeedRatio, named: str) -> str | None:
     if speed.is_faster:
         return None
     within = f" ({speed.low:.2f} to {speed.high:.2f})" if speed.low < speed.high else ""
