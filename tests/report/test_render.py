@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
@@ -61,6 +62,20 @@ def test_cjk_names_have_glyphs_in_the_pdf_and_the_figures(pages_of, tmp_path):
         assert expected in text
     for font in (b"DejaVuSans", b"NotoSansCJK"):
         assert font in (tmp_path / "summary.pdf").read_bytes()
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+def test_characters_that_cannot_be_shown_cost_no_report(pages_of):
+    (row,) = as_classifier([measured(model="ไทย")], 3, ["a\udcffb", "c\x00d", "e\uffff"])
+    assert "a\ufffdb c d" in "".join(pages_of([row]))
+
+
+def test_the_same_rows_give_the_same_file(pages_of, tmp_path):
+    pages_of([measured()])
+    first = (tmp_path / "summary.pdf").read_bytes()
+    shutil.rmtree(tmp_path / "figures")
+    pages_of([measured()])
+    assert (tmp_path / "summary.pdf").read_bytes() == first
 
 
 def test_a_study_of_both_tasks_gets_the_figures_of_each(pages_of, tmp_path):

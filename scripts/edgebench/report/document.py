@@ -92,4 +92,6 @@ Document = list[Block]
 
 def one_line(text: str) -> str:
     """Turn line breaks and control characters, which a tool's error may hold, into spaces."""
+    # No SVG file can hold these. The first stand for the bytes of a file name that is not UTF-8.
+    text = re.sub(r"[\ud800-\udfff\ufffe\uffff]", "\ufffd", text)
     return re.sub(r"[\x00-\x20\x7f-\x9f]+", " ", text).strip()

@@ -138,7 +138,7 @@ class Grid:
             place=points[self.key].map(values.index),
             variant=points.apply(variant_of, axis="columns"),
             tone=points["findings"].map(_tone),
-        ).sort_values("place")
+        ).sort_values("place", kind="stable")
         width = plots[0].bbox.width
         title = two_lines(settings_of(points.iloc[0], self.others), width, bold=True)
         for line, text in enumerate(reversed(title)):

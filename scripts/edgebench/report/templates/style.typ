@@ -11,7 +11,8 @@
   set text(font: style.families, size: 8.3pt, fill: ink, ligatures: false)
   set text(top-edge: 1.07em, bottom-edge: -0.38em)
   set par(leading: 0pt, spacing: 0pt)
-  // A unit stays with its number.
+  // A unit stays with its number, and a backend with its precision.
+  show regex("\b[a-z-]{1,20}/[a-z]{1,4}\d+\b[.,;:)]*"): box
   show regex("[(+−]*\b\d[\d.,]* (%|(ms|mJ|W)\b)[.,;:)]*"): box
   body
 }
