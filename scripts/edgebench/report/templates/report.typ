@@ -12,9 +12,8 @@
 #show heading: it => {
   set text((21pt, 12pt, 8.5pt).at(it.level - 1))
   if it.level == 2 {
-    block(it.body, width: 100%, above: 20pt, below: 6pt, inset: (bottom: 2pt), sticky: true, stroke: (
-      bottom: 0.7pt + rule,
-    ))
+    set block(width: 100%, inset: (bottom: 2pt), stroke: (bottom: 0.7pt + rule))
+    block(it.body, above: 20pt, below: 6pt, sticky: true)
   } else { block(it.body, above: 8pt, below: 2pt, sticky: true) }
 }
 
@@ -55,9 +54,9 @@
 
 // The widest columns of text narrow until all fit; numbers give way only as a last resort.
 #let squeezed(wanted, columns, room) = {
-  let under(limit) = wanted
-    .zip(columns)
-    .map(((own, column)) => if column.numeric and limit > 46pt { own } else { calc.min(own, limit) })
+  let under(limit) = wanted.zip(columns).map(((own, column)) => {
+    if column.numeric and limit > 46pt { own } else { calc.min(own, limit) }
+  })
   let limit = calc.min(room, calc.max(..wanted))
   while under(limit).sum() > room { limit -= 1pt }
   under(limit)
@@ -73,7 +72,8 @@
     let all = (title(column)(column.title), quiet(column.unit), ..cells)
     calc.max(..all.map(each => measure(each).width)) + 0.1pt
   })
-  let (first, last, gaps) = (if rows.any(row => row.symbol != none) { 15pt } else { 4pt }, 4pt, wanted.len() - 1)
+  let first = if rows.any(row => row.symbol != none) { 15pt } else { 4pt }
+  let (last, gaps) = (4pt, wanted.len() - 1)
   let widths = squeezed(wanted, it.columns, width - first - last - 8pt * gaps)
   let gap = (width - first - last - widths.sum()) / calc.max(gaps, 1)
   let sides(x) = (left: if x == 0 { first } else { gap }, right: if x == gaps { last } else { 0pt })
@@ -95,7 +95,8 @@
     breakable: row.cells.sum().len() > longest-whole / 4,
     {
       if x == 0 and row.symbol != none { marker(row.symbol) }
-      body(it.columns.at(x))(fitted(words, widths.at(x)))
+      let is-narrowed = widths.at(x) < wanted.at(x)
+      body(it.columns.at(x))(if is-narrowed { fitted(words, widths.at(x)) } else { words })
     },
   ))
   block(below: 10pt, table(
@@ -120,7 +121,8 @@
     let next = data.blocks.slice(number).find(each => each.kind != "Paragraph")
     let is-caption = next != none and next.kind == "Chart"
     set text(7.8pt, muted) if it.quiet
-    block(below: 8pt, sticky: is-caption, breakable: it.text.len() > longest-whole, fitted(it.text, width))
+    let is-long = it.text.len() > longest-whole
+    block(below: 8pt, sticky: is-caption, breakable: is-long, fitted(it.text, width))
   } else if it.kind == "Callout" {
     callout(it)
   } else if it.kind == "Facts" {
