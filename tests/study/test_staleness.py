@@ -161,3 +161,14 @@ def test_a_race_has_the_host_alone_and_its_parts_do_not():
     assert not timings.time(names).exclusive
     assert needs.time_threads(names, timings.time_inputs(names, ())) == 1
     assert needs.time_threads(names, timings.time_inputs(names, ["results/m/x/timing.json"])) > 1
+
+
+def test_a_changed_template_makes_the_pages_again(monkeypatch):
+    def digests():
+        jobs = jobs_of()
+        pages = jobs.report.report, jobs.report.plot, jobs.quality.preview
+        return {plan(Wildcards(model="m")).digest for plan in pages}
+
+    before, real = digests(), fingerprints.of_content
+    monkeypatch.setattr(fingerprints, "of_content", lambda f: f.suffix == ".typ" or real(f))
+    assert not digests() & before

@@ -54,12 +54,12 @@ def key_beside(
     width, height = figure.bbox.size
     figure.legend(
         [handle for handle, _ in entries],
-        [shorten(name, KEY_WIDTH - 18) for _, name in entries],
+        [shorten(name, KEY_WIDTH - 19) for _, name in entries],
         loc="upper left",
         bbox_to_anchor=(1 - KEY_WIDTH / width, 1 - top / height),
         title=title,
         title_fontproperties={"weight": "bold"},
         alignment="left",
-        handletextpad=0.5,
+        handletextpad=0.7,
         **style,
     )
