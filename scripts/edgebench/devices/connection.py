@@ -1,6 +1,5 @@
 """The host's end of the agent's session on a device."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,8 +22,11 @@ if TYPE_CHECKING:
     from edgebench.agent.worker import Worker
 
 
-class Connection(ABC):
-    """Calls of `session` run on the device, and those of `worker` in the one that it spawned."""
+class Connection:
+    """Calls of `session` run on the device, and those of `worker` in the one that it spawned.
+
+    This one serves the host, where files are used in place and the wrapper holds the locks.
+    """
 
     def __init__(self, link: Link, transport: Transport) -> None:
         self.session: Session = proxy(self.ask)
@@ -63,57 +65,30 @@ class Connection(ABC):
         found = {"python": named} if named else self._usual_interpreter(manifest)
         return self.with_plugins(found, [manifest["runtime"], *modules])
 
-    @abstractmethod
     def acquire(self, facts: Facts) -> None:
         """Wait for the device, and see that it is still the one that `facts` describe."""
+        self._facts: Facts = facts
 
-    @abstractmethod
     def send(self, folder: Path, without: Collection[str] = ()) -> str:
         """Make a folder readable on the device, and return its path there."""
-
-    @abstractmethod
-    def send_file(self, bundle: Bundle, pin: bool = True) -> str:
-        """The same for one file. Unless pinned, it may have to make room for the next."""
-
-    @abstractmethod
-    def with_plugins(self, interpreter: Message, modules: Iterable[str]) -> Message:
-        """So that it can import these, where they are another package's."""
-
-    @abstractmethod
-    def expect(self, bundles: Iterable[Bundle]) -> None:
-        """Name the data set's shards, which a small disk keeps rather than anything else."""
-
-    @abstractmethod
-    def make_room(self, size: int) -> None:
-        """For what a worker is about to write."""
-
-    @abstractmethod
-    def _usual_interpreter(self, manifest: RuntimeSpec) -> Message:
-        """For a backend that names no Python of its own."""
-
-
-class HostConnection(Connection):
-    """Files are used where they are, and the wrapper holds the locks."""
-
-    def acquire(self, facts: Facts) -> None:
-        self._facts = facts
-
-    def send(self, folder: Path, without: Collection[str] = ()) -> str:
         return str(folder)
 
     def send_file(self, bundle: Bundle, pin: bool = True) -> str:
+        """The same for one file. Unless pinned, it may have to make room for the next."""
         return str(bundle.files[0])
 
     def with_plugins(self, interpreter: Message, modules: Iterable[str]) -> Message:
+        """So that it can import these, where they are another package's."""
         return interpreter
 
     def expect(self, bundles: Iterable[Bundle]) -> None:
-        pass
+        """Name the data set's shards, which a small disk keeps rather than anything else."""
 
     def make_room(self, size: int) -> None:
-        pass
+        """For what a worker is about to write."""
 
     def _usual_interpreter(self, manifest: RuntimeSpec) -> Message:
+        """For a backend that names no Python of its own."""
         wanted = [RuntimePackage(**each) for each in manifest.get("runtimes", [])]
         own = runtimes.own_python(wanted, self._facts)
         return {"python": own or environments.python(manifest["environment"])}
@@ -192,7 +167,7 @@ class BoardConnection(Connection):
 @contextmanager
 def open_connection(transport: Transport, limit_s: float | None = None) -> Iterator[Connection]:
     with transport.start_agent(limit_s) as link:
-        yield (HostConnection if transport.is_host else BoardConnection)(link, transport)
+        yield (Connection if transport.is_host else BoardConnection)(link, transport)
 
 
 @contextmanager

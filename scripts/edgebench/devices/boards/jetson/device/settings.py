@@ -71,15 +71,18 @@ class PowerMode(Setting):
         raise Failed(f"the device has no power mode {asked}: choose one of {offered}")
 
 
-class Clocks(Setting):
+class _ByJetsonClocks(Setting):
+    def rule(self, command: Command) -> str:
+        # In sudoers, a program alone may take any arguments, and "" means none.
+        return " ".join(command if len(command) > 1 else [*command, '""'])
+
+
+class Clocks(_ByJetsonClocks):
     """Locks the CPU, GPU and memory clocks at the most that the power mode allows."""
 
     def commands(self) -> List[Command]:
         options = [[], ["--show"], ["--store", STORED_CLOCKS], ["--restore", STORED_CLOCKS]]
         return [[locate("jetson_clocks"), *each] for each in options]
-
-    def rule(self, command: Command) -> str:
-        return _jetson_clocks_rule(command)
 
     def state(self) -> List[str]:
         return formats.unlocked(self._show())
@@ -121,16 +124,13 @@ class Clocks(Setting):
         return run_as_root([locate("jetson_clocks"), *options], cwd=self.folder)
 
 
-class OwnersClocks(Setting):
+class OwnersClocks(_ByJetsonClocks):
     """A change of power mode undoes the board owner's own jetson_clocks. This locks them again."""
 
     def commands(self) -> List[Command]:
         if self.state() and PowerMode(self.asked, self.folder).commands():
             return [[locate("jetson_clocks")]]
         return []
-
-    def rule(self, command: Command) -> str:
-        return _jetson_clocks_rule(command)
 
     def state(self) -> bool:
         """Whether they are locked, from sysfs: `jetson_clocks --show` would need root."""
@@ -153,11 +153,6 @@ class OwnersClocks(Setting):
 
     def is_restored(self, before: bool) -> bool:
         return not before or self.state()
-
-
-def _jetson_clocks_rule(command: Command) -> str:
-    # In sudoers, a program alone may take any arguments, and "" means none.
-    return " ".join(command if len(command) > 1 else [*command, '""'])
 
 
 def _modes() -> Dict[Mode, List[str]]:
