@@ -1,5 +1,6 @@
 """What a job depends on, from its plan alone."""
 
+import pickle
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -172,3 +173,10 @@ def test_a_changed_template_makes_the_pages_again(monkeypatch):
     before, real = digests(), fingerprints.of_content
     monkeypatch.setattr(fingerprints, "of_content", lambda f: f.suffix == ".typ" or real(f))
     assert not digests() & before
+
+
+def test_a_clusters_node_is_given_the_twin_that_the_host_chose():
+    jobs, names = jobs_of(models=SIZES), Wildcards(model="bb")
+    chosen = jobs.model.export_inputs(names, ())
+    on_the_node = pickle.loads(pickle.dumps(jobs))
+    assert on_the_node.model.export_inputs(names, ["results/bb/exported.onnx"]) == chosen != {}

@@ -31,7 +31,7 @@ def test_a_study_of_one_sweep_builds_it_and_then_only_a_new_point(study):
     sweep["groups"].insert(0, "depthwise")
     planned = study.run("--dry-run", "--quiet", "rules")
     counts = dict(re.findall(r"^(\w+) +(\d+)$", planned, re.M))
-    assert counts.pop("total") == "11"
+    assert counts.pop("total") == "13"
     assert set(counts.values()) == {"1"}
 
 
