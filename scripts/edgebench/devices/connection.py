@@ -134,7 +134,10 @@ class BoardConnection(Connection):
         return f"{self._deliver(bundle, str(bundle.files[0]), pin)}/{bundle.listing[0][0]}"
 
     def with_plugins(self, interpreter: Message, modules: Iterable[str]) -> Message:
-        return interpreter | {"path": [*self._send_plugins(modules), *interpreter.get("path", [])]}
+        # With the earlier ones, as a package is imported from only the first folder that has it.
+        every = [*interpreter.get("modules", []), *modules]
+        path = [*self._send_plugins(every), *interpreter.get("path", [])]
+        return interpreter | {"modules": every, "path": list(dict.fromkeys(path))}
 
     def expect(self, bundles: Iterable[Bundle]) -> None:
         self.session.expect([bundle.digest for bundle in bundles])

@@ -18,7 +18,6 @@ class DeviceBuilder:
         self.conditions = conditions
         self._connection = connection
         self._interpreter = connection.interpreter(manifest)
-        self._runtime = manifest["runtime"]
 
     def send(self, folder: Path) -> str:
         return self._connection.send(folder.absolute())
@@ -42,7 +41,7 @@ class DeviceBuilder:
         return worker.work(function, arguments | {"threads": asked["threads"]})["result"]
 
     def _able_to_call(self, function: str) -> Message:
-        return self._connection.with_plugins(self._interpreter, [self._runtime, function])
+        return self._connection.with_plugins(self._interpreter, [function])
 
 
 def run(request: CompileOnDeviceRequest) -> None:
