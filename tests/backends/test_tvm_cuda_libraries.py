@@ -29,7 +29,9 @@ def check(tmp_path):
         options = {"target": "cuda", "libs": libs, "device_nvcc": NVCC}
         artifact.mkdir()
         with connect() as host:
-            device = DeviceBuilder(host, {"python": str(python)})
+            device = DeviceBuilder(
+                host, {"python": str(python), "runtime": "edgebench.backends.tvm.runtime"}
+            )
             built = build(
                 BuildRequest(
                     graph, artifact, FACTS, PRECISIONS[net.precision], options, device=device

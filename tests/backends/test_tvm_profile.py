@@ -205,7 +205,9 @@ def test_a_subgraph_of_a_library_is_one_row(tmp_path, gpu):
     python = python_with(tmp_path / "own", "tensorrt")
     options = {"target": "cuda", "libs": ["tensorrt"], "device_nvcc": NVCC}
     with connect() as host:
-        device = DeviceBuilder(host, {"python": str(python)})
+        device = DeviceBuilder(
+            host, {"python": str(python), "runtime": "edgebench.backends.tvm.runtime"}
+        )
         cuda.build(BuildRequest(graph, artifact, FACTS, options=options, device=device))
     gpu.profile(artifact, feeds, artifact, python)
     layers, _ = table_of(artifact, graph)

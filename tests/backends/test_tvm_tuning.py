@@ -36,7 +36,11 @@ CONDITIONS = {"threads": 1, "cpus": None, "clocks": None}
 @pytest.fixture
 def device():
     with connect() as host:
-        yield DeviceBuilder(host, {"python": sys.executable}, dict(CONDITIONS))
+        yield DeviceBuilder(
+            host,
+            {"python": sys.executable, "runtime": "edgebench.backends.tvm.runtime"},
+            dict(CONDITIONS),
+        )
 
 
 @pytest.fixture
