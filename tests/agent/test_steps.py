@@ -11,6 +11,7 @@ from edgebench.devices import wheels
 from edgebench.devices.application import ENVIRONMENT, PILLOW
 from edgebench.engine.environments import SCRIPTS
 from edgebench.files import write_json
+from edgebench.tasks.registry import TASKS
 from support.pythons import bare_python
 
 ON_A_BOARD = """
@@ -44,8 +45,12 @@ def test_python_3_6_letterboxes_an_image_and_puts_its_boxes_back(tmp_path):
         "geometry": geometry | {"interpolation": "bilinear", "crop": 1, "pad": 0},
         "normalize": values | {"layout": "NCHW", "dtype": "float32"},
         "outputs": {"y": {"shape": [1, 2, 7]}},
-        "layout": {"decode": "yolov5", "file": None, "box_units": "pixels"},
-        "selection": {"confidence": 0.1, "nms_iou": 0.5, "max_detections": 9},
+        "layout": {"decode": "yolov5", "box_units": "pixels"},
+        "postprocessor": TASKS["detection"].postprocessor,
+        "decoder": None,
+        "confidence": 0.1,
+        "nms_iou": 0.5,
+        "max_detections": 9,
         "class_names": ["cat", "dög"],
     }
     write_json(tmp_path / "pipeline.json", described)

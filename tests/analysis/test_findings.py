@@ -158,7 +158,7 @@ def test_a_sound_variant_has_its_figures_and_no_finding(row_of):
     assert (row["latency_ms"], row["throughput"], row["gops"]) == (5, 200, 400)
     assert row["speedup"] == pytest.approx(2)
     assert row["detail"]["data"]["calibration_samples"] == 50
-    confusion = row["detail"]["confusion"]
+    confusion = row["detail"]["figures"]
     assert confusion["variant"][:2] == [[0, 0, 399], [0, 1, 101]]
     assert confusion["reference"][:2] == [[0, 0, 400], [0, 1, 100]]
 

@@ -25,7 +25,7 @@ def as_classifier(rows, classes, names=None, samples=1000):
         changed = random.random(samples) < _damage(row)
         answers = np.where(changed, random.integers(-1, classes, samples), reference)
         cells = {"variant": _cells(labels, answers), "reference": _cells(labels, reference)}
-        row["detail"] |= {"classes": classes, "class_names": names, "confusion": cells}
+        row["detail"] |= {"classes": classes, "class_names": names, "figures": cells}
     return rows
 
 
@@ -54,8 +54,9 @@ def as_detector(rows, classes, folder, names=None, labelled=True):
             "objects_by_class": objects.tolist(),
         }
         detection = {"examples": examples} | (curves if labelled else {})
-        row["detail"] |= {"class_names": names, "detection": detection, "decoding": DECODING}
+        row["detail"] |= {"class_names": names, "figures": detection, "decoding": DECODING}
         row["detail"]["task"] = task_detail("detection")
+        row["detail"]["other_metrics"] = {"ap50": 0.851, "ap75": 0.623} if labelled else {}
         row |= dict.fromkeys(["top5", "top5_low", "top5_high", "sqnr_db"])
         if labelled:
             row |= {"metric": "map", "ap50": 0.851, "ap75": 0.623}

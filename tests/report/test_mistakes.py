@@ -7,14 +7,16 @@ import pytest
 from edgebench.analysis.priorities import featured
 from edgebench.analysis.recommendation import decide
 from edgebench.analysis.rows import group_rows
-from edgebench.report.classes import class_name, largest_changes, most_confused
+from edgebench.report.classes import class_name
 from edgebench.report.content.outline import compose
 from edgebench.report.document import Chart
-from edgebench.report.featured import unlike_the_reference
 from edgebench.report.markdown import to_markdown
+from edgebench.report.task_figures import figures_of, largest_changes
+from edgebench.tasks.classification.confusion import most_confused
 from report.drawn import figure_of, texts_of
 from report.made_up_rows import measured
 from report.made_up_tasks import as_classifier, as_detector
+from support.tasks import task_detail
 
 
 def charts_of(rows):
@@ -22,7 +24,7 @@ def charts_of(rows):
 
 
 def with_cells(reference, variant, **detail):
-    return measured(confusion={"reference": reference, "variant": variant}, **detail)
+    return measured(figures={"reference": reference, "variant": variant}, **detail)
 
 
 @pytest.fixture(params=["classifier", "detector", "unlabelled detector"])
@@ -41,7 +43,7 @@ def test_the_recommended_variant_comes_first_then_the_worst_then_the_fastest(wit
         measured("winner", speedup=2, delta=-0.005),
     ]
     recommendation = decide(*group_rows(with_task(rows)))
-    drawn = featured(recommendation, unlike_the_reference(recommendation.group))
+    drawn = featured(recommendation, list(filter(figures_of(rows[0]).differs, rows)))
     assert [row["backend"] for row in drawn] == ["winner", "worst", "fast", "slow"]
     assert "winner/fp32 (recommended) and worst/fp32 (the worst of 4" in to_markdown(compose(rows))
 
@@ -63,7 +65,7 @@ def test_a_class_of_one_object_does_not_outrank_a_large_one():
         "reference": {"ap_by_class": [0.9, 0.5, None, 0.3, 0.2]},
         "variant": {"ap_by_class": [0.3, 0.45, None, 0.3, 0.5]},
     }
-    row = measured(detection=detection)
+    row = measured(figures=detection, task=task_detail("detection"))
     assert [each.index for each in largest_changes(row, 1)] == [1]
     changes = [(c.index, c.count, round(c.change, 9)) for c in largest_changes(row, 10)]
     assert changes == [(0, 1, -0.6), (1, 400, -0.05), (4, 9, 0.3)]
@@ -111,7 +113,7 @@ def test_the_curves_are_the_rows_own(tmp_path):
     plots = figure_of(charts_of([row])["curves"]).axes
     for axes, curve in zip(plots, ("precision_50", "precision_75", "ap_by_iou"), strict=True):
         for line, side in zip(axes.lines, ("reference", "variant"), strict=True):
-            assert line.get_ydata() / 100 == pytest.approx(row["detail"]["detection"][side][curve])
+            assert line.get_ydata() / 100 == pytest.approx(row["detail"]["figures"][side][curve])
 
 
 def test_without_labels_only_the_boxes_are_drawn(tmp_path):

@@ -5,8 +5,9 @@ import pytest
 from matplotlib.colors import to_rgb
 from PIL import Image
 
+from edgebench.api.task import Box
 from edgebench.report.charts.picture import FOUND_COLOUR, TRUTH_COLOUR
-from edgebench.report.preview import Box, Sample, save_preview
+from edgebench.report.preview import Sample, save_preview
 from report.drawn import legible_pages
 
 AWKWARD = "$x^$ | <b>_é_"

@@ -95,7 +95,7 @@ def test_a_study_of_both_tasks_gets_the_figures_of_each(pages_of, tmp_path):
 
 def test_random_weights_are_good_for_speed_only(pages_of, tmp_path):
     row = random_weights(verdict="shown", outputs_match=True)
-    row["detail"]["confusion"] = {"variant": [[0, 1, 5]], "reference": [[0, 1, 5]]}
+    row["detail"]["figures"] = {"variant": [[0, 1, 5]], "reference": [[0, 1, 5]]}
     first_page, *others = pages_of([row])
     assert "good for speed only" in first_page
     assert "ship" not in (first_page + (tmp_path / "terminal.txt").read_text()).lower()

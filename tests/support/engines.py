@@ -61,9 +61,9 @@ def sqnr_db(expected, actual):
 
 
 class Network:
-    def __init__(self, folder, model, batches=None, is_detector=False):
+    def __init__(self, folder, model, batches=None, float_head=False):
         """`batches` has, for each input, what it is calibrated on; random values by default."""
-        self.folder, self.is_detector = folder, is_detector
+        self.folder, self.float_head = folder, float_head
         self.graph, self.interface = folder / "simplified.onnx", folder / "interface.json"
         exported = networks.save(model, folder / "exported.onnx")
         simplify(exported, self.graph, folder / "ops.csv", self.interface, ANY_SHAPE)
@@ -100,7 +100,7 @@ class Network:
         )
         (work / "artifact").mkdir()
         files = self.graph, self.interface, work / "quantized.onnx"
-        settings, ranges = {"float_head": self.is_detector}, self.folder / "ranges.json"
+        settings, ranges = {"float_head": self.float_head}, self.folder / "ranges.json"
         graph = stages.at_recipe(recipe, precision, *files, settings, ranges=ranges)
         return graph, work / "artifact"
 
@@ -111,7 +111,7 @@ class Network:
         request = BuildRequest(
             *(graph, folder, facts, PRECISIONS[precision], options),
             interface=read_json(self.interface),
-            float_head=self.is_detector,
+            float_head=self.float_head,
             ranges=self.folder / "ranges.json",
         )
         return folder, {each.name: each for each in prepare(request, Target(facts, options))[0]}
@@ -126,7 +126,7 @@ class Network:
             *(backend, precision, target, graph, self.interface, artifact),
             facts=facts,
             transport=transport,
-            float_head=self.is_detector,
+            float_head=self.float_head,
             ranges=self.folder / "ranges.json",
         ).run()
         return artifact

@@ -88,7 +88,7 @@ def test_every_tasks_files_are_the_typed_records(finished):
 
 
 def test_the_drawn_boxes_lie_on_the_labelled_ones(finished):
-    examples = row_of(finished, "table")["detail"]["detection"]["examples"]
+    examples = row_of(finished, "table")["detail"]["figures"]["examples"]
     assert sum(len(example["truth"]) for example in examples) > 3
     for example in examples:
         assert sorted(box[:5] for box in example["variant"]) == sorted(example["truth"])
@@ -97,7 +97,7 @@ def test_the_drawn_boxes_lie_on_the_labelled_ones(finished):
 
 def test_the_deployed_detector_finds_the_labelled_boxes(finished):
     image = finished.json("_work/datasets/coco/index.json")["test"][0]["file"]
-    truth = row_of(finished, "table")["detail"]["detection"]["examples"][0]["truth"]
+    truth = row_of(finished, "table")["detail"]["figures"]["examples"][0]["truth"]
     (line,) = run_deployed(finished.results / "table/deploy/local", finished.folder / image)
     found = [
         [*(np.round(each["box"]) / [128, 96, 128, 96]), each["class"]] for each in line["answer"]

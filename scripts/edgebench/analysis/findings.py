@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from edgebench.analysis.scales import scale_of
 from edgebench.api.precision import INT8, PRECISIONS
 from edgebench.api.row import ClassLoss, Finding, Row
 from edgebench.graph.comparison import MATCH_DB
@@ -109,13 +110,17 @@ def launch_bound(row: Row) -> str | None:
 
 
 def quality_drop(row: Row) -> str | None:
-    if row["verdict"] != "drop" or row["delta_high"] >= -row["detail"]["allowed_loss"]:
+    if row["verdict"] != "drop":
         return None
-    return (
-        f"It loses {-100 * row['quality_delta']:.1f} points (at least "
-        f"{-100 * row['delta_high']:.1f}), where {100 * row['detail']['allowed_loss']:.1f} "
-        "are allowed."
-    )
+    scale, allowed = scale_of(row), row["detail"].get("allowed_loss", 0)
+    sign = -scale.metric.sign
+    least = min(sign * row["delta_low"], sign * row["delta_high"])
+    if least <= allowed:
+        return None
+    loss = scale.loss(sign * row["quality_delta"])
+    lost = "It loses" if scale.metric.higher_is_better else f"Its {scale.metric.label} rises by"
+    limit = f"{scale.number(allowed)} {'are' if scale.metric.is_percent else 'is'} allowed"
+    return f"{lost} {loss} (at least {scale.number(least)}), where {limit}."
 
 
 def class_lost(row: Row) -> str | None:
@@ -163,7 +168,7 @@ def few_samples(row: Row) -> str | None:
         return None
     return (
         f"On {row['samples']} samples the change in quality is less certain than the "
-        f"{100 * allowed:.1f} points of loss that are allowed."
+        f"allowed loss of {scale_of(row).loss(allowed)}."
     )
 
 

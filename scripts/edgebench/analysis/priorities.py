@@ -1,7 +1,10 @@
 """What a report puts first, and shows where it has no room for all."""
 
+import math
+
 from edgebench.analysis.recommendation import Recommendation, fastest_first
 from edgebench.analysis.rows import Group, distinct, finding_codes, is_throttled
+from edgebench.analysis.scales import merit
 from edgebench.api.row import Row
 
 # These say that a result is wrong, not merely slow or uncertain.
@@ -31,9 +34,10 @@ def featured(recommendation: Recommendation, unlike: list[Row]) -> list[Row]:
 
 
 def worst(rows: list[Row]) -> Row | None:
-    return min(
-        fastest_first(rows), key=lambda r: (r["quality"] or 0, r["agreement"] or 0), default=None
-    )
+    def standing(row: Row) -> tuple[float, float]:
+        return -math.inf if row["quality"] is None else merit(row), row["agreement"] or 0
+
+    return min(fastest_first(rows), key=standing, default=None)
 
 
 def leading(

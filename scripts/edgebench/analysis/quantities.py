@@ -4,11 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from edgebench.api.task import Metric
-
 Format = Callable[[float | None], str]
-
-METRIC_NAMES = {"top1": "top-1 accuracy", "map": "AP"}
 
 
 def significant(value: float | None) -> str:
@@ -47,11 +43,6 @@ def points(fraction: float | None, digits: int = 2) -> str:
     return f"{rounded:+.{digits}f}".replace("-", "−") if rounded else f"{0:.{digits}f}"
 
 
-def quality_text(value: float, metric: Metric) -> str:
-    """With its unit."""
-    return f"{(percent if metric.is_percent else significant)(value)} {metric.unit}".rstrip()
-
-
 def share(fraction: float) -> str:
     """A fraction for use in a sentence, with no trailing zeros."""
     return f"{float(f'{100 * fraction:.3g}'):g} %"
@@ -71,10 +62,6 @@ def listed(*parts: str | None) -> str:
 
 def enumerated(names: list[str]) -> str:
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
-
-
-def metric_name(metric: str) -> str:
-    return METRIC_NAMES.get(metric, metric)
 
 
 def settings_text(settings: Mapping[str, Any] | None) -> str:

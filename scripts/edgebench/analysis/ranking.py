@@ -10,6 +10,7 @@ from edgebench.analysis.rows import (
     loses_a_class,
     misses_a_requirement,
 )
+from edgebench.analysis.scales import merit, merit_interval, metric_of
 from edgebench.api.row import Row, cell
 
 
@@ -75,7 +76,7 @@ class Ranking:
             for each in self.front
             if each["model"] != row["model"]
             and sample_ms(each) < sample_ms(row)
-            and each["quality"] >= row["quality"]
+            and merit(each) >= merit(row)
         ]
         return min(rivals, key=lambda each: len(doubts(each, row)), default=None)
 
@@ -88,11 +89,11 @@ def rankings(recommendations: list[Recommendation]) -> list[Ranking]:
         if not recommendation.group.has_unusable_reference
     ]
     places = gather(scored, lambda recommendation: _place(recommendation.group.measured[0]))
-    return [Ranking(*place, members) for place, members in places.items() if len(members) > 1]
+    return [Ranking(*place[:2], members) for place, members in places.items() if len(members) > 1]
 
 
-def _place(row: Row) -> tuple[str, str]:
-    return row["detail"]["data"]["name"], row["device"]
+def _place(row: Row) -> tuple[str, str, str]:
+    return row["detail"]["data"]["name"], row["device"], metric_of(row).name
 
 
 def sample_ms(row: Row, column: str = "latency_ms") -> float:
@@ -103,8 +104,8 @@ def sample_ms(row: Row, column: str = "latency_ms") -> float:
 def pareto_front(rows: list[Row]) -> list[Row]:
     """The sound variants that no other matches on one axis and beats on the other."""
     front: list[Row] = []
-    for row in sorted(rows, key=lambda row: (sample_ms(row), -row["quality"])):
-        if not is_broken(row) and (not front or row["quality"] > front[-1]["quality"]):
+    for row in sorted(rows, key=lambda row: (sample_ms(row), -merit(row))):
+        if not is_broken(row) and (not front or merit(row) > merit(front[-1])):
             front.append(row)
     return front
 
@@ -117,6 +118,6 @@ def doubts(better: Row, worse: Row) -> list[str]:
     """The counts on which their intervals overlap."""
     overlaps = {
         "latency": not is_faster(better, worse),
-        "quality": better["quality_low"] <= worse["quality_high"],
+        "quality": merit_interval(better)[0] <= merit_interval(worse)[1],
     }
     return [count for count, overlap in overlaps.items() if overlap]

@@ -7,6 +7,7 @@ A check's `state` is `met` or `missed` where the whole interval lies on one side
 import math
 from typing import NamedTuple
 
+from edgebench.analysis.scales import metric_of
 from edgebench.analysis.speed_ratio import disturbance
 from edgebench.analysis.verdict import MOST_SAMPLES
 from edgebench.api.row import Check, Row
@@ -44,7 +45,8 @@ def _check(row: Row, key: str, limit: float) -> Check:
         return check | {"remedy": SOURCES[key]}
     if math.isinf(reading.high) and reading.low <= limit:  # only a part of it is known
         return check | {"remedy": SOURCES[key]}
-    value, *ends = (each >= limit if key.startswith("min") else each <= limit for each in reading)
+    sign = metric_of(row).sign if key == "min_quality" else -1
+    value, *ends = (sign * each >= sign * limit for each in reading)
     if all(ends) or not any(ends):
         return check | {"value": reading.value, "state": "met" if value else "missed"}
     check |= {"value": reading.value, "remedy": _remedy(row, key, limit)}

@@ -41,10 +41,6 @@ class Group:
         return self.has("quality")
 
     @property
-    def is_detector(self) -> bool:
-        return any(row["metric"] == "map" or row["detail"].get("decoding") for row in self.measured)
-
-    @property
     def is_quantized(self) -> bool:
         """Whether the model came quantized, and so has no float variant."""
         return any(row["detail"].get("quantized_source") for row in self.measured)

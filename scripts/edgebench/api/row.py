@@ -98,6 +98,7 @@ class TaskDetail(TypedDict):
     metrics: list[dict[str, Any]]  # the fields of each `Metric`
     sample_noun: str
     terms: str
+    drawn_by: str | None  # its `figures`
 
 
 class QualityDetail(TypedDict):
@@ -114,8 +115,6 @@ class QualityDetail(TypedDict):
     reference_quality_low: NotRequired[float]
     reference_quality_high: NotRequired[float]
     allowed_loss: NotRequired[float]
-    confusion: NotRequired[dict[str, list[list[int]]]]
-    detection: NotRequired[dict[str, Any]]
 
 
 class Quality(QualityColumns, QualityDetail):

@@ -220,7 +220,7 @@ class Scorer(ABC):
 
 
 class Box(NamedTuple):
-    """In the pixels of the network's input."""
+    """In pixels, from the top left corner of the picture: in a preview, the network's input."""
 
     x1: float
     y1: float
@@ -273,6 +273,7 @@ class Task(Protocol):
     # From the postprocessor's description, a `quantization.auto.loss.Loss` for `auto` to estimate.
     # Without one, it goes by the noise in the outputs.
     loss: Ref[Callable[[Json], Any]] | None = None
+    figures: Ref[type[Any]] | None = None  # a `report.task_figures.Figures`
     guess_model: Ref[GuessModel] | None = None
     guess_dataset: Ref[GuessDataset] | None = None  # light, like this class
     float_head: bool = False  # INT8 leaves the last layers, and the arithmetic after them, in float

@@ -8,13 +8,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from edgebench.analysis.quantities import counted
+from edgebench.api.task import Box
 from edgebench.report.charts import tensor
-from edgebench.report.charts.picture import FOUND_COLOUR, TRUTH_COLOUR, Box, Picture
+from edgebench.report.charts.picture import FOUND_COLOUR, TRUTH_COLOUR, Picture
 from edgebench.report.document import Tone
 from edgebench.report.figures import blank, encode, house_style, shorten, subplots
 from edgebench.report.typesetting import typeset, workspace
-
-__all__ = ["Box", "Sample", "save_preview"]
 
 TILE, PLOT_HEIGHT = 180, 109
 MOST_TENSORS = 4

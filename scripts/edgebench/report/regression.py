@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from edgebench.analysis.quantities import counted, millions, percent, points, share, significant
+from edgebench.analysis.quantities import counted, millions, points, share, significant
 from edgebench.analysis.regression.judging import Judgement, works
 from edgebench.analysis.regression.pairs import Comparison, Pair, changes
 from edgebench.analysis.rows import distinct, gather
-from edgebench.api.row import cell
+from edgebench.analysis.scales import metric_of, scale_of
+from edgebench.api.row import Columns, cell
 from edgebench.report.document import (
     Block,
     Column,
@@ -22,7 +23,7 @@ from edgebench.report.document import (
 MOST_LINES, MOST_NAMED, LONGEST_REASON = 40, 5, 300
 MEASURES = {
     "speed": ("Latency", "ms", "latency_ms", significant),
-    "quality": ("Quality", "%", "quality", percent),
+    "quality": ("Quality", "", "quality", significant),
     "size": ("Size", "MB", "size_bytes", millions),
 }
 MARKS = {"worse": " ✗", "unsure": " ?", "better": " ✓", "maybe better": " ?"}
@@ -113,30 +114,36 @@ def _table(pairs: list[Pair]) -> Iterator[Block]:
         return [not pair.in_state(state) for state in MARKS]
 
     columns, lines = [Column("Variant")], []
+    units = distinct(metric_of(p.new).unit for p in pairs if p.new["quality"] is not None)
     for title, unit, *_ in MEASURES.values():
+        unit = unit or (units[0] if len(units) == 1 else "")
         columns += [Column(title, unit, numeric=True), Column("Change", numeric=True)]
     for pair in sorted(pairs, key=interest)[:MOST_LINES]:
-        cells = [cell for kind in MEASURES for cell in _cells(pair, kind)]
+        cells = [cell for kind in MEASURES for cell in _cells(pair, kind, len(units) > 1)]
         lines.append(TableRow([pair.name, *cells], highlighted=pair.is_worse))
     yield Table(columns, [TableSection("", lines)])
     if len(pairs) > MOST_LINES:
         yield Paragraph(f"{counted(len(pairs) - MOST_LINES, 'more variant')} did not fit.")
 
 
-def _cells(pair: Pair, kind: str) -> tuple[str, str]:
+def _cells(pair: Pair, kind: str, with_unit: bool) -> tuple[str, str]:
     (*_, column, show), judgement = MEASURES[kind], pair.judged[kind]
-    values = f"{show(cell(pair.old, column))} → {show(cell(pair.new, column))}"
+    before, after = (show(cell(row, column)) for row in (pair.old, pair.new))
+    if kind == "quality":
+        before, after = (_quality(row, with_unit) for row in (pair.old, pair.new))
+    values = f"{before} → {after}"
     if judgement.state == "not compared":
-        return (
-            (values, "not comparable")
-            if judgement.incomparable
-            else (show(cell(pair.new, column)), "")
-        )
+        return (values, "not comparable") if judgement.incomparable else (after, "")
     return values, _change(judgement) + MARKS.get(judgement.state, "")
 
 
+def _quality(row: Columns, with_unit: bool) -> str:
+    scale, value = scale_of(row), row["quality"]
+    return scale.with_unit(value) if with_unit and value is not None else scale.number(value)
+
+
 def _change(judgement: Judgement) -> str:
-    return f"{points(judgement.change, 1)} %"
+    return "from 0" if judgement.change is None else f"{points(judgement.change, 1)} %"
 
 
 def _how_to_read(min_change: dict[str, float]) -> str:

@@ -78,7 +78,7 @@ def run(request: ChooseRequest) -> None:
         raise Unsupported("the source is already quantized, so there is nothing left to choose")
     logging.getLogger().setLevel(logging.ERROR)  # the quantizer repeats its advice for each trial
     subject = Subject(
-        request.simplified, next(Feeds(pool).batches()), is_detector=request.float_head
+        request.simplified, next(Feeds(pool).batches()), float_head=request.float_head
     )
     _require_nodes(pinned.get("keep_float", []), subject.names)
     settings, kept = as_pinned(pinned)

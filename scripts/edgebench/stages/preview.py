@@ -1,11 +1,12 @@
 """The `preview` stage: the first test inputs, with their labels and the reference's predictions."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from edgebench.agent.feeds import Feeds
-from edgebench.analysis.quantities import quality_text, settings_text
+from edgebench.analysis.quantities import settings_text
+from edgebench.analysis.scales import Scale
 from edgebench.api.plugins import Ref
 from edgebench.api.task import Annotate, Annotation, Context, Example, Metric
 from edgebench.api.tensors import Tensors
@@ -27,7 +28,7 @@ def run(request: PreviewRequest) -> None:
             name=example.name,
             tensors=_as_fed(feeds, batches, number),
             is_image=data["preprocess"] is not None,
-            **cast(Any, annotate(scorer.context, example)),
+            **annotate(scorer.context, example),
         )
         for number, example in enumerate(test_set.examples(request.reference))
     ]
@@ -36,9 +37,8 @@ def run(request: PreviewRequest) -> None:
         facts.append(("Preprocessing", settings_text(data["preprocess"])))
     if test_set.has_labels and request.statistics:
         statistics = scorer.gather(read_samples(request.statistics))
-        metric = Metric(**request.metric)
         if np.isfinite(value := scorer.score(statistics, np.ones(feeds.count))):
-            score = f"{quality_text(value, metric)} {metric.label}"
+            score = Scale(Metric(**request.metric)).with_label(value)
             facts.append(("Reference", f"{score} on {feeds.count:,} samples"))
     facts += [("Note", note) for note in data["notes"] + test_set.notes]
     save_preview(request.preview, f"What {request.model} receives", facts, samples)

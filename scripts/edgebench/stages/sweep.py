@@ -19,6 +19,7 @@ COLUMNS = [
     *("placement", "offload_share", "fallback", "ran_in", "precision_share", "findings"),
     *("samples", "calibration_samples", "metric", "quality", "quality_low", "quality_high"),
     *("quality_delta", "delta_low", "delta_high", "verdict", "agreement", "sqnr_db", "folder"),
+    *("metric_unit", "higher_is_better"),
 ]
 # True of every generated operator, so no news.
 OF_EVERY_OPERATOR = ("synthetic_inputs", "random_weights")

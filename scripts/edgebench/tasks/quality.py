@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from edgebench.analysis.bootstrap import paired_score, resampled
 from edgebench.analysis.intervals import Interval
+from edgebench.analysis.scales import Scale
 from edgebench.analysis.verdict import PairedCounts, samples_to_settle, verdict, worst_loss
 from edgebench.api.task import Doubt, Json, Metric, Results, Score, Scorer
 from edgebench.errors import Failed
@@ -45,8 +46,8 @@ def judge(
     values |= {"outputs_match": False, "reference_is_usable": True, "notes": []}
     others, figures, class_losses, score = scorer.compare(variant, reference)
     values |= {name: others[name] for name in OTHER_COLUMNS if name in others}
-    values |= {"other_metrics": dict(others), "class_losses": list(class_losses)}
-    values |= {"figures": {}, **figures}
+    values |= {"other_metrics": dict(others), "figures": dict(figures)}
+    values["class_losses"] = list(class_losses)
     if reference.statistics is not None:
         sides = (partial(scorer.score, each.statistics) for each in (variant, reference))
         if score is None:
@@ -107,14 +108,10 @@ def _suspicion(doubt: Doubt | None, score: Interval, criteria: Criteria) -> Json
         if not (expected and is_near and beats_chance):
             return {"suspicion": doubt.evidence, "reference_is_usable": False}
     if expected is not None and best < metric.sign * expected:
-        found, wanted = (_in_words(each, metric) for each in (score.value, expected))
+        found, wanted = map(Scale(metric).with_unit, (score.value, expected))
         evidence = f"The reference scores {found}, where {wanted} is expected."
         return {"suspicion": evidence, "reference_is_usable": is_near}
     return {}
-
-
-def _in_words(value: float, metric: Metric) -> str:
-    return f"{value:.1%}" if metric.is_percent else f"{value:.4g} {metric.unit}".rstrip()
 
 
 def _settles(match: Match, values: Json, criteria: Criteria) -> bool:

@@ -98,7 +98,7 @@ def test_each_output_channel_has_its_own_scale_even_a_dead_one(tmp_path):
 
 
 def test_a_detectors_head_gets_no_scales(tmp_path):
-    net = Network(tmp_path, residual_net(), is_detector=True)
+    net = Network(tmp_path, residual_net(), float_head=True)
     assert set(paired(load(net.prepared("8.5.2", "int8")[0]))) == {"stem", "inner", "sum", "hidden"}
     _, nodes = net.prepared("8.5.2", "int8", dla_core=0)
     assert [name for name, each in nodes.items() if each.macs and each.unscaled] == ["scores"]

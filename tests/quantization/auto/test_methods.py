@@ -124,7 +124,7 @@ def test_equalization_changes_no_result(tmp_path, seed, kind):
     for number, node in enumerate(network.graph.node):
         node.name = f"n{number}"
     chooser = Chooser(tmp_path, network, samples=2)
-    stretches = Subject(chooser.graph, chooser.batches[0], is_detector=False).stretches
+    stretches = Subject(chooser.graph, chooser.batches[0], float_head=False).stretches
     assert any("a" in each.tensors for each in stretches) == (kind in PASSING)
 
     graph = chooser.choose(None, equalize=True).graph

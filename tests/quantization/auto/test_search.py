@@ -97,7 +97,7 @@ def test_a_sample_is_not_judged_under_ranges_that_it_set(tmp_path):
 
 def test_the_final_ranges_are_those_of_all_samples(tmp_path):
     chooser = Chooser(tmp_path, outlier_net(1))
-    subject = Subject(chooser.graph, chooser.batches[0], is_detector=False)
+    subject = Subject(chooser.graph, chooser.batches[0], float_head=False)
     whole = Samples(subject, tmp_path / "calibration", 200, tmp_path).whole
     highest = read_json(whole.under(Settings()).ranges)["data"]["x"]["highest"]["data"]
     assert highest == [max(batch["x"].max() for batch in chooser.batches)]

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from scipy import special
 
 from edgebench.analysis.intervals import CONFIDENCE
+from edgebench.analysis.scales import metric_of
 from edgebench.api.row import Columns, cell
 
 FALSE_ALARMS = 0.05  # for each kind of loss, shared out among the variants
@@ -14,7 +15,7 @@ PAIRED = ("quality_delta", "delta_low", "delta_high")
 UNPAIRED = ("quality", "quality_low", "quality_high")
 LATENCY = ("latency_ms", "latency_low_ms", "latency_high_ms")
 YARDSTICKS = ("yardsticks", "yardsticks_low", "yardsticks_high")
-ROUNDING = 2e-4  # of a quality that a spreadsheet saved with four decimals
+ROUNDING = 2e-4  # of a fraction that a spreadsheet saved with four decimals
 
 State = Literal["worse", "unsure", "same", "maybe better", "better", "not compared"]
 
@@ -74,8 +75,10 @@ class Judge:
         return judged if judged.state == "same" else judged._replace(state="maybe better")
 
     def quality(self, old: Columns, new: Columns) -> Judgement:
-        if not old["quality"] or new["quality"] is None or old["metric"] != new["metric"]:
+        if None in (old["quality"], new["quality"]) or old["metric"] != new["metric"]:
             return Judgement("not compared")
+        if old["quality"] == 0 and metric_of(new).is_percent and metric_of(new).higher_is_better:
+            return Judgement("not compared")  # it had nothing to lose
         if any(cell(old, column) is None for column in ("samples", *PAIRED, *UNPAIRED)):
             return Judgement("not compared", basis="the earlier file lacks its intervals")
         test_set = "the test set changed" if _data_changed(old, new) else None
@@ -87,7 +90,7 @@ class Judge:
         else:
             judged = self._quality_loss(old, new, *PAIRED)
         if basis := _newly_unfit(old, new):
-            judged = Judgement("worse", new["quality"] / old["quality"] - 1, basis)
+            judged = Judgement("worse", _share(new["quality"] - old["quality"], old), basis)
         return judged._replace(incomparable=causes)
 
     def _across_a_change(self, old: Columns, new: Columns, of_preprocessing: bool) -> Judgement:
@@ -107,8 +110,9 @@ class Judge:
     def _on_the_same_samples(self, old: Columns, new: Columns) -> Judgement:
         """The loss is a fact of this test set. The intervals of the two qualities are far too wide
         for it, so it need only exceed what chance gives when no other answer has changed."""
-        loss = old["quality"] - new["quality"]
-        return self._of_quality(old, Estimate(loss, math.sqrt(abs(loss) / old["samples"])))
+        fall = old["quality"] - new["quality"]
+        error = math.sqrt(abs(fall) * _sample_worth(old, new) / old["samples"])
+        return self._of_quality(old, new, Estimate(fall, error))
 
     def _quality_loss(
         self, old: Columns, new: Columns, value: str, low: str, high: str
@@ -117,11 +121,12 @@ class Judge:
             Estimate.of_interval(cell(row, value), cell(row, low), cell(row, high), row["samples"])
             for row in (old, new)
         )
-        return self._of_quality(old, before.minus(after))
+        return self._of_quality(old, new, before.minus(after))
 
-    def _of_quality(self, old: Columns, loss: Estimate) -> Judgement:
+    def _of_quality(self, old: Columns, new: Columns, fall: Estimate) -> Judgement:
         least = self._least.get("quality", self._max_drops[old["model"]])
-        return Judgement(self._state(loss, least * old["quality"]), -loss.value / old["quality"])
+        loss = fall._replace(value=metric_of(new).sign * fall.value)
+        return Judgement(self._state(loss, least * abs(old["quality"])), _share(-fall.value, old))
 
     def _slowdown(self, old: Columns, new: Columns, *columns: str) -> Judgement:
         def of_a_sample(row: Columns) -> Estimate:
@@ -140,6 +145,15 @@ class Judge:
         if abs(loss.value) - leeway <= special.stdtrit(loss.freedom, self._level) * loss.error:
             return "unsure" if loss.value > 0 else "maybe better"
         return "worse" if loss.value > 0 else "better"
+
+
+def _share(change: float, old: Columns) -> float | None:
+    return change / abs(old["quality"]) if old["quality"] else None
+
+
+def _sample_worth(old: Columns, new: Columns) -> float:
+    """What one sample adds to the sum that the quality is a mean of: 1, if it is right."""
+    return 1 if metric_of(new).is_percent else abs(old["quality"])
 
 
 def _newly_unfit(old: Columns, new: Columns) -> str | None:
@@ -171,7 +185,7 @@ def _has(row: Columns, finding: str) -> bool:
 
 def _reference_moved(old: Columns, new: Columns) -> bool:
     before, after = (row["quality"] - row["quality_delta"] for row in (old, new))
-    return abs(before - after) > ROUNDING
+    return abs(before - after) > ROUNDING * _sample_worth(old, new)
 
 
 def _data_changed(old: Columns, new: Columns) -> bool:

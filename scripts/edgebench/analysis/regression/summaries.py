@@ -21,9 +21,10 @@ NUMBERS = (
 )
 MAPPINGS = ("toolchain", "hardware", "device_state", "preprocessing")
 TEXTS = (
-    *(*NAMES, "status", "reason", "verdict", "findings", "metric", "yardstick"),
+    *(*NAMES, "status", "reason", "verdict", "findings", "metric", "metric_unit", "yardstick"),
     *(f"{of}_sha256" for of in ("model", "graph", "data", "calibration", "artifact", "config")),
 )
+TRUTHS = {"true": True, "false": False}
 
 Summary = dict[tuple[str, ...], Columns]  # by the variant's names
 
@@ -55,6 +56,7 @@ def _row(cells: dict[Any, Any]) -> Columns:
         raise ValueError("it does not have a cell for each column")
     row: dict[str, Any] = {name: from_text(cells.get(name, "")) or None for name in TEXTS}
     row |= {name: _number(name, cells.get(name, "")) for name in NUMBERS}
+    row["higher_is_better"] = TRUTHS.get(cells.get("higher_is_better", "").lower())
     if (row["format_version"] or 0) > FORMAT_VERSION:
         raise ValueError(f"its format, {row['format_version']:g}, needs a newer edgebench")
     if row["status"] not in ("ok", "unsupported", "failed") or not all(row[n] for n in NAMES):

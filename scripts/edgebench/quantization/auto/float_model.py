@@ -14,13 +14,13 @@ from edgebench.quantization.sensitivity.network import Network, is_float
 
 
 class Subject:
-    def __init__(self, file: Path, first_batch: Tensors, is_detector: bool) -> None:
+    def __init__(self, file: Path, first_batch: Tensors, float_head: bool) -> None:
         self.file = file
         self.network = network = Network(file, first_batch)
         graph, example = network.model.graph, network.example
         self.names = [node.name for node in graph.node]
         self.always_float = {
-            *left_in_float(graph, file.parent, is_detector),
+            *left_in_float(graph, file.parent, float_head),
             *(node.name for node in network.left_out),
         }
         self.macs = {

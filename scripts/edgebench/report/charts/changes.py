@@ -1,5 +1,7 @@
 """The classes whose score moves most between the reference and a variant."""
 
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -7,8 +9,10 @@ from matplotlib.figure import Figure
 from edgebench.analysis.quantities import percent, points, whole
 from edgebench.report.charts import lanes
 from edgebench.report.charts.panels import TITLE_HEIGHT, Panel
-from edgebench.report.classes import ClassChange, class_name, largest_changes
+from edgebench.report.classes import ClassChange, class_name
+from edgebench.report.document import Chart
 from edgebench.report.figures import shorten, subplots
+from edgebench.report.task_figures import Captioned, largest_changes
 from edgebench.report.theme import INK, MUTED, TEXT_WIDTH, TONES
 
 MOST_CLASSES = 10
@@ -17,6 +21,21 @@ LINE, GAP = 10.5, 16
 NUMBER_WIDTH, TEXT_SIZE = 35, 6.8
 LOSS, GAIN = TONES["bad"][0], TONES["good"][0]
 PALE = {LOSS: "#e8bdb9", GAIN: "#b2d8c5"}
+
+
+def chart(
+    panels: list[Panel], stem: str, subject: str, score: str, counted: str
+) -> Iterator[Captioned]:
+    """If any class moves. `counted` names what a class has some number of."""
+    if moved(panels):
+        caption = (
+            f"The reference's {score} in a class, and the variant's change to it. Small classes "
+            "swing by chance, so those shown have the largest change times the square root of "
+            f"their size, and those with fewer than {FEW} {counted} are pale."
+        )
+        title = f"Change in {score} by class: {subject}"
+        drawing = partial(draw, panels, counted.title())
+        yield caption, Chart(f"classes-{stem}", title, height(panels), drawing)
 
 
 def moved(panels: list[Panel]) -> list[tuple[Panel, list[ClassChange]]]:
@@ -29,7 +48,7 @@ def height(panels: list[Panel]) -> float:
 
 
 def draw(panels: list[Panel], counted: str, figure: Figure) -> None:
-    """`counted` names what a class has some number of. All panels share one scale."""
+    """All panels share one scale."""
     shown = moved(panels)
     width = (TEXT_WIDTH + GAP) / len(shown) - GAP
     names_width = 0.33 * width

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from edgebench.analysis.quantities import share
+from edgebench.api.task import PERCENT
 from edgebench.report.charts import lanes
 from edgebench.report.charts.labels import mark, marker, write
 from edgebench.report.charts.scales import plain_ticks
@@ -48,13 +49,15 @@ SPEED = [
     Measure("gb_per_s", "GB/s"),
     Measure("peak_share", "% of peak", 100),
 ]
-QUALITY = Measure("quality", "Quality (%)", 100, from_zero=False)
 NOISE = Measure("sqnr_db", "SQNR (dB)", from_zero=False)
 
 
 def grids(points: pd.DataFrame, key: str, others: list[str], symbols: Symbols) -> Iterator["Grid"]:
     """Of one device. Each plot has its own scale, or large shapes would hide small ones' cliffs."""
-    wanted = [QUALITY, NOISE, *SPEED] if key == "calibration_size" else [*SPEED, QUALITY]
+    unit = next(iter(points["metric_unit"].dropna()), "")
+    label, factor = f"Quality ({unit})" if unit else "Quality", 100 if unit == PERCENT else 1
+    quality = Measure("quality", label, factor, from_zero=False)
+    wanted = [quality, NOISE, *SPEED] if key == "calibration_size" else [*SPEED, quality]
     measures = [each for each in wanted if points[each.column].notna().any()]
     most = max(1, min(MOST_COLUMNS, VALUES_ACROSS // points[key].nunique()))
     for variants in lanes.split(parts(points, VARIANT), MOST_VARIANTS):

@@ -1,18 +1,20 @@
 """The panels that set a few variants beside the reference."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from matplotlib.axes import Axes
 
 from edgebench.analysis.rows import variant_name
 from edgebench.api.row import Row
 from edgebench.report.charts.labels import mark, write
-from edgebench.report.classes import Side
 from edgebench.report.figures import shorten
 from edgebench.report.theme import MUTED, Symbol
 
 TITLE_HEIGHT = 13
 SYMBOL_WIDTH = 11
+
+Side = Literal["variant", "reference"]
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 from matplotlib.transforms import Bbox
 
+from edgebench.api.task import Box
 from edgebench.report.figures import shorten, text_width
 from edgebench.report.theme import INK, MUTED
 
@@ -16,17 +17,6 @@ from edgebench.report.theme import INK, MUTED
 TRUTH_COLOUR, FOUND_COLOUR = "#5ee6ff", "#ffb52e"
 LONGEST_TAG_EMS = 13
 PIXELS_PER_POINT = 2.4
-
-
-@dataclass(frozen=True)
-class Box:
-    """In pixels, from the top left corner of the image."""
-
-    x1: float
-    y1: float
-    x2: float
-    y2: float
-    text: str
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,11 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
-from edgebench.analysis.quantities import metric_name, millions
+from edgebench.analysis.quantities import millions
 from edgebench.analysis.ranking import pareto_front
 from edgebench.analysis.recommendation import Recommendation
 from edgebench.analysis.rows import Group, distinct, is_emulated, variant_name
+from edgebench.analysis.scales import scale_of
 from edgebench.api.row import Row
 from edgebench.report.charts.labels import KEY_LINE, KEY_WIDTH, Entry, key_beside, marker
 from edgebench.report.charts.scales import AXIS_HEIGHT, latency_axis
@@ -68,7 +69,7 @@ def draw(recommendation: Recommendation, symbols: Symbols, figure: Figure) -> No
         for row in sorted(
             rows, key=lambda row: (row is not recommendation.winner, row not in front)
         )
-        for x, y in [locate((row["latency_ms"], 100 * row["quality"]))]
+        for x, y in [locate((row["latency_ms"], _height(row)))]
     ]
     # A horizontal line would strike a label through.
     spans = [(*axes.get_xlim(), level) for level in _levels(rows).values()]
@@ -81,17 +82,23 @@ def _scored(group: Group) -> list[Row]:
     return [row for row in group.measured if row["quality"] is not None]
 
 
+def _height(row: Row) -> float:
+    return scale_of(row).factor * row["quality"]
+
+
 def _levels(rows: list[Row]) -> dict[str, float]:
-    """The qualities, in percent, that are marked across the whole plot."""
+    """The qualities that are marked across the whole plot."""
     reference, max_drop = rows[0]["detail"]["reference_quality"], rows[0]["detail"]["max_drop"]
     if reference is None:
         return {}
-    return {"Reference": 100 * reference, "Allowed loss": 100 * reference * (1 - max_drop)}
+    scale = scale_of(rows[0])
+    worst = reference - scale.metric.sign * max_drop * abs(reference)
+    return {"Reference": scale.factor * reference, "Allowed loss": scale.factor * worst}
 
 
 def _front_corners(axes: Axes, front: list[Row]) -> list[tuple[float, float]]:
     """From the plot's lower edge to its right one, so that a front of one variant shows too."""
-    points = [(row["latency_ms"], 100 * row["quality"]) for row in front]
+    points = [(row["latency_ms"], _height(row)) for row in front]
     if not points:
         return []
     return [(points[0][0], axes.get_ylim()[0]), *points, (axes.get_xlim()[1], points[-1][1])]
@@ -115,12 +122,12 @@ def _sizes(rows: list[Row]) -> list[float]:
 def _draw_bubbles(axes: Axes, rows: list[Row], symbols: Symbols) -> None:
     for row in rows:
         if None not in (bounds := (row["quality_low"], row["quality_high"])):
-            ends = [100 * bound for bound in bounds]
+            ends = [scale_of(row).factor * bound for bound in bounds]
             axes.plot([row["latency_ms"]] * 2, ends, c=symbols.of(row).colour, lw=0.8, alpha=0.4)
     marks = pd.DataFrame(
         {
             "x": row["latency_ms"],
-            "y": 100 * row["quality"],
+            "y": _height(row),
             "symbol": symbols.of(row),
             "area": _area(row["size_bytes"], rows),
         }
@@ -135,11 +142,14 @@ def _set_scales(axes: Axes, rows: list[Row]) -> None:
     latencies = [row["latency_ms"] for row in rows]
     latency_axis(axes, min(latencies), max(latencies), is_emulated(rows[0]))
     low, high = axes.dataLim.intervaly
-    margin = max(0.1 * (high - low), 0.2)
+    scale = scale_of(rows[0])
+    least, most = (scale.factor * each for each in scale.metric.limits)
+    margin = max(0.1 * (high - low), 0.2 if scale.metric.is_percent else abs(high) / 500) or 1
     ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low - margin, high + margin)
-    axes.set_yticks([tick for tick in ticks if 0 <= round(tick, 6) <= 100])
+    axes.set_yticks([tick for tick in ticks if least <= round(tick, 12) <= most])
     axes.set_ylim(low - margin, high + margin)
-    axes.set_ylabel(f"Quality: {metric_name(rows[0]['metric'])} (%)")
+    axes.yaxis.set_inverted(not scale.metric.higher_is_better)  # so that up is better
+    axes.set_ylabel(f"Quality: {scale.axis_label}")
     axes.grid()
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
-from edgebench.analysis.quantities import enumerated, interval, millions, percent, significant
+from edgebench.analysis.quantities import enumerated, millions, significant
 from edgebench.analysis.ranking import Ranking, doubts, is_faster, rankings, sample_ms
 from edgebench.analysis.recommendation import Recommendation
 from edgebench.analysis.rows import checks_of, variant_name, verdict_of
+from edgebench.analysis.scales import scale_of
 from edgebench.api.row import Row
+from edgebench.report.content.measurements import QUALITY, QUALITY_INTERVAL, Field, known_fields
 from edgebench.report.document import (
     Block,
     Column,
@@ -20,8 +22,8 @@ from edgebench.report.document import (
 COLUMNS = [
     *map(Column, ("Model", "Variant")),
     Column("Latency", "ms a sample", numeric=True),
-    Column("Quality", "%", numeric=True),
-    Column("95 % interval", numeric=True, quiet=True),
+]
+AFTER_QUALITY = [
     Column("Size", "MB", numeric=True),
     *map(Column, ("Verdict", "Beaten by")),
 ]
@@ -40,7 +42,9 @@ def across_models(recommendations: list[Recommendation]) -> Iterator[Block]:
         return
     yield Heading("Across models")
     yield from map(Paragraph, conclusions(recommendations))
-    yield Table(COLUMNS, list(map(_section, ranked)))
+    quality = known_fields([QUALITY, QUALITY_INTERVAL], [r for e in ranked for r in e.ranked()])
+    columns = [*COLUMNS, *(field.column for field in quality), *AFTER_QUALITY]
+    yield Table(columns, [_section(ranking, quality) for ranking in ranked])
     yield Paragraph(HOW_TO_READ, quiet=True)
 
 
@@ -75,17 +79,18 @@ def _name(row: Row) -> str:
 
 
 def _measured(row: Row) -> str:
-    return f"{_name(row)} ({significant(sample_ms(row))} ms, {percent(row['quality'])} %)"
+    quality = scale_of(row).with_unit(row["quality"])
+    return f"{_name(row)} ({significant(sample_ms(row))} ms, {quality})"
 
 
-def _section(ranking: Ranking) -> TableSection:
+def _section(ranking: Ranking, quality: list[Field]) -> TableSection:
     def line(row: Row) -> TableRow:
         better = ranking.better_than(row)
         beaten = _name(better) + " (not sure)" * bool(doubts(better, row)) if better else ""
         cells = [
             *(row["model"], variant_name(row)),
-            *(significant(sample_ms(row)), percent(row["quality"])),
-            interval(row["quality_low"], row["quality_high"], percent),
+            significant(sample_ms(row)),
+            *(field.text(row) for field in quality),
             *(millions(row["size_bytes"]), verdict_of(row), beaten),
         ]
         return TableRow(cells, highlighted=any(row is each for each in ranking.winners))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from edgebench.analysis.quantities import counted, enumerated, listed, percent, share
 from edgebench.analysis.rows import finding_codes, gather, is_ok, variant_name
+from edgebench.analysis.scales import metric_of
 from edgebench.api.choice import Choice
 from edgebench.api.row import Row
 from edgebench.report.content.measurements import speedup_text
@@ -83,7 +84,7 @@ def _outcome(row: Row) -> str:
     detail, in_int8 = row["detail"], row["precision_share"]
     loss = None
     if row["quality_delta"] is not None and detail["reference_quality"]:
-        lost = -row["quality_delta"] / detail["reference_quality"]
+        lost = -metric_of(row).sign * row["quality_delta"] / abs(detail["reference_quality"])
         loss = f"loses {f'{percent(lost)} %' if lost > 0 else 'nothing'} on the test set"
     return listed(
         None if in_int8 is None else f"{percent(in_int8)} % of MACs in INT8",

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from edgebench.analysis.quantities import counted, enumerated, metric_name, percent, share
+from edgebench.analysis.quantities import counted, enumerated, share
 from edgebench.analysis.recommendation import qualifies
 from edgebench.analysis.rows import Group, gather, variant_name, verdict_of
+from edgebench.analysis.scales import metric_of, scale_of
 from edgebench.api.row import Row
 
 NO_RANKING = (
@@ -36,15 +37,17 @@ def explain(group: Group) -> Iterator[str]:
         if verdict in by_verdict:
             yield f"{words.format(allowed)}: {_named(by_verdict[verdict])}."
     if group.has_quality:
-        metric = next(row["metric"] for row in group.measured if row["quality"] is not None)
-        yield f"The percentages are {metric_name(metric)}, from the device's own outputs."
+        metric = metric_of(group.measured[0])
+        values = "percentages" if metric.is_percent else "values"
+        yield f"The {values} are {metric.label}, from the device's own outputs."
     elif not group.has_random_weights:
         yield "Without a labelled data set, only outputs that match the reference's can be judged."
 
 
 def _named(rows: list[Row]) -> str:
     names = [
-        variant_name(row) + ("" if row["quality"] is None else f" ({percent(row['quality'])} %)")
+        variant_name(row)
+        + ("" if row["quality"] is None else f" ({scale_of(row).with_unit(row['quality'])})")
         for row in rows
     ]
     if len(names) > MOST_NAMED + 1:

@@ -1,25 +1,25 @@
 """The tables of numbers: one row for each variant."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from edgebench.analysis.quantities import (
     Format,
     counted,
     enumerated,
     interval,
-    metric_name,
     millions,
     percent,
-    points,
     ratio,
     significant,
     whole,
 )
 from edgebench.analysis.recommendation import Recommendation
 from edgebench.analysis.rows import Group, distinct, gather, verdict_of
+from edgebench.analysis.scales import Scale, metric_of, scale_of
 from edgebench.analysis.speed_ratio import is_level_with_baseline
 from edgebench.api.row import Row, cell
+from edgebench.api.task import Metric
 from edgebench.report.document import (
     Block,
     Column,
@@ -37,28 +37,73 @@ class Field:
     column: Column
     text: Callable[[Row], str]
     key: str = ""  # of the number to sort by
+    unit: Callable[[Row], str] | None = None  # where that depends on the row's metric
+
+
+def known_fields(fields: list[Field], rows: list[Row]) -> list[Field]:
+    """Those that any row has. Where the rows differ in a unit, it goes into each cell."""
+
+    def settled(field: Field) -> Field:
+        if (unit := field.unit) is None:
+            return field
+        first, *others = distinct(unit(row) for row in rows if field.text(row))
+        if not others:
+            return replace(field, column=replace(field.column, unit=first))
+        return replace(field, text=lambda r: field.text(r) and f"{field.text(r)} {unit(r)}".strip())
+
+    return [settled(field) for field in fields if any(map(field.text, rows))]
 
 
 def _number(title: str, unit: str, key: str, show: Format = significant) -> Field:
     return Field(Column(title, unit, numeric=True), lambda row: show(cell(row, key)), key)
 
 
-def _interval(prefix: str, show: Format) -> Field:
+def _interval(prefix: str, show: Callable[[Row], Format]) -> Field:
     return Field(
-        Column("95 % interval", numeric=True, quiet=True),
-        lambda row: interval(cell(row, f"{prefix}_low"), cell(row, f"{prefix}_high"), show),
+        INTERVAL,
+        lambda row: interval(cell(row, f"{prefix}_low"), cell(row, f"{prefix}_high"), show(row)),
         f"{prefix}_low",
     )
 
 
+def _other_metric(metric: Metric) -> list[Field]:
+    def value(row: Row, end: str = "") -> float | None:
+        return row["detail"]["other_metrics"].get(metric.name + end)
+
+    show = Scale(metric).number
+    return [
+        Field(Column(metric.label, metric.unit, numeric=True), lambda row: show(value(row))),
+        Field(INTERVAL, lambda row: interval(value(row, "_low"), value(row, "_high"), show)),
+    ]
+
+
+def quality_details(row: Row) -> list[Field]:
+    """Beside the quality itself, for the rows of this one's task."""
+    _, *others = row["detail"]["task"]["metrics"]
+    return [*(field for each in others for field in _other_metric(Metric(**each))), *CLOSENESS]
+
+
+INTERVAL = Column("95 % interval", numeric=True, quiet=True)
 NAMES = [
     Field(Column("Backend"), lambda row: row["backend"]),
     Field(Column("Precision"), lambda row: row["precision"]),
 ]
 LATENCY = _number("Latency", "ms", "latency_ms")
-SPEEDUP = [_number("Speedup", "×", "speedup", ratio), _interval("speedup", ratio)]
-QUALITY = _number("Quality", "%", "quality", percent)
-CHANGE = _number("Change", "points", "quality_delta", points)
+SPEEDUP = [_number("Speedup", "×", "speedup", ratio), _interval("speedup", lambda _: ratio)]
+QUALITY = Field(
+    Column("Quality", numeric=True),
+    lambda row: scale_of(row).number(row["quality"]),
+    "quality",
+    lambda row: metric_of(row).unit,
+)
+QUALITY_INTERVAL = _interval("quality", lambda row: scale_of(row).number)
+CHANGE = Field(
+    Column("Change", numeric=True),
+    lambda row: scale_of(row).change(row["quality_delta"]),
+    "quality_delta",
+    lambda row: scale_of(row).change_unit,
+)
+CHANGE_INTERVAL = _interval("delta", lambda row: scale_of(row).change)
 SIZE = _number("Size", "MB", "size_bytes", millions)
 MEMORY = _number("Peak memory", "MB", "peak_memory_mb")
 POWER = _number("Power", "W", "power_w")
@@ -67,14 +112,8 @@ VERDICT = Field(Column("Verdict"), verdict_of)
 
 OVERVIEW = [LATENCY, *SPEEDUP, QUALITY, POWER, ENERGY]
 BRIEF = [LATENCY, *SPEEDUP, QUALITY, CHANGE, SIZE, POWER, ENERGY, VERDICT]
-COMPARISON = [LATENCY, *SPEEDUP, QUALITY, CHANGE, _interval("delta", points), SIZE, VERDICT]
-QUALITY_DETAILS = [
-    QUALITY,
-    _interval("quality", percent),
-    _number("Top-5", "%", "top5", percent),
-    _interval("top5", percent),
-    _number("AP50", "%", "ap50", percent),
-    _number("AP75", "%", "ap75", percent),
+COMPARISON = [LATENCY, *SPEEDUP, QUALITY, CHANGE, CHANGE_INTERVAL, SIZE, VERDICT]
+CLOSENESS = [
     _number("Agreement", "%", "agreement", percent),
     _number("SQNR", "dB", "sqnr_db"),
     _number("In precision", "% of MACs", "precision_share", percent),
@@ -115,20 +154,13 @@ HOW_TO_READ = (
     "it was given. The verdict says "
     "whether the loss is within the allowed one: shown (its 95 % bound is, or the outputs match), "
     "likely (only its estimate is), unclear (too little evidence), drop (it is not, or a class "
-    "is lost), mismatch (the outputs are wrong) or suspect (the reference scores too low). The "
+    "is lost), mismatch (the outputs are wrong) or suspect (the reference scores too badly). The "
     "recommended variant is highlighted; unknown values are empty."
 )
 ENERGY_TERMS = "Energy is the power, with what is drawn at rest, times one batch's median latency."
 EMULATED = (
     "On an emulated device, times, speedups, load and memory are the emulator's and say nothing "
     "about real hardware. Quality and size are real."
-)
-CLASSIFIER_TERMS = (
-    "Quality is top-1 accuracy. Agreement is the share of samples with the reference's answer."
-)
-DETECTOR_TERMS = (
-    "Quality is COCO's AP, the mean over IoU thresholds from 0.5 to 0.95; AP50 and AP75 are at one "
-    "threshold. Agreement is the share of images whose best box matches the reference's."
 )
 
 
@@ -154,12 +186,13 @@ def details(recommendations: list[Recommendation], symbols: Symbols) -> Iterator
     yield Heading("Measurements in detail")
     yield Heading("Quality and precision", level=3)
     # Each task has columns of its own, and its own meaning for those that they share.
-    for is_detector, members in gather(
-        recommendations, lambda recommendation: recommendation.group.is_detector
-    ).items():
-        yield variant_table(members, QUALITY_DETAILS, symbols, measured_only=True)
+    for members in gather(recommendations, _task_and_metric).values():
+        row = members[0].group.measured[0]
+        fields = [QUALITY, QUALITY_INTERVAL, *quality_details(row)]
+        yield variant_table(members, fields, symbols, measured_only=True)
         if any(recommendation.group.has_quality for recommendation in members):
-            yield Paragraph(DETECTOR_TERMS if is_detector else CLASSIFIER_TERMS, quiet=True)
+            terms = row["detail"]["task"]["terms"] or f"Quality is {scale_of(row).axis_label}."
+            yield Paragraph(terms, quiet=True)
     for title, fields in COST_DETAILS.items():
         if any(
             field.text(row) for field in fields for a in recommendations for row in a.group.measured
@@ -169,6 +202,11 @@ def details(recommendations: list[Recommendation], symbols: Symbols) -> Iterator
     if sources := list(power_sources([row for a in recommendations for row in a.group.measured])):
         yield Paragraph(" ".join([ENERGY_TERMS, *sources]), quiet=True)
     yield from _emulation_note(recommendations)
+
+
+def _task_and_metric(recommendation: Recommendation) -> tuple[str, str]:
+    row = recommendation.group.measured[0]
+    return row["detail"]["task"]["name"], metric_of(row).name
 
 
 def power_sources(rows: list[Row]) -> Iterator[str]:
@@ -195,7 +233,7 @@ def variant_table(
 ) -> Table:
     """A section for each group. Columns of which nothing is known are left out."""
     shown = [(a, a.group.measured if measured_only else a.group.rows) for a in recommendations]
-    known = NAMES + [f for f in fields if any(f.text(row) for _, rows in shown for row in rows)]
+    known = NAMES + known_fields(fields, [row for _, rows in shown for row in rows])
     sections = [
         TableSection(
             recommendation.group.title if measured_only else _conditions(recommendation.group),
@@ -219,7 +257,9 @@ def _conditions(group: Group) -> str:
     row = next((row for row in group.measured if row["quality"] is not None), group.measured[0])
     quality = "random weights" if group.has_random_weights else "quality unknown"
     if group.has_quality:
-        quality = f"{metric_name(row['metric'])} on {counted(row['samples'], 'sample')}"
+        metric = metric_of(row)
+        quality = f"{metric.label} on {counted(row['samples'], 'sample')}"
+        quality += "" if metric.higher_is_better else ", lower is better"
     conditions = [group.title, f"batch {row['batch']}", quality]
     if group.is_emulated:
         conditions.insert(1, "times are not real")

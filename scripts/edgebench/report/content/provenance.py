@@ -6,7 +6,6 @@ from typing import Literal
 from edgebench.analysis.quantities import (
     counted,
     listed,
-    metric_name,
     millions,
     percent,
     settings_text,
@@ -15,6 +14,7 @@ from edgebench.analysis.quantities import (
 )
 from edgebench.analysis.recommendation import Recommendation
 from edgebench.analysis.rows import distinct, gather, has_random_weights, is_ok
+from edgebench.analysis.scales import scale_of
 from edgebench.api.row import ExportCheck, Row
 from edgebench.report.content.device import devices
 from edgebench.report.content.measurements import Field, variant_table
@@ -58,7 +58,7 @@ def _model(row: Row) -> Pairs:
     detail = row["detail"]
     data, reference = detail["data"], detail["reference_quality"]
     allowed = f"{share(detail['max_drop'])} of the reference's quality"
-    score = "" if reference is None else f"{percent(reference)} % {metric_name(row['metric'])}"
+    score = "" if reference is None else scale_of(row).with_label(reference)
     return [
         ("Source", detail["source"]),
         ("Weights", "random: good for speed only" if has_random_weights(row) else ""),

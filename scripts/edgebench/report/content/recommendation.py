@@ -6,7 +6,6 @@ from edgebench.analysis.quantities import (
     counted,
     enumerated,
     interval,
-    metric_name,
     ratio,
     share,
     significant,
@@ -21,11 +20,12 @@ from edgebench.analysis.rows import (
     unreached_devices,
     variant_name,
 )
+from edgebench.analysis.scales import metric_of
 from edgebench.analysis.speed_ratio import disturbance, is_level_with_baseline
 from edgebench.api.row import Row
 from edgebench.report.classes import class_name
 from edgebench.report.content import emulation, requirements
-from edgebench.report.content.measurements import OVERVIEW, speedup_text
+from edgebench.report.content.measurements import OVERVIEW, known_fields, speedup_text
 from edgebench.report.content.problems import why_unreached
 from edgebench.report.document import Block, Callout, Column, Table, TableRow, TableSection, Tone
 
@@ -248,15 +248,17 @@ def _confidence(row: Row) -> str:
     if detail["outputs_match"]:
         return "Its outputs match the reference's, so it is shown to be within the allowed loss."
     verdict = "shown to be" if row["verdict"] == "shown" else "likely"
+    metric = metric_of(row)
+    loss = f"loss of {metric.label}" if metric.higher_is_better else f"rise in {metric.label}"
     return (
-        f"Its loss of {metric_name(row['metric'] or 'quality')} is {verdict} within the allowed "
+        f"Its {loss if row['metric'] else 'loss of quality'} is {verdict} within the allowed "
         f"{share(detail['max_drop'])}{_worst_case(row)}.{_remedy(row)}"
     )
 
 
 def _doubt(row: Row) -> str:
     if checks := checks_of(row, "unclear", "unknown"):
-        return f"it {requirements.told_with_remedy(checks[0])}"
+        return f"it {requirements.told_with_remedy(row, checks[0])}"
     if row["quality"] is None:
         return "what it loses is unclear."
     allowed = share(row["detail"]["max_drop"])
@@ -274,7 +276,7 @@ def _fault(row: Row) -> str:
             f"it loses class {class_name(row, lost[0]['label'])}{more}, which the reference finds"
         )
     if row["verdict"] != "drop":
-        return f"it {enumerated(list(map(requirements.told, checks_of(row, 'missed'))))}"
+        return f"it {enumerated([requirements.told(row, c) for c in checks_of(row, 'missed')])}"
     return f"it loses more than the allowed {share(row['detail']['max_drop'])}"
 
 
@@ -311,7 +313,7 @@ def _tone(recommendation: Recommendation) -> Tone:
 def _overview(recommendations: list[Recommendation], unreached: list[str]) -> Table:
     """Sets devices side by side, and keeps every headline on page one."""
     named = [each.named for each in recommendations]
-    fields = [f for f in OVERVIEW if any(row and f.text(row) for row in named)]
+    fields = known_fields(OVERVIEW, list(filter(None, named)))
     cells = [
         [a.group.model, a.group.place, headline(a), *(f.text(row) if row else "" for f in fields)]
         for a, row in zip(recommendations, named, strict=True)

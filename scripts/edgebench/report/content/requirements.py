@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
-from edgebench.analysis.quantities import enumerated, percent, significant
+from edgebench.analysis.quantities import enumerated, significant
 from edgebench.analysis.recommendation import Recommendation
 from edgebench.analysis.rows import checks_of, distinct, gather, variant_name
+from edgebench.analysis.scales import metric_of, scale_of
 from edgebench.api.row import Check, Row
 from edgebench.report.content.measurements import Field, variant_table
 from edgebench.report.document import Block, Column, Heading, Paragraph
@@ -13,7 +14,7 @@ from edgebench.report.theme import Symbols
 
 TITLES = {
     "max_latency_ms": ("Latency", "ms"),
-    "min_quality": ("Quality", "%"),
+    "min_quality": ("Quality", ""),
     "max_size_mb": ("Size", "MB"),
     "max_memory_mb": ("Memory", "MB"),
     "max_power_w": ("Power", "W"),
@@ -50,7 +51,7 @@ def requirements(recommendations: list[Recommendation], symbols: Symbols) -> Ite
         check["key"] for a in recommendations for row in a.group.rows for check in checks_of(row)
     }
     fields = [
-        Field(Column(*TITLES[key], numeric=True), partial(_cell, key))
+        Field(Column(TITLES[key][0], numeric=True), partial(_cell, key), unit=partial(_unit, key))
         for key in TITLES
         if key in stated
     ]
@@ -60,20 +61,20 @@ def requirements(recommendations: list[Recommendation], symbols: Symbols) -> Ite
     yield Paragraph(HOW_TO_READ, quiet=True)
 
 
-def told(check: Check) -> str:
+def told(row: Row, check: Check) -> str:
     """Such as: misses max_size_mb: 20 (46.8 MB)"""
-    value = "" if check["value"] is None else f" ({_value(check)} {TITLES[check['key']][1]})"
-    return f"{VERBS[check['state']]} {_limit(check)}{value}"
+    value = f"{_value(row, check)} {_unit(check['key'], row)}".rstrip()
+    return f"{VERBS[check['state']]} {_limit(check)}" + f" ({value})" * (check["value"] is not None)
 
 
-def told_with_remedy(check: Check) -> str:
-    return " ".join(filter(None, [f"{told(check)}.", check["remedy"]]))
+def told_with_remedy(row: Row, check: Check) -> str:
+    return " ".join(filter(None, [f"{told(row, check)}.", check["remedy"]]))
 
 
 def of_the_winner(winner: Row) -> Iterator[str]:
     if met := [_limit(check) for check in checks_of(winner, "met")]:
         yield f"It meets {enumerated(met)}."
-    yield from (f"It {told_with_remedy(check)}" for check in checks_of(winner, "likely"))
+    yield from (f"It {told_with_remedy(winner, check)}" for check in checks_of(winner, "likely"))
 
 
 def of_the_others(recommendation: Recommendation) -> Iterator[str]:
@@ -94,10 +95,14 @@ def _limit(check: Check) -> str:
     return f"{check['key']} {check['limit']:g}"
 
 
-def _value(check: Check) -> str:
-    return (percent if check["key"] == "min_quality" else significant)(check["value"])
+def _unit(key: str, row: Row) -> str:
+    return TITLES[key][1] or metric_of(row).unit
+
+
+def _value(row: Row, check: Check) -> str:
+    return (scale_of(row).number if check["key"] == "min_quality" else significant)(check["value"])
 
 
 def _cell(key: str, row: Row) -> str:
     checks = [check for check in checks_of(row) if check["key"] == key]
-    return "".join(f"{_value(check)} {MARKS[check['state']]}".strip() for check in checks)
+    return "".join(f"{_value(row, check)} {MARKS[check['state']]}".strip() for check in checks)

@@ -3,10 +3,11 @@
 from typing import Any
 
 from edgebench.analysis.layers.side_by_side import layers_of, name_of
-from edgebench.analysis.quantities import metric_name, millions, percent, significant
+from edgebench.analysis.quantities import millions, significant
 from edgebench.analysis.ranking import pareto_front, rankings, sample_ms
 from edgebench.analysis.recommendation import Recommendation
 from edgebench.analysis.rows import checks_of, is_ok, variant_name
+from edgebench.analysis.scales import scale_of
 from edgebench.api.row import Row
 from edgebench.report.content.measurements import speedup_text
 from edgebench.report.html.table import Entry, address
@@ -57,9 +58,9 @@ def plot_data(
 
 
 def _point(page: str, recommendation: Recommendation, row: Row, symbols: Symbols) -> Json:
-    symbol, quality = symbols.of(row), row["quality"]
+    symbol, quality, scale = symbols.of(row), row["quality"], scale_of(row)
     speedup = f", {speedup_text(row)}" if row["speedup"] else ""
-    scored = [] if quality is None else [f"{percent(quality)} % {metric_name(row['metric'])}"]
+    scored = [] if quality is None else [scale.with_label(quality)]
     return {
         "page": page,
         "model": row["model"],
@@ -68,7 +69,7 @@ def _point(page: str, recommendation: Recommendation, row: Row, symbols: Symbols
         "marker": MARKERS[symbol.marker],
         "chosen": row is recommendation.winner,
         "x": sample_ms(row),
-        "y": row["size_bytes"] / 1e6 if quality is None else 100 * quality,
+        "y": row["size_bytes"] / 1e6 if quality is None else scale.factor * quality,
         "lines": [
             f"{row['model']} as {variant_name(row)}",
             f"{significant(row['latency_ms'])} ms{speedup}",
@@ -80,7 +81,8 @@ def _point(page: str, recommendation: Recommendation, row: Row, symbols: Symbols
 
 
 def _tradeoff(title: str, rows: list[Row], front: list[Row], points: dict[int, Json]) -> Json:
-    is_scored = rows[0]["quality"] is not None
+    is_scored, scale = rows[0]["quality"] is not None, scale_of(rows[0])
+    y_limit = ("min_quality", scale.factor) if is_scored else ("max_size_mb", 1)
 
     def shared_limit(key: str, factor: float) -> float | None:
         limits = {next((c["limit"] for c in checks_of(r) if c["key"] == key), 0) for r in rows}
@@ -89,9 +91,9 @@ def _tradeoff(title: str, rows: list[Row], front: list[Row], points: dict[int, J
     is_one_batch = len({row["batch"] for row in rows}) == 1
     return {
         "title": title,
-        "yTitle": f"{metric_name(rows[0]['metric'])} (%)" if is_scored else "Size (MB)",
+        "yTitle": scale.axis_label if is_scored else "Size (MB)",
         "xLimit": shared_limit("max_latency_ms", 1 / rows[0]["batch"]) if is_one_batch else None,
-        "yLimit": shared_limit("min_quality", 100) if is_scored else shared_limit("max_size_mb", 1),
+        "yLimit": shared_limit(*y_limit),
         "points": [points[id(row)] for row in rows],
         "front": [{axis: points[id(row)][axis] for axis in "xy"} for row in front],
     }

@@ -22,7 +22,7 @@ def address(number: int) -> str:
 
 
 def variants_table(entries: list[Entry]) -> list[Markup]:
-    fields = [field for field in FIELDS if any(field.text(row) for _, row in entries)]
+    fields = measurements.known_fields(FIELDS, [row for _, row in entries])
     columns = [*(Column(name.title()) for name in FILTERS), *(field.column for field in fields)]
     head = (
         element("th", element("button", title_of(column), type="button"), class_=kind_of(column))

@@ -9,7 +9,7 @@ from edgebench.analysis.quantities import millions, percent, points, significant
 from edgebench.analysis.recommendation import Recommendation
 from edgebench.analysis.rows import checks_of, is_ok, variant_name
 from edgebench.api.row import Row, cell
-from edgebench.report.classes import class_name, largest_changes
+from edgebench.report.classes import class_name
 from edgebench.report.content import measurements, requirements
 from edgebench.report.content.provenance import build_facts
 from edgebench.report.document import (
@@ -23,13 +23,14 @@ from edgebench.report.document import (
     TableSection,
 )
 from edgebench.report.html.blocks import Markup, element, to_html
+from edgebench.report.task_figures import largest_changes
 from edgebench.report.tracks import known_tracks
 
 FIELDS = [
     *(measurements.LATENCY, *measurements.SPEEDUP, measurements.VERDICT),
-    *(*measurements.QUALITY_DETAILS[:2], measurements.CHANGE, *measurements.QUALITY_DETAILS[2:]),
-    *(field for fields in measurements.COST_DETAILS.values() for field in fields),
+    *(measurements.QUALITY, measurements.QUALITY_INTERVAL, measurements.CHANGE),
 ]
+COSTS = [field for fields in measurements.COST_DETAILS.values() for field in fields]
 LAYER_COLUMNS = [
     *map(Column, ("Layer", "Operators", "Precision", "Placement")),
     *(Column(*each, numeric=True) for each in [("Time", "ms"), ("Share", "%"), ("MACs", "10⁶")]),
@@ -63,7 +64,8 @@ def variant_page(recommendation: Recommendation, row: Row, commands: list[Comman
 
 
 def _outcome(recommendation: Recommendation, row: Row) -> Iterator[Block]:
-    checks = [("Requirement", f"It {requirements.told_with_remedy(c)}") for c in checks_of(row)]
+    told = (requirements.told_with_remedy(row, check) for check in checks_of(row))
+    checks = [("Requirement", f"It {text}") for text in told]
     yield Facts.known(
         [("Outcome", recommendation.standing(row)), ("Reason", row["reason"] or ""), *checks]
     )
@@ -78,10 +80,11 @@ def _findings(row: Row) -> Iterator[Block]:
 
 def _numbers(row: Row) -> Facts:
     pairs: list[tuple[str, str]] = []
-    for field in FIELDS:
+    fields = [*FIELDS, *measurements.quality_details(row), *COSTS]
+    for field in measurements.known_fields(fields, [row]):
         if (text := field.text(row)) and field.column.quiet:  # the interval of the one before
             pairs[-1] = pairs[-1][0], f"{pairs[-1][1]} ({text})"
-        elif text and field.column.title != "Median":
+        elif field.column.title != "Median":
             pairs.append((field.column.title, f"{text} {field.column.unit}"))
     return Facts(pairs)
 

@@ -114,4 +114,5 @@ def described(task: Task, metrics: Sequence[Metric]) -> TaskDetail:
         "metrics": [metric._asdict() for metric in metrics],
         "sample_noun": task.sample_noun,
         "terms": task.terms,
+        "drawn_by": task.figures,
     }

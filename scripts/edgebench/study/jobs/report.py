@@ -119,13 +119,16 @@ class ReportJobs(JobGroup):
         return job(request, wildcards, ["report"], salt=order, essential=True)
 
     def write_report(self, wildcards: Any) -> Job:
-        return job(ReportRequest(), wildcards, ["report"], salt=assets(), essential=True)
+        figures, salt = self._figures(), assets()
+        return job(ReportRequest(), wildcards, ["report"], (), figures, salt, essential=True)
 
     def write_page(self, wildcards: Any) -> Job:
-        request = PageRequest(plotly=PLOTLY)
-        return job(
-            request, wildcards, ["report", PLOTLY], salt=assets("html/assets"), essential=True
-        )
+        request, figures, salt = PageRequest(plotly=PLOTLY), self._figures(), assets("html/assets")
+        return job(request, wildcards, ["report", PLOTLY], (), figures, salt, essential=True)
+
+    def _figures(self) -> list[str]:
+        tasks = (model.task for model in self._study.models.values())
+        return sorted({task.figures for task in tasks if task.figures})
 
     def deploy_inputs(self, wildcards: Any) -> dict[str, list[str]]:
         rivals = self._rivals_of(wildcards)

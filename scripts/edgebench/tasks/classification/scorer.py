@@ -42,7 +42,7 @@ class Accuracy(Scorer):
         )
         return Comparison(
             _share(own[:, IN_TOP]).named("top5") if has_top5 else {},
-            {"confusion": {"variant": _cells(own), "reference": _cells(other)}},
+            {"variant": _cells(own), "reference": _cells(other)},
             class_losses(own[:, LABEL], reference_right, right),
             Score(_share(right), _share(reference_right), counts),
         )

@@ -33,6 +33,7 @@ class Classification(Task):
     scorer = Ref(f"{PACKAGE}.scorer:Accuracy")
     preview = Ref(f"{PACKAGE}.preview:annotate")
     loss = Ref(f"{PACKAGE}.loss:loss_of")
+    figures = Ref(f"{PACKAGE}.figures:ClassifierFigures")
     guess_dataset = Ref(f"{PACKAGE}.guesses:guess_dataset")
 
     dataset_kinds = ("images", "arrays", "example")

@@ -66,7 +66,7 @@ class AveragePrecision(Scorer):
         """The score is pycocotools' own, and the draws are made many at a time."""
         detail: Json = {"examples": self._examples(variant, reference)}
         if variant.statistics is None:
-            return Comparison(figures={"detection": detail})
+            return Comparison(figures=detail)
         own, other = variant.statistics, reference.statistics
         classes, drawn = self.context.detail["classes"] or 0, []
         for side, matches in (("variant", own), ("reference", other)):
@@ -77,7 +77,7 @@ class AveragePrecision(Scorer):
         by_iou = detail["variant"]["ap_by_iou"]
         return Comparison(
             {"ap50": by_iou[AT_50], "ap75": by_iou[AT_75]},
-            {"detection": detail},
+            detail,
             lost_classes(own.objects, other.boxes, own.boxes),
             paired_score(drawn[0], drawn[1], own.images, Metric.fraction("map", "AP")),
         )

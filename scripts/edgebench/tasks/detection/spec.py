@@ -43,6 +43,7 @@ class Detection(Task):
     scorer = Ref(f"{PACKAGE}.scorer:AveragePrecision")
     preview = Ref(f"{PACKAGE}.preview:annotate")
     loss = Ref(f"{PACKAGE}.loss:loss_of")
+    figures = Ref(f"{PACKAGE}.figures:DetectorFigures")
     guess_model = Ref(f"{PACKAGE}.recognition:guess_model")
     guess_dataset = Ref(f"{PACKAGE}.guesses:guess_dataset")
     float_head = True

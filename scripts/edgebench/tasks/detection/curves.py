@@ -56,7 +56,7 @@ def draw(panels: list[Panel], figure: Figure) -> None:
 
 
 def _curve(panel: Panel, name: str) -> np.ndarray:
-    return np.array(panel.row["detail"]["detection"][panel.side][name], float)
+    return np.array(panel.row["detail"]["figures"][panel.side][name], float)
 
 
 def _style(panel: Panel, step: int, phase: float) -> dict[str, Any]:

@@ -10,9 +10,10 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from edgebench.api.row import Row
+from edgebench.api.task import Box
 from edgebench.report.charts.labels import write
 from edgebench.report.charts.panels import TITLE_HEIGHT, Panel
-from edgebench.report.charts.picture import PIXELS_PER_POINT, Box, Picture
+from edgebench.report.charts.picture import PIXELS_PER_POINT, Picture
 from edgebench.report.classes import class_name
 from edgebench.report.figures import shorten, subplots
 from edgebench.report.theme import MUTED, TEXT_WIDTH, WASH
@@ -27,7 +28,7 @@ Example = dict[str, Any]
 
 
 def examples_of(row: Row) -> list[Example]:
-    return (row["detail"].get("detection") or {}).get("examples", [])[:MOST_EXAMPLES]
+    return row["detail"]["figures"].get("examples", [])[:MOST_EXAMPLES]
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from edgebench.report.charts.panels import TITLE_HEIGHT, Panel
-from edgebench.report.classes import NO_ANSWER, class_name, confusion
+from edgebench.report.classes import NO_ANSWER, class_name
 from edgebench.report.figures import shorten, subplots, text_width
 from edgebench.report.theme import INK, TEXT_WIDTH
+from edgebench.tasks.classification.confusion import confusion
 
 MOST_CLASSES = 20
 LARGEST_COUNT = 999  # that fits a cell
