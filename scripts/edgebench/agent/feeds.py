@@ -7,11 +7,14 @@ axis: uint8 pixels (NHWC) where the input has a `normalize` entry, else whole in
 import json
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, Callable, Dict, Iterator, List, Optional
+from typing import TYPE_CHECKING, Any, Callable, Iterator, List, Optional
 
 import numpy as np
 
 from edgebench.api.tensors import Array, Tensors
+
+if TYPE_CHECKING:
+    from edgebench.api.inputs import StoredInput, StoredSplit
 
 DESCRIPTION = "samples.json"
 PROGRESS_BATCHES = 20
@@ -24,10 +27,10 @@ class Feeds:
     def __init__(self, folder: Path, locate: Optional[Callable[[str], Path]] = None) -> None:
         """`locate` gives a shard's file, where the shards are not in the folder."""
         self._locate = locate or folder.joinpath
-        description = json.loads((folder / DESCRIPTION).read_text(encoding="utf-8"))
-        self.count: int = description["count"]
-        self.batch: int = description["batch"]
-        self._inputs: Dict[str, Any] = description["inputs"]
+        description: "StoredSplit" = json.loads((folder / DESCRIPTION).read_text(encoding="utf-8"))
+        self.count = description["count"]
+        self.batch = description["batch"]
+        self._inputs = description["inputs"]
 
     def batches(self, limit: Optional[int] = None) -> Iterator[Tensors]:
         """The first `limit` samples, or all. A short last batch repeats its last sample."""
@@ -52,11 +55,11 @@ class Feeds:
         images = {name: entry for name, entry in self._inputs.items() if "normalize" in entry}
         return {name: next(islice(self._stored(e), sample, None)) for name, e in images.items()}
 
-    def _stored(self, entry: Dict[str, Any]) -> Iterator[Array]:
+    def _stored(self, entry: "StoredInput") -> Iterator[Array]:
         shards = (np.load(str(self._locate(name)), mmap_mode="r") for name in entry["shards"])
         return chain.from_iterable(shards)
 
-    def _stream(self, entry: Dict[str, Any], count: int) -> Iterator[Array]:
+    def _stream(self, entry: "StoredInput", count: int) -> Iterator[Array]:
         stored = self._stored(entry)
         if "normalize" not in entry:
             yield from map(np.array, islice(stored, -(-count // self.batch)))

@@ -1,24 +1,24 @@
 """What a row was made from, in columns, so that two summary.csv files tell what changed."""
 
-from pathlib import Path
-
 from edgebench.api.facts import Versions
+from edgebench.api.inputs import PreparedData
 from edgebench.api.interface import Interface
 from edgebench.api.manifest import Manifest
 from edgebench.api.row import Context, Origin, ProvenanceColumns
 from edgebench.api.run import Run
+from edgebench.api.source import SourceInfo
 from edgebench.api.timing import Timing
 from edgebench.engine.versions import tool_versions
-from edgebench.files import read_json, sha256_of_json
+from edgebench.files import sha256_of_json
 
 HARDWARE = ("cpu", "arch", "isa", "cores", "model", "accelerator", "emulated")
 STATE = ("os", "python", "power_mode", "accelerator_mhz", "ddr_mts", "gpu")
 
 
 def provenance(
-    source_sha256: str,
+    source: SourceInfo,
     interface: Interface,
-    inputs: Path,
+    prepared: PreparedData,
     manifest: Manifest,
     run: Run,
     timing: Timing,
@@ -26,7 +26,7 @@ def provenance(
     origin: Origin,
     environments: list[str],
 ) -> ProvenanceColumns:
-    data, facts = read_json(inputs / "data.json")["sha256"], context["device_facts"]
+    data, facts = prepared["sha256"], context["device_facts"]
     files = {name: file["sha256"] for name, file in manifest["files"].items()}
     governors = sorted({clock["governor"] or "" for clock in timing["state"]["clocks"]} - {""})
     state = {key: facts.get(key) for key in STATE} | timing["settings"]
@@ -35,7 +35,7 @@ def provenance(
     if gpu := facts.get("gpu"):
         hardware["gpu"] = gpu["name"]  # the rest has its driver's version
     return {
-        "model_sha256": source_sha256,
+        "model_sha256": source["sha256"],
         "graph_sha256": interface["sha256"],
         "data_sha256": data["test"],
         "calibration_sha256": data["calibration"] if manifest["calibration_size"] else None,
@@ -44,7 +44,7 @@ def provenance(
         "toolchain": _toolchain(environments, manifest, run),
         "hardware": {key: value for key, value in hardware.items() if value},
         "device_state": {key: value for key, value in state.items() if value},
-        "preprocessing": (origin["preprocess"] or {}) | (origin["decoding"] or {}),
+        "preprocessing": {**(prepared["preprocess"] or {}), **(origin["decoding"] or {})},
     }
 
 

@@ -7,7 +7,8 @@ from typing import Any, Literal, NotRequired, TypedDict, cast
 from edgebench.api.choice import Choice
 from edgebench.api.facts import Facts
 from edgebench.api.profile import LayerTable
-from edgebench.api.run import Run, RunDetail
+from edgebench.api.run import ExportCheck, Run, RunDetail
+from edgebench.api.source import Preprocess
 from edgebench.api.timing import Clock, ThrottleEvent
 from edgebench.files import read_json
 
@@ -224,12 +225,6 @@ class ProvenanceColumns(TypedDict):
     preprocessing: Mapping[str, object] | None
 
 
-class ExportCheck(TypedDict):
-    framework: str
-    sqnr_db: float
-    samples: int
-
-
 class DataUsed(TypedDict):
     name: str | Implied
     samples: int
@@ -246,7 +241,7 @@ class Origin(TypedDict):
     data: DataUsed
     classes: int | None
     class_names: list[str] | None
-    preprocess: dict[str, Any] | None
+    preprocess: Preprocess | None
     decoding: dict[str, Any] | None
     route: list[str]
     recipe: str

@@ -26,5 +26,16 @@ class Run(RunDetail):
     sqnr_db: float | None  # of the worst output, against the reference's
 
 
+class ExportCheck(TypedDict):
+    framework: str
+    sqnr_db: float
+    samples: int
+
+
+def read_export_check(reference: Path) -> ExportCheck | None:
+    """None for a source that is ONNX."""
+    return read_json(reference / "reference.json")["export_check"]
+
+
 def read_run(folder: Path) -> Run:
     return read_json(folder / "run.json")

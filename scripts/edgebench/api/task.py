@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, TypeAlias, TypedDict, runtime_checkable
 
+from edgebench.api.inputs import Listing
 from edgebench.api.interface import Interface
 from edgebench.api.plugins import Ref
 from edgebench.api.row import ClassLoss
@@ -86,7 +87,7 @@ class Model(NamedTuple):
     source: SourceInfo
     settings: Json  # `TaskSettings.decoding`
     decoder: str | None  # `TaskSettings.decoder`
-    listing: Json | None  # of `Task.index`; None without a data set
+    listing: Listing | None  # of `Task.index`; None without a data set
     has_weights: bool  # random ones are held against no labels
     input_size: Callable[[], tuple[int, int]]  # height and width; fails if it takes no image
     folder: Path  # for files that the task's other parts will read
@@ -244,7 +245,7 @@ class FindPath(Protocol):
         """What the config names at `where`, or else a ConfigError. None takes a file or folder."""
 
 
-Index = Callable[[Dataset], Json]  # with `datasets.image_index` or `datasets.array_index`
+Index = Callable[[Dataset], Listing]  # with `datasets.image_index` or `datasets.array_index`
 MatchLabels = Callable[[Model], GroundTruth]
 Annotate = Callable[[Context, Example], Annotation]
 # For `edgebench init`. Each adds a sentence about its guess to the list. The first is given the

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from edgebench.api.inputs import Listing
 from edgebench.api.task import Dataset
 from edgebench.datasets.labels import Labels
 from edgebench.datasets.npz import LABELS, StoredArray, arrays_of, feedable
@@ -18,7 +19,7 @@ from edgebench.errors import Failed
 
 def index_arrays(
     dataset: Dataset, read_labels: Callable[[StoredArray], tuple[Labels, list[int]]]
-) -> dict[str, Any]:
+) -> Listing:
     """`read_labels` also gives each row's position among the labels."""
     file, pool_file = dataset.files["arrays"], dataset.files.get("calibration")
     arrays, pool_arrays = arrays_of(file), arrays_of(pool_file or file)

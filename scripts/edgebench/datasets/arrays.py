@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from edgebench.api.inputs import Listing, SplitName, StoredInput
 from edgebench.api.interface import InputSpec
 from edgebench.api.tensors import Tensors
 from edgebench.datasets.npz import StoredArray, arrays_of, feedable
@@ -17,15 +18,15 @@ SHARD_BYTES = 16_000_000
 
 
 def write_arrays(
-    listed: dict[str, Any], split: str, inputs: dict[str, InputSpec], batch: int, folder: Path
-) -> tuple[int, dict[str, Any]]:
+    listed: Listing, split: SplitName, inputs: dict[str, InputSpec], batch: int, folder: Path
+) -> tuple[int, dict[str, StoredInput]]:
     """The number of samples, and the "inputs" of samples.json."""
     rows, file = listed[split], Path(listed["files"][split])
     arrays = _matched(file, inputs)
     for name, tensor in inputs.items():
         _check_shape(arrays[name], name, tensor["shape"], batch)
     padded = rows + rows[-1:] * (-len(rows) % batch)
-    stored = {}
+    stored: dict[str, StoredInput] = {}
     for number, (name, tensor) in enumerate(inputs.items()):
         shards = _Shards(folder, str(number), tensor, len(padded) // batch, batch)
         places: dict[int, list[int]] = {row: [] for row in sorted(rows)}

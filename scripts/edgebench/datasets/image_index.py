@@ -3,8 +3,9 @@
 from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from edgebench.api.inputs import ImageEntry, Listing
 from edgebench.api.task import Dataset
 from edgebench.datasets.labels import Labels
 from edgebench.datasets.parts import divided
@@ -85,7 +86,7 @@ def in_folder(root: Path, reader: ImageLabels, notes: list[str]) -> Found:
 
 def index_images(
     found: Found, dataset: Dataset, is_label_file: IsLabelFile | None = None
-) -> dict[str, Any]:
+) -> Listing:
     reader, surveyed = found.reader, dict[Path, Surveyed]()
 
     def samples_of(root: Path, names: list[str]) -> Samples[str]:
@@ -130,5 +131,5 @@ def index_images(
     }
 
 
-def _entries(images: list[Surveyed]) -> list[dict[str, Any]]:
+def _entries(images: list[Surveyed]) -> list[ImageEntry]:
     return [{"file": each.file, "content": each.content, "size": each.size} for each in images]

@@ -1,8 +1,9 @@
 """A data set's labels as the user wrote them. What they mean to a model is for its task to say."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
+from edgebench.api.inputs import Listing
 from edgebench.datasets.text import whole_number
 
 
@@ -22,7 +23,7 @@ class Labels:
     objects: list[str] | None = None  # for each test image, in the task's own encoding
 
     @classmethod
-    def of(cls, listing: dict[str, Any]) -> Self:
+    def of(cls, listing: Listing) -> Self:
         """Empty for a data set without any."""
         return cls(**listing["labels"]) if listing["labels"] else cls("none", "")
 

@@ -1,5 +1,7 @@
 """Joins the config's preprocessing, the source's and the model's input shape."""
 
+from typing import cast
+
 import numpy as np
 
 from edgebench.agent.pipeline.geometry import Geometry
@@ -59,7 +61,8 @@ class Preprocessing:
         self.geometry = Geometry(height, width, depth, *geometric, merged["anchor"])
         self.normalize = {**_as_stored(merged, tensor), "channels": merged["channels"]}
         self.normalize |= {"layout": layout, "dtype": tensor["dtype"]}
-        self.applied = {key: value for key, value in merged.items() if _applies(key, merged)}
+        applied = {key: value for key, value in merged.items() if _applies(key, merged)}
+        self.applied = cast(Preprocess, applied)
 
 
 def _applies(key: str, settings: Preprocess) -> bool:

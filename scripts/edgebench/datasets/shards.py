@@ -12,6 +12,7 @@ import PIL
 
 from edgebench.agent.pipeline.geometry import Geometry, fit
 from edgebench.agent.pipeline.images import read_image
+from edgebench.api.inputs import ImageEntry
 from edgebench.files import require_free_space, sha256_of
 from edgebench.threads import job_threads
 
@@ -19,7 +20,7 @@ SHARD_BYTES = 16_000_000
 
 
 def write_shards(
-    entries: list[dict[str, str]],
+    entries: list[ImageEntry],
     geometry: Geometry,
     white: int | None,
     folder: Path,

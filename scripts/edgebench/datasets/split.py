@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from edgebench.api.inputs import Listing, SetAside
 from edgebench.api.interface import Interface
 from edgebench.datasets.text import count_note
 from edgebench.errors import Failed
@@ -17,7 +18,6 @@ SET_ASIDE_SHARE = 0.2
 
 Name = TypeVar("Name", str, int)  # an image's path under its folder, or a row of an array
 Sample = TypeVar("Sample")
-Json = dict[str, Any]
 
 
 @dataclass
@@ -63,7 +63,7 @@ class Split(Generic[Name]):
     spare: list[Name]  # those of the pool that a model without calibration is tested on too
     note: str | None = None  # on what was set aside
 
-    def set_aside(self, labels: Json | None) -> Json | None:
+    def set_aside(self, labels: dict[str, Any] | None) -> SetAside | None:
         """The index's entry. Takes the spare samples' labels off the end of `labels`."""
         if self.note is None:
             return None
@@ -92,11 +92,11 @@ def split(samples: Samples[Name], pool: Samples[Name] | None, limit: int | None)
     return Split(test, set_aside, set_aside[: limit and limit - len(test)], note)
 
 
-def read_listing(file: Path | None, model: Interface) -> Json | None:
+def read_listing(file: Path | None, model: Interface) -> Listing | None:
     """The index, for this model. A quantized one is never calibrated, so nothing is set aside."""
     if file is None:
         return None
-    listed = read_json(file)
+    listed: Listing = read_json(file)
     if not (model["quantized"] and (aside := listed["set_aside"])):
         return listed
     labels = listed["labels"]

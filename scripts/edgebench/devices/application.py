@@ -12,11 +12,11 @@ from edgebench.agent.channel import Message
 from edgebench.agent.pipeline import FRAMES
 from edgebench.api.backend import RuntimePackage
 from edgebench.api.facts import Facts
+from edgebench.api.inputs import read_prepared
 from edgebench.api.manifest import read_manifest
 from edgebench.devices import wheels
 from edgebench.devices.connection import Connection
 from edgebench.errors import Failed
-from edgebench.files import read_json
 from edgebench.tasks.pipeline_folder import write_pipeline
 
 ENVIRONMENT = "application"
@@ -61,7 +61,7 @@ def plan_calls(
 
 
 def _write_frames(folder: Path, inputs: Path) -> bool:
-    images = read_json(inputs / "data.json")["first_images"]
+    images = read_prepared(inputs)["first_images"]
     (folder / FRAMES).mkdir()
     for number, file in enumerate(map(Path, images)):
         shutil.copyfile(file, folder / FRAMES / f"{number}{file.suffix}")

@@ -10,12 +10,12 @@ import numpy as np
 from edgebench.agent.channel import Message
 from edgebench.agent.feeds import DESCRIPTION, Feeds
 from edgebench.api.facts import DeviceSetup
+from edgebench.api.inputs import read_split
 from edgebench.api.manifest import RuntimeSpec, read_manifest
 from edgebench.api.tensors import Tensors
 from edgebench.devices.bundles import Bundle
 from edgebench.devices.connection import Connection, save_chunk
 from edgebench.errors import Unsupported
-from edgebench.files import read_json
 
 if TYPE_CHECKING:
     from edgebench.agent.worker import Worker
@@ -30,7 +30,7 @@ class Inputs:
         # Named alike, so that only their content tells them apart.
         self._shards = {
             name: Bundle.of_file(folder / name, "shard.npy", sha256)
-            for name, sha256 in read_json(folder / DESCRIPTION)["sha256"].items()
+            for name, sha256 in read_split(folder)["sha256"].items()
         }
         connection.expect(self._shards.values())
         description = connection.send_file(Bundle.of_file(folder / DESCRIPTION, DESCRIPTION))

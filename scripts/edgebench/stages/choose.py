@@ -12,7 +12,10 @@ import yaml
 
 from edgebench.agent.feeds import Feeds
 from edgebench.agent.pipeline import DESCRIPTION
+from edgebench.api.choice import Choice, Chosen, Trial
+from edgebench.api.interface import read_interface
 from edgebench.api.plugins import Ref
+from edgebench.api.source import read_source
 from edgebench.errors import Failed, Unsupported
 from edgebench.files import read_json, write_json
 from edgebench.graph import storage
@@ -29,29 +32,31 @@ PINNING = "To pin it, copy these keys into the model's entry in the config, or a
 HEADER = ("method", "equalize", "correct_bias", "in float", "INT8 MACs", "loss")
 
 
-def write_readable(choice: dict[str, Any], file: Path) -> None:
-    keys = {key: choice[key] for key in (*Settings._fields, "keep_float")}
+def write_readable(choice: Choice, file: Path) -> None:
+    keys = {key: choice.get(key) for key in (*Settings._fields, "keep_float")}
     above = [*textwrap.wrap(_outcome(choice), WIDTH), PINNING]
     below = ["Tried, in this order:", *_table(choice["tried"])] if choice["tried"] else []
     text = _comments(above) + yaml.safe_dump(keys, sort_keys=False, allow_unicode=True)
     file.write_text(text + _comments(below), encoding="utf-8")
 
 
-def _outcome(choice: dict[str, Any]) -> str:
+def _outcome(choice: Choice) -> str:
     if choice["unjudged"]:
         return f"Nothing was searched for: {choice['unjudged']}."
-    verdict = "within" if choice["loss"] <= choice["max_drop"] else "OVER"
+    loss, max_drop = choice["loss"], choice["max_drop"]
+    assert loss is not None and max_drop is not None, "it was judged"
+    verdict = "within" if loss <= max_drop else "OVER"
     return (
         f"On {choice['samples']} calibration samples, this loses an estimated "
-        f"{_percent(choice['loss'], 2)} of {choice['measure']}, which is {verdict} the budget of "
-        f"{100 * choice['max_drop']:g} %."
+        f"{_percent(loss, 2)} of {choice['measure']}, which is {verdict} the budget of "
+        f"{100 * max_drop:g} %."
     )
 
 
-def _table(tried: list[dict[str, Any]]) -> list[str]:
+def _table(tried: list[Trial]) -> list[str]:
     rows = [
         (
-            *(str(each[key]).lower() for key in (*Settings._fields, "nodes")),
+            *(str(each.get(key)).lower() for key in (*Settings._fields, "nodes")),
             _percent(each["int8_share"], 1),
             _percent(each["loss"], 2),
         )
@@ -73,7 +78,7 @@ UNKNOWN_NAMED = 3
 
 def run(request: ChooseRequest) -> None:
     max_drop, pinned = request.max_drop, request.pinned
-    described, pool = read_json(request.interface), request.inputs / "calibration"
+    described, pool = read_interface(request.interface), request.inputs / "calibration"
     if described["quantized"]:
         raise Unsupported("the source is already quantized, so there is nothing left to choose")
     logging.getLogger().setLevel(logging.ERROR)  # the quantizer repeats its advice for each trial
@@ -84,27 +89,26 @@ def run(request: ChooseRequest) -> None:
     settings, kept = as_pinned(pinned)
     with tempfile.TemporaryDirectory(dir=request.chosen.parent) as folder:
         samples = Samples(subject, pool, request.size, Path(folder))
-        random_weights = read_json(request.source / "source.json")["random_weights"]
+        random_weights = read_source(request.source)["random_weights"]
         unjudged = _why_unjudged(max_drop, request.has_data, random_weights, samples)
-        told: dict[str, Any] = {"unjudged": unjudged, "measure": None, "loss": None, "tried": []}
+        estimate, measure, tried = None, None, []
         if max_drop is not None and not unjudged:
             loss = None
             if request.loss and request.ground_truth:
                 loss = Ref[Any](request.loss).load()(read_json(request.ground_truth / DESCRIPTION))
             judge = Judge(subject, samples, loss, request.weight_steps, Path(folder))
             search = Search(subject, samples, judge, pinned, max_drop)
-            settings, kept, told["loss"] = search.run()
-            told["measure"] = judge.loss.measure
-            told["tried"] = [
-                {**_outline(subject, each.settings, each.kept), "loss": each.loss}
-                for each in search.trials.values()
-            ]
+            settings, kept, estimate = search.run()
+            measure = judge.loss.measure
+            tried = [_trial(subject, *each) for each in search.trials.values()]
         fitted = samples.whole.under(settings)
         storage.copy(fitted.graph, request.graph)
         shutil.copyfile(fitted.ranges, request.ranges)
-    choice = {
-        **_outline(subject, settings, kept),
-        **told,
+    choice: Choice = {
+        **_trial(subject, settings, kept, estimate),
+        "unjudged": unjudged,
+        "measure": measure,
+        "tried": tried,
         "keep_float": [name for name in subject.names if name in kept],
         "float_macs": sum(subject.macs.get(name, 0) for name in kept | subject.always_float),
         "pinned": list(pinned),
@@ -112,14 +116,20 @@ def run(request: ChooseRequest) -> None:
         "samples": samples.count,
     }
     in_float = [name for name in subject.names if name in kept | subject.always_float]
-    write_json(
-        request.chosen, {"choice": choice, "in_float": in_float, "input_means": fitted.input_means}
-    )
+    chosen = Chosen(choice=choice, in_float=in_float, input_means=fitted.input_means)
+    write_json(request.chosen, chosen)
     write_readable(choice, request.readable)
 
 
-def _outline(subject: Subject, settings: Settings, kept: Nodes) -> dict[str, Any]:
-    return {**settings._asdict(), "nodes": len(kept), "int8_share": subject.int8_share(kept)}
+def _trial(subject: Subject, settings: Settings, kept: Nodes, loss: float | None) -> Trial:
+    return {
+        "calibration_method": settings.calibration_method,
+        "equalize": settings.equalize,
+        "correct_bias": settings.correct_bias,
+        "nodes": len(kept),
+        "int8_share": subject.int8_share(kept),
+        "loss": loss,
+    }
 
 
 def _why_unjudged(

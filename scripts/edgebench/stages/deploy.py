@@ -8,9 +8,9 @@ from edgebench.agent.pipeline import DESCRIPTION
 from edgebench.analysis.comparisons import judged
 from edgebench.analysis.recommendation import decide
 from edgebench.analysis.rows import group_rows, variant_name
-from edgebench.api.manifest import Manifest
-from edgebench.api.row import Row
-from edgebench.files import read_json, require_free_space, write_json
+from edgebench.api.manifest import Manifest, read_manifest
+from edgebench.api.row import Row, read_row
+from edgebench.files import require_free_space, write_json
 from edgebench.privacy import redact_json, shared_options
 from edgebench.report.content.recommendation import explain, headline
 from edgebench.report.deployment.library import RUN_SCRIPTS, renamed, write_library
@@ -24,7 +24,7 @@ PIPELINE = "edgebench.agent.pipeline.steps", "edgebench.agent.pipeline.images"
 def run(request: DeployRequest) -> None:
     """Without a variant to recommend, the folder holds only the reasons."""
     folder = request.folder
-    rows = [read_json(file) for file in request.metrics]
+    rows = list(map(read_row, request.metrics))
     rows = judged(rows, {row["model"]: request.requirements for row in rows})
     recommendation = decide(*group_rows(rows))
     pipeline = None
@@ -44,7 +44,7 @@ def run(request: DeployRequest) -> None:
 
 def _package(winner: Row, artifact: Path, request: DeployRequest) -> dict[str, Any] | None:
     """Gives the description of its pipeline, if it takes images."""
-    manifest, folder = read_json(artifact / "manifest.json"), request.folder
+    manifest, folder = read_manifest(artifact), request.folder
     require_free_space(folder, winner["size_bytes"], "the artifact's copy")
     write_json(folder / "artifact/manifest.json", _shared(manifest))
     for name in manifest["files"]:

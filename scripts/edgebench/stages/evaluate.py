@@ -3,11 +3,12 @@
 from edgebench.analysis import findings
 from edgebench.analysis.provenance import provenance
 from edgebench.analysis.speed import speed_values, timing_notes
+from edgebench.api.inputs import read_prepared, read_split
 from edgebench.api.interface import Interface, read_interface
 from edgebench.api.manifest import read_manifest
 from edgebench.api.precision import PRECISIONS, Precision
 from edgebench.api.row import Origin, Outcome, as_row, with_findings
-from edgebench.api.run import read_run
+from edgebench.api.run import read_export_check, read_run
 from edgebench.api.source import read_source
 from edgebench.api.timing import read_timing
 from edgebench.files import read_json, write_json
@@ -21,20 +22,17 @@ def run(request: EvaluateRequest) -> None:
     model, ran = read_interface(request.interface), read_run(request.predictions)
     manifest, timed = read_manifest(request.artifact), read_timing(request.timing)
     kind = PRECISIONS[context["precision_kind"]]
-    about, data = read_source(request.source), read_json(inputs / "data.json")
+    about, data = read_source(request.source), read_prepared(inputs)
     test_set, quality = TestSet(request.ground_truth), read_json(request.quality)
     notes = about["notes"] + model["notes"] + data["notes"] + test_set.notes + quality["notes"]
     notes += manifest["notes"] + timing_notes(timed)
-    samples, pool = (
-        read_json(inputs / split / "samples.json")["count"] for split in ("test", "calibration")
-    )
+    samples, pool = (read_split(inputs / split)["count"] for split in ("test", "calibration"))
     calibrated = manifest["calibration_size"] and min(pool, manifest["calibration_size"])
-    of_reference = read_json(reference / "reference.json")
     origin: Origin = {
         "source": about["origin"],
         "random_weights": about["random_weights"],
         "quantized_source": bool(model["quantized"]),
-        "export_check": of_reference["export_check"],
+        "export_check": read_export_check(reference),
         "data": {"name": context["dataset"], "samples": samples, "calibration_samples": calibrated},
         "classes": test_set.detail.get("classes"),
         "class_names": test_set.detail.get("class_names"),
@@ -58,7 +56,7 @@ def run(request: EvaluateRequest) -> None:
     }
     speed = speed_values(timed, model["batch"], model["macs"])
     made_from = provenance(
-        about["sha256"], model, inputs, manifest, ran, timed, context, origin, request.environments
+        about, model, data, manifest, ran, timed, context, origin, request.environments
     )
     row = as_row(request.variant, context, outcome, ran, quality, speed, made_from, origin)
     write_json(request.metrics, with_findings(row, findings.of_row(row)))

@@ -1,21 +1,22 @@
 """The `prepare` stage: a model's test and calibration inputs, real or random."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from edgebench.api.inputs import Listing, PreparedData, SplitName, StoredInput, StoredSplit
 from edgebench.api.interface import Interface, read_interface
+from edgebench.api.source import read_source
 from edgebench.datasets.arrays import write_arrays
 from edgebench.datasets.preprocess import Preprocessing
 from edgebench.datasets.shards import write_shards
 from edgebench.datasets.split import read_listing
-from edgebench.files import read_json, sha256_of, sha256_of_json, write_json
+from edgebench.files import sha256_of, sha256_of_json, write_json
 from edgebench.graph.tensors import random_tensor
 from edgebench.paths import INPUTS
 from edgebench.stages.requests import PrepareRequest
 
-SPLITS = ("test", "calibration")
+SPLITS: tuple[SplitName, ...] = ("test", "calibration")
 RANDOM_BATCHES = 16
 FRAMES = 8  # the first images, on which `end_to_end` is timed
 OPERATOR_BATCHES = 2  # the fewest that show an output to be constant
@@ -25,7 +26,7 @@ def run(request: PrepareRequest) -> None:
     inputs, model = request.inputs, read_interface(request.interface)
     listed, preprocessing = read_listing(request.listing, model), None
     if listed and listed["kind"] == "images":
-        stated = read_json(request.source / "source.json")["preprocess"]
+        stated = read_source(request.source)["preprocess"]
         preprocessing = Preprocessing(model["inputs"], request.preprocess, stated)
     batches = OPERATOR_BATCHES if request.is_operator else RANDOM_BATCHES
     generator, contents = np.random.default_rng(0), {}
@@ -35,12 +36,17 @@ def run(request: PrepareRequest) -> None:
         if listed is None:
             count, stored = _write_random(model, batches, generator, folder)
         elif preprocessing:
-            count, stored = _write_images(listed, preprocessing, folder)
+            count, stored = _write_images(listed, split, preprocessing, folder)
         else:
             count, stored = write_arrays(listed, split, model["inputs"], model["batch"], folder)
         # Boards keep shards by content, and no job should have to read them all to learn it.
         hashes = {shard.name: sha256_of(shard) for shard in sorted(folder.glob("*.npy"))}
-        described = {"count": count, "batch": model["batch"], "inputs": stored, "sha256": hashes}
+        described: StoredSplit = {
+            "count": count,
+            "batch": model["batch"],
+            "inputs": stored,
+            "sha256": hashes,
+        }
         write_json(folder / "samples.json", described)
         # The image files', so that other preprocessing is not taken for other data.
         files = [entry["content"] for entry in listed[split]] if listed and preprocessing else None
@@ -48,8 +54,8 @@ def run(request: PrepareRequest) -> None:
 
     frames = listed["test"][:FRAMES] if listed and preprocessing else []
     notes = listed["notes"] if listed else []
-    data = {
-        "preprocess": preprocessing and preprocessing.applied,
+    data: PreparedData = {
+        "preprocess": preprocessing.applied if preprocessing else None,
         "first_images": [entry["file"] for entry in frames],
         "sha256": contents | {"test": _with_labels(contents["test"], listed)},
         "notes": notes + (preprocessing.notes if preprocessing else []),
@@ -57,26 +63,26 @@ def run(request: PrepareRequest) -> None:
     write_json(inputs / "data.json", data)
 
 
-def _with_labels(sha256: str, listed: dict[str, Any] | None) -> str:
+def _with_labels(sha256: str, listed: Listing | None) -> str:
     labels = (listed and listed.get("labels")) or {}
     meaning = [labels.get(key) for key in ("texts", "ids", "of_samples", "objects")]
     return sha256_of_json([sha256, meaning])
 
 
 def _write_images(
-    listed: dict[str, Any], preprocessing: Preprocessing, folder: Path
-) -> tuple[int, dict[str, Any]]:
-    entries, white = listed[folder.name], listed["float_white"]
+    listed: Listing, split: SplitName, preprocessing: Preprocessing, folder: Path
+) -> tuple[int, dict[str, StoredInput]]:
+    entries, white = listed[split], listed["float_white"]
     others = Path().glob(f"{INPUTS.format(model='*')}/{folder.name}")
     shards = write_shards(entries, preprocessing.geometry, white, folder, others)
-    stored = {"shards": shards, "normalize": preprocessing.normalize}
+    stored: StoredInput = {"shards": shards, "normalize": preprocessing.normalize}
     return len(entries), {preprocessing.input_name: stored}
 
 
 def _write_random(
     model: Interface, batches: int, generator: np.random.Generator, folder: Path
-) -> tuple[int, dict[str, Any]]:
-    stored: dict[str, Any] = {}
+) -> tuple[int, dict[str, StoredInput]]:
+    stored: dict[str, StoredInput] = {}
     for number, (name, tensor) in enumerate(model["inputs"].items()):
         stored[name] = {"shards": [f"{number}-{batch}.npy" for batch in range(batches)]}
         for shard in stored[name]["shards"]:

@@ -7,10 +7,10 @@ import numpy as np
 from edgebench.agent.feeds import Feeds
 from edgebench.analysis.quantities import settings_text
 from edgebench.analysis.scales import Scale
+from edgebench.api.inputs import read_prepared
 from edgebench.api.plugins import Ref
 from edgebench.api.task import Annotate, Annotation, Context, Example, Metric
 from edgebench.api.tensors import Tensors
-from edgebench.files import read_json
 from edgebench.report.preview import Sample, save_preview
 from edgebench.stages.requests import PreviewRequest
 from edgebench.tasks.storage import SHOWN_SAMPLES, TestSet, read_samples
@@ -20,7 +20,7 @@ SHOWN_VALUES = 4
 
 def run(request: PreviewRequest) -> None:
     test_set, feeds = TestSet(request.ground_truth), Feeds(request.inputs / "test")
-    data, batches = read_json(request.inputs / "data.json"), list(feeds.batches(SHOWN_SAMPLES))
+    data, batches = read_prepared(request.inputs), list(feeds.batches(SHOWN_SAMPLES))
     scorer = test_set.scorer(request.scorer, request.settings)
     annotate = Ref[Annotate](request.annotate).load() if request.annotate else _first_values
     samples = [

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from edgebench.agent.feeds import Feeds
 from edgebench.agent.pipeline.outputs import as_real_numbers
+from edgebench.api.interface import Interface, read_interface
+from edgebench.api.run import ExportCheck
 from edgebench.api.tensors import Tensors
 from edgebench.devices.connection import connect
 from edgebench.devices.deployment import Deployment, Inputs
 from edgebench.errors import Failed
-from edgebench.files import read_json, require_free_space, write_json
+from edgebench.files import require_free_space, write_json
 from edgebench.graph.comparison import KEPT_BYTES, keep_outputs
 from edgebench.graph.session import open_plain, open_quantized
 from edgebench.stages.requests import ReferenceRequest
@@ -24,7 +25,7 @@ EXPORT_DB = 50.0  # allows for layers in FP16
 
 def run(request: ReferenceRequest) -> None:
     simplified, inputs, reference = request.simplified, request.inputs, request.reference
-    described, feeds = read_json(request.interface), Feeds(inputs / "test")
+    described, feeds = read_interface(request.interface), Feeds(inputs / "test")
     test_set = TestSet(request.ground_truth)
     require_free_space(reference, KEPT_BYTES, "the reference")
     infer = (
@@ -54,10 +55,10 @@ def _kept(batches: Iterator[Tensors], folder: Path) -> Iterator[Tensors]:
 def _check_export(
     exported: Iterator[Tensors],
     framework: Deployment,
-    interface: dict[str, Any],
+    interface: Interface,
     test_set: TestSet,
     count: int,
-) -> dict[str, Any]:
+) -> ExportCheck:
     comparison = comparison_for(test_set)
     for pair in zip(framework.outputs(CHECKED_SAMPLES), exported, strict=True):
         expected, actual = (as_real_numbers(each, interface["outputs"]) for each in pair)

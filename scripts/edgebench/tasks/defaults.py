@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from edgebench.api.task import Dataset, GroundTruth, Json, Model
+from edgebench.api.inputs import Listing
+from edgebench.api.task import Dataset, GroundTruth, Model
 from edgebench.api.tensors import Array
 from edgebench.datasets.array_index import index_arrays
 from edgebench.datasets.image_index import ImageLabels, in_folder, index_images, list_images
@@ -16,7 +17,7 @@ from edgebench.datasets.npz import LABELS, StoredArray, arrays_of
 from edgebench.files import sha256_of_all
 
 
-def index(dataset: Dataset) -> Json:
+def index(dataset: Dataset) -> Listing:
     """Of the labels it keeps only digests, which tell when they change. With images, the task's
     `ground_truth` finds what the config gave as `labels` under the listing's `files`."""
     if "arrays" in dataset.files:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from edgebench.agent.feeds import DESCRIPTION, Feeds
+from edgebench.agent.feeds import Feeds
+from edgebench.api.inputs import read_split
 from edgebench.api.tensors import Tensors
-from edgebench.files import read_json
 from edgebench.graph.shapes import SPATIAL_AXES
 from edgebench.quantization.auto.fitting import Fit
 from edgebench.quantization.auto.float_model import Subject
@@ -30,7 +30,7 @@ class Samples:
         self.can_be_halved = self.count > self._feeds.batch
         self._image_axes = {
             name: SPATIAL_AXES[entry["normalize"]["layout"]]
-            for name, entry in read_json(pool / DESCRIPTION)["inputs"].items()
+            for name, entry in read_split(pool)["inputs"].items()
             if "normalize" in entry
         }
         statistics = [join(map(subject.statistics, self.half(number))) for number in HALVES]

@@ -15,7 +15,8 @@ from edgebench.analysis.quantities import (
 from edgebench.analysis.recommendation import Recommendation
 from edgebench.analysis.rows import distinct, gather, has_random_weights, is_ok
 from edgebench.analysis.scales import scale_of
-from edgebench.api.row import ExportCheck, Row
+from edgebench.api.row import Row
+from edgebench.api.run import ExportCheck
 from edgebench.report.content.device import devices
 from edgebench.report.content.measurements import Field, variant_table
 from edgebench.report.content.problems import name_variants

@@ -4,7 +4,8 @@ from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
-from edgebench.api.task import Dataset, Json
+from edgebench.api.inputs import Listing
+from edgebench.api.task import Dataset
 from edgebench.datasets.array_index import index_arrays
 from edgebench.datasets.finder import ImageFinder
 from edgebench.datasets.image_index import (
@@ -23,7 +24,7 @@ from edgebench.errors import Failed
 from edgebench.listing import folders_in
 
 
-def index(dataset: Dataset) -> Json:
+def index(dataset: Dataset) -> Listing:
     if "arrays" in dataset.files:
         return index_arrays(dataset, _from_array)
     root, table = dataset.files["images"], dataset.files.get("labels")

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from edgebench.agent.pipeline.images import read_image
+from edgebench.api.inputs import Listing
 from edgebench.api.task import GroundTruth, Json, Model
 from edgebench.api.tensors import Array
 from edgebench.datasets.classes import MOST_CLASSES, ClassList, read_classes
@@ -116,7 +117,7 @@ def _by_id(labels: Labels, outputs: int | None) -> Matched:
     )
 
 
-def _write_pictures(listing: Json, folder: Path) -> None:
+def _write_pictures(listing: Listing, folder: Path) -> None:
     folder.mkdir()
     for number, entry in enumerate(listing["test"][:PICTURES]):
         picture = read_image(Path(entry["file"]), listing["float_white"])

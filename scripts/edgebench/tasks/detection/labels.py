@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-from edgebench.api.task import Dataset, Json
+from edgebench.api.inputs import Listing
+from edgebench.api.task import Dataset
 from edgebench.datasets.finder import ImageFinder
 from edgebench.datasets.image_index import (
     Found,
@@ -20,7 +21,7 @@ from edgebench.tasks.detection.coco_labels import CocoFile
 from edgebench.tasks.detection.yolo_labels import Reading, YoloLabels, labels_nearby
 
 
-def index(dataset: Dataset) -> Json:
+def index(dataset: Dataset) -> Listing:
     settings = dataset.settings
     if "yolo" in settings:
         found = _of_data_yaml(DataYaml.read(Path(settings["yolo"])), settings.get("format"))

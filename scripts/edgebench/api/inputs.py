@@ -1,0 +1,67 @@
+"""A data set's index, and the inputs that are prepared from it for one model."""
+
+from pathlib import Path
+from typing import Any, Literal, NotRequired, TypedDict
+
+from edgebench.api.source import Preprocess
+from edgebench.files import read_json
+
+SplitName = Literal["test", "calibration"]
+
+
+class ImageEntry(TypedDict):
+    file: str
+    content: str  # a digest
+    size: tuple[int, int]
+
+
+class SetAside(TypedDict):
+    """The samples that were taken from the test set to calibrate."""
+
+    spare: int  # so many of them also test a model that needs no calibration
+    labels: dict[str, list[Any]]  # theirs
+    note: str
+
+
+class Listing(TypedDict):
+    """The `index` stage's file."""
+
+    kind: Literal["images", "arrays"]
+    notes: list[str]
+    test: list[Any]  # each an `ImageEntry`, or a row of the arrays
+    calibration: list[Any]
+    set_aside: SetAside | None
+    labels: dict[str, Any] | None  # the task's own; ours are the fields of `datasets.labels.Labels`
+    files: NotRequired[dict[str, str]]  # the arrays' for each split, or the `labels`
+    float_white: NotRequired[int | None]  # of images that are stored as floats
+
+
+class StoredInput(TypedDict):
+    shards: list[str]
+    normalize: NotRequired[dict[str, Any]]  # for pixels: the arguments of `feeds.normalize`
+
+
+class StoredSplit(TypedDict):
+    """samples.json, beside the shards."""
+
+    count: int
+    batch: int
+    inputs: dict[str, StoredInput]
+    sha256: dict[str, str]  # of each shard
+
+
+class PreparedData(TypedDict):
+    """data.json"""
+
+    preprocess: Preprocess | None  # as applied; None for arrays and random values
+    first_images: list[str]
+    sha256: dict[SplitName, str]
+    notes: list[str]
+
+
+def read_split(folder: Path) -> StoredSplit:
+    return read_json(folder / "samples.json")
+
+
+def read_prepared(inputs: Path) -> PreparedData:
+    return read_json(inputs / "data.json")
