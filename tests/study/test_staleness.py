@@ -167,7 +167,7 @@ def test_a_race_has_the_host_alone_and_its_parts_do_not():
 def test_a_changed_template_makes_the_pages_again(monkeypatch):
     def digests():
         jobs = jobs_of()
-        pages = jobs.report.report, jobs.report.plot, jobs.quality.preview
+        pages = jobs.report.write_report, jobs.report.plot_sweep, jobs.quality.preview
         return {plan(Wildcards(model="m")).digest for plan in pages}
 
     before, real = digests(), fingerprints.of_content

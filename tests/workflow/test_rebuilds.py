@@ -106,7 +106,7 @@ def test_a_replaced_model_is_noticed_even_with_its_old_date(built):
 
 def test_a_replaced_image_is_noticed_even_with_its_old_date(built):
     listing = built.json("_work/datasets/colours/index.json")
-    label = truth_of(listing, 3).labels[0]
+    label = truth_of(listing | {"task": "classification"}, 3).labels[0]
     wrong_colour = networks.colour_image(np.random.default_rng(9), (label + 1) % 3)
     replace_with_the_old_date(built.folder / listing["test"][0]["file"], wrong_colour.save)
     row = "net/onnxruntime/fp32/local/metrics.json"
