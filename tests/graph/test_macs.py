@@ -10,7 +10,7 @@ import pytest
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
-from edgebench.graph.operations import macs_of, write_operations
+from edgebench.graph.macs import macs_of, write_operations
 from edgebench.graph.tensors import Tensor, activations_of
 from edgebench.sources.darknet.graph import to_onnx
 from edgebench.sources.darknet.network import Network

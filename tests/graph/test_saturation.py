@@ -12,8 +12,8 @@ from edgebench.api.backend import BuildRequest
 from edgebench.api.precision import INT8
 from edgebench.backends.onnxruntime.build import build
 from edgebench.backends.onnxruntime.runtime import Session
-from edgebench.graph.saturation import UNSIGNED_NOTE, unsign_wide_weights
 from edgebench.graph.session import open_plain, open_quantized
+from edgebench.graph.signs import UNSIGNED_NOTE, unsign_wide_weights
 from support import networks, onnx_files
 
 FORMS = ["QDQ", "QOperator", "dynamic"]

@@ -12,7 +12,7 @@ from onnx import TensorProto, helper
 from edgebench.backends.registry import BACKENDS
 from edgebench.errors import Failed, Unsupported
 from edgebench.files import read_json
-from edgebench.graph.pooling import fold_pads_into_pools
+from edgebench.graph.passes import fold_pads_into_pools
 from edgebench.graph.session import open_plain
 from edgebench.graph.simplify import simplify
 from edgebench.sources.onnx.export import export

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from edgebench.backends.litert.spellings import SPELLINGS as FOR_LITERT
+from edgebench.graph.decompositions import settle_pool_lengths
+from edgebench.graph.passes import PLAIN_PRODUCTS
+from edgebench.graph.rewriter import rewrite_nodes
 from edgebench.graph.session import open_plain
-from edgebench.graph.spellings.products import PLAIN_PRODUCTS
-from edgebench.graph.spellings.windows import settle_pool_lengths
-from edgebench.graph.spellings.writer import respell
 from edgebench.graph.tensors import activations_of
 from support.random_graphs.layers import LAYERS
 from support.random_graphs.net import Net
@@ -32,7 +32,7 @@ def test_the_results_and_the_names_stay(layer, tmp_path):
         original = net.finish([result := LAYERS[layer](net, "x")])
         model, inputs = copy.deepcopy(original), {"x": net.noise(*shape)}
         settle_pool_lengths(model, tmp_path)
-        changed += respell(model, tmp_path, SPELLINGS)
+        changed += rewrite_nodes(model, tmp_path, SPELLINGS)
         expected, found = (open_plain(each)(inputs)[result] for each in (original, model))
         np.testing.assert_allclose(found, expected, rtol=1e-4, atol=2e-5, err_msg=f"seed {seed}")
         assert activations_of(model)[result].shape == list(expected.shape)
@@ -44,4 +44,4 @@ def test_the_results_and_the_names_stay(layer, tmp_path):
 def test_a_plain_doubling_keeps_its_fast_kernel(mode, tmp_path):
     net = Net(0, 17, [1, 4, 5, 5])
     model = net.finish([net("Resize", "x", "", [1.0, 1, 2, 2], mode=mode)])
-    assert not respell(model, tmp_path, SPELLINGS)
+    assert not rewrite_nodes(model, tmp_path, SPELLINGS)

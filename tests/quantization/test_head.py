@@ -7,7 +7,7 @@ from onnx.helper import make_node
 from edgebench.agent.feeds import Feeds
 from edgebench.files import read_json
 from edgebench.graph.session import open_plain
-from edgebench.graph.steps import Step
+from edgebench.graph.structure import Step
 from edgebench.quantization.float_nodes import find_head
 from support import networks, onnx_cases
 from support.chain import CPU_BACKENDS

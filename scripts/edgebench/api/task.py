@@ -271,7 +271,7 @@ class Task(Protocol):
     postprocessor: Ref[type[Postprocessor]] = Ref("edgebench.agent.pipeline.outputs:Postprocessor")
     # Without one, the preview gives the first values of the label and of the prediction.
     preview: Ref[Annotate] | None = None
-    # From the postprocessor's description, a `quantization.auto.loss.Loss` for `auto` to estimate.
+    # From the postprocessor's description, a `quantization.auto.estimator.Loss` for `auto`.
     # Without one, it goes by the noise in the outputs.
     loss: Ref[Callable[[Json], Any]] | None = None
     figures: Ref[type[Any]] | None = None  # a `report.task_figures.Figures`

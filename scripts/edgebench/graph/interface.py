@@ -11,8 +11,7 @@ from edgebench.api.interface import GraphSignature, InputSpec, OutputSpec, Quant
 from edgebench.api.tensors import Tensors
 from edgebench.graph.macs import multiplies
 from edgebench.graph.shapes import DynamicShape
-from edgebench.graph.steps import Step, downstream
-from edgebench.graph.structure import reads
+from edgebench.graph.structure import Step, downstream, reads
 from edgebench.graph.tensors import Tensor, activations_of, describe
 
 # These move values and change none.

@@ -37,7 +37,7 @@ FORMS = {
 }
 
 
-def spell_as_qdq(model: onnx.ModelProto, weights_in: Path) -> None:
+def convert_to_qdq(model: onnx.ModelProto, weights_in: Path) -> None:
     graph = model.graph
     weights = {tensor.name: tensor for tensor in graph.initializer}
     forms = [_form_of(node, weights) for node in graph.node]

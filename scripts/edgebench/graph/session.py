@@ -11,7 +11,7 @@ import onnxruntime as ort
 from edgebench.api.tensors import Tensors
 from edgebench.errors import Failed, Unsupported
 from edgebench.graph import storage
-from edgebench.graph.saturation import unsign_wide_weights
+from edgebench.graph.signs import unsign_wide_weights
 from edgebench.threads import job_threads
 
 MISSING_OPERATOR = re.compile(

@@ -16,14 +16,12 @@ from edgebench.errors import Failed
 from edgebench.files import sha256_of_all, weights_file, write_json
 from edgebench.graph import storage
 from edgebench.graph.branches import inline_decided_branches
+from edgebench.graph.decompositions import settle_pool_lengths
 from edgebench.graph.interface import describe_interface, is_quantized, keypoint_values
-from edgebench.graph.operations import write_operations
-from edgebench.graph.pooling import fold_pads_into_pools
-from edgebench.graph.qdq import store_weights_as_integers
+from edgebench.graph.macs import write_operations
+from edgebench.graph.passes import PLAIN_PRODUCTS, fold_pads_into_pools, store_weights_as_integers
+from edgebench.graph.rewriter import rewrite_nodes
 from edgebench.graph.shapes import SPATIAL_AXES, DynamicShape, ShapeSettings, image_layout
-from edgebench.graph.spellings.products import PLAIN_PRODUCTS
-from edgebench.graph.spellings.windows import settle_pool_lengths
-from edgebench.graph.spellings.writer import respell
 from edgebench.graph.structure import scopes, turn_constants_into_weights
 from edgebench.graph.tensors import describe
 from edgebench.graph.tidy import tidy
@@ -123,7 +121,7 @@ def simplify(
         turn_constants_into_weights(model.graph)  # both rewrites may add some
         fold_pads_into_pools(model.graph, weights_in=scratch)
         settle_pool_lengths(model, weights_in=scratch)
-        respell(model, scratch, PLAIN_PRODUCTS)
+        rewrite_nodes(model, scratch, PLAIN_PRODUCTS)
         store_weights_as_integers(model, weights_in=scratch)
         _name_nodes(model.graph)
         drop_private_metadata(model)

@@ -1,9 +1,12 @@
 """How a graph's nodes nest in and depend on each other."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from graphlib import TopologicalSorter
+from typing import Any, NamedTuple
 
 import onnx
+from numpy.typing import NDArray
 
 PER_CHANNEL_OPSET = 13  # the first whose DequantizeLinear has an axis
 
@@ -63,3 +66,41 @@ def _nested(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
     for attribute in node.attribute:
         if attribute.HasField("g"):
             yield from scopes(attribute.g)
+
+
+class Step(NamedTuple):
+    inputs: Sequence[Hashable]
+    outputs: Sequence[Hashable]
+    # If it is a convolution or a matrix product: the two inputs that it multiplies, each with its
+    # values if the file holds them.
+    factors: Mapping[Any, NDArray[Any] | None]
+
+
+def downstream(steps: Sequence[Step], starts: Collection[int]) -> Iterator[int]:
+    """The positions of those steps, and of all that depend on them."""
+    reached: set[Hashable] = set()
+    for position, step in enumerate(steps):
+        if position in starts or not reached.isdisjoint(step.inputs):
+            reached.update(step.outputs)
+            yield position
+
+
+def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
+    return {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
+
+
+def initializers_of(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
+    return {tensor.name: tensor for tensor in graph.initializer}
+
+
+def writers_of(graph: onnx.GraphProto) -> dict[str, onnx.NodeProto]:
+    return {name: node for node in graph.node for name in node.output}
+
+
+def readers_of(graph: onnx.GraphProto) -> defaultdict[str, list[onnx.NodeProto]]:
+    """In running order, each node once."""
+    readers = defaultdict(list)
+    for node in graph.node:
+        for name in dict.fromkeys(reads(node)):
+            readers[name].append(node)
+    return readers

@@ -1,12 +1,50 @@
 """What INT8 leaves in float unasked: sensitive arithmetic, and a detector's head."""
 
 from collections.abc import Collection, Hashable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 from numpy.typing import NDArray
+from onnx import helper
 
-from edgebench.graph.steps import Step
+from edgebench.graph import storage
+from edgebench.graph.macs import multiplies
+from edgebench.graph.structure import Step
+
+NORMALIZATIONS = {"LayerNormalization", "RMSNormalization", "Log"}
+
+
+def left_in_float(graph: onnx.GraphProto, weights_in: Path, float_head: bool) -> list[str]:
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+
+    def step(node: onnx.NodeProto) -> Step:
+        factors = {
+            name: storage.values(constants[name], weights_in) if name in constants else None
+            for name in (node.input[:2] if multiplies(node) else [])
+        }
+        return Step([*filter(None, node.input)], [*filter(None, node.output)], factors)
+
+    def normalizes(node: onnx.NodeProto) -> bool:
+        is_division = node.op_type == "Div" and node.input[1] not in constants
+        return is_division or node.op_type in NORMALIZATIONS
+
+    def inverts(node: onnx.NodeProto) -> bool:
+        if node.op_type == "Pow" and node.input[1] in constants:
+            return bool((storage.values(constants[node.input[1]], weights_in) < 0).any())
+        if node.op_type == "Div":
+            return node.input[0] in constants and node.input[1] not in constants
+        return node.op_type == "Reciprocal"
+
+    steps = [*map(step, graph.node)]
+    softmaxes = {n for n, node in enumerate(graph.node) if node.op_type == "Softmax"}
+    normalizations = {n for n, node in enumerate(graph.node) if normalizes(node)}
+    reciprocals = {n for n, node in enumerate(graph.node) if inverts(node)}
+    positions = find_sensitive(steps, softmaxes, normalizations, reciprocals)
+    if float_head:
+        positions += find_head(steps, (value.name for value in graph.input))
+    return [graph.node[position].name for position in positions]
 
 
 # The arithmetic between a network's products that eight bits would ruin, and that stays in float.
@@ -68,3 +106,29 @@ def _is_learned(weights: NDArray[Any] | None) -> bool:
     YOLOv8 weighs its bins by 0 to 15, and a matrix of 1 and ±0.5 turns centres into corners.
     """
     return weights is None or bool(np.any(weights % 0.5))
+
+
+# Keeps ONNX Runtime from quantizing, as it loads a graph, the layers that were left in float.
+# Its WeightBiasQuantization pass rounds the weights of any layer that lies between a
+# DequantizeLinear and a QuantizeLinear. A LeakyRelu of slope 1 after the layer changes no value and
+# hides it from that
+# pass, and a later pass fuses it into the layer. So the graph is right under any session's options.
+QUANTIZED_AT_LOAD = ("Conv", "ConvTranspose", "Gemm")
+# The pass looks through the first two, and another moves a QuantizeLinear up through the rest.
+SEEN_THROUGH = {
+    *("Relu", "Clip", "Identity", "MaxPool"),
+    *("Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice"),
+}
+
+
+def guard_float_layers(graph: onnx.GraphProto, names: Collection[str]) -> None:
+    quantized: set[str] = set()  # tensors that go on to a QuantizeLinear
+    for position, node in reversed(list(enumerate(graph.node))):
+        is_exposed = not quantized.isdisjoint(node.output)
+        if node.op_type == "QuantizeLinear" or (is_exposed and node.op_type in SEEN_THROUGH):
+            quantized.add(node.input[0])
+        elif is_exposed and node.op_type in QUANTIZED_AT_LOAD and node.name in names:
+            name = f"{node.name}_kept_in_float"
+            guard = helper.make_node("LeakyRelu", [name], node.output[:1], name, alpha=1.0)
+            node.output[0] = name
+            graph.node.insert(position + 1, guard)

@@ -12,16 +12,13 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from edgebench.errors import Unsupported
 from edgebench.graph import storage
-from edgebench.graph.macs import multiplies
-from edgebench.graph.qdq import store_weights_as_integers
-from edgebench.graph.steps import Step
+from edgebench.graph.passes import store_weights_as_integers
 from edgebench.graph.structure import PER_CHANNEL_OPSET, opset_of, sort_nodes
 from edgebench.graph.tensors import infer_types
-from edgebench.quantization.float_nodes import find_head, find_sensitive
+from edgebench.quantization.float_nodes import left_in_float
 from edgebench.quantization.narrowing import beyond_float16, skip_round_trips, without_float16
 
 QUANTIZED_OPSET = 10  # the first with QuantizeLinear
-NORMALIZATIONS = {"LayerNormalization", "RMSNormalization", "Log"}
 
 
 def to_fp16(graph: Path, quantized: Path) -> None:
@@ -97,34 +94,3 @@ def _misfit_layers(graph: onnx.GraphProto) -> list[str]:
         for bias in node.input[2:]
         if lengths[node.input[1]][1] not in (1, *lengths[bias])
     ]
-
-
-def left_in_float(graph: onnx.GraphProto, weights_in: Path, float_head: bool) -> list[str]:
-    constants = {tensor.name: tensor for tensor in graph.initializer}
-
-    def step(node: onnx.NodeProto) -> Step:
-        factors = {
-            name: storage.values(constants[name], weights_in) if name in constants else None
-            for name in (node.input[:2] if multiplies(node) else [])
-        }
-        return Step([*filter(None, node.input)], [*filter(None, node.output)], factors)
-
-    def normalizes(node: onnx.NodeProto) -> bool:
-        is_division = node.op_type == "Div" and node.input[1] not in constants
-        return is_division or node.op_type in NORMALIZATIONS
-
-    def inverts(node: onnx.NodeProto) -> bool:
-        if node.op_type == "Pow" and node.input[1] in constants:
-            return bool((storage.values(constants[node.input[1]], weights_in) < 0).any())
-        if node.op_type == "Div":
-            return node.input[0] in constants and node.input[1] not in constants
-        return node.op_type == "Reciprocal"
-
-    steps = [*map(step, graph.node)]
-    softmaxes = {n for n, node in enumerate(graph.node) if node.op_type == "Softmax"}
-    normalizations = {n for n, node in enumerate(graph.node) if normalizes(node)}
-    reciprocals = {n for n, node in enumerate(graph.node) if inverts(node)}
-    positions = find_sensitive(steps, softmaxes, normalizations, reciprocals)
-    if float_head:
-        positions += find_head(steps, (value.name for value in graph.input))
-    return [graph.node[position].name for position in positions]

@@ -1,6 +1,6 @@
 """Recipes for the backends that compile ONNX graphs for a CPU."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from edgebench.api.backend import FLOAT_GRAPH, Recipe, RoundingReader, TargetFacts
 from edgebench.api.plugins import Ref
@@ -34,3 +34,10 @@ def _int8(facts: TargetFacts) -> Recipe:
         calibrates_on="ranges",
         weight_steps=64 if is_reduced else 127,
     )
+
+
+# What a choice has beside its nodes in float. The defaults are plain INT8's.
+class Settings(NamedTuple):
+    calibration_method: str = "minmax"
+    equalize: bool = False
+    correct_bias: bool = False

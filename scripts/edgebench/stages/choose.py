@@ -19,12 +19,12 @@ from edgebench.api.source import read_source
 from edgebench.errors import Failed, Unsupported
 from edgebench.files import read_json, write_json
 from edgebench.graph import storage
-from edgebench.quantization.auto.estimator import Judge
-from edgebench.quantization.auto.float_model import Subject
+from edgebench.quantization.auto.estimator import LossEstimator
+from edgebench.quantization.auto.fitting import Samples
+from edgebench.quantization.auto.float_model import FloatModel
 from edgebench.quantization.auto.layer_sensitivity import Nodes
-from edgebench.quantization.auto.samples import Samples
 from edgebench.quantization.auto.search import Search, as_pinned
-from edgebench.quantization.auto.settings import Settings
+from edgebench.quantization.recipes import Settings
 from edgebench.stages.requests import ChooseRequest
 
 WIDTH = 98
@@ -82,13 +82,13 @@ def run(request: ChooseRequest) -> None:
     if described["quantized"]:
         raise Unsupported("the source is already quantized, so there is nothing left to choose")
     logging.getLogger().setLevel(logging.ERROR)  # the quantizer repeats its advice for each trial
-    subject = Subject(
+    float_model = FloatModel(
         request.simplified, next(Feeds(pool).batches()), float_head=request.float_head
     )
-    _require_nodes(pinned.get("keep_float", []), subject.names)
+    _require_nodes(pinned.get("keep_float", []), float_model.names)
     settings, kept = as_pinned(pinned)
     with tempfile.TemporaryDirectory(dir=request.chosen.parent) as folder:
-        samples = Samples(subject, pool, request.size, Path(folder))
+        samples = Samples(float_model, pool, request.size, Path(folder))
         random_weights = read_source(request.source)["random_weights"]
         unjudged = _why_unjudged(max_drop, request.has_data, random_weights, samples)
         estimate, measure, tried = None, None, []
@@ -96,38 +96,42 @@ def run(request: ChooseRequest) -> None:
             loss = None
             if request.loss and request.ground_truth:
                 loss = Ref[Any](request.loss).load()(read_json(request.ground_truth / DESCRIPTION))
-            judge = Judge(subject, samples, loss, request.weight_steps, Path(folder))
-            search = Search(subject, samples, judge, pinned, max_drop)
+            estimator = LossEstimator(
+                float_model, samples, loss, request.weight_steps, Path(folder)
+            )
+            search = Search(float_model, samples, estimator, pinned, max_drop)
             settings, kept, estimate = search.run()
-            measure = judge.loss.measure
-            tried = [_trial(subject, *each) for each in search.trials.values()]
+            measure = estimator.loss.measure
+            tried = [_trial(float_model, *each) for each in search.trials.values()]
         fitted = samples.whole.under(settings)
         storage.copy(fitted.graph, request.graph)
         shutil.copyfile(fitted.ranges, request.ranges)
     choice: Choice = {
-        **_trial(subject, settings, kept, estimate),
+        **_trial(float_model, settings, kept, estimate),
         "unjudged": unjudged,
         "measure": measure,
         "tried": tried,
-        "keep_float": [name for name in subject.names if name in kept],
-        "float_macs": sum(subject.macs.get(name, 0) for name in kept | subject.always_float),
+        "keep_float": [name for name in float_model.names if name in kept],
+        "float_macs": sum(
+            float_model.macs.get(name, 0) for name in kept | float_model.always_float
+        ),
         "pinned": list(pinned),
         "max_drop": max_drop,
         "samples": samples.count,
     }
-    in_float = [name for name in subject.names if name in kept | subject.always_float]
+    in_float = [name for name in float_model.names if name in kept | float_model.always_float]
     chosen = Chosen(choice=choice, in_float=in_float, input_means=fitted.input_means)
     write_json(request.chosen, chosen)
     write_readable(choice, request.readable)
 
 
-def _trial(subject: Subject, settings: Settings, kept: Nodes, loss: float | None) -> Trial:
+def _trial(float_model: FloatModel, settings: Settings, kept: Nodes, loss: float | None) -> Trial:
     return {
         "calibration_method": settings.calibration_method,
         "equalize": settings.equalize,
         "correct_bias": settings.correct_bias,
         "nodes": len(kept),
-        "int8_share": subject.int8_share(kept),
+        "int8_share": float_model.int8_share(kept),
         "loss": loss,
     }
 

@@ -7,11 +7,10 @@ from edgebench.api.backend import RecipeFiles, RoundingReader
 from edgebench.api.interface import read_interface
 from edgebench.api.plugins import Ref
 from edgebench.errors import Unsupported
-from edgebench.quantization.sensitivity.blame import by_owner, owners_of
 from edgebench.quantization.sensitivity.errors_csv import Row, write_errors
 from edgebench.quantization.sensitivity.network import Network, is_float
 from edgebench.quantization.sensitivity.roundings import Quantization
-from edgebench.quantization.sensitivity.trials import Trial, affordable_samples
+from edgebench.quantization.sensitivity.trials import Trial, affordable_samples, by_owner, owners_of
 from edgebench.stages.requests import ErrorsRequest
 
 

@@ -8,7 +8,7 @@ from edgebench.api.choice import read_chosen
 from edgebench.api.interface import read_interface
 from edgebench.api.precision import PRECISIONS
 from edgebench.graph import storage
-from edgebench.quantization.biases import corrected_biases
+from edgebench.quantization.linear import corrected_biases
 from edgebench.stages.requests import QuantizeRequest
 
 

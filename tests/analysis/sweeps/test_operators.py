@@ -3,7 +3,7 @@ import onnx
 import pytest
 
 from edgebench.errors import Unsupported
-from edgebench.graph.operations import write_operations
+from edgebench.graph.macs import write_operations
 from edgebench.graph.session import open_plain
 from edgebench.graph.tensors import describe
 from edgebench.sources.operator.export import export

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from edgebench.quantization.auto.loss import SignalLoss
+from edgebench.quantization.auto.estimator import SignalLoss
 from edgebench.tasks.classification.loss import TopOneLoss, loss_of
 from edgebench.tasks.detection.device.decoder import Detector
 from edgebench.tasks.detection.device.yolo import YoloV5

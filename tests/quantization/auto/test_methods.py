@@ -7,9 +7,9 @@ from onnx.helper import make_node
 
 from edgebench.api.precision import INT8
 from edgebench.graph.session import open_plain
-from edgebench.quantization.auto.clipping import Histogram, thinned
 from edgebench.quantization.auto.fitting import Activations
-from edgebench.quantization.auto.float_model import Subject
+from edgebench.quantization.auto.float_model import FloatModel
+from edgebench.quantization.auto.ranges import Histogram, thinned
 from edgebench.quantization.recipes import cpu_recipe
 from edgebench.quantization.sensitivity.network import Network
 from support import networks
@@ -124,7 +124,7 @@ def test_equalization_changes_no_result(tmp_path, seed, kind):
     for number, node in enumerate(network.graph.node):
         node.name = f"n{number}"
     chooser = Chooser(tmp_path, network, samples=2)
-    stretches = Subject(chooser.graph, chooser.batches[0], float_head=False).stretches
+    stretches = FloatModel(chooser.graph, chooser.batches[0], float_head=False).stretches
     assert any("a" in each.tensors for each in stretches) == (kind in PASSING)
 
     graph = chooser.choose(None, equalize=True).graph

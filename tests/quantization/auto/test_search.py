@@ -10,10 +10,9 @@ from edgebench.errors import Failed, Unsupported
 from edgebench.files import read_json, write_json
 from edgebench.graph.session import open_plain
 from edgebench.quantization.auto import estimator
-from edgebench.quantization.auto.float_model import Subject
-from edgebench.quantization.auto.samples import Samples
-from edgebench.quantization.auto.settings import Settings
-from edgebench.quantization.recipes import cpu_recipe
+from edgebench.quantization.auto.fitting import Samples
+from edgebench.quantization.auto.float_model import FloatModel
+from edgebench.quantization.recipes import Settings, cpu_recipe
 from quantization.sensitivity.planted import outlier_net
 from support import networks
 from support.choosing import FACTS, Chooser
@@ -97,8 +96,8 @@ def test_a_sample_is_not_judged_under_ranges_that_it_set(tmp_path):
 
 def test_the_final_ranges_are_those_of_all_samples(tmp_path):
     chooser = Chooser(tmp_path, outlier_net(1))
-    subject = Subject(chooser.graph, chooser.batches[0], float_head=False)
-    whole = Samples(subject, tmp_path / "calibration", 200, tmp_path).whole
+    float_model = FloatModel(chooser.graph, chooser.batches[0], float_head=False)
+    whole = Samples(float_model, tmp_path / "calibration", 200, tmp_path).whole
     highest = read_json(whole.under(Settings()).ranges)["data"]["x"]["highest"]["data"]
     assert highest == [max(batch["x"].max() for batch in chooser.batches)]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import onnx
 
 from edgebench.api.precision import PRECISIONS, DType
-from edgebench.graph.operations import macs_of
+from edgebench.graph.macs import macs_of
 from edgebench.graph.storage import load_structure
 from edgebench.graph.structure import reads
 from edgebench.graph.tensors import Tensor, activations_of, weights_of

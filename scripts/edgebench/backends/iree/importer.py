@@ -12,21 +12,20 @@ from onnx import numpy_helper
 from edgebench.backends.iree.runtime import FUNCTION
 from edgebench.errors import Unsupported
 from edgebench.graph import storage
-from edgebench.graph.qoperator import spell_as_qdq
+from edgebench.graph.decompositions import COMMON, odd_resize_as_gathers
+from edgebench.graph.qoperator import convert_to_qdq
+from edgebench.graph.rewriter import Rewriter, rewrite_nodes
 from edgebench.graph.signs import recode_activations
-from edgebench.graph.spellings.common import COMMON
-from edgebench.graph.spellings.resizing import odd_resize_as_gathers
-from edgebench.graph.spellings.writer import Writer, respell
 from edgebench.graph.structure import opset_of
 from edgebench.graph.tensors import describe, infer_types
 
 
 def respell_for_iree(model: onnx.ModelProto, weights_in: Path) -> None:
-    respell(model, weights_in, COMMON | {"Resize": _resize, "MatMul": _activations_in_float})
-    respell(model, weights_in, {"MaxPool": _unsigned_in_float})  # now without its `ceil_mode`
+    rewrite_nodes(model, weights_in, COMMON | {"Resize": _resize, "MatMul": _activations_in_float})
+    rewrite_nodes(model, weights_in, {"MaxPool": _unsigned_in_float})  # now without its `ceil_mode`
 
 
-def _resize(resize: Writer) -> None:
+def _resize(resize: Rewriter) -> None:
     """It compiles no interpolation of FP16."""
     odd_resize_as_gathers(resize)
     is_smooth = resize.settings.get("mode", b"nearest") != b"nearest"
@@ -35,14 +34,14 @@ def _resize(resize: Writer) -> None:
         resize.add("Cast", resize.again(wide, *resize.inputs[1:]), to=onnx.TensorProto.FLOAT16)
 
 
-def _unsigned_in_float(pool: Writer) -> None:
+def _unsigned_in_float(pool: Rewriter) -> None:
     """Its integers have no sign, and a max pooling takes them for signed."""
     if pool.dtype == "uint8":
         pooled = pool.again(pool.add("Cast", pool.inputs[0], to=onnx.TensorProto.FLOAT))
         pool.add("Cast", pooled, to=onnx.TensorProto.UINT8)
 
 
-def _activations_in_float(product: Writer) -> None:
+def _activations_in_float(product: Rewriter) -> None:
     """Its integer product of two activations, as in attention, can get the last rows wrong. It
     carries no integers through a Max, and this one changes no value."""
     makers = [product.maker(name) for name in product.inputs]
@@ -62,7 +61,7 @@ def import_graph(graph: Path, result: Path) -> dict[str, Any]:
     if storage.is_large(storage.load_structure(graph)):
         raise Unsupported("the IREE backend takes no model whose weights exceed 2 GB")
     model = storage.load(graph)
-    spell_as_qdq(model, weights_in=graph.parent)
+    convert_to_qdq(model, weights_in=graph.parent)
     recode_activations(model.graph, "int8", graph.parent)  # its microkernels take no other sign
     model = _raised(model)
     respell_for_iree(model, graph.parent)

@@ -9,7 +9,7 @@ from ai_edge_litert.tools import flatbuffer_utils
 from ai_edge_quantizer.utils.tfl_flatbuffer_utils import get_op_scope, get_tensor_data
 
 from edgebench.backends.litert.flatbuffer import Flatbuffer
-from edgebench.graph.steps import Step, downstream
+from edgebench.graph.structure import Step, downstream
 from edgebench.quantization.float_nodes import find_head, find_sensitive
 from edgebench.quantization.narrowing import is_beyond_float16
 

@@ -27,7 +27,7 @@ from edgebench.graph import storage
 from edgebench.graph.culprit import first_at_fault, named
 from edgebench.graph.interface import INTEGER_KERNELS, is_quantized
 from edgebench.graph.macs import multiplies
-from edgebench.graph.qoperator import spell_as_qdq
+from edgebench.graph.qoperator import convert_to_qdq
 from edgebench.graph.tensors import describe
 
 Op = schema.BuiltinOperator
@@ -100,7 +100,7 @@ def _fails(model: onnx.ModelProto, folder: Path) -> bool:
 def _convert(original: onnx.ModelProto, folder: Path) -> int:
     """Leaves model.tflite in the folder. Returns how many of its products work on integers."""
     model = copy.deepcopy(original)
-    spell_as_qdq(model, weights_in=folder)
+    convert_to_qdq(model, weights_in=folder)
     respell_for_onnx2tf(model, folder)
     use_signed_activations(model)
     names = _use_plain_names(model.graph)

@@ -6,21 +6,20 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from edgebench.graph.spellings.common import COMMON
-from edgebench.graph.spellings.windows import without_same_lower
-from edgebench.graph.spellings.writer import Spelling, Writer, respell
+from edgebench.graph.decompositions import COMMON, without_same_lower
+from edgebench.graph.rewriter import Rewrite, Rewriter, rewrite_nodes
 
 NEAR_ZERO = 1e-5
 LAST_STEPS = {b"forward": [-1], b"reverse": [0], b"bidirectional": [-1, 0]}
 
 
-def _as_maximum(identity: Writer) -> None:
+def _as_maximum(identity: Rewriter) -> None:
     """It drops an Identity by renaming its input, and forgets that tensor's other readers."""
     if identity.dtype != "bool":
         identity.add("Max", *identity.inputs * 2)
 
 
-def _keeping_epsilon(node: Writer) -> None:
+def _keeping_epsilon(node: Rewriter) -> None:
     """It takes a lower limit near 0, such as that of `F.normalize`, for a ReLU's."""
     place = 0 if node.op_type == "Max" and node.values(0) is not None else 1
     least = node.values(place)
@@ -33,7 +32,7 @@ def _keeping_epsilon(node: Writer) -> None:
         node.add("Min" if node.op_type == "Clip" else "Max", raised, *others)
 
 
-def _with_two_axes(pool: Writer) -> None:
+def _with_two_axes(pool: Rewriter) -> None:
     """Over one axis, it misplaces uneven padding."""
     given = pool.settings
     if len(pool.before) != 3 or not any(given.get("pads", [])):
@@ -75,12 +74,12 @@ def _last_states_from_steps(graph: onnx.GraphProto) -> None:
 
 def respell_for_onnx2tf(model: onnx.ModelProto, weights_in: Path) -> None:
     _last_states_from_steps(model.graph)
-    respell(model, weights_in, SPELLINGS)
+    rewrite_nodes(model, weights_in, SPELLINGS)
     # The pools' padding is explicit by now.
-    respell(model, weights_in, dict.fromkeys(("AveragePool", "MaxPool"), _with_two_axes))
+    rewrite_nodes(model, weights_in, dict.fromkeys(("AveragePool", "MaxPool"), _with_two_axes))
 
 
-SPELLINGS: dict[str, Spelling] = {
+SPELLINGS: dict[str, Rewrite] = {
     **COMMON,
     "Clip": _keeping_epsilon,
     "Conv": without_same_lower,

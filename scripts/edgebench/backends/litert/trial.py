@@ -12,8 +12,7 @@ from edgebench.backends.litert.runtime import Session
 from edgebench.errors import Unsupported
 from edgebench.graph.interface import is_quantized
 from edgebench.graph.session import open_plain
-from edgebench.graph.steps import Step, downstream
-from edgebench.graph.structure import reads
+from edgebench.graph.structure import Step, downstream, reads
 from edgebench.graph.tensors import describe, random_tensor
 from edgebench.threads import job_threads
 

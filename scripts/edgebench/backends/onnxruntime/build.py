@@ -4,12 +4,12 @@ import onnx
 
 from edgebench.api.backend import BuildRequest, BuildResult
 from edgebench.graph import storage
+from edgebench.graph.decompositions import odd_resize_as_gathers
 from edgebench.graph.interface import is_quantized
-from edgebench.graph.saturation import UNSIGNED_NOTE, unsign_wide_weights
-from edgebench.graph.spellings.resizing import odd_resize_as_gathers
-from edgebench.graph.spellings.writer import Writer, respell
+from edgebench.graph.rewriter import Rewriter, rewrite_nodes
+from edgebench.graph.signs import UNSIGNED_NOTE, unsign_wide_weights
 from edgebench.graph.structure import PER_CHANNEL_OPSET, scopes
-from edgebench.quantization.guards import guard_float_layers
+from edgebench.quantization.float_nodes import guard_float_layers
 from edgebench.quantization.recipes import saturates
 
 STANDARD = ("", "ai.onnx")
@@ -19,7 +19,7 @@ OLDEST_IR_VERSION = 4  # before it, weights had to be listed as inputs
 def build(request: BuildRequest) -> BuildResult:
     model = storage.load_structure(request.graph)
     if is_quantized(model.graph):
-        respell(model, request.graph.parent, {"Resize": _cubic_as_gathers})
+        rewrite_nodes(model, request.graph.parent, {"Resize": _cubic_as_gathers})
     guard_float_layers(model.graph, request.keep_float)
     is_unsigned = saturates(request.facts) and unsign_wide_weights(
         model.graph, request.graph.parent
@@ -29,7 +29,7 @@ def build(request: BuildRequest) -> BuildResult:
     return {"notes": [UNSIGNED_NOTE] if is_unsigned else []}
 
 
-def _cubic_as_gathers(resize: Writer) -> None:
+def _cubic_as_gathers(resize: Rewriter) -> None:
     """Beside integer convolutions it is moved to channels-last, which has no cubic kernel."""
     if resize.settings.get("mode") == b"cubic":
         odd_resize_as_gathers(resize)

@@ -9,8 +9,7 @@ import onnx
 from edgebench.api.precision import kernel_precision
 from edgebench.backends.onnxruntime.device.kernel_times import read_events
 from edgebench.backends.onnxruntime.old_profiles import Kernel, macs_from_sizes
-from edgebench.graph.composite_macs import composite_macs
-from edgebench.graph.macs import UNCOUNTED, Shape, count_macs
+from edgebench.graph.macs import UNCOUNTED, Shape, composite_macs, count_macs
 from edgebench.graph.storage import load_structure
 
 QUANTIZE_THEIR_INPUT = ("DynamicQuantizeMatMul", "DynamicQuantizeLSTM")

@@ -13,22 +13,21 @@ from edgebench.backends.openvino.gates import unround_gates
 from edgebench.errors import Failed, Unsupported
 from edgebench.graph import storage
 from edgebench.graph.culprit import named
+from edgebench.graph.decompositions import COMMON
 from edgebench.graph.interface import is_quantized
-from edgebench.graph.qoperator import spell_as_qdq
-from edgebench.graph.saturation import UNSIGNED_NOTE, unsign_wide_weights
-from edgebench.graph.signs import recode_activations
-from edgebench.graph.spellings.common import COMMON
-from edgebench.graph.spellings.writer import Spelling, Writer, respell
+from edgebench.graph.qoperator import convert_to_qdq
+from edgebench.graph.rewriter import Rewrite, Rewriter, rewrite_nodes
+from edgebench.graph.signs import UNSIGNED_NOTE, recode_activations, unsign_wide_weights
 from edgebench.graph.structure import scopes
 
 
 # Keeps OpenVINO's integer rewrites from the nodes that they get wrong.
 # It carries integers through no Max, and one with the lowest float changes no value.
-def _on_floats(node: Writer) -> None:
+def _on_floats(node: Rewriter) -> None:
     node.again(node.add("Max", node.inputs[0], np.finfo(node.dtype).min), *node.inputs[1:])
 
 
-def _has_zero_point(node: Writer) -> bool:
+def _has_zero_point(node: Rewriter) -> bool:
     maker = node.maker(node.inputs[0])
     if maker is None or maker.op_type != "DequantizeLinear":
         return False
@@ -36,7 +35,7 @@ def _has_zero_point(node: Writer) -> bool:
     return zero_point is not None and bool(zero_point.any())
 
 
-def _average_pool(pool: Writer) -> None:
+def _average_pool(pool: Rewriter) -> None:
     """Its integer kernel counts the padding as the integer 0, whatever that stands for."""
     given = pool.settings.get
     is_padded = any(given("pads", [])) or given("auto_pad", b"").startswith(b"SAME")
@@ -44,19 +43,19 @@ def _average_pool(pool: Writer) -> None:
         _on_floats(pool)
 
 
-def _pad(pad: Writer) -> None:
+def _pad(pad: Rewriter) -> None:
     """Along a single axis, it gives each position a zero point, which later layers misread."""
     if np.not_equal(pad.before, pad.after).sum() == 1 and _has_zero_point(pad):
         _on_floats(pad)
 
 
-def _sum(reduction: Writer) -> None:
+def _sum(reduction: Rewriter) -> None:
     """It multiplies the zero point by the count, for every tensor that has the same zero point."""
     if _has_zero_point(reduction):
         _on_floats(reduction)
 
 
-def _extreme(reduction: Writer) -> None:
+def _extreme(reduction: Rewriter) -> None:
     """Fused with the rounding after it, it keeps its running result in 8 bits. A cumulative sum of
     one value comes between them."""
     if reduction.dtype == "float32":
@@ -66,14 +65,14 @@ def _extreme(reduction: Writer) -> None:
         )
 
 
-def _reshape(reshape: Writer) -> None:
+def _reshape(reshape: Rewriter) -> None:
     """It makes a dense layer of a convolution with narrow weights, and mistakes the layout."""
     maker = reshape.maker(reshape.inputs[0])
     if maker and maker.op_type == "Conv" and set(reshape.shape(maker.input[1])[2:]) == {1}:
         _on_floats(reshape)
 
 
-def _quantize(node: Writer) -> None:
+def _quantize(node: Rewriter) -> None:
     """It drops roundings to 16 bits, whose range may stand for a Relu that a quantizer removed."""
     scale, zero_point = node.values(1), node.values(2)
     if scale is None or zero_point is None or scale.size > 1 or zero_point.itemsize != 2:
@@ -85,7 +84,7 @@ def _quantize(node: Writer) -> None:
     node.again(node.add("Min", node.add("Max", node.inputs[0], least), most), *node.inputs[1:])
 
 
-AROUND_INTEGERS: dict[str, Spelling] = {
+AROUND_INTEGERS: dict[str, Rewrite] = {
     "AveragePool": _average_pool,
     "GlobalMaxPool": _extreme,
     "Pad": _pad,
@@ -111,12 +110,12 @@ def convert(graph: Path, result: Path, is_own_reference: bool, saturates: bool) 
         if is_quantized(structure.graph):
             if not is_own_reference:
                 unround_gates(structure, graph.parent)
-            spell_as_qdq(structure, graph.parent)
-            respell(structure, graph.parent, COMMON)
+            convert_to_qdq(structure, graph.parent)
+            rewrite_nodes(structure, graph.parent, COMMON)
             if saturates and unsign_wide_weights(structure.graph, graph.parent):
                 notes.append(UNSIGNED_NOTE)
             model = _read_quantized(structure, graph.parent, copy)
-        elif respell(structure, graph.parent, COMMON):
+        elif rewrite_nodes(structure, graph.parent, COMMON):
             storage.save(structure, copy, graph.parent)
             model = _read(copy)
         else:
@@ -129,7 +128,7 @@ def convert(graph: Path, result: Path, is_own_reference: bool, saturates: bool) 
 def _read_quantized(structure: onnx.ModelProto, weights_in: Path, copy: Path) -> Any:
     # A convolution misreads signed activations that have a zero point and come from a Concat.
     recode_activations(structure.graph, "uint8", weights_in)
-    respell(structure, weights_in, AROUND_INTEGERS)
+    rewrite_nodes(structure, weights_in, AROUND_INTEGERS)
     storage.save(structure, copy, weights_in)
     model = _read(copy)
     _sum_batches_in_float(model)

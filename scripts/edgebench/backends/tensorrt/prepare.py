@@ -17,8 +17,8 @@ from edgebench.backends.tensorrt.scales import cache_scales, gate_scales
 from edgebench.backends.tensorrt.target import Target
 from edgebench.errors import Unsupported
 from edgebench.graph import storage
-from edgebench.graph.operations import macs_of
-from edgebench.graph.qoperator import spell_as_qdq
+from edgebench.graph.macs import macs_of
+from edgebench.graph.qoperator import convert_to_qdq
 from edgebench.graph.structure import reads
 
 BIASES_UNCORRECTED = "The choice's `correct_bias` is left out, since TensorRT rounds the weights."
@@ -30,7 +30,7 @@ def prepare(request: BuildRequest, target: Target) -> tuple[list[Node], list[str
     _require_possible(request, target, model)
     scales, notes = None, []
     if request.interface["quantized"]:
-        spell_as_qdq(model, weights_in)
+        convert_to_qdq(model, weights_in)
         restate_quantization(Editor(model, weights_in))
     elif request.precision == INT8 and not target.takes_qdq:
         assert request.ranges, "the recipe calibrates on them"

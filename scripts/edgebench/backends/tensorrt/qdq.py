@@ -17,7 +17,7 @@ from edgebench.backends.tensorrt.scales import read_scales, scale_for
 from edgebench.errors import Unsupported
 from edgebench.graph import storage
 from edgebench.graph.structure import PER_CHANNEL_OPSET, opset_of
-from edgebench.quantization.quantize import left_in_float
+from edgebench.quantization.float_nodes import left_in_float
 
 PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 

@@ -10,7 +10,7 @@ from onnxruntime.quantization.calibrate import load_tensors_data
 
 from edgebench.api.tensors import Array
 from edgebench.graph.macs import multiplies
-from edgebench.quantization.quantize import left_in_float
+from edgebench.quantization.float_nodes import left_in_float
 
 STEPS = 127
 FUSED = ("Add", "Relu", "Clip")  # into the product before them

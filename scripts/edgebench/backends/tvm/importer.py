@@ -18,10 +18,10 @@ from edgebench.backends.tvm.lineage import Lineage
 from edgebench.errors import Unsupported
 from edgebench.graph import storage
 from edgebench.graph.culprit import named
+from edgebench.graph.decompositions import odd_resize_as_gathers
 from edgebench.graph.float16 import widen_float16
-from edgebench.graph.qoperator import spell_as_qdq
-from edgebench.graph.spellings.resizing import odd_resize_as_gathers
-from edgebench.graph.spellings.writer import respell
+from edgebench.graph.qoperator import convert_to_qdq
+from edgebench.graph.rewriter import rewrite_nodes
 from edgebench.graph.structure import scopes, sort_nodes
 
 SHAPE_AS_INPUT = re.compile(r"Node (.*) cannot handle ShapeExpr inputs")
@@ -33,9 +33,9 @@ BuildKernel = Callable[[Graph, Node], KernelFunction]
 def load_graph(path: Path, keeps_float16: bool = False) -> Graph:
     model = storage.load_structure(path)
     makers = {tensor: node.name for node in model.graph.node for tensor in node.output}
-    spell_as_qdq(model, weights_in=path.parent)
+    convert_to_qdq(model, weights_in=path.parent)
     _restore_names(model.graph, makers)
-    respell(model, path.parent, {"Resize": odd_resize_as_gathers})
+    rewrite_nodes(model, path.parent, {"Resize": odd_resize_as_gathers})
     check_operators(model.graph)
     sort_nodes(model.graph)
     if not keeps_float16:

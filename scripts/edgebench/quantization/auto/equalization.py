@@ -9,9 +9,9 @@ import numpy as np
 import onnx
 
 from edgebench.api.tensors import Array, Tensors
-from edgebench.graph.linear import Linear
 from edgebench.graph.structure import reads
-from edgebench.quantization.auto.statistics import Statistics
+from edgebench.quantization.auto.ranges import Statistics
+from edgebench.quantization.linear import Linear
 
 PASSING = {
     *("Relu", "LeakyRelu", "PRelu", "Identity"),

@@ -1,5 +1,6 @@
 """What a set of calibration batches says about a graph: its equalization, ranges and means."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,14 +13,16 @@ import numpy as np
 import onnx
 from onnxruntime.quantization.calibrate import CalibrationMethod, TensorsData, save_tensors_data
 
+from edgebench.agent.feeds import Feeds
+from edgebench.api.inputs import read_split
 from edgebench.api.tensors import Array, Tensors
 from edgebench.graph import storage
-from edgebench.graph.linear import linear_layers
-from edgebench.quantization.auto.clipping import Bounds, Histogram
+from edgebench.graph.shapes import SPATIAL_AXES
 from edgebench.quantization.auto.equalization import equalize
-from edgebench.quantization.auto.float_model import Subject
-from edgebench.quantization.auto.settings import Settings
-from edgebench.quantization.auto.statistics import Statistics
+from edgebench.quantization.auto.float_model import FloatModel
+from edgebench.quantization.auto.ranges import Bounds, Histogram, Statistics, join
+from edgebench.quantization.linear import linear_layers
+from edgebench.quantization.recipes import Settings
 from edgebench.quantization.sensitivity.network import Network
 
 ELEMENTWISE = {
@@ -87,15 +90,15 @@ class _Form:
 class Fit:
     def __init__(
         self,
-        subject: Subject,
+        float_model: FloatModel,
         statistics: Statistics,
         batches: Callable[[], Iterator[Tensors]],
         folder: Path,
         halves: int = 1,
     ) -> None:
-        self._subject, self._batches, self._folder = subject, batches, folder
+        self._float_model, self._batches, self._folder = float_model, batches, folder
         self._histogram_batches = halves * HISTOGRAM_BATCHES
-        self._forms = {False: _Form(subject.file, statistics)}
+        self._forms = {False: _Form(float_model.file, statistics)}
         folder.mkdir()
 
     def under(self, settings: Settings) -> Fitted:
@@ -105,18 +108,18 @@ class Fit:
         ranges = self._folder / f"{method}-{settings.equalize}.json"
         if not ranges.exists():
             _write_ranges(self._bounds(form, method), ranges)
-        corrected = self._subject.layers if settings.correct_bias else {}
+        corrected = self._float_model.layers if settings.correct_bias else {}
         means = {
             n: form.statistics[each.node.input[0]].mean.tolist() for n, each in corrected.items()
         }
         return Fitted(form.file, ranges, means)
 
     def _equalized(self) -> _Form:
-        subject, file = self._subject, self._folder / "equalized.onnx"
-        model = storage.load_structure(subject.file)
-        layers = linear_layers(model.graph, subject.file.parent)
-        statistics = equalize(subject.stretches, layers, self._forms[False].statistics)
-        storage.save(model, file, weights_in=subject.file.parent)
+        float_model, file = self._float_model, self._folder / "equalized.onnx"
+        model = storage.load_structure(float_model.file)
+        layers = linear_layers(model.graph, float_model.file.parent)
+        statistics = equalize(float_model.stretches, layers, self._forms[False].statistics)
+        storage.save(model, file, weights_in=float_model.file.parent)
         return _Form(file, statistics)
 
     def _bounds(self, form: _Form, method: str) -> dict[str, Bounds]:
@@ -124,13 +127,15 @@ class Fit:
         if method == "minmax":
             return bounds
         if form.histograms is None:
-            form.histograms = {name: Histogram(*bounds[name]) for name in self._subject.features}
-            network = Network(form.file, self._subject.network.first_batch)
+            form.histograms = {
+                name: Histogram(*bounds[name]) for name in self._float_model.features
+            }
+            network = Network(form.file, self._float_model.network.first_batch)
             for tensors in map(network.run, islice(self._batches(), self._histogram_batches)):
                 for name, histogram in form.histograms.items():
                     histogram.add(tensors[name])
         if method == "mse":
-            activation = Activations(self._subject.network).apply
+            activation = Activations(self._float_model.network).apply
             return bounds | {n: e.mse(partial(activation, n)) for n, e in form.histograms.items()}
         return bounds | {name: getattr(each, method)() for name, each in form.histograms.items()}
 
@@ -139,3 +144,49 @@ def _write_ranges(bounds: dict[str, Bounds], file: Path) -> None:
     """As the `calibrate` stage does, whose readers take only the method MinMax."""
     pairs = {name: tuple(np.array(each, np.float32)[:, None]) for name, each in bounds.items()}
     save_tensors_data(TensorsData(CalibrationMethod.MinMax, pairs), file)
+
+
+HALVES = (0, 1)
+ENOUGH_SAMPLES = 100
+SHIFTS = (0, 0.01, -0.01)  # of an image's sides
+
+
+class Samples:
+    """The first `size` of the pool, and what each half of them says of the graph."""
+
+    def __init__(self, float_model: FloatModel, pool: Path, size: int, scratch: Path) -> None:
+        self._feeds = Feeds(pool)
+        self.count = min(size, self._feeds.count)
+        self.can_be_halved = self.count > self._feeds.batch
+        self._image_axes = {
+            name: SPATIAL_AXES[entry["normalize"]["layout"]]
+            for name, entry in read_split(pool)["inputs"].items()
+            if "normalize" in entry
+        }
+        statistics = [join(map(float_model.statistics, self.half(number))) for number in HALVES]
+        self.fits = [
+            Fit(float_model, statistics[n], partial(self.half, n), scratch / f"half-{n}")
+            for n in HALVES
+        ]
+        self.whole = Fit(
+            float_model, join(statistics), self.batches, scratch / "whole", len(HALVES)
+        )
+
+    def batches(self) -> Iterator[Tensors]:
+        return self._feeds.batches(self.count)
+
+    def half(self, number: int) -> Iterator[Tensors]:
+        return islice(self.batches(), number if self.can_be_halved else 0, None, len(HALVES))
+
+    def views(self) -> Iterator[Iterator[Tensors]]:
+        """The batches, and again a little shifted if they are few images. Every value then rounds
+        anew, which takes some of the luck out of an estimate."""
+        wanted = math.ceil(ENOUGH_SAMPLES / self.count) if self._image_axes else 1
+        return (map(partial(self._shifted, share), self.batches()) for share in SHIFTS[:wanted])
+
+    def _shifted(self, share: float, batch: Tensors) -> Tensors:
+        moved = dict(batch)
+        for name, axes in self._image_axes.items():
+            pixels = [np.sign(share) * math.ceil(abs(share) * batch[name].shape[n]) for n in axes]
+            moved[name] = np.roll(batch[name], np.array(pixels, int), tuple(axes))
+        return moved

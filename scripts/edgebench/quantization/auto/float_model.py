@@ -5,15 +5,15 @@ from pathlib import Path
 import numpy as np
 
 from edgebench.api.tensors import Tensors
-from edgebench.graph.linear import linear_layers
 from edgebench.graph.macs import count_macs, multiplies
 from edgebench.quantization.auto.equalization import find_stretches
-from edgebench.quantization.auto.statistics import Statistics, statistics_of
-from edgebench.quantization.quantize import left_in_float
+from edgebench.quantization.auto.ranges import Statistics, statistics_of
+from edgebench.quantization.float_nodes import left_in_float
+from edgebench.quantization.linear import linear_layers
 from edgebench.quantization.sensitivity.network import Network, is_float
 
 
-class Subject:
+class FloatModel:
     def __init__(self, file: Path, first_batch: Tensors, float_head: bool) -> None:
         self.file = file
         self.network = network = Network(file, first_batch)

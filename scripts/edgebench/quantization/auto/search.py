@@ -4,13 +4,17 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any, NamedTuple
 
-from edgebench.quantization.auto.candidates import Candidate, Work, find_candidates
-from edgebench.quantization.auto.estimator import Judge
-from edgebench.quantization.auto.fitting import METHODS
-from edgebench.quantization.auto.float_model import Subject
-from edgebench.quantization.auto.layer_sensitivity import Nodes, measure_sensitivity
-from edgebench.quantization.auto.samples import Samples
-from edgebench.quantization.auto.settings import Settings
+from edgebench.quantization.auto.estimator import LossEstimator
+from edgebench.quantization.auto.fitting import METHODS, Samples
+from edgebench.quantization.auto.float_model import FloatModel
+from edgebench.quantization.auto.layer_sensitivity import (
+    Candidate,
+    Nodes,
+    Work,
+    find_candidates,
+    measure_sensitivity,
+)
+from edgebench.quantization.recipes import Settings
 
 AIM = 0.8  # of the budget, for a guess, which should rather pass than fail
 NEGLIGIBLE = 1 / 3  # of the budget; with no node in float, nothing more is worth the search
@@ -30,14 +34,14 @@ class Trial(NamedTuple):
 class Search:
     def __init__(
         self,
-        subject: Subject,
+        float_model: FloatModel,
         samples: Samples,
-        judge: Judge,
+        estimator: LossEstimator,
         pinned: Mapping[str, Any],
         max_drop: float,
     ) -> None:
-        self._subject, self._samples, self._judge = subject, samples, judge
-        self._pinned, self._budget, self._work = pinned, max_drop, Work(subject)
+        self._float_model, self._samples, self._estimator = float_model, samples, estimator
+        self._pinned, self._budget, self._work = pinned, max_drop, Work(float_model)
         self._method = as_pinned(pinned)[0].calibration_method
         self.trials: dict[tuple[Settings, Nodes], Trial] = {}
 
@@ -54,14 +58,14 @@ class Search:
         trials = self.trials.values()
         if passing := [each for each in trials if each.loss <= self._budget]:
             return min(passing, key=lambda each: (self._work.added(each.kept), each.loss))
-        useful = [e for e in trials if (self._subject.int8_share(e.kept) or 0) >= USEFUL_SHARE]
+        useful = [e for e in trials if (self._float_model.int8_share(e.kept) or 0) >= USEFUL_SHARE]
         return min(useful or [best], key=lambda each: each.loss)
 
     def _tune(self, best: Trial) -> Trial:
         """Changes one setting at a time, and keeps each change that lowers the loss."""
         options: dict[str, Any] = {
-            "equalize": (False, True) if self._subject.stretches else (),
-            "correct_bias": (False, True) if self._subject.layers else (),
+            "equalize": (False, True) if self._float_model.stretches else (),
+            "correct_bias": (False, True) if self._float_model.layers else (),
             "calibration_method": METHODS,
         }
         for key, values in options.items():
@@ -99,14 +103,14 @@ class Search:
 
     def _candidates(self, settings: Settings, most_batches: int | None = None) -> list[Candidate]:
         graph = self._samples.fits[0].under(settings).graph
-        quantized = self._judge.quantized(0, settings, frozenset())
+        quantized = self._estimator.quantized(0, settings, frozenset())
         batches = islice(self._samples.half(1), most_batches)
-        sensitivity = measure_sensitivity(self._subject, graph, quantized, batches)
-        return find_candidates(sensitivity, self._subject)
+        sensitivity = measure_sensitivity(self._float_model, graph, quantized, batches)
+        return find_candidates(sensitivity, self._float_model)
 
     def _try(self, settings: Settings, kept: Nodes) -> Trial:
         if (settings, kept) not in self.trials:
-            loss = self._judge.estimate(settings, kept)
+            loss = self._estimator.estimate(settings, kept)
             self.trials[settings, kept] = Trial(settings, kept, loss)
             told = f"{len(kept)} nodes in float lose {loss:.2%} with {settings}"
             print(f"trial {len(self.trials)}: {told}", flush=True)

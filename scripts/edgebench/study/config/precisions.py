@@ -5,7 +5,7 @@ from typing import Any
 
 from edgebench.api.precision import INT8, PRECISIONS
 from edgebench.errors import ConfigError
-from edgebench.quantization.auto.settings import Settings
+from edgebench.quantization.recipes import Settings
 from edgebench.study.spec import Choosing, Model, PrecisionEntry, Variant
 
 AUTO = "auto"

@@ -11,8 +11,7 @@ from edgebench.api.run import Placement
 from edgebench.backends.onnxruntime import readback
 from edgebench.backends.onnxruntime.device.providers import CPU, CUDA, TENSORRT, read_providers
 from edgebench.errors import Failed
-from edgebench.graph.macs import UNCOUNTED, multiplies
-from edgebench.graph.operations import write_operations
+from edgebench.graph.macs import UNCOUNTED, multiplies, write_operations
 from edgebench.graph.storage import load_structure
 from edgebench.graph.structure import scopes
 

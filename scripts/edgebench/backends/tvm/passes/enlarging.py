@@ -7,7 +7,7 @@ import numpy as np
 from edgebench.backends.tvm.graph import BYTES, FLOATS, Graph, Node
 from edgebench.backends.tvm.kernels.copies import Enlargement
 from edgebench.backends.tvm.kernels.window import Window
-from edgebench.graph.spellings.resizing import REPEATING
+from edgebench.graph.decompositions import REPEATING
 
 
 def only_repeats(graph: Graph, resize: Node) -> bool:

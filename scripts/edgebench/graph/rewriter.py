@@ -14,7 +14,7 @@ from edgebench.graph.structure import drop_unread_weights, opset_of
 from edgebench.graph.tensors import Tensor, activations_of, weights_of
 
 
-class Writer:
+class Rewriter:
     """One node, whose first input and first result have fixed shapes, and what is to replace it."""
 
     def __init__(self, node: onnx.NodeProto, whole: "_Graph") -> None:
@@ -64,10 +64,12 @@ class Writer:
 
 
 # Adds nothing where the node is to stay. Else the last node that it adds gives the result.
-Spelling = Callable[[Writer], object]
+Rewrite = Callable[[Rewriter], object]
 
 
-def respell(model: onnx.ModelProto, weights_in: Path, spellings: Mapping[str, Spelling]) -> bool:
+def rewrite_nodes(
+    model: onnx.ModelProto, weights_in: Path, spellings: Mapping[str, Rewrite]
+) -> bool:
     """`spellings` are by operator. Returns whether any node was replaced."""
     if not any(node.op_type in spellings for node in model.graph.node):
         return False
@@ -75,7 +77,7 @@ def respell(model: onnx.ModelProto, weights_in: Path, spellings: Mapping[str, Sp
     for node in model.graph.node:
         replacement = []
         if node.op_type in spellings and whole.can_replace(node):
-            spellings[node.op_type](writer := Writer(node, whole))
+            spellings[node.op_type](writer := Rewriter(node, whole))
             replacement = writer.nodes
         if replacement:
             replacement[-1].output[0], is_changed = node.output[0], True
