@@ -13,6 +13,14 @@ SIDE, CELL, CELLS = 64, 8, 64
 WIDTH, HEIGHT, SQUARE = 128, 96, 16
 NAMES = ["red $x$", "green|<b>", "bleu é"]
 COCO_IDS = [3, 7, 20]
+# For `table_detector`, as a user's own.
+DECODER = """
+def decode(outputs, height, width):
+    (table,) = outputs["table"]
+    centres, sides = table[:, :2] + {shift}, table[:, 2:4]
+    corners = [*(centres - sides / 2).T, *(centres + sides / 2).T]
+    return list(zip(*corners)), table[:, 4:5] * table[:, 5:]
+"""
 
 
 def _trunk():

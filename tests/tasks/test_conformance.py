@@ -1,124 +1,35 @@
-"""What holds for every task: the registered ones, and one with nothing but a metric.
-
-The stages run in this process, as the planner asks for them. A variant is the reference's own
-outputs, with some damage.
-"""
+"""What holds for every task: the registered ones, and one with nothing but a metric."""
 
 import ast
-import importlib
 import json
-import pkgutil
 import re
 import subprocess
 import sys
 from importlib.metadata import EntryPoint
-from pathlib import Path
 
 import numpy as np
 import pytest
 from jsonschema import Draft202012Validator
 
-from edgebench import paths
-from edgebench.agent.feeds import Feeds
 from edgebench.agent.pipeline.outputs import Postprocessor, load_postprocessor
 from edgebench.api import plugins
 from edgebench.api.row import Quality
 from edgebench.api.task import Scorer
 from edgebench.engine import fingerprints
 from edgebench.engine.environments import SCRIPTS
-from edgebench.engine.request import Role
-from edgebench.files import read_json, write_json
-from edgebench.graph.comparison import read_outputs
 from edgebench.report.content.outline import compose
 from edgebench.report.document import Chart
 from edgebench.report.task_figures import Figures
-from edgebench.study.config import loading
-from edgebench.study.config.resolve import build_study
-from edgebench.study.jobs.common import Wildcards
-from edgebench.study.jobs.planner import Jobs
-from edgebench.study.probing import Probes
-from edgebench.study.routes import Routes
 from edgebench.tasks import storage
-from edgebench.tasks.predictions import write_predictions
 from edgebench.tasks.registry import TASKS
 from report.drawn import figure_of
 from report.made_up_rows import measured
 from support.records import mismatches
+from support.task_study import DECODING, SCORING, TaskStudy
 
 MINIMAL = EntryPoint("temperature", "support.task_samples.temperature:TASK", "edgebench.tasks")
 BUILT_IN = list(TASKS.built_in)
 FOLDERS = {name: SCRIPTS / "edgebench/tasks" / name for name in BUILT_IN}
-FACTS = {"arch": "x86_64", "cpu": "", "isa": [], "cores": 2, "runtimes": {}, "emulated": False}
-NAMES = {"model": "m", "backend": "onnxruntime", "precision": "int8", "device": "local"}
-SCORING = {"statistics", "preview", "quality"}
-DECODING = {"ground_truth", "reference", "run", "deploy"}
-
-
-class Sample:
-    """A study of one task's sample, in the working folder."""
-
-    def __init__(self, name):
-        self.task = TASKS[name]
-        dataset, model = importlib.import_module(f"support.task_samples.{name}").write()
-        self.config = {
-            "datasets": {"d": {"task": name, **dataset}},
-            "models": {"m": {"dataset": "d", "batch": 2, **model}},
-            "precisions": ["int8", "auto"],
-        }
-        for stage in ("export", "simplify", "index", "ground_truth", "prepare", "reference"):
-            self.run(stage)
-        self.run("statistics")
-        self.test_set = storage.TestSet(self.path("ground_truth"))
-        self.count = Feeds(self.path("inputs") / "test").count
-        self.outputs = list(
-            read_outputs(self.path("reference"), self.test_set.description["outputs"])
-        )
-
-    def planners(self, **settings):
-        """For each stage, what gives its job."""
-        study = build_study(*loading.load(self.config | settings, {}))
-        probes = Probes(dict.fromkeys(study.devices, FACTS), {})
-        routes = Routes(study, probes.facts)
-        jobs, graph = Jobs(study, probes, routes), routes.graph_of(study.variants[0]).name
-        names = NAMES | {"dataset": "d", "size": "200", "graph": graph}
-        groups = (jobs.model, jobs.quality, jobs.build, jobs.measure, jobs.report)
-
-        def planner(stage):
-            rule = {"run": "run_test_set"}.get(stage, stage)
-            (method,) = (getattr(each, rule) for each in groups if hasattr(each, rule))
-            given = names | ({"precision": "auto"} if stage == "choose" else {})
-            scope = re.findall(r"{(\w+)}", paths.SCOPES[stage])
-            return lambda: method(Wildcards({key: given[key] for key in scope}))
-
-        stages = (
-            *("export", "simplify", "index", "prepare", "calibrate", "choose", "quantize"),
-            *("compile", "race", "time", "evaluate", *SCORING, *DECODING),
-        )
-        return {stage: planner(stage) for stage in stages}
-
-    def path(self, name):
-        pattern = getattr(paths, {"listing": "index"}.get(name, name).upper())
-        return Path(pattern.format(**NAMES, dataset="d"))
-
-    def run(self, stage):
-        job = self.planners()[stage]()
-        kind = pkgutil.resolve_name(job.request)
-        files = {name: self.path(name) for name in kind.names(Role.INPUT, Role.OUTPUT)}
-        for output in map(files.get, kind.names(Role.OUTPUT)):
-            (output.parent if output.suffix else output).mkdir(parents=True, exist_ok=True)
-        kind(**files, **json.loads(json.dumps(job.settings | job.untracked))).run()
-
-    def quality(self, batches):
-        folder = self.path("predictions")
-        ran = {"sqnr_db": 20, "faults": [], "compared_samples": self.count}
-        write_json(folder / "run.json", ran)
-        write_predictions(folder, batches, self.test_set, self.count, is_reference=False)
-        self.run("quality")
-        return read_json(self.path("quality"))
-
-    def mixed_up(self):
-        """Each batch has the outputs of the next."""
-        return [*self.outputs[1:], self.outputs[0]]
 
 
 @pytest.fixture(scope="module", params=[*BUILT_IN, MINIMAL.name])
@@ -127,7 +38,7 @@ def sample(request, tmp_path_factory):
         patch.chdir(tmp_path_factory.mktemp(request.param))
         patch.setattr(plugins, "installed", lambda: [MINIMAL])
         patch.setattr(fingerprints, "of_user_path", fingerprints.of_user_path.__wrapped__)
-        yield Sample(request.param)
+        yield TaskStudy(request.param)
 
 
 def test_its_parts_are_what_the_protocol_asks_for(sample):

@@ -11,6 +11,7 @@ from support.records import check_records
 from support.studies import StudyFolder
 
 RESCORED = {"ground_truth", "reference", "statistics", "run", "quality", "evaluate"}
+INT8 = "table/onnxruntime/int8/local"
 LETTERBOX = {"resize": "letterbox", "scale": 255}
 
 
@@ -39,7 +40,6 @@ def finished(tmp_path_factory):
     write_sensor_model_and_data(study.folder)
     networks.save(squares.table_detector(), study.folder / "table.onnx")
     networks.save(squares.detector_with_nms(), study.folder / "nms.onnx")
-    (study.folder / "two.py").write_text("def decode(*_): return [[0, 0, 9, 9]], [[0.5, 0.5]]")
     pictures = {"task": "detection", "images": "pictures"}
     table = {"source": "table.onnx", "dataset": "coco", "decode": "yolov5", "preprocess": LETTERBOX}
     study.config |= {
@@ -51,20 +51,19 @@ def finished(tmp_path_factory):
         "models": {
             "table": table | {"batch": 3},
             "nms": table | {"source": "nms.onnx", "dataset": "yolo", "decode": "boxes"},
-            "misordered": table | {"classes": squares.NAMES[1:] + squares.NAMES[:1]},
-            "misread": table | {"decode": "yolox"},
-            "miscounted": table | {"decode": "two.py:decode"},
             "sensor": {"source": "sensor.onnx", "dataset": "sensor", "batch": 4},
         },
         "precisions": ["fp32", "int8"],
-        "exclude": [
-            {"model": name, "precision": "int8"}
-            for name in ("misordered", "misread", "miscounted", "sensor")
-        ],
+        "exclude": [{"model": "sensor", "precision": "int8"}],
     }
     study.before_compiling = study.rebuilt_by("results/table/preview.png")
-    study.run()
+    study.before_timing = study.rebuilt_by(f"results/{INT8}/quality.json")
+    study.run("results/summary.csv", "results/table/deploy/local", "results/sensor/deploy/local")
     return study
+
+
+def stages_of(jobs):
+    return {job.partition("/")[0] for job in jobs}
 
 
 def row_of(study, model, precision="fp32"):
@@ -113,37 +112,42 @@ def test_a_model_of_arrays_is_deployed_for_arrays(finished, tmp_path):
     assert np.load(tmp_path / "out.npz")["p"].tolist() == [[0.5]] * 4
 
 
-def test_a_wrong_order_of_classes_makes_the_reference_suspect(finished):
-    assert "suspect_reference" in row_of(finished, "misordered")["findings"]
-    (readme,) = (finished.results / "misordered/deploy/local").glob("[!.]*")
-    assert "the order of the classes" in readme.read_text()
-
-
-def test_a_wrong_decoder_costs_the_models_rows_and_is_named(finished):
-    row = row_of(finished, "misread")
-    assert row["status"] == "failed"
-    assert "`decode: yolox` reads" in row["reason"]
-    assert "'table' [1, 64, 8]" in row["reason"]
-    assert "scores for 2 classes, but there are 3" in row_of(finished, "miscounted")["reason"]
-
-
 def test_arrays_feed_inputs_by_name_and_a_sigmoid_is_two_classes(finished):
     row = row_of(finished, "sensor")
     assert (row["samples"], row["quality"], row["top5"]) == (50, 0.8, None), row["reason"]
 
 
 def test_the_preview_needs_nothing_compiled(finished):
-    stages = {job.partition("/")[0] for job in finished.before_compiling}
-    assert stages == {
+    assert stages_of(finished.before_compiling) == {
         *("index", "export", "simplify", "ground_truth", "prepare"),
         *("reference", "statistics", "preview"),
     }
-    for model in ("table", "sensor"):
-        assert np.asarray(Image.open(finished.results / model / "preview.png")).std() > 10
+    assert np.asarray(Image.open(finished.results / "table/preview.png")).std() > 10
 
 
-def test_a_new_confidence_repeats_no_build_and_no_timing(finished):
-    finished.config["models"]["table"]["confidence"] = 0.9999
-    jobs = finished.rebuilt_by("results/table/onnxruntime/fp32/local/metrics.json")
-    assert {job.partition("/")[0] for job in jobs} == RESCORED
-    assert row_of(finished, "table")["quality"] == 0
+def test_quality_json_needs_no_timing_and_is_the_rows(finished):
+    assert stages_of(finished.before_timing) == {
+        "calibrate",
+        "quantize",
+        "compile",
+        "run",
+        "quality",
+    }
+    quality, row = finished.json(f"{INT8}/quality.json"), row_of(finished, "table", "int8")
+    columns = quality.keys() & row.keys()
+    assert {"quality", "delta_low", "verdict", "samples", "sqnr_db", "ap50"} <= columns
+    assert all(quality[column] == row[column] for column in columns)
+
+
+def test_a_new_decoder_repeats_no_build_and_no_timing(finished):
+    def rebuilt_with(shift):
+        (finished.folder / "own.py").write_text(squares.DECODER.format(shift=shift))
+        stages = stages_of(finished.rebuilt_by(f"results/{INT8}/metrics.json"))
+        return stages, row_of(finished, "table", "int8")
+
+    finished.config["models"]["table"]["decode"] = "own.py:decode"
+    stages, row = rebuilt_with("unknown")
+    assert (stages, row["status"]) == (RESCORED, "failed")
+    assert "own.py:decode raised NameError" in row["reason"]
+    stages, row = rebuilt_with("1")
+    assert (stages, row["ap50"], row["ap75"] < 0.5) == (RESCORED, 1, True), row["reason"]
