@@ -8,8 +8,8 @@ from edgebench.analysis.quantities import points, significant
 from edgebench.analysis.rows import Group
 from edgebench.report.content.outline import compose
 from edgebench.report.document import Paragraph
+from edgebench.report.figures import file_stems
 from edgebench.report.markdown import escape, to_markdown
-from edgebench.report.stems import file_stems
 from edgebench.report.terminal import to_terminal
 from edgebench.report.theme import Symbols
 from report.made_up_rows import awkward_study, failed, measured, quantized_source, study

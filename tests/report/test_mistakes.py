@@ -7,11 +7,10 @@ import pytest
 from edgebench.analysis.priorities import featured
 from edgebench.analysis.recommendation import decide
 from edgebench.analysis.rows import group_rows
-from edgebench.report.classes import class_name
 from edgebench.report.content.outline import compose
 from edgebench.report.document import Chart
 from edgebench.report.markdown import to_markdown
-from edgebench.report.task_figures import figures_of, largest_changes
+from edgebench.report.task_figures import class_name, figures_of, largest_changes
 from edgebench.tasks.classification.confusion import most_confused
 from report.drawn import figure_of, texts_of
 from report.made_up_rows import measured

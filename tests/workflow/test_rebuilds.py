@@ -119,7 +119,7 @@ def test_an_edit_to_the_code_reruns_only_the_stages_that_import_it(built, own_co
     def edit(file):
         file.write_text(file.read_text() + "\nEDITED = True\n")
 
-    edit(own_code / "report/charts/tradeoff.py")
+    edit(own_code / "report/content/tradeoff.py")
     assert built.planned_by() == {"report/summary", "page/summary"}
     edit(own_code / "backends/tvm/build.py")
     edit(own_code / "analysis/intervals.py")

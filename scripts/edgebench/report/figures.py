@@ -2,6 +2,7 @@
 
 import io
 import re
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from matplotlib.font_manager import FontEntry, FontProperties, fontManager
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Bbox
 
+from edgebench.analysis.rows import Group
 from edgebench.report.document import Chart, Document, one_line
 from edgebench.report.theme import INK, MUTED, RULE, TEXT_WIDTH
 
@@ -160,3 +162,28 @@ def two_lines(text: str, width: float, size: float = 7, bold: bool = False) -> l
     ends = [match.end() for match in re.finditer(r"[ /_-]|$", text)]
     end = max((at for at in ends if text_width(text[:at], size, bold) <= width), default=0)
     return [shorten(part, width, size, bold) for part in (text[:end], text[end:]) if part]
+
+
+def file_stems(groups: list[Group]) -> list[str]:
+    """Safe in a path and a URL, and unique whatever the case."""
+    return _unique([f"{_slug(g.model, 'model')}-{_slug(g.device, 'device')}" for g in groups])
+
+
+def device_stems(devices: list[str]) -> list[str]:
+    return _unique([_slug(device, "device") for device in devices])
+
+
+def _unique(wanted: list[str]) -> list[str]:
+    stems: list[str] = []
+    for name in wanted:
+        stem, copy = name, 1
+        while stem in stems:
+            copy += 1
+            stem = f"{name}-{copy}"
+        stems.append(stem)
+    return stems
+
+
+def _slug(name: str, otherwise: str) -> str:
+    unaccented = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return re.sub(r"[^a-z0-9]+", "-", unaccented.lower())[:40].strip("-") or otherwise

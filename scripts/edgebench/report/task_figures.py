@@ -3,17 +3,81 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
 
+from matplotlib.axes import Axes
+
+from edgebench.analysis.rows import variant_name
 from edgebench.api.plugins import Ref
 from edgebench.api.row import Row
-from edgebench.report.charts.panels import Panel
-from edgebench.report.classes import ClassChange
+from edgebench.report.charts.axes import mark, write
 from edgebench.report.document import Chart
+from edgebench.report.figures import shorten
+from edgebench.report.theme import MUTED, Symbol
+
+TITLE_HEIGHT = 13
+SYMBOL_WIDTH = 11
+
+Side = Literal["variant", "reference"]
+
+NO_ANSWER = -1
 
 MOST_PANELS = 2  # beside the reference's
 SMALLEST_CHANGE = 0.0005  # rounds to 0.1 points
 
 Captioned = tuple[str, Chart]
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One of a few variants that are set beside the reference, or the reference."""
+
+    row: Row
+    symbol: Symbol | None = None
+    """None for the reference's panel, which any row can fill."""
+
+    @property
+    def side(self) -> Side:
+        return "variant" if self.symbol else "reference"
+
+    @property
+    def name(self) -> str:
+        return variant_name(self.row) if self.symbol else "Reference"
+
+    @property
+    def colour(self) -> str:
+        return self.symbol.colour if self.symbol else MUTED
+
+    def draw_title(self, axes: Axes, width: float, left: float = 0, above: float = 0) -> None:
+        middle, indent = above + TITLE_HEIGHT - 5, SYMBOL_WIDTH if self.symbol else 0
+        if self.symbol:
+            mark(axes, self.symbol, (left + 4, middle))
+        name = shorten(self.name, width - indent, bold=True)
+        write(axes, name, (left + indent, middle), weight="bold")
+
+
+@dataclass(frozen=True)
+class ClassChange:
+    index: int
+    count: int
+    """Its objects, or its samples."""
+    reference: float
+    variant: float
+
+    @property
+    def change(self) -> float:
+        return self.variant - self.reference
+
+
+def class_name(row: Row, index: int) -> str:
+    if index == NO_ANSWER:
+        return "(NaN)"
+    names = row["detail"].get("class_names") or []
+    if index >= len(names) or not names[index]:
+        return str(index)
+    # ImageNet has two classes called "crane".
+    return f"{names[index]} [{index}]" if names.count(names[index]) > 1 else names[index]
 
 
 class Figures(ABC):

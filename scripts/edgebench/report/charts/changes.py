@@ -8,11 +8,16 @@ from matplotlib.figure import Figure
 
 from edgebench.analysis.quantities import percent, points, whole
 from edgebench.report.charts import lanes
-from edgebench.report.charts.panels import TITLE_HEIGHT, Panel
-from edgebench.report.classes import ClassChange, class_name
 from edgebench.report.document import Chart
 from edgebench.report.figures import shorten, subplots
-from edgebench.report.task_figures import Captioned, largest_changes
+from edgebench.report.task_figures import (
+    TITLE_HEIGHT,
+    Captioned,
+    ClassChange,
+    Panel,
+    class_name,
+    largest_changes,
+)
 from edgebench.report.theme import INK, MUTED, TEXT_WIDTH, TONES
 
 MOST_CLASSES = 10

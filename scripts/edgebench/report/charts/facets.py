@@ -16,8 +16,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from edgebench.analysis.quantities import share
 from edgebench.api.task import PERCENT
 from edgebench.report.charts import lanes
-from edgebench.report.charts.labels import mark, marker, write
-from edgebench.report.charts.scales import plain_ticks
+from edgebench.report.charts.axes import mark, marker, plain_ticks, write
 from edgebench.report.document import Tone
 from edgebench.report.figures import shorten, subplots, text_width, two_lines
 from edgebench.report.theme import MUTED, TEXT_WIDTH, WASH, Symbol, Symbols, darker

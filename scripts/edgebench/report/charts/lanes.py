@@ -1,16 +1,18 @@
 """Charts that give each thing a horizontal lane, with columns of text beside the lanes."""
 
 import math
-from collections.abc import Iterable
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Protocol, TypeVar
 
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from edgebench.analysis.rows import variant_name
 from edgebench.api.row import Row
-from edgebench.report.charts.labels import mark, write
+from edgebench.report.charts.axes import mark, write
+from edgebench.report.document import Chart
 from edgebench.report.figures import shorten
 from edgebench.report.theme import RULE, Symbols
 
@@ -22,10 +24,24 @@ NAME_SIZE = 7.5
 Item = TypeVar("Item")
 
 
+class Part(Protocol):
+    @property
+    def height(self) -> float: ...
+
+    def draw(self, figure: Figure) -> None: ...
+
+
 def split(items: list[Item], most: int = MOST_LANES) -> list[list[Item]]:
     """Share them evenly among as few charts as hold them."""
     size = math.ceil(len(items) / math.ceil(len(items) / most))
     return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def numbered(name: str, title: str, parts: Sequence[Part]) -> Iterator[Chart]:
+    for number, part in enumerate(parts, start=1):
+        count = f" ({number} of {len(parts)})" if len(parts) > 1 else ""
+        suffix = f"_part{number}" if number > 1 else ""
+        yield Chart(name + suffix, title + count, part.height, part.draw)
 
 
 def set_lanes(axes: Axes, count: int) -> None:

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.path import Path
 from matplotlib.transforms import Bbox
 
-from edgebench.report.charts.labels import Position, write
+from edgebench.report.charts.axes import Position, write
 from edgebench.report.figures import shorten, text_width
 from edgebench.report.theme import INK, MUTED
 

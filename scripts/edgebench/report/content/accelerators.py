@@ -25,8 +25,8 @@ def accelerators(recommendations: list[Recommendation], symbols: Symbols) -> Ite
         ("Placement", "placement", PLACEMENT, PLACEMENT_TERMS),
         ("Parts of a run", "parts", PARTS, PARTS_TERMS),
     ):
-        telling = [_only_with(key, recommendation) for recommendation in recommendations]
-        if any(recommendation.group.rows for recommendation in telling):
+        telling = [_only_with(key, each) for each in recommendations]
+        if any(each.group.rows for each in telling):
             yield Heading(title, level=3)
             yield variant_table(telling, fields, symbols, measured_only=True)
             yield Paragraph(terms, quiet=True)

@@ -19,14 +19,8 @@ from edgebench.report.document import (
     TableSection,
 )
 
-COLUMNS = [
-    *map(Column, ("Model", "Variant")),
-    Column("Latency", "ms a sample", numeric=True),
-]
-AFTER_QUALITY = [
-    Column("Size", "MB", numeric=True),
-    *map(Column, ("Verdict", "Beaten by")),
-]
+COLUMNS = [*map(Column, ("Model", "Variant")), Column("Latency", "ms a sample", numeric=True)]
+AFTER_QUALITY = [Column("Size", "MB", numeric=True), *map(Column, ("Verdict", "Beaten by"))]
 HOW_TO_READ = (
     "Each model's own choice is highlighted. The others are those that nothing beats on both "
     "latency and quality, among all that meet their requirements. The verdict is about the loss "

@@ -1,8 +1,14 @@
-"""The section on where the time goes: the slowest layers, side by side, and rooflines."""
+"""Where the time goes: the slowest layers, the same layers side by side, and rooflines."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from edgebench.analysis.layers.side_by_side import (
+    Work,
     layers_of,
     name_of,
     placed,
@@ -15,10 +21,19 @@ from edgebench.analysis.priorities import leading
 from edgebench.analysis.quantities import enumerated, percent, significant
 from edgebench.analysis.recommendation import Recommendation
 from edgebench.analysis.rows import gather, group_rows, is_emulated, variant_name
-from edgebench.api.profile import LayerRow
+from edgebench.api.profile import LayerRow, Peak
 from edgebench.api.row import Row
-from edgebench.report.charts.layers import SideBySide
-from edgebench.report.charts.roofline import Roofline, roof_name
+from edgebench.report.charts import lanes
+from edgebench.report.charts.axes import (
+    AXIS_HEIGHT,
+    KEY_LINE,
+    KEY_WIDTH,
+    Entry,
+    key_beside,
+    log_axis,
+    variant_entries,
+)
+from edgebench.report.charts.scatter import draw_symbols
 from edgebench.report.content.problems import name_by_cause
 from edgebench.report.document import (
     Block,
@@ -31,8 +46,8 @@ from edgebench.report.document import (
     TableRow,
     TableSection,
 )
-from edgebench.report.stems import device_stems
-from edgebench.report.theme import Symbols
+from edgebench.report.figures import device_stems, shorten, subplots
+from edgebench.report.theme import INK, SYMBOL_AREA, Symbols
 
 MOST_GROUPS, MOST_VARIANTS, MOST_LANES = 12, 12, 12
 LISTED_VARIANTS, LISTED_LAYERS, MODELS_NAMED = 3, 5, 3
@@ -57,22 +72,25 @@ FIELDS: list[tuple[Column, Callable[[LayerRow], str]]] = [
     (Column("Bound"), lambda layer: layer["bound"] or ""),
 ]
 
+NAMES_WIDTH = 150
 
-def layers(
-    recommendations: list[Recommendation], stems: list[str], symbols: Symbols
-) -> Iterator[Block]:
-    measured = [row for recommendation in recommendations for row in recommendation.group.measured]
+PLOT_LEFT, PLOT_HEIGHT = 48, 220
+SMALLEST_MARK, WHOLE_RUN = 5, 330  # square points
+MOST_NAMES = 14
+DASHES = ((), (5, 2), (1, 1.5), (5, 1.5, 1, 1.5), (10, 2), (2.5, 2.5), (7, 1.5, 1, 1.5, 1, 1.5))
+
+
+def layers(by_stem: dict[str, Recommendation], symbols: Symbols) -> Iterator[Block]:
+    measured = [row for each in by_stem.values() for row in each.group.measured]
     lacking = [(row, cause) for row in measured if (cause := row["detail"].get("no_layers"))]
-    subjects = [
-        (a, s) for a, s in zip(recommendations, stems, strict=True) if profiled(a.group.measured)
-    ]
+    subjects = [(stem, each) for stem, each in by_stem.items() if profiled(each.group.measured)]
     if not (subjects or lacking):
         return
     yield Heading("Where the time goes")
     yield Paragraph(INTRODUCTION, quiet=True)
     if len(subjects) > MOST_GROUPS:
         yield Paragraph(f"Of {len(subjects)} models and devices, {MOST_GROUPS} are shown.")
-    for recommendation, stem in subjects[:MOST_GROUPS]:
+    for stem, recommendation in subjects[:MOST_GROUPS]:
         yield from _of_group(recommendation, stem, symbols)
     if told := name_by_cause([*lacking, *_notes(measured)], among=measured):
         yield Facts(told)
@@ -124,10 +142,94 @@ def _rooflines(rows: list[Row], symbols: Symbols) -> Iterator[Block]:
 
 def _sources(rows: list[Row]) -> str:
     by_source = gather(roofs(rows), lambda peak: peak["source"].rstrip("."))
-    sentences = [f"{enumerated([*map(roof_name, p)])}: {text}." for text, p in by_source.items()]
+    sentences = [f"{enumerated([*map(_roof_name, p)])}: {text}." for text, p in by_source.items()]
     return " ".join(sentences) or "This device's peaks are unknown; `peaks` can state them."
 
 
 def _ending(name: str) -> str:
     """Exporters put what tells names apart at their end."""
     return name if len(name) <= LONGEST_NAME else f"…{name[1 - LONGEST_NAME :]}"
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    rows: list[Row]
+    works: list[Work]
+    symbols: Symbols
+
+    @property
+    def height(self) -> float:
+        return max(len(self.works) * lanes.LANE_HEIGHT + AXIS_HEIGHT, len(self.rows) * KEY_LINE)
+
+    def draw(self, figure: Figure) -> None:
+        bottom = self.height - len(self.works) * lanes.LANE_HEIGHT
+        axes = subplots(figure, left=NAMES_WIDTH, right=KEY_WIDTH + 14, bottom=bottom).item()
+        marks = pd.DataFrame(
+            {"x": time, "y": lane, "symbol": self.symbols.of(self.rows[place]), "area": SYMBOL_AREA}
+            for lane, work in enumerate(self.works)
+            for place, time in work.times_ms.items()
+            if time > 0
+        )
+        draw_symbols(axes, marks, edgecolor=INK, linewidth=0.3)
+        log_axis(axes.xaxis, marks.x.min(), marks.x.max(), "Time in one run (ms, logarithmic)")
+        lanes.set_lanes(axes, len(self.works))
+        names = [shorten(work.name, NAMES_WIDTH - 6, lanes.NAME_SIZE) for work in self.works]
+        axes.set_yticks(range(len(names)), names, ha="left")
+        axes.tick_params("y", pad=NAMES_WIDTH, labelsize=lanes.NAME_SIZE, labelcolor=INK)
+        axes.grid()
+        key_beside(figure, variant_entries(self.rows, self.symbols))
+
+
+def _roof_name(peak: Peak) -> str:
+    return f"{peak['placement']} {peak['precision'].upper()}"
+
+
+@dataclass(frozen=True)
+class Roofline:
+    rows: list[Row]
+    symbols: Symbols
+
+    @property
+    def height(self) -> float:
+        lines = len(self._named) + len(roofs(self.rows)) + 1
+        return max(PLOT_HEIGHT + AXIS_HEIGHT, lines * KEY_LINE)
+
+    def draw(self, figure: Figure) -> None:
+        axes = subplots(figure, left=PLOT_LEFT, right=KEY_WIDTH + 14, bottom=AXIS_HEIGHT).item()
+        marks = pd.DataFrame(
+            {
+                "x": 2 * (layer["macs"] or 0) / (layer["bytes"] or 1),
+                "y": layer["gops"],
+                "symbol": self.symbols.of(row),
+                "area": max(SMALLEST_MARK, WHOLE_RUN * (layer["share"] or 0)),
+            }
+            for row in self.rows
+            for layer in placed(row)
+        )
+        draw_symbols(axes, marks, alpha=0.65, edgecolor="white", linewidth=0.3)
+        peaks = roofs(self.rows)
+        across = [*marks.x, *filter(None, map(_ridge, peaks))]
+        up = [*marks.y, *(peak["gops"] for peak in peaks)]
+        log_axis(axes.xaxis, min(across), max(across), "Intensity (operations a byte, logarithmic)")
+        log_axis(axes.yaxis, min(up), max(up), "Rate (GOP/s, logarithmic)")
+        axes.grid()
+        lines = [_draw_roof(axes, peak, DASHES[n % len(DASHES)]) for n, peak in enumerate(peaks)]
+        key_beside(figure, [*variant_entries(self._named, self.symbols), *lines])
+
+    @property
+    def _named(self) -> list[Row]:
+        return [rows[0] for rows in gather(self.rows, variant_name).values()][:MOST_NAMES]
+
+
+def _ridge(peak: Peak) -> float | None:
+    return peak["gb_per_s"] and peak["gops"] / peak["gb_per_s"]
+
+
+def _draw_roof(axes: Axes, peak: Peak, dashes: tuple[float, ...]) -> Entry:
+    left, right = axes.get_xlim()
+    ridge = _ridge(peak) or left
+    rates = [peak["gops"] * left / ridge, peak["gops"], peak["gops"]]
+    (line,) = axes.plot(
+        [left, ridge, right], rates, color=INK, lw=0.7, ls=(0, dashes) if dashes else "-"
+    )
+    return line, f"{_roof_name(peak)}: {significant(peak['gops'])}"

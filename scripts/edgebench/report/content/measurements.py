@@ -178,9 +178,7 @@ def comparison(recommendations: list[Recommendation], symbols: Symbols) -> Itera
 
 
 def details(recommendations: list[Recommendation], symbols: Symbols) -> Iterator[Block]:
-    recommendations = [
-        recommendation for recommendation in recommendations if recommendation.group.measured
-    ]
+    recommendations = [each for each in recommendations if each.group.measured]
     if not recommendations:
         return
     yield Heading("Measurements in detail")
@@ -190,16 +188,15 @@ def details(recommendations: list[Recommendation], symbols: Symbols) -> Iterator
         row = members[0].group.measured[0]
         fields = [QUALITY, QUALITY_INTERVAL, *quality_details(row)]
         yield variant_table(members, fields, symbols, measured_only=True)
-        if any(recommendation.group.has_quality for recommendation in members):
+        if any(each.group.has_quality for each in members):
             terms = row["detail"]["task"]["terms"] or f"Quality is {scale_of(row).axis_label}."
             yield Paragraph(terms, quiet=True)
+    measured = [row for each in recommendations for row in each.group.measured]
     for title, fields in COST_DETAILS.items():
-        if any(
-            field.text(row) for field in fields for a in recommendations for row in a.group.measured
-        ):
+        if known_fields(fields, measured):
             yield Heading(title, level=3)
             yield variant_table(recommendations, fields, symbols, measured_only=True)
-    if sources := list(power_sources([row for a in recommendations for row in a.group.measured])):
+    if sources := list(power_sources(measured)):
         yield Paragraph(" ".join([ENERGY_TERMS, *sources]), quiet=True)
     yield from _emulation_note(recommendations)
 
@@ -218,10 +215,7 @@ def power_sources(rows: list[Row]) -> Iterator[str]:
 
 
 def _emulation_note(recommendations: list[Recommendation]) -> Iterator[Block]:
-    if any(
-        recommendation.group.is_emulated and recommendation.group.measured
-        for recommendation in recommendations
-    ):
+    if any(each.group.is_emulated and each.group.measured for each in recommendations):
         yield Paragraph(EMULATED, quiet=True)
 
 
@@ -232,20 +226,21 @@ def variant_table(
     measured_only: bool = False,
 ) -> Table:
     """A section for each group. Columns of which nothing is known are left out."""
-    shown = [(a, a.group.measured if measured_only else a.group.rows) for a in recommendations]
+    shown = [
+        (each, each.group.measured if measured_only else each.group.rows)
+        for each in recommendations
+    ]
     known = NAMES + known_fields(fields, [row for _, rows in shown for row in rows])
     sections = [
         TableSection(
-            recommendation.group.title if measured_only else _conditions(recommendation.group),
+            each.group.title if measured_only else _conditions(each.group),
             [
-                TableRow(
-                    [f.text(row) for f in known], symbols.of(row), row is recommendation.winner
-                )
+                TableRow([f.text(row) for f in known], symbols.of(row), row is each.winner)
                 for row in rows
             ],
-            caution=recommendation.group.is_emulated,
+            caution=each.group.is_emulated,
         )
-        for recommendation, rows in shown
+        for each, rows in shown
         if rows
     ]
     return Table([field.column for field in known], sections)

@@ -7,17 +7,14 @@ from edgebench.analysis.quantities import counted
 from edgebench.analysis.recommendation import Recommendation
 from edgebench.analysis.rows import variant_name
 from edgebench.api.row import Row
-from edgebench.report.charts.panels import Panel
 from edgebench.report.document import Block, Heading, Paragraph
-from edgebench.report.task_figures import MOST_PANELS, Figures, figures_of
+from edgebench.report.task_figures import MOST_PANELS, Figures, Panel, figures_of
 from edgebench.report.theme import Symbols
 
 
-def mistakes(
-    recommendations: list[Recommendation], stems: list[str], symbols: Symbols
-) -> Iterator[Block]:
+def mistakes(by_stem: dict[str, Recommendation], symbols: Symbols) -> Iterator[Block]:
     explained: set[str] = set()
-    for recommendation, stem in zip(recommendations, stems, strict=True):
+    for stem, recommendation in by_stem.items():
         group, row = recommendation.group, recommendation.group.measured[0]
         if group.has_random_weights or not (figures := figures_of(row)):
             continue

@@ -1,7 +1,8 @@
-"""What was measured on what."""
+"""What was measured on what: the models, the builds, and the devices as they were set up."""
 
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+from typing import Any, Literal
 
 from edgebench.analysis.quantities import (
     counted,
@@ -15,9 +16,8 @@ from edgebench.analysis.quantities import (
 from edgebench.analysis.recommendation import Recommendation
 from edgebench.analysis.rows import distinct, gather, has_random_weights, is_ok
 from edgebench.analysis.scales import scale_of
-from edgebench.api.row import Row
+from edgebench.api.row import Detail, Row
 from edgebench.api.run import ExportCheck
-from edgebench.report.content.device import devices
 from edgebench.report.content.measurements import Field, variant_table
 from edgebench.report.content.problems import name_variants
 from edgebench.report.document import Block, Column, Facts, Heading
@@ -25,12 +25,21 @@ from edgebench.report.theme import Symbols
 
 Pairs = list[tuple[str, str]]
 
+SETTINGS = {
+    "governor": "{} governor",
+    "power_mode": "power mode {}",
+    "accelerator_mhz": "accelerator at {} MHz",
+    "gpu_mhz": "GPU at {} MHz",
+    "ddr_mts": "DDR at {} MT/s",
+}
+GPU = "{name}, sm_{sm}, {multiprocessors} multiprocessors, CUDA {cuda}"
+
 
 def provenance(recommendations: list[Recommendation], symbols: Symbols) -> Iterator[Block]:
-    rows = [row for recommendation in recommendations for row in recommendation.group.rows]
+    rows = [row for each in recommendations for row in each.group.rows]
     measured = [row for row in rows if is_ok(row)]
     yield Heading("What was measured on what")
-    yield from devices(rows)
+    yield from _devices(rows)
     for model, members in gather(measured, lambda row: row["model"]).items():
         yield Heading(f"Model {model}", level=3)
         yield Facts.known([fact for row in members for fact in _model(row)] + _notes(members))
@@ -120,3 +129,83 @@ BUILD = [
     _timing("Rounds", "rounds"),
     _timing("Runs", "samples"),
 ]
+
+
+def _devices(rows: list[Row]) -> Iterator[Block]:
+    described: dict[tuple[tuple[str, str], ...], str] = {}
+    for device, members in gather(rows, lambda row: row["device"]).items():
+        yield Heading(f"Device {device}", level=3)
+        facts = next(filter(None, (row["detail"]["device_facts"] for row in members)), None)
+        if not facts:
+            yield Facts([("Hardware", "Unknown: the board was never reached.")])
+            continue
+        details = [row["detail"] for row in members if is_ok(row)]
+        # What the board had before would mislead beside what was set for the timing.
+        was_set = {key for detail in details for key in detail.get("settings") or {}}
+        hardware = _hardware({key: value for key, value in facts.items() if key not in was_set})
+        # Two entries may be one board under different settings.
+        if (first := described.setdefault(tuple(hardware), device)) != device:
+            hardware = [("Hardware and system", f"as for {first}")]
+        yield Facts.known([*hardware, *_runtimes(facts, details), *_conditions(details)])
+
+
+def _hardware(facts: dict[str, Any]) -> Pairs:
+    def told(key: str, form: str = "{}") -> str:
+        return form.format(_text(facts[key])) if facts.get(key) else ""
+
+    cores = facts.get("cores") and counted(facts["cores"], "core")
+    return [
+        ("Board", told("model")),
+        ("Host name", told("host")),
+        ("Emulated", "yes: its times are not real hardware's" if facts.get("emulated") else ""),
+        ("Processor", listed(told("cpu"), told("arch"), cores)),
+        ("Instruction sets", listed(*facts.get("isa") or [])),
+        ("GPU", GPU.format(**facts["gpu"]) if facts.get("gpu") else ""),
+        ("Accelerator", listed(told("accelerator"), told("accelerator_mhz", "{} MHz"))),
+        ("Memory", listed(told("memory_mb", "{} MB"), told("ddr_mts", "DDR at {} MT/s"))),
+        ("Power mode", told("power_mode")),
+        ("System", listed(told("os"), told("sdk", "SDK {}"), told("python", "Python {}"))),
+    ]
+
+
+def _conditions(details: list[Detail]) -> Pairs:
+    return [
+        *(("Set for the timing", listed(*_settings(detail))) for detail in details),
+        *(("Power reading", detail.get("power_source") or "") for detail in details),
+    ]
+
+
+def _runtimes(facts: Mapping[str, object], details: list[Detail]) -> Iterator[tuple[str, str]]:
+    def label(detail: Detail) -> str:
+        if not facts.get("host"):
+            return "Runtimes"
+        # By version, since a package and its module may differ in name.
+        found = detail["device_facts"].get("runtimes", {})
+        own = {version for name, version in found.items() if name != "numpy"}
+        is_own = any(version in own for version in detail["runtime"].values() if version)
+        return "Runtimes, the board's own" if is_own else "Runtimes, brought by edgebench"
+
+    for text, members in gather(details, label).items():
+        used = distinct(pair for detail in members for pair in detail["runtime"].items())
+        yield text, listed(*(f"{package} {version}" for package, version in used if version))
+
+
+def _settings(detail: Detail) -> Iterator[str]:
+    for key, value in (detail.get("settings") or {}).items():
+        if value is True:
+            yield key
+        elif value is not None:
+            yield SETTINGS[key].format(_text(value)) if key in SETTINGS else f"{key} {value}"
+    if cpus := detail["timing"].get("cpus"):
+        yield f"only on CPU{'s' * (len(cpus) > 1)} {_ranges(cpus)}"
+
+
+def _text(value: str | float) -> str:
+    return value if isinstance(value, str) else whole(value)
+
+
+def _ranges(numbers: list[int]) -> str:
+    """As taskset writes them: 0,4-7."""
+    steps = groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])
+    runs = ([number for _, number in run] for _, run in steps)
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

@@ -2,14 +2,7 @@
 
 from collections.abc import Iterator
 
-from edgebench.analysis.quantities import (
-    counted,
-    enumerated,
-    interval,
-    ratio,
-    share,
-    significant,
-)
+from edgebench.analysis.quantities import counted, enumerated, interval, ratio, share, significant
 from edgebench.analysis.recommendation import Recommendation
 from edgebench.analysis.rows import (
     checks_of,
@@ -23,11 +16,11 @@ from edgebench.analysis.rows import (
 from edgebench.analysis.scales import metric_of
 from edgebench.analysis.speed_ratio import disturbance, is_level_with_baseline
 from edgebench.api.row import Row
-from edgebench.report.classes import class_name
 from edgebench.report.content import emulation, requirements
 from edgebench.report.content.measurements import OVERVIEW, known_fields, speedup_text
 from edgebench.report.content.problems import why_unreached
 from edgebench.report.document import Block, Callout, Column, Table, TableRow, TableSection, Tone
+from edgebench.report.task_figures import class_name
 
 CALLOUTS_ON_A_PAGE = 4
 UNUSABLE_REFERENCE = "Nothing is recommended: the reference itself scores too low"
@@ -37,7 +30,7 @@ SPEED_ONLY = "The weights are random, so these results are good for speed only."
 
 def callouts(recommendations: list[Recommendation]) -> Iterator[Block]:
     reached, unreached = _by_reach(recommendations)
-    devices = {recommendation.group.device for recommendation in reached}
+    devices = {each.group.device for each in reached}
     if len(reached) + len(unreached) > CALLOUTS_ON_A_PAGE or len(devices) > 1:
         yield _overview(reached, list(unreached))
     # These go first, so that they are on page one in a study of any size.
@@ -66,14 +59,8 @@ def _by_reach(
     recommendations: list[Recommendation],
 ) -> tuple[list[Recommendation], dict[str, list[Row]]]:
     """A board that never answered gets one statement, not one for each model."""
-    unreached = unreached_devices(
-        [row for recommendation in recommendations for row in recommendation.group.rows]
-    )
-    return [
-        recommendation
-        for recommendation in recommendations
-        if recommendation.group.device not in unreached
-    ], unreached
+    unreached = unreached_devices([row for each in recommendations for row in each.group.rows])
+    return [each for each in recommendations if each.group.device not in unreached], unreached
 
 
 def headline(recommendation: Recommendation) -> str:
@@ -315,8 +302,13 @@ def _overview(recommendations: list[Recommendation], unreached: list[str]) -> Ta
     named = [each.named for each in recommendations]
     fields = known_fields(OVERVIEW, list(filter(None, named)))
     cells = [
-        [a.group.model, a.group.place, headline(a), *(f.text(row) if row else "" for f in fields)]
-        for a, row in zip(recommendations, named, strict=True)
+        [
+            each.group.model,
+            each.group.place,
+            headline(each),
+            *(f.text(row) if row else "" for f in fields),
+        ]
+        for each, row in zip(recommendations, named, strict=True)
     ]
     cells += [["", device, "Not reached", *[""] * len(fields)] for device in unreached]
     columns = [*map(Column, ("Model", "Device", "Answer")), *(field.column for field in fields)]

@@ -35,21 +35,12 @@ MOST_NAMED = 4
 
 
 def requirements(recommendations: list[Recommendation], symbols: Symbols) -> Iterator[Block]:
-    recommendations = [
-        recommendation
-        for recommendation in recommendations
-        if any(map(checks_of, recommendation.group.rows))
-    ]
+    recommendations = [each for each in recommendations if any(map(checks_of, each.group.rows))]
     if not recommendations:
         return
-    by_row = {
-        id(row): recommendation
-        for recommendation in recommendations
-        for row in recommendation.group.rows
-    }
-    stated = {
-        check["key"] for a in recommendations for row in a.group.rows for check in checks_of(row)
-    }
+    by_row = {id(row): each for each in recommendations for row in each.group.rows}
+    rows = [row for each in recommendations for row in each.group.rows]
+    stated = {check["key"] for row in rows for check in checks_of(row)}
     fields = [
         Field(Column(TITLES[key][0], numeric=True), partial(_cell, key), unit=partial(_unit, key))
         for key in TITLES

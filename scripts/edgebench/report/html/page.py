@@ -34,11 +34,7 @@ def to_page(
 ) -> str:
     """`plotly` is the source of plotly.js."""
     recommendations = decide_all(rows)
-    entries = [
-        (recommendation, row)
-        for recommendation in recommendations
-        for row in recommendation.group.rows
-    ]
+    entries = [(each, row) for each in recommendations for row in each.group.rows]
     data = plot_data(recommendations, entries, Symbols(rows))
     overview = [
         *_verdicts(to_html(verdicts(recommendations)), fold=len(recommendations) > OPEN_CALLOUTS),
@@ -49,10 +45,8 @@ def to_page(
         *to_html([Heading("Imported logs"), imported_table(imports)] if imports else []),
     ]
     pages = (
-        element(
-            "template", variant_page(recommendation, row, commands(row)), id=f"of-{address(number)}"
-        )
-        for number, (recommendation, row) in enumerate(entries)
+        element("template", variant_page(each, row, commands(row)), id=f"of-{address(number)}")
+        for number, (each, row) in enumerate(entries)
     )
     scripts = [plotly, "\n".join(map(_asset, SCRIPTS))]
     body = [

@@ -38,14 +38,12 @@ def plot_data(
     recommendations: list[Recommendation], entries: list[Entry], symbols: Symbols
 ) -> Json:
     points = {
-        id(row): _point(address(number), recommendation, row, symbols)
-        for number, (recommendation, row) in enumerate(entries)
+        id(row): _point(address(number), each, row, symbols)
+        for number, (each, row) in enumerate(entries)
         if is_ok(row)
     }
     scenes = [(each.title, each.rows, each.front) for each in rankings(recommendations)]
-    for group in (
-        recommendation.group for recommendation in recommendations if recommendation.group.measured
-    ):
+    for group in (each.group for each in recommendations if each.group.measured):
         scored = [row for row in group.measured if row["quality"] is not None]
         scenes.append((group.title, scored or group.measured, pareto_front(scored)))
     return {

@@ -9,7 +9,6 @@ from edgebench.analysis.quantities import millions, percent, points, significant
 from edgebench.analysis.recommendation import Recommendation
 from edgebench.analysis.rows import checks_of, is_ok, variant_name
 from edgebench.api.row import Row, cell
-from edgebench.report.classes import class_name
 from edgebench.report.content import measurements, requirements
 from edgebench.report.content.provenance import build_facts
 from edgebench.report.document import (
@@ -23,7 +22,7 @@ from edgebench.report.document import (
     TableSection,
 )
 from edgebench.report.html.blocks import Markup, element, to_html
-from edgebench.report.task_figures import largest_changes
+from edgebench.report.task_figures import class_name, largest_changes
 from edgebench.report.tracks import known_tracks
 
 FIELDS = [

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from edgebench.api.row import Row
-from edgebench.report.charts.panels import Side
+from edgebench.report.task_figures import Side
 
 Confusion = Counter[tuple[int, int]]
 """How many samples have each pair of a label and an answer."""

@@ -5,10 +5,8 @@ from functools import partial
 
 from edgebench.api.row import Row
 from edgebench.report.charts import changes
-from edgebench.report.charts.panels import Panel
-from edgebench.report.classes import ClassChange
 from edgebench.report.document import Chart
-from edgebench.report.task_figures import Captioned, Figures
+from edgebench.report.task_figures import Captioned, ClassChange, Figures, Panel
 from edgebench.tasks.classification import matrix, pairs
 from edgebench.tasks.classification.confusion import confusion, samples_by_label
 

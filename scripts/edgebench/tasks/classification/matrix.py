@@ -10,9 +10,8 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from edgebench.report.charts.panels import TITLE_HEIGHT, Panel
-from edgebench.report.classes import NO_ANSWER, class_name
 from edgebench.report.figures import shorten, subplots, text_width
+from edgebench.report.task_figures import NO_ANSWER, TITLE_HEIGHT, Panel, class_name
 from edgebench.report.theme import INK, TEXT_WIDTH
 from edgebench.tasks.classification.confusion import confusion
 

@@ -6,9 +6,8 @@ from matplotlib.figure import Figure
 
 from edgebench.analysis.quantities import whole
 from edgebench.report.charts import lanes
-from edgebench.report.charts.panels import TITLE_HEIGHT, Panel
-from edgebench.report.classes import class_name
 from edgebench.report.figures import shorten, subplots
+from edgebench.report.task_figures import TITLE_HEIGHT, Panel, class_name
 from edgebench.report.theme import TEXT_WIDTH
 from edgebench.tasks.classification.confusion import confusion, most_confused, samples_by_label
 

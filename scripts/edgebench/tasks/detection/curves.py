@@ -8,10 +8,9 @@ import seaborn as sns
 from matplotlib.figure import Figure
 
 from edgebench.analysis.quantities import percent
-from edgebench.report.charts.labels import KEY_LINE
-from edgebench.report.charts.panels import TITLE_HEIGHT, Panel
-from edgebench.report.charts.scales import AXIS_HEIGHT
+from edgebench.report.charts.axes import AXIS_HEIGHT, KEY_LINE
 from edgebench.report.figures import shorten, subplots, text_width
+from edgebench.report.task_figures import TITLE_HEIGHT, Panel
 from edgebench.report.theme import INK, TEXT_WIDTH
 
 PLOT_LEFT, PLOT_RIGHT, PLOT_HEIGHT = 34, 10, 118

@@ -11,11 +11,10 @@ from PIL import Image
 
 from edgebench.api.row import Row
 from edgebench.api.task import Box
-from edgebench.report.charts.labels import write
-from edgebench.report.charts.panels import TITLE_HEIGHT, Panel
+from edgebench.report.charts.axes import write
 from edgebench.report.charts.picture import PIXELS_PER_POINT, Picture
-from edgebench.report.classes import class_name
 from edgebench.report.figures import shorten, subplots
+from edgebench.report.task_figures import TITLE_HEIGHT, Panel, class_name
 from edgebench.report.theme import MUTED, TEXT_WIDTH, WASH
 
 MOST_EXAMPLES = 4

@@ -8,10 +8,8 @@ import numpy as np
 
 from edgebench.api.row import Row
 from edgebench.report.charts import changes
-from edgebench.report.charts.panels import Panel
-from edgebench.report.classes import ClassChange
 from edgebench.report.document import Chart
-from edgebench.report.task_figures import MOST_PANELS, Captioned, Figures
+from edgebench.report.task_figures import MOST_PANELS, Captioned, ClassChange, Figures, Panel
 from edgebench.tasks.detection import curves
 from edgebench.tasks.detection.examples import Examples, examples_of
 

@@ -1,5 +1,6 @@
 """The device while it ran: a column for each variant, and a track for each sensor."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,14 +10,29 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from edgebench.analysis.quantities import significant
-from edgebench.analysis.rows import is_throttled
+from edgebench.analysis.priorities import has_throttled, leading
+from edgebench.analysis.quantities import counted, significant
+from edgebench.analysis.recommendation import Recommendation
+from edgebench.analysis.rows import Group, is_throttled
 from edgebench.api.row import Row
-from edgebench.report.charts.labels import mark, write
-from edgebench.report.charts.scales import plain_number
+from edgebench.report.charts import lanes
+from edgebench.report.charts.axes import mark, plain_number, write
+from edgebench.report.content.measurements import power_sources
+from edgebench.report.document import Block, Heading, Paragraph
 from edgebench.report.figures import shorten, subplots, text_width, two_lines
 from edgebench.report.theme import INK, MUTED, TEXT_WIDTH, TONES, WASH, Symbols, darker
-from edgebench.report.tracks import Track, known_tracks, seconds_of
+from edgebench.report.tracks import HIGHEST_LATENCY, Track, known_tracks, seconds_of
+
+TIMELINE = (
+    "Each column is the timing of one variant, under its median latency; the recommended one's "
+    "name is green. The variant first runs alone, and then in the timed rounds, which show as "
+    f"stretches of latency; a triangle marks over {HIGHEST_LATENCY} %. The other lines are the "
+    "whole device's, so they include loading and the others' turns. A break is a gap in the "
+    "readings."
+)
+THROTTLING = "Throttling shows as a clock that falls while the latency rises."
+
+MOST_TIMELINES, MOST_VARIANTS = 12, 20
 
 MOST_COLUMNS = 10
 LEFT, COLUMN_GAP = 26, 4
@@ -29,6 +45,48 @@ TIME_AXIS_HEIGHT = 24
 TICK_SPACING, LAST_TICK_ROOM = 22, 9
 DOT, TRIANGLE = 2, 3.5
 NAME_SIZE, SMALL = 6.5, 6.3
+
+
+def timelines(by_stem: dict[str, Recommendation], symbols: Symbols) -> Iterator[Block]:
+    sampled = [stem for stem, each in by_stem.items() if _sampled(each.group)]
+    if not sampled:
+        return
+    # Each takes half a page, so a large study gets those that have most to tell.
+    by_need = sorted(sampled, key=lambda stem: not has_throttled(by_stem[stem].group))
+    shown = {stem: by_stem[stem] for stem in sampled if stem in by_need[:MOST_TIMELINES]}
+    yield Heading("Over time")
+    yield Paragraph(_caption([each.group for each in shown.values()]), quiet=True)
+    if len(shown) < len(sampled):
+        yield Paragraph(
+            f"Of {len(sampled)} pairs of a model and a device, {len(shown)} are drawn, and those "
+            "with a throttled variant were chosen first. Each timing.json holds its readings."
+        )
+    for stem, recommendation in shown.items():
+        yield from _timeline(recommendation, stem, symbols)
+
+
+def _timeline(recommendation: Recommendation, stem: str, symbols: Symbols) -> Iterator[Block]:
+    sampled = _sampled(recommendation.group)
+    by_need = leading(recommendation, sampled, throttled_first=True)
+    rows = [row for row in sampled if any(row is each for each in by_need[:MOST_VARIANTS])]
+    if len(rows) < len(sampled):
+        yield Paragraph(
+            f"{recommendation.group.title}: {len(rows)} of {counted(len(sampled), 'variant')} "
+            "are drawn, chosen in this order: the recommended one, the throttled, the fastest."
+        )
+    winner, title = recommendation.winner, f"Over time: {recommendation.group.title}"
+    parts = [Timeline(part, rows, winner, symbols) for part in lanes.split(rows, MOST_COLUMNS)]
+    yield from lanes.numbered(f"timeline-{stem}", title, parts)
+
+
+def _caption(groups: list[Group]) -> str:
+    rows = [row for group in groups for row in group.measured]
+    has_clocks = any(track.key == "cpu_mhz" for track in known_tracks(rows))
+    return " ".join([TIMELINE, *([THROTTLING] if has_clocks else []), *power_sources(rows)])
+
+
+def _sampled(group: Group) -> list[Row]:
+    return [row for row in group.measured if known_tracks([row])]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """Quality against latency, with size as bubble area and the Pareto front."""
 
 import math
+from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 
 import pandas as pd
@@ -17,11 +19,25 @@ from edgebench.analysis.recommendation import Recommendation
 from edgebench.analysis.rows import Group, distinct, is_emulated, variant_name
 from edgebench.analysis.scales import scale_of
 from edgebench.api.row import Row
-from edgebench.report.charts.labels import KEY_LINE, KEY_WIDTH, Entry, key_beside, marker
-from edgebench.report.charts.scales import AXIS_HEIGHT, latency_axis
+from edgebench.report.charts.axes import (
+    AXIS_HEIGHT,
+    KEY_LINE,
+    KEY_WIDTH,
+    Entry,
+    key_beside,
+    latency_axis,
+    marker,
+)
 from edgebench.report.charts.scatter import Point, draw_symbols, label_points
+from edgebench.report.document import Block, Chart, Heading, Paragraph
 from edgebench.report.figures import subplots
 from edgebench.report.theme import INK, MUTED, RULE, TONES, Symbol, Symbols
+
+TRADEOFF = (
+    "Up and to the left is better. A bubble's area is the artifact's size, and its bar the 95 % "
+    "interval of its quality. The Pareto front joins the variants that no other beats on both "
+    "axes, leaving out those with wrong outputs. The recommended one is bold."
+)
 
 PLOT_LEFT = 42
 SMALLEST_BUBBLE, LARGEST_BUBBLE = 8, 210  # square points
@@ -35,12 +51,25 @@ LINES = {
 }
 
 
-def height(group: Group) -> float:
+def tradeoffs(by_stem: dict[str, Recommendation], symbols: Symbols) -> Iterator[Block]:
+    yield Heading("Quality against latency")
+    yield Paragraph(TRADEOFF, quiet=True)
+    for stem, recommendation in by_stem.items():
+        group = recommendation.group
+        if group.has_quality:
+            title = f"Quality against latency: {group.title}"
+            draw = partial(_draw, recommendation, symbols)
+            yield Chart(f"tradeoff-{stem}", title, _chart_height(group), draw)
+        else:
+            yield Paragraph(f"{group.title}: quality is unknown, so there is nothing to plot.")
+
+
+def _chart_height(group: Group) -> float:
     sections = _key(rows := _scored(group), Symbols(rows))
     return max(245, sum(_section_height(*each) for each in sections.items()))
 
 
-def draw(recommendation: Recommendation, symbols: Symbols, figure: Figure) -> None:
+def _draw(recommendation: Recommendation, symbols: Symbols, figure: Figure) -> None:
     rows = _scored(recommendation.group)
     axes = subplots(figure, left=PLOT_LEFT, right=KEY_WIDTH + 18, bottom=AXIS_HEIGHT).item()
     for name, level in _levels(rows).items():
@@ -154,10 +183,8 @@ def _set_scales(axes: Axes, rows: list[Row]) -> None:
 
 
 def _key(rows: list[Row], symbols: Symbols) -> dict[str, list[Entry]]:
-    backends, precisions = (
-        distinct(r["backend"] for r in rows),
-        distinct(r["precision"] for r in rows),
-    )
+    backends = distinct(row["backend"] for row in rows)
+    precisions = distinct(row["precision"] for row in rows)
     bubble = Symbol("white", "o")
     sections: dict[str, list[Entry]] = {
         "Backend": [(Patch(color=symbols.colours[name]), name) for name in backends],
