@@ -5,13 +5,16 @@ from collections.abc import Mapping, Sequence
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
+from edgebench.api.choice import Chosen
 from edgebench.api.facts import Facts
+from edgebench.api.inputs import Listing, PreparedData, StoredSplit
 from edgebench.api.interface import Interface
 from edgebench.api.manifest import Manifest
 from edgebench.api.profile import LayerTable, Peak
-from edgebench.api.row import Detail, Row
+from edgebench.api.row import Detail, QualityFile, Row
 from edgebench.api.run import Run
-from edgebench.api.timing import Timing
+from edgebench.api.source import SourceInfo
+from edgebench.api.timing import Race, Timing
 
 FILES = {
     "devices/*.json": Facts,
@@ -21,6 +24,13 @@ FILES = {
     "**/timing.json": Timing,
     "**/layers.json": LayerTable,
     "**/peaks.json": list[Peak],
+    "**/quality.json": QualityFile,
+    "**/source.json": SourceInfo,
+    "**/index.json": Listing,
+    "**/samples.json": StoredSplit,
+    "**/data.json": PreparedData,
+    "**/choice.json": Chosen,
+    "_work/races/*/*.json": Race,
     "**/metrics.json": Row,
 }
 
@@ -46,7 +56,7 @@ def mismatches(value, kind, at="", partial=()):
     elif origin in (dict, Mapping) and isinstance(value, dict):
         for key, each in value.items():
             yield from mismatches(each, arguments[1], f"{at}.{key}", partial)
-    elif origin in (list, Sequence) and isinstance(value, list | tuple):
+    elif origin in (list, tuple, Sequence) and isinstance(value, list | tuple):
         for each in value:
             yield from mismatches(each, arguments[0], f"{at}[]", partial)
     elif not _is_scalar(value, kind):

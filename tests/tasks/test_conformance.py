@@ -13,7 +13,7 @@ from jsonschema import Draft202012Validator
 
 from edgebench.agent.pipeline.outputs import Postprocessor, load_postprocessor
 from edgebench.api import plugins
-from edgebench.api.row import Quality
+from edgebench.api.row import QualityFile
 from edgebench.api.task import Scorer
 from edgebench.engine import fingerprints
 from edgebench.engine.environments import SCRIPTS
@@ -69,8 +69,7 @@ def test_the_reference_loses_nothing_against_itself(sample):
     assert {name.removesuffix("_low").removesuffix("_high") for name in found["other_metrics"]} <= {
         each.name for each in sample.task.metrics[1:]
     }
-    beside = ("samples", "sqnr_db", "faults", "notes")
-    assert not list(mismatches({k: v for k, v in found.items() if k not in beside}, Quality))
+    assert not list(mismatches(found, QualityFile))
 
 
 def test_mixed_up_outputs_are_a_drop_in_the_metrics_bad_direction(sample):
@@ -126,7 +125,7 @@ def test_its_preview_and_its_figures_are_drawn(sample):
     sample.run("preview")
     assert sample.path("preview").stat().st_size > 10_000
     found = sample.quality(sample.mixed_up())
-    row = measured(**{key: found[key] for key in found.keys() & Quality.__annotations__.keys()})
+    row = measured(**found)
     document = compose([row])
     kinds = ("tradeoff", "latency", "footprint", "resources", "timeline", "layers", "roofline")
     own = [b for b in document if isinstance(b, Chart) and not b.name.startswith(kinds)]

@@ -103,7 +103,6 @@ class TaskDetail(TypedDict):
 
 
 class QualityDetail(TypedDict):
-    task: TaskDetail
     other_metrics: dict[str, float]
     figures: dict[str, Any]  # what the task's own are drawn from
     suspicion: str | None  # why the reference seems to be fed or read wrongly
@@ -119,7 +118,16 @@ class QualityDetail(TypedDict):
 
 
 class Quality(QualityColumns, QualityDetail):
-    pass
+    notes: list[str]
+
+
+class QualityFile(Quality):
+    """quality.json"""
+
+    task: TaskDetail
+    samples: int
+    sqnr_db: float | None
+    faults: list[str]
 
 
 class SpeedColumns(TypedDict, total=False):
@@ -282,6 +290,7 @@ class Check(TypedDict):
 
 
 class Detail(Context, RunDetail, QualityDetail, SpeedDetail, Origin):
+    task: TaskDetail
     findings: list[Finding]
     requirements: NotRequired[list[Check]]
     # Only in the summary.
@@ -306,7 +315,7 @@ class Row(Columns):
     detail: Detail
 
 
-Part = VariantNames | Context | Outcome | Run | Quality | Speed | ProvenanceColumns | Origin
+Part = VariantNames | Context | Outcome | Run | QualityFile | Speed | ProvenanceColumns | Origin
 
 
 def as_row(*parts: Part) -> Row:
@@ -334,6 +343,10 @@ def with_findings(row: Row, findings: list[Finding]) -> Row:
 def cell(row: Columns, column: str) -> Any:
     """For a column whose name is data, as in a table's layout."""
     return cast(Mapping[str, Any], row)[column]
+
+
+def read_quality(file: Path) -> QualityFile:
+    return read_json(file)
 
 
 def read_row(file: Path) -> Row:

@@ -7,11 +7,11 @@ from edgebench.api.inputs import read_prepared, read_split
 from edgebench.api.interface import Interface, read_interface
 from edgebench.api.manifest import read_manifest
 from edgebench.api.precision import PRECISIONS, Precision
-from edgebench.api.row import Origin, Outcome, as_row, with_findings
+from edgebench.api.row import Origin, Outcome, as_row, read_quality, with_findings
 from edgebench.api.run import read_export_check, read_run
 from edgebench.api.source import read_source
 from edgebench.api.timing import read_timing
-from edgebench.files import read_json, write_json
+from edgebench.files import write_json
 from edgebench.privacy import shared_options
 from edgebench.stages.requests import EvaluateRequest
 from edgebench.tasks.storage import TestSet
@@ -23,7 +23,7 @@ def run(request: EvaluateRequest) -> None:
     manifest, timed = read_manifest(request.artifact), read_timing(request.timing)
     kind = PRECISIONS[context["precision_kind"]]
     about, data = read_source(request.source), read_prepared(inputs)
-    test_set, quality = TestSet(request.ground_truth), read_json(request.quality)
+    test_set, quality = TestSet(request.ground_truth), read_quality(request.quality)
     notes = about["notes"] + model["notes"] + data["notes"] + test_set.notes + quality["notes"]
     notes += manifest["notes"] + timing_notes(timed)
     samples, pool = (read_split(inputs / split)["count"] for split in ("test", "calibration"))

@@ -2,6 +2,7 @@
 
 from edgebench.api.interface import read_interface
 from edgebench.api.precision import FP32, INT8, PRECISIONS
+from edgebench.api.row import QualityFile
 from edgebench.api.run import Run, read_run
 from edgebench.api.source import read_source
 from edgebench.api.task import Metric, Results
@@ -27,8 +28,14 @@ def run(request: QualityRequest) -> None:
     ran = read_run(request.predictions)
     match = _match(request, ran)
     quality = judge(scorer, variant, reference, len(agrees), agreement, criteria, match)
-    measured = {"samples": len(agrees), "sqnr_db": ran["sqnr_db"], "faults": ran["faults"]}
-    write_json(request.quality, {**measured, **quality, "task": request.task})
+    whole: QualityFile = {
+        "samples": len(agrees),
+        "sqnr_db": ran["sqnr_db"],
+        "faults": ran["faults"],
+        **quality,
+        "task": request.task,
+    }
+    write_json(request.quality, whole)
 
 
 def _match(request: QualityRequest, ran: Run) -> Match | None:

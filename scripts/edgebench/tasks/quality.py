@@ -2,20 +2,20 @@
 
 import math
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from edgebench.analysis.bootstrap import paired_score, resampled
 from edgebench.analysis.intervals import Interval
 from edgebench.analysis.scales import Scale
 from edgebench.analysis.verdict import PairedCounts, samples_to_settle, verdict, worst_loss
-from edgebench.api.task import Doubt, Json, Metric, Results, Score, Scorer
+from edgebench.api.row import Quality
+from edgebench.api.task import Doubt, Metric, Results, Score, Scorer
 from edgebench.errors import Failed
 
 FAR_OFF = 0.05  # from `expected_quality`, as a share; another resize or test set costs less
 UNKNOWN = (
     *("metric", "metric_unit", "higher_is_better", "quality", "quality_low", "quality_high"),
-    *("quality_delta", "delta_low", "delta_high", "reference_quality"),
-    *("worst_loss", "samples_needed", "suspicion"),
+    *("quality_delta", "delta_low", "delta_high"),
 )
 OTHER_COLUMNS = ("top5", "top5_low", "top5_high", "ap50", "ap75")
 
@@ -41,13 +41,24 @@ def judge(
     agreement: float | None,
     criteria: Criteria,
     match: Match | None,
-) -> Json:
-    values: Json = dict.fromkeys(UNKNOWN) | {"agreement": agreement, "verdict": "unclear"}
-    values |= {"outputs_match": False, "reference_is_usable": True, "notes": []}
+) -> Quality:
     others, figures, class_losses, score = scorer.compare(variant, reference)
-    values |= {name: others[name] for name in OTHER_COLUMNS if name in others}
-    values |= {"other_metrics": dict(others), "figures": dict(figures)}
-    values["class_losses"] = list(class_losses)
+    values: Quality = {
+        "agreement": agreement,
+        "verdict": "unclear",
+        "other_metrics": dict(others),
+        "figures": dict(figures),
+        "class_losses": list(class_losses),
+        "outputs_match": False,
+        "reference_is_usable": True,
+        "reference_quality": None,
+        "worst_loss": None,
+        "samples_needed": None,
+        "suspicion": None,
+        "notes": [],
+    }
+    columns = {name: others[name] for name in OTHER_COLUMNS if name in others}
+    values |= cast(Quality, dict.fromkeys(UNKNOWN) | columns)
     if reference.statistics is not None:
         sides = (partial(scorer.score, each.statistics) for each in (variant, reference))
         if score is None:
@@ -55,13 +66,16 @@ def judge(
             score = paired_score(drawn, of_reference, samples, criteria.metric)
         if why := _why_unknown(score, criteria.metric):
             return values | {"notes": [why]}
-        values |= _judged(score, criteria)
+        values = _judged(values, score, criteria)
         doubt = scorer.suspect(reference.statistics, score.reference)
-        values |= _suspicion(doubt, Interval(*score.reference), criteria)
+        suspicion = _suspicion(doubt, Interval(*score.reference), criteria)
+        values["suspicion"], values["reference_is_usable"] = suspicion
     if match and _settles(match, values, criteria):
         values |= {"verdict": "shown", "samples_needed": None, "outputs_match": True}
-    if values["class_losses"]:
-        values |= _with_class_losses(values)
+    if any(loss["is_lost"] for loss in values["class_losses"]):
+        values |= {"verdict": "drop", "samples_needed": None, "outputs_match": False}
+    elif values["class_losses"] and values["verdict"] == "shown":
+        values |= {"verdict": "likely", "outputs_match": False}
     return values
 
 
@@ -75,16 +89,20 @@ def _why_unknown(score: Score, metric: Metric) -> str | None:
     return None
 
 
-def _judged(score: Score, criteria: Criteria) -> Json:
+def _judged(values: Quality, score: Score, criteria: Criteria) -> Quality:
     metric, gain, scale = criteria.metric, score.gain, abs(score.reference[0])
     allowed_loss = criteria.max_drop * scale
     delta, *ends = (metric.sign * each + 0.0 for each in gain.difference())
-    return {
+    return values | {
         "metric": metric.name,
         "metric_unit": metric.unit,
         "higher_is_better": metric.higher_is_better,
-        **Interval(*score.variant).named("quality"),
-        **Interval(*score.reference).named("reference_quality"),
+        "quality": score.variant[0],
+        "quality_low": score.variant[1],
+        "quality_high": score.variant[2],
+        "reference_quality": score.reference[0],
+        "reference_quality_low": score.reference[1],
+        "reference_quality_high": score.reference[2],
         "quality_delta": delta,
         "delta_low": min(ends),
         "delta_high": max(ends),
@@ -95,8 +113,8 @@ def _judged(score: Score, criteria: Criteria) -> Json:
     }
 
 
-def _suspicion(doubt: Doubt | None, score: Interval, criteria: Criteria) -> Json:
-    """Whether the reference scores so badly that the model is being fed or read wrongly."""
+def _suspicion(doubt: Doubt | None, score: Interval, criteria: Criteria) -> tuple[str | None, bool]:
+    """Why the model seems to be fed or read wrongly, and whether its reference can still serve."""
     metric, expected = criteria.metric, criteria.expected
     worst, best = sorted(metric.sign * end for end in score[1:])
     is_near = expected is not None and (
@@ -106,15 +124,15 @@ def _suspicion(doubt: Doubt | None, score: Interval, criteria: Criteria) -> Json
         # Some tasks are that hard, and `expected_quality` is how a user says so.
         beats_chance = doubt.chance is not None and worst > metric.sign * doubt.chance
         if not (expected and is_near and beats_chance):
-            return {"suspicion": doubt.evidence, "reference_is_usable": False}
+            return doubt.evidence, False
     if expected is not None and best < metric.sign * expected:
         found, wanted = map(Scale(metric).with_unit, (score.value, expected))
         evidence = f"The reference scores {found}, where {wanted} is expected."
-        return {"suspicion": evidence, "reference_is_usable": is_near}
-    return {}
+        return evidence, is_near
+    return None, True
 
 
-def _settles(match: Match, values: Json, criteria: Criteria) -> bool:
+def _settles(match: Match, values: Quality, criteria: Criteria) -> bool:
     delta = values["quality_delta"]
     if not match.is_requantized:  # near-ties can still turn equal outputs into a measured loss
         return delta is None or criteria.metric.sign * delta >= -values["allowed_loss"]
@@ -124,9 +142,3 @@ def _settles(match: Match, values: Json, criteria: Criteria) -> bool:
         return False
     differing = 0 if values["agreement"] is None else (1 - values["agreement"]) * match.samples
     return worst_loss(PairedCounts(0, differing, match.samples)) <= criteria.max_drop
-
-
-def _with_class_losses(values: Json) -> Json:
-    if any(loss["is_lost"] for loss in values["class_losses"]):
-        return {"verdict": "drop", "samples_needed": None, "outputs_match": False}
-    return {"verdict": "likely", "outputs_match": False} if values["verdict"] == "shown" else {}

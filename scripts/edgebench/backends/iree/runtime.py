@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, Dict, Optional
+from typing import Dict, Optional
 
 import numpy as np
 from iree import runtime as iree
@@ -10,6 +10,7 @@ from iree.runtime._binding import create_hal_driver
 
 from edgebench.agent import installed
 from edgebench.api.session import BaseSession
+from edgebench.api.tensors import Tensors
 from edgebench.backends.iree.device import profiler
 
 MODULE, SIGNATURE = "model.vmfb", "model.json"
@@ -36,7 +37,7 @@ class Session(BaseSession):
         context = iree.VmContext(instance, [iree.create_hal_module(instance, device), module])
         self._main = iree.FunctionInvoker(context, device, module.lookup_function(FUNCTION))
 
-    def run(self, inputs: Dict[str, Any]) -> Dict[str, Any]:
+    def run(self, inputs: Tensors) -> Tensors:
         results = self._main(*[inputs[name] for name in self._inputs])
         results = [results] if len(self._outputs) == 1 else results
         # The module's integers have no sign, and the copy frees its buffer for the next run.
@@ -45,7 +46,7 @@ class Session(BaseSession):
             for (name, dtype), result in zip(self._outputs.items(), results)
         }
 
-    def write_profile(self, folder: Path, inputs: Dict[str, Any], runs: int) -> None:
+    def write_profile(self, folder: Path, inputs: Tensors, runs: int) -> None:
         flags = [f"--module={self._file}", f"--function={FUNCTION}", f"--device={self._driver}"]
         flags += [self._pool, f"--device_allocator={ALLOCATOR}"]
         profiler.write(folder, flags, [inputs[name] for name in self._inputs], runs)

@@ -1,8 +1,22 @@
 """The operators of a LiteRT model, by their names in XNNPACK and in ONNX."""
 
-from typing import Any
+from typing import Any, TypedDict
 
-Operator = dict[str, Any]  # an entry of operators.json
+
+class Operand(TypedDict):
+    index: int
+    name: str
+    dtype: str
+    shape: list[int]
+
+
+class Operator(TypedDict):
+    """An entry of operators.json."""
+
+    op: str
+    inputs: list[Operand | Any]  # None for an optional one that is left out
+    outputs: list[Operand]
+
 
 PRODUCTS = {
     *("CONV_2D", "DEPTHWISE_CONV_2D", "CONV_3D", "TRANSPOSE_CONV"),
@@ -68,7 +82,7 @@ ONNX = {
 }
 
 
-def result_of(operator: Operator) -> dict[str, Any] | None:
+def result_of(operator: Operator) -> Operand | None:
     return next(iter(operator["outputs"]), None)
 
 

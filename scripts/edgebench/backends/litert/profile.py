@@ -81,7 +81,9 @@ def _align(names: list[str], ready: dict[int, Operator]) -> list[int | None]:
 
 def _longest_match(names: list[str], operators: list[Operator]) -> Pairs:
     """It is 8-bit operators that XNNPACK fuses, and they run in the place of the last of them."""
-    in_float = [(result_of(each) or {}).get("dtype") == "float32" for each in operators]
+    in_float = [
+        each is not None and each["dtype"] == "float32" for each in map(result_of, operators)
+    ]
 
     def worth(pairs: Pairs) -> tuple[int, int, int]:
         return len(pairs), sum(in_float[o] for _, o in pairs), sum(o for _, o in pairs)

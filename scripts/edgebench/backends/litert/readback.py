@@ -8,9 +8,10 @@ float inputs (dynamic-range quantization) quantizes those itself, and counts as 
 import math
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 from edgebench.api.precision import kernel_precision
+from edgebench.backends.litert.operators import Operator
 from edgebench.files import read_json
 
 
@@ -22,7 +23,7 @@ def placement(traces: Path, artifact: Path) -> None:
     return None
 
 
-def macs_of(operators: list[dict[str, Any]]) -> dict[str, int]:
+def macs_of(operators: list[Operator]) -> dict[str, int]:
     macs: Counter[str] = Counter()
     for operator in operators:
         if count := _macs(operator):
@@ -32,8 +33,8 @@ def macs_of(operators: list[dict[str, Any]]) -> dict[str, int]:
     return dict(macs)
 
 
-def _macs(operator: dict[str, Any]) -> int:
-    def shape(side: str, position: int) -> list[int]:
+def _macs(operator: Operator) -> int:
+    def shape(side: Literal["inputs", "outputs"], position: int) -> list[int]:
         return operator[side][position]["shape"]
 
     match operator["op"]:

@@ -9,6 +9,7 @@ from typing import Any, Dict, List
 
 from edgebench.agent.installed import package_folder
 from edgebench.api.session import BaseSession
+from edgebench.api.tensors import Tensors
 from edgebench.backends.litert.device import profiler
 
 PACKAGE = "ai_edge_litert" if package_folder("ai_edge_litert") else "tflite_runtime"
@@ -38,7 +39,7 @@ class Session(BaseSession):
         ]
         self._keeps_state = _keeps_state(file)
 
-    def run(self, inputs: Dict[str, Any]) -> Dict[str, Any]:
+    def run(self, inputs: Tensors) -> Tensors:
         interpreter = self._interpreter
         if self._keeps_state:  # or an LSTM's answer would depend on the sample before
             interpreter.reset_all_variables()
@@ -47,7 +48,7 @@ class Session(BaseSession):
         interpreter.invoke()
         return {name: interpreter.get_tensor(index) for name, index in self._outputs.items()}
 
-    def write_trace(self, folder: Path, inputs: Dict[str, Any]) -> None:
+    def write_trace(self, folder: Path, inputs: Tensors) -> None:
         """The operators in the loaded interpreter, with their tensors' types and shapes."""
         tensors = {
             tensor["index"]: {
@@ -72,7 +73,7 @@ class Session(BaseSession):
         ]
         (folder / "operators.json").write_text(json.dumps(operators))
 
-    def write_profile(self, folder: Path, inputs: Dict[str, Any], runs: int) -> None:
+    def write_profile(self, folder: Path, inputs: Tensors, runs: int) -> None:
         self.write_trace(folder, inputs)
         if self._keeps_state:
             (folder / profiler.STATEFUL).touch()

@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 from typing import Any, Dict
 
+from edgebench.api.tensors import Tensors
+
 # On by default, with a thread that uploads while we measure. Read when the library loads.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -29,7 +31,7 @@ def profiling(options: Any, folder: Path) -> Any:
     return options
 
 
-def write_profile(session: Any, folder: Path, inputs: Dict[str, Any]) -> None:
+def write_profile(session: Any, folder: Path, inputs: Tensors) -> None:
     """Of one run of a session that was opened with `profiling`."""
     session.run(None, inputs)
     Path(session.end_profiling()).rename(folder / "profile.json")
@@ -42,14 +44,14 @@ class Session(BaseSession):
         self._session = self._open(ort.SessionOptions())
         self._outputs = [output.name for output in self._session.get_outputs()]
 
-    def run(self, inputs: Dict[str, Any]) -> Dict[str, Any]:
+    def run(self, inputs: Tensors) -> Tensors:
         return dict(zip(self._outputs, self._session.run(self._outputs, inputs)))
 
-    def write_trace(self, folder: Path, inputs: Dict[str, Any]) -> None:
+    def write_trace(self, folder: Path, inputs: Tensors) -> None:
         """The graph as optimized for this device, and a profile with each kernel's tensor types."""
         write_profile(self._open_profiled(folder), folder, inputs)
 
-    def write_profile(self, folder: Path, inputs: Dict[str, Any], runs: int) -> None:
+    def write_profile(self, folder: Path, inputs: Tensors, runs: int) -> None:
         kernel_times.write(self._open_profiled(folder), folder, inputs, runs)
 
     def _open_profiled(self, folder: Path) -> Any:

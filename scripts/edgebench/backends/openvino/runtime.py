@@ -6,6 +6,7 @@ from time import perf_counter
 from typing import Any, Dict
 
 from edgebench.api.session import BaseSession
+from edgebench.api.tensors import Tensors
 from edgebench.backends.openvino.device import kernels, peak
 from edgebench.backends.openvino.device.library import cause_of, openvino
 from edgebench.errors import Failed
@@ -33,16 +34,16 @@ class Session(BaseSession):
         self._core = openvino.Core()
         self._start()
 
-    def run(self, inputs: Dict[str, Any]) -> Dict[str, Any]:
+    def run(self, inputs: Tensors) -> Tensors:
         given = {name: inputs[name] for name in self._inputs if name in inputs}
         return dict(zip(self._outputs, self._request.infer(given, share_inputs=True).to_tuple()))
 
-    def write_trace(self, folder: Path, inputs: Dict[str, Any]) -> None:
+    def write_trace(self, folder: Path, inputs: Tensors) -> None:
         """The kernels that were compiled for this CPU."""
         self.run(inputs)
         (folder / kernels.FILE).write_text(json.dumps({"kernels": self._kernels()}))
 
-    def write_profile(self, folder: Path, inputs: Dict[str, Any], runs: int) -> None:
+    def write_profile(self, folder: Path, inputs: Tensors, runs: int) -> None:
         self._start(PERF_COUNT="YES")
         self._mean_ms(inputs, WARM_UP_RUNS)
         before = kernels.total_ms(self._request, WARM_UP_RUNS)
@@ -70,7 +71,7 @@ class Session(BaseSession):
     def _kernels(self) -> Any:
         return kernels.describe(self._compiled, self._core.read_model(self._model))
 
-    def _mean_ms(self, inputs: Dict[str, Any], runs: int) -> float:
+    def _mean_ms(self, inputs: Tensors, runs: int) -> float:
         start = perf_counter()
         for _ in range(runs):
             self.run(inputs)

@@ -11,6 +11,7 @@ from edgebench.backends.tvm.graph import Graph, Node, origins_of
 from edgebench.backends.tvm.kernels.function import MACS_ATTRIBUTE
 from edgebench.backends.tvm.kernels.tir import element_type, find
 from edgebench.backends.tvm.lineage import Lineage, bindings
+from edgebench.backends.tvm.macs import MacCount
 from edgebench.backends.tvm.record import Call
 
 WIDEST_FIRST = ("float64", "float32", "float16", "int8", "uint8")
@@ -19,7 +20,7 @@ Calls = dict[Any, list[Call]]  # by the variable of `main` that they compute; an
 
 
 def describe_calls(
-    module: tvm.IRModule, graph: Graph, lineage: Lineage, counts: list[dict[str, Any]]
+    module: tvm.IRModule, graph: Graph, lineage: Lineage, counts: list[MacCount]
 ) -> Calls:
     """Before it is scheduled, a function still stores each of its steps in that step's type."""
     largest = {each["function"]: each for each in sorted(counts, key=lambda each: each["macs"])}
@@ -52,7 +53,7 @@ def _callees(value: Any) -> Iterator[str]:
 
 
 def _describe(
-    name: str, function: Any, nodes: list[Node], count: dict[str, Any] | None, products: set[str]
+    name: str, function: Any, nodes: list[Node], count: MacCount | None, products: set[str]
 ) -> Call:
     library = function.attrs.get("Codegen")
     return Call(

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from math import prod
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import tvm
 import tvm_ffi
@@ -14,7 +14,15 @@ from edgebench.backends.tvm.kernels.function import MACS_ATTRIBUTE
 from edgebench.backends.tvm.kernels.tir import element_type, find
 
 
-def count_macs(module: tvm.IRModule) -> list[dict[str, Any]]:
+class MacCount(TypedDict):
+    function: str
+    calls: int
+    precision: str
+    macs: int  # in one call
+    library: NotRequired[str]  # to which it is offloaded
+
+
+def count_macs(module: tvm.IRModule) -> list[MacCount]:
     """For each function that multiplies and accumulates: how often, in what, and its calls."""
     calls: Counter[str] = Counter()
 

@@ -17,6 +17,7 @@ import tvm_ffi
 
 from edgebench.agent import installed
 from edgebench.api.session import BaseSession
+from edgebench.api.tensors import Tensors
 from edgebench.backends.tvm.device import replay
 from edgebench.backends.tvm.device.replay_names import COPY_IN
 
@@ -74,10 +75,10 @@ class Session(BaseSession):
     def _is_view_of_input(self, output: "np.ndarray[Any, Any]") -> bool:
         return any(np.may_share_memory(output, array) for array in self._inputs.values())
 
-    def write_trace(self, folder: Path, inputs: Dict[str, Any]) -> None:
+    def write_trace(self, folder: Path, inputs: Tensors) -> None:
         shutil.copyfile(str(self._description), str(folder / DESCRIPTION))
 
-    def write_profile(self, folder: Path, inputs: Dict[str, Any], runs: int) -> None:
+    def write_profile(self, folder: Path, inputs: Tensors, runs: int) -> None:
         self._copy_in(inputs)
         calls, _ = replay.record(self._machine, self._arguments)
         copy_in = replay.Step(COPY_IN, self._copy_in, [inputs], self._arguments)

@@ -4,9 +4,10 @@ import ctypes
 import json
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
-from typing import Any, Dict, List, Optional, Tuple
+from typing import Any, List, Optional, Tuple
 
 from edgebench.agent.installed import is_older, package_folder, version
+from edgebench.api.tensors import Tensors
 from edgebench.errors import Failed
 
 FILE = "steps.json"
@@ -36,7 +37,7 @@ class Event(ctypes.Structure):
     )
 
 
-def write(model: Path, threads: int, folder: Path, inputs: Dict[str, Any], runs: int) -> None:
+def write(model: Path, threads: int, folder: Path, inputs: Tensors, runs: int) -> None:
     """Nothing, if this LiteRT has no profiler."""
     library = find_library()
     if library is None:
@@ -65,7 +66,7 @@ class ProfiledModel:
     Nothing is freed: the process ends with the profile.
     """
 
-    def __init__(self, library: Path, model: Path, threads: int, inputs: Dict[str, Any]) -> None:
+    def __init__(self, library: Path, model: Path, threads: int, inputs: Tensors) -> None:
         self._library = ctypes.CDLL(str(library))
         self._environment = self._get("CreateEnvironment", 0, None)
         loaded = self._get("CreateModelFromFile", self._environment, bytes(model))

@@ -9,14 +9,14 @@ import pickle
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any, Dict
 
+from edgebench.api.tensors import Tensors
 from edgebench.backends.onnxruntime.device import causes
 from edgebench.errors import failure
 
 
 def write_profile(
-    runtime: str, artifact: Path, threads: int, folder: Path, inputs: Dict[str, Any], runs: int
+    runtime: str, artifact: Path, threads: int, folder: Path, inputs: Tensors, runs: int
 ) -> None:
     child = subprocess.Popen(
         [sys.executable, "-m", __name__],

@@ -4,6 +4,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, Dict
 
+from edgebench.api.tensors import Tensors
 from edgebench.backends.onnxruntime import runtime
 from edgebench.backends.onnxruntime.device import blocking
 from edgebench.backends.onnxruntime.device.providers import CUDA, open_on_gpu, require_built_in
@@ -14,7 +15,7 @@ versions = runtime.versions
 
 
 class Session(runtime.Session):
-    def parts(self, inputs: Dict[str, Any]) -> Dict[str, float]:
+    def parts(self, inputs: Tensors) -> Dict[str, float]:
         """Computing includes launching the kernels, and any node that is left to the CPU."""
         binding = self._session.io_binding()
         for name in self._outputs:
@@ -34,11 +35,11 @@ class Session(runtime.Session):
             "copy_out_ms": (perf_counter() - computed) * 1000,
         }
 
-    def write_profile(self, folder: Path, inputs: Dict[str, Any], runs: int) -> None:
+    def write_profile(self, folder: Path, inputs: Tensors, runs: int) -> None:
         module = type(self).__module__
         blocking.write_profile(module, self._folder, self._threads, folder, inputs, runs)
 
-    def end_with_profile(self, folder: Path, inputs: Dict[str, Any], runs: int) -> None:
+    def end_with_profile(self, folder: Path, inputs: Tensors, runs: int) -> None:
         del self._session  # or the GPU would hold the model three times
         super().write_profile(folder, inputs, runs)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, Dict, List
 
+from edgebench.api.tensors import Tensors
 from edgebench.errors import Failed
 
 FILE = "kernels.json"
@@ -19,7 +20,7 @@ WARM_UP_RUNS = 3  # the first plans the memory, and the second allocates by that
 Event = Dict[str, Any]
 
 
-def write(session: Any, folder: Path, inputs: Dict[str, Any], runs: int) -> None:
+def write(session: Any, folder: Path, inputs: Tensors, runs: int) -> None:
     """The session was opened with the profiler on, which cannot be switched on later."""
     for _ in range(WARM_UP_RUNS):
         session.run(None, inputs)

@@ -7,6 +7,7 @@ import numpy as np
 
 from edgebench.agent import loop
 from edgebench.agent.peaks import SECONDS_EACH
+from edgebench.api.tensors import Tensors
 from edgebench.backends.openvino.device.library import openvino
 
 PRECISIONS = {"bf16": "bf16", "f16": "fp16"}
@@ -35,7 +36,7 @@ def _best_ms(core: Any, properties: Dict[str, str], size: int) -> float:
     compiled = core.compile_model(openvino.Model([product], [operand]), "CPU", properties)
     request = compiled.create_infer_request()
 
-    def run(inputs: Dict[str, Any]) -> Any:
+    def run(inputs: Tensors) -> Any:
         return request.infer(inputs["x"], share_inputs=True, share_outputs=True)
 
     return min(loop.time_runs(run, repeat({"x": values}), SECONDS_EACH, most=200))

@@ -18,6 +18,7 @@ from edgebench.backends.tvm.kernels.channelwise import Depthwise
 from edgebench.backends.tvm.kernels.convolution import Convolution
 from edgebench.backends.tvm.kernels.window import Window
 from edgebench.backends.tvm.lineage import Pass
+from edgebench.backends.tvm.macs import MacCount
 
 PATTERNS = {"cudnn": "cudnn.conv2d", "cublas": "cublas.matmul"}
 
@@ -68,7 +69,7 @@ def offloaded(module: tvm.IRModule) -> dict[Any, relax.Function]:
     return {name: each for name, each in module.functions_items() if "Codegen" in each.attrs}
 
 
-def count_offloaded(module: tvm.IRModule) -> list[dict[str, Any]]:
+def count_offloaded(module: tvm.IRModule) -> list[MacCount]:
     """As `count_macs`, for each call to a library."""
     functions = offloaded(module)
     return [
