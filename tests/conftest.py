@@ -11,6 +11,7 @@ os.environ["XDG_STATE_HOME"] = "/nonexistent"
 os.environ["SLURM_CONF"] = os.devnull
 
 from edgebench.engine.locks import locked
+from support import preloaded
 from support.studies import PROJECT, StudyFolder
 
 COSTS = PROJECT / ".pytest_cache/cpu-seconds.tsv"
@@ -35,15 +36,19 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.parent.name != "workflow")
 
 
+def cpu_seconds():
+    return sum(os.times()[:4]) + preloaded.cpu_seconds
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
     """Notes what each test costs, with its fixtures and processes. Unlike `--durations`, CPU time
     does not depend on what else the machine does."""
-    before = sum(os.times()[:4])
+    before = cpu_seconds()
     result = yield
     COSTS.parent.mkdir(exist_ok=True)
     with COSTS.open("a", encoding="utf-8") as file:
-        file.write(f"{sum(os.times()[:4]) - before:.2f}\t{item.nodeid}\n")
+        file.write(f"{cpu_seconds() - before:.2f}\t{item.nodeid}\n")
     return result
 
 
@@ -59,7 +64,9 @@ def built_once(tmp_path_factory):
     with locked(folder.with_suffix(".lock")):
         if not (folder / "finished").exists():
             folder.mkdir(exist_ok=True)
-            StudyFolder(folder).run()
+            first = StudyFolder(folder)
+            first.is_preloaded = False  # a fingerprint that depends on the order of a set must show
+            first.run()
             (folder / "finished").touch()
     return folder
 

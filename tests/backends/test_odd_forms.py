@@ -12,6 +12,11 @@ LSTM_MACS = 4 * 256 * (120 + 64)
 STEM_MACS = 8 * 10 * 6 * 27
 
 
+def case(*values):
+    """The backend comes last. Two of them take long for each form."""
+    return pytest.param(*values, marks=[pytest.mark.slow] * (values[-1] in ("iree", "litert")))
+
+
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     root = tmp_path_factory.mktemp("forms")
@@ -30,7 +35,7 @@ def built(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("name", "backend"), [(name, backend) for name in FORMS for backend in FORMS[name].backends]
+    ("name", "backend"), [case(name, backend) for name in FORMS for backend in FORMS[name].backends]
 )
 def test_it_is_right_or_the_node_at_fault_is_named(built, name, backend):
     folder, outcomes = built(name, backend)
@@ -43,7 +48,7 @@ def test_it_is_right_or_the_node_at_fault_is_named(built, name, backend):
             assert outcome["status"] == "ok", outcome["reason"]
 
 
-@pytest.mark.parametrize("backend", FORMS["lstm"].backends)
+@pytest.mark.parametrize("backend", list(map(case, FORMS["lstm"].backends)))
 def test_an_lstm_that_int8_leaves_in_float_is_counted_so(built, backend):
     folder, outcomes = built("lstm", backend)
     assert read_json(folder / "interface.json")["macs"] == LSTM_MACS + STEM_MACS

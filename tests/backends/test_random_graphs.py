@@ -36,7 +36,10 @@ def test_the_usual_seeds_have_every_layer_and_every_quantizer():
     assert len(USUAL_SEEDS) >= len(QUANTIZERS)
 
 
-@pytest.mark.parametrize("backend", CPU_BACKENDS)
+@pytest.mark.parametrize(
+    "backend",
+    [pytest.param(each, marks=[pytest.mark.slow] * (each == "iree")) for each in CPU_BACKENDS],
+)
 def test_it_is_close_to_the_reference_or_a_node_is_named(folders, backend, subtests):
     trial.run(backend, folders)
     statuses = []

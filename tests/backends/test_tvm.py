@@ -31,7 +31,7 @@ def run_without_the_compiler(script):
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [pytest.param(0, marks=pytest.mark.slow), 1])
 def test_random_convolutions(tmp_path, precision, seed):
     net = Net(precision, seed=[seed, PRECISIONS.index(precision)], largest_weight=(63, 127)[seed])
     built = check(net, tmp_path, *(random_convolution(net) for _ in range(10)))

@@ -12,7 +12,9 @@ from support.tvm_builds import AVX2, HOST, Built, check
 from support.tvm_nets import Net, wide_convolution
 
 NARROWER = {**HOST, "isa": [name for name in AVX2 if name in HOST["isa"]]}
-CPUS = pytest.mark.parametrize("facts", [HOST, NARROWER], ids=["host", "narrower"])
+CPUS = pytest.mark.parametrize(
+    "facts", [HOST, pytest.param(NARROWER, marks=pytest.mark.slow)], ids=["host", "narrower"]
+)
 
 
 @CPUS

@@ -87,6 +87,7 @@ def bare_board(tmp_path_factory):
         board.stop()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", ["fp32", "int8"])
 @pytest.mark.parametrize(
     ("python", "backend", "expected"),
@@ -110,6 +111,7 @@ def test_a_bare_old_python_gets_wheels_and_gives_the_hosts_answers(
     assert set(probe_device(board.device())["runtimes"].values()) == {None}
 
 
+@pytest.mark.slow
 def test_an_artifact_that_is_too_new_names_both_versions(built, bare_board, tmp_path):
     graph = networks.save(networks.colour_net(0, BATCH, "Gelu", 20), tmp_path / "net.onnx")
     (artifact := tmp_path / "artifact").mkdir()
@@ -123,6 +125,7 @@ def test_an_artifact_that_is_too_new_names_both_versions(built, bare_board, tmp_
     assert "name a newer Python" in (reason := str(refusal.value)[:400]) and "Opset 20" in reason
 
 
+@pytest.mark.slow
 def test_a_runtime_without_wheels_for_the_board_is_unsupported(built, bare_board):
     with pytest.raises(Unsupported, match=r"lacks apache-tvm.* for Python 3\.6 on"):
         built.run(bare_board("3.6"), built.artifact("tvm"))

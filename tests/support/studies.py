@@ -11,12 +11,10 @@ from pathlib import Path
 
 import yaml
 
-from support import networks
+from support import networks, preloaded
 
 PROJECT = Path(__file__).parents[2]
 NULL_PLUGIN = Path(__file__).with_name("null_plugin")
-# As ./run starts it.
-SNAKEMAKE = re.search(r"^snakemake='(.*)'$", (PROJECT / "run").read_text(), re.M)[1]
 QUICK_TIMING = {"rounds": 2, "seconds": 0.1, "yardstick": False}
 
 
@@ -25,6 +23,7 @@ class StudyFolder:
         """A copy links to the inputs, whose change times are part of their fingerprints."""
         self.folder = folder
         self.project = PROJECT
+        self.is_preloaded = True  # or each run is a new process, with its own seed for hashes
         self.results = folder / "results"
         # Tests assert no times, so parallel ones need not queue for the machine.
         self.variables = {"EDGEBENCH_LOCK_DIR": str(folder)}
@@ -49,20 +48,22 @@ class StudyFolder:
         return {"source": source, "dataset": "colours", "preprocess": {"scale": 255}, **settings}
 
     def start(self, *arguments, configured=True, **options):
-        (self.folder / "study.yaml").write_text(yaml.safe_dump(self.config, sort_keys=False))
-        command = [sys.executable, "-c", SNAKEMAKE, "-s", self.project / "Snakefile", *arguments]
         return subprocess.Popen(
-            [*command, *(["--configfile", "study.yaml"] if configured else [])],
+            [sys.executable, "-m", "snakemake", *self._command_line(arguments, configured)],
             cwd=self.folder,
             env=os.environ | self.variables,
             text=True,
             **{"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, **options},
         )
 
-    def run(self, *arguments, status=0, **options):
-        process = self.start(*arguments, **options)
-        output, _ = process.communicate()
-        assert process.returncode == status, output
+    def run(self, *arguments, status=0, configured=True):
+        if self.is_preloaded:
+            words = self._command_line(arguments, configured)
+            ended, output = preloaded.run(words, self.folder, os.environ | self.variables)
+        else:
+            process = self.start(*arguments, configured=configured)
+            output, ended = process.communicate()[0], process.returncode
+        assert ended == status, output
         assert "Traceback" not in output, output
         return output
 
@@ -101,6 +102,11 @@ class StudyFolder:
                 return False
 
         return [int(each.name) for each in Path("/proc").glob("[0-9]*") if works_here(each)]
+
+    def _command_line(self, arguments, configured):
+        (self.folder / "study.yaml").write_text(yaml.safe_dump(self.config, sort_keys=False))
+        config = ["--configfile", "study.yaml"] if configured else []
+        return ["-s", self.project / "Snakefile", *arguments, *config]
 
     def _records(self):
         logs = self.results / "_logs"

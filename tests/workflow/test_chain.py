@@ -1,7 +1,8 @@
-"""The whole chain, on all three toolchains."""
+"""The whole chain, on every backend for CPUs."""
 
 import csv
 import json
+from itertools import product
 
 import numpy as np
 import onnx
@@ -9,15 +10,26 @@ import pypdf
 import pytest
 from onnx import helper
 
+from edgebench import paths
 from edgebench.api.row import COLUMNS
 from edgebench.stages.requests import DeployRequest
 from support import networks
+from support.chain import CPU_BACKENDS
 from support.deployed import run_deployed
 from support.records import check_records
 from support.studies import StudyFolder
 
 BACKENDS = ["onnxruntime", "litert", "tvm"]
 PRECISIONS = ["fp32", "fp16", "int8"]
+QUICK = [("onnxruntime", "fp32"), *((backend, "int8") for backend in CPU_BACKENDS)]
+VARIANTS = [
+    *(("finished", *each) for each in QUICK),
+    *(
+        pytest.param("at_every_precision", *each, marks=pytest.mark.slow)
+        for each in product(BACKENDS, PRECISIONS)
+        if each not in QUICK
+    ),
+]
 NAME = "it's $(a) net; é"
 
 
@@ -26,14 +38,27 @@ def finished(tmp_path_factory):
     study = StudyFolder(tmp_path_factory.mktemp("a {folder} 'here'"))
     # 24 test images in batches of 5 leave a short last batch.
     models = {NAME: study.model("net.onnx", batch=5)}
-    study.config |= {"models": models, "backends": BACKENDS, "precisions": PRECISIONS}
+    study.config |= {"models": models, "backends": CPU_BACKENDS, "precisions": ["fp32", "int8"]}
+    in_int8_alone = (each for each in CPU_BACKENDS if (each, "fp32") not in QUICK)
+    study.config["exclude"] = [{"backend": each, "precision": "fp32"} for each in in_int8_alone]
+    study.is_preloaded = False
     study.output = study.run()
+    study.is_preloaded = True
+    return study
+
+
+@pytest.fixture(scope="module")
+def at_every_precision(finished, tmp_path_factory):
+    study = StudyFolder(tmp_path_factory.mktemp("more"), copy_of=finished.folder)
+    study.config = finished.config | {"backends": BACKENDS, "precisions": PRECISIONS}
+    del study.config["exclude"]
+    study.run()
     return study
 
 
 def test_every_variant_has_an_ok_row_in_config_order(finished):
-    expected = [(f"{NAME}/{b}/{p}", "ok") for b in BACKENDS for p in PRECISIONS]
-    assert list(finished.statuses().items()) == expected
+    listed = (each for each in product(CPU_BACKENDS, ["fp32", "int8"]) if each in QUICK)
+    assert list(finished.statuses().items()) == [(f"{NAME}/{b}/{p}", "ok") for b, p in listed]
 
 
 def test_the_files_are_the_typed_records(finished):
@@ -42,13 +67,13 @@ def test_the_files_are_the_typed_records(finished):
 
 def test_the_terminal_ends_with_the_table_and_the_reports_path(finished):
     *_, last_row, _, pdf, page = finished.output.splitlines()
-    assert last_row.split()[:2] == ["tvm", "int8"]
+    assert last_row.split()[:2] == [CPU_BACKENDS[-1], "int8"]
     assert [pdf, page] == [f"Report: {finished.results}/summary.{end}" for end in ("pdf", "html")]
 
 
 def test_the_report_gives_an_answer(finished):
     first_page = pypdf.PdfReader(finished.results / "summary.pdf").pages[0].extract_text()
-    assert any(f"ship {backend}/fp32" in first_page.lower() for backend in BACKENDS)
+    assert "ship onnxruntime/fp32" in first_page.lower()
     assert "few_samples" in (finished.results / "summary.md").read_text().replace("\\", "")
     assert {file.suffix for file in (finished.results / "figures").glob("[!.]*")} == {
         ".png",
@@ -56,9 +81,9 @@ def test_the_report_gives_an_answer(finished):
     }
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("precision", PRECISIONS)
-def test_a_variant_is_measured_and_read_back(finished, backend, precision):
+@pytest.mark.parametrize(("fixture", "backend", "precision"), VARIANTS)
+def test_a_variant_is_measured_and_read_back(request, fixture, backend, precision):
+    finished = request.getfixturevalue(fixture)
     folder = f"{NAME}/{backend}/{precision}/local"
     row = finished.json(f"{folder}/metrics.json")
     assert list(row) == [*COLUMNS, "detail"]
@@ -97,22 +122,19 @@ def test_a_second_run_rebuilds_no_file(finished):
 
 def test_backends_with_one_recipe_share_its_graph(finished):
     jobs = (finished.results / "_logs/quantize" / NAME).glob("*.json")
-    assert sorted(job.name.split(".")[1] for job in jobs) == ["onnx", "onnx", "tflite", "tflite"]
+    assert sorted(job.name.split(".")[1] for job in jobs) == ["onnx", "tflite"]
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
-def test_each_backends_deployment_classifies_an_image(finished, backend, tmp_path):
-    variant, inputs = (
-        finished.results / NAME / backend / "fp32/local",
-        f"_work/models/{NAME}/inputs",
-    )
+@pytest.mark.parametrize(("fixture", "backend", "precision"), VARIANTS)
+def test_a_deployment_classifies_an_image(request, fixture, backend, precision, tmp_path):
+    finished = request.getfixturevalue(fixture)
+    variant = finished.results / NAME / backend / precision / "local"
     DeployRequest(
         metrics=[variant / "metrics.json"],
         artifacts=[variant / "artifact"],
-        inputs=finished.results / inputs,
+        ground_truth=finished.folder / paths.GROUND_TRUTH.format(model=NAME),
         folder=tmp_path,
         requirements={},
-        decoding={"selection": None, "files": []},
     ).run()
     (line,) = run_deployed(tmp_path, finished.folder / "images/2-blue/2-blue-0.png")
     assert line["answer"][0]["name"] == "2-blue"

@@ -3,9 +3,12 @@
 import csv
 
 import onnx
+import pytest
 from onnx import numpy_helper
 
 from support import networks
+
+pytestmark = pytest.mark.slow
 
 
 def spoil(file):

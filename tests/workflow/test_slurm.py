@@ -61,6 +61,7 @@ def cluster():
 @pytest.fixture
 def study(tmp_path, cluster):
     made = StudyFolder(tmp_path)
+    made.is_preloaded = False  # the SLURM plugin looks at the cluster as it loads
     made.variables |= cluster.variables
     return made
 
