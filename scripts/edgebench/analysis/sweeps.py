@@ -3,7 +3,7 @@
 import csv
 import math
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 from edgebench.analysis.layers.peaks import bound, peak_for
 from edgebench.api.interface import InputSpec, Interface, OutputSpec
@@ -13,6 +13,18 @@ from edgebench.api.row import Row
 from edgebench.api.run import Placement
 
 FALLS_BACK_TO = {"DLA": "GPU"}  # every other accelerator, to the CPU
+
+
+class SweepAbout(TypedDict):
+    name: str
+    op: str | None  # it has either this or a model
+    model: str | None
+    keys: list[str]  # those that it sweeps
+    devices: list[str]
+
+
+class SweepTable(SweepAbout):
+    rows: list[Any]  # those of sweep.csv, whose first columns the user names
 
 
 class Work(TypedDict):

@@ -64,6 +64,15 @@ class Usage(TypedDict):
     power_source: str | None
 
 
+class ApplicationSettings(TypedDict, total=False):
+    """The config's keys that ask how a variant behaves in an application."""
+
+    end_to_end: bool
+    background_command: str
+    sustained: float  # seconds
+    scenario: str
+
+
 class Attempt(TypedDict, total=False):
     """One of `Application`: its own figures, or else a fault."""
 

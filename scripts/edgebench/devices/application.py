@@ -14,6 +14,7 @@ from edgebench.api.backend import RuntimePackage
 from edgebench.api.facts import Facts
 from edgebench.api.inputs import read_prepared
 from edgebench.api.manifest import read_manifest
+from edgebench.api.timing import ApplicationSettings
 from edgebench.devices import wheels
 from edgebench.devices.connection import Connection
 from edgebench.errors import Failed
@@ -33,7 +34,7 @@ def plan_calls(
     facts: Facts,
     artifact: Path,
     inputs: Path,
-    asked: dict[str, Any],
+    asked: ApplicationSettings,
     ground_truth: Path | None,  # for `end_to_end`, like the next
     decoder_record: Path | None,
 ) -> Iterator[dict[str, Message]]:

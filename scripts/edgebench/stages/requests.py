@@ -13,12 +13,14 @@ from typing import TYPE_CHECKING, Any
 from edgebench.engine.request import Request, input_file, output_file, untracked
 
 if TYPE_CHECKING:
+    from edgebench.analysis.sweeps import SweepAbout
     from edgebench.api.board import Board
     from edgebench.api.facts import DeviceSetup, Facts, RunConditions
     from edgebench.api.manifest import PlannedManifest, RuntimeSpec
     from edgebench.api.plugins import Ref
     from edgebench.api.row import Context, TaskDetail, VariantNames
     from edgebench.api.source import About, Exporter, Preprocess
+    from edgebench.api.timing import ApplicationSettings
     from edgebench.api.transport import Settings
     from edgebench.graph.shapes import ShapeSettings
 
@@ -213,7 +215,7 @@ class TimingRequest(DeviceRequest):
     rounds: int
     seconds: float
     yardstick: bool = False
-    application: dict[str, Any] = field(default_factory=dict)
+    application: ApplicationSettings = field(default_factory=dict)  # type: ignore[assignment]
     limit_s: float | None = untracked()  # for each answer of each benchmark process
     missing: str | None = untracked()  # why an artifact could not be built, or the race be run
 
@@ -295,7 +297,7 @@ class SweepRequest(Request, rule="sweep"):
     peaks: Sequence[Path] = input_file()
     table: Path = output_file()
     summary: Path = output_file()
-    about: dict[str, Any]
+    about: SweepAbout
     points: list[list[Any]]  # each a precision as the study lists it, and then the swept values
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from edgebench import paths
 from edgebench.analysis.comparisons import with_comparisons
-from edgebench.analysis.sweeps import numbers_moved, work_values
+from edgebench.analysis.sweeps import SweepTable, numbers_moved, work_values
 from edgebench.api.interface import read_interface
 from edgebench.api.profile import Peak
 from edgebench.api.row import Row, read_row
@@ -41,7 +41,7 @@ def run(request: SweepRequest) -> None:
         for row, file, (precision, *values) in zip(measured, metrics, request.points, strict=True)
     ]
     write_csv(rows, request.table, [*about["keys"], *COLUMNS])
-    write_json(request.summary, about | {"rows": rows})
+    write_json(request.summary, SweepTable(**about, rows=rows))
 
 
 def _row(row: Row, peaks: list[Peak], is_operator: bool) -> dict[str, object]:

@@ -10,6 +10,7 @@ from edgebench.api.facts import Facts, RunConditions
 from edgebench.api.precision import Precision
 from edgebench.api.source import Preprocess, Source
 from edgebench.api.task import Task, TaskSettings
+from edgebench.api.timing import ApplicationSettings
 from edgebench.api.transport import Transport
 from edgebench.graph.shapes import ShapeSettings
 
@@ -81,7 +82,7 @@ class Device:
     precisions: list[str]
     baseline: dict[str, str]
     timeouts: dict[str, float]
-    application: dict[str, Any]  # of end_to_end, background_command, sustained and scenario
+    application: ApplicationSettings
 
     @property
     def conditions(self) -> RunConditions:

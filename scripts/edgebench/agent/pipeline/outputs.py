@@ -1,16 +1,19 @@
-"""What a network's outputs stand for. `described` has each of them as interface.json does."""
+"""What a network's outputs stand for."""
 
 import importlib
-from typing import Any, Dict, Optional, Sequence
+from typing import TYPE_CHECKING, Any, Dict, Optional, Sequence
 
 import numpy as np
 
 from edgebench.api.tensors import Tensors
 
+if TYPE_CHECKING:
+    from edgebench.api.interface import OutputSpec
 
-def as_real_numbers(outputs: Tensors, described: Dict[str, Any]) -> Tensors:
+
+def as_real_numbers(outputs: Tensors, described: Dict[str, "OutputSpec"]) -> Tensors:
     def real(name: str) -> Any:
-        steps = described.get(name, {}).get("quantization")
+        steps = described[name].get("quantization") if name in described else None
         if steps is None:
             return outputs[name]
         return (outputs[name].astype(np.float32) - steps["zero_point"]) * steps["scale"]

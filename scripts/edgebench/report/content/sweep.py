@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
 from edgebench.analysis.quantities import counted, significant
 from edgebench.analysis.rows import distinct
+from edgebench.analysis.sweeps import SweepTable
 from edgebench.report.charts.facets import Point, grids, parts, settings_of, variant_of
 from edgebench.report.document import Block, Chart, Document, Facts, Heading, Paragraph
 from edgebench.report.theme import Symbols
@@ -20,10 +20,8 @@ READING = (
     "left its accelerator, amber ran in another precision, and a cross has no result."
 )
 
-Sweep = dict[str, Any]
 
-
-def compose(sweep: Sweep) -> Document:
+def compose(sweep: SweepTable) -> Document:
     rows, keys = sweep["rows"], sweep["keys"]
     swept = [key for key in keys if len({row[key] for row in rows}) > 1] or keys[:1]
     fixed = settings_of(rows[0], [key for key in keys if key not in swept])

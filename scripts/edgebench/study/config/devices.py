@@ -3,12 +3,13 @@
 import shlex
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from humanfriendly import parse_timespan
 
 from edgebench.agent.drivers import DEFAULT_BOARD
 from edgebench.api.driver import Driver
+from edgebench.api.timing import ApplicationSettings
 from edgebench.backends.registry import BASELINE
 from edgebench.devices.boards.registry import BOARDS, offering
 from edgebench.devices.transports import registry as transports
@@ -50,11 +51,11 @@ def build_device(
     )
 
 
-def _application(entry: dict[str, Any]) -> dict[str, Any]:
+def _application(entry: dict[str, Any]) -> ApplicationSettings:
     asked = {key: entry[key] for key in APPLICATION if entry.get(key)}
     if "sustained" in asked:
         asked["sustained"] = parse_timespan(str(asked["sustained"]))
-    return asked
+    return cast(ApplicationSettings, asked)
 
 
 def _clocks(where: str, entry: dict[str, Any], driver: Driver) -> dict[str, Any]:

@@ -87,9 +87,14 @@ class ReportJobs(JobGroup):
 
     def sweep(self, wildcards: Any) -> Job:
         sweep = self._study.sweeps[wildcards.sweep]
-        about = {"name": wildcards.sweep, "op": sweep.op, "model": sweep.model}
         request = SweepRequest(
-            about=about | {"keys": list(sweep.axes), "devices": sweep.devices},
+            about={
+                "name": wildcards.sweep,
+                "op": sweep.op,
+                "model": sweep.model,
+                "keys": list(sweep.axes),
+                "devices": sweep.devices,
+            },
             points=[[each.precision, *each.values.values()] for each in sweep.points],
         )
         order = self.sweep_inputs(wildcards)["metrics"]  # Snakemake compares inputs as a set
