@@ -3,6 +3,7 @@
 EDGEBENCH_DATA=/data PYTHONPATH=scripts python benchmarks/tensorrt_graphs.py FOLDER [TIMM_NAME]
 """
 
+import struct
 import sys
 import tempfile
 from pathlib import Path
@@ -19,7 +20,6 @@ from edgebench.api.precision import PRECISIONS
 from edgebench.api.tensors import Array
 from edgebench.backends.tensorrt.device import files
 from edgebench.backends.tensorrt.editing import Editor, Nodes
-from edgebench.backends.tensorrt.logs.calibration import read_cache
 from edgebench.backends.tensorrt.prepare import prepare
 from edgebench.backends.tensorrt.scales import STEPS, scale_for
 from edgebench.backends.tensorrt.spec import BACKEND
@@ -96,7 +96,7 @@ def main(folder: Path, name: str) -> None:
             )
             prepare(request, Target(facts, options))
             if (work / files.CALIBRATION).exists():
-                round_as_cached(work / files.GRAPH, read_cache(work / files.CALIBRATION).scales)
+                round_as_cached(work / files.GRAPH, read_cache(work / files.CALIBRATION))
             given = answers(work / files.GRAPH)
         lost = 100 * (np.sum(reference == labels) - np.sum(given == labels)) / len(labels)
         measured = (
@@ -104,6 +104,11 @@ def main(folder: Path, name: str) -> None:
         )
         targets.check(what, measured, f"at most {allowed} points lost", lost <= allowed)
     targets.exit()
+
+
+def read_cache(file: Path) -> dict[str, float]:
+    entries = (line.rpartition(": ") for line in file.read_text("utf-8").splitlines()[1:])
+    return {name: struct.unpack(">f", bytes.fromhex(bits))[0] for name, _, bits in entries}
 
 
 def round_as_cached(graph: Path, scales: dict[str, float]) -> None:

@@ -1,4 +1,4 @@
-"""The CUDA and TensorRT providers, against the stand-in of support/ort_gpu."""
+"""The CUDA and TensorRT providers, against the fake of support/ort_gpu."""
 
 import pkgutil
 import re

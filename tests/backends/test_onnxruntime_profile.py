@@ -1,4 +1,4 @@
-"""Old releases' profiles, loops, quantized sources, and the GPU providers' stand-in."""
+"""Old releases' profiles, loops, quantized sources, and the GPU providers' fake."""
 
 import json
 import subprocess

@@ -1,5 +1,6 @@
 """A network made ready for the tensorrt backend, whose stages are then called directly."""
 
+import struct
 import tempfile
 from pathlib import Path
 
@@ -53,6 +54,12 @@ def residual_net():
 def made_up_facts(version, sm=87, memory_mb=32_000):
     gpu = {"name": "Orin", "sm": sm, "memory_mb": memory_mb}
     return {"gpu": gpu, "runtimes": {"tensorrt": version}, "runtimes.tensorrt": version}
+
+
+def read_cache(file):
+    """A calibration cache's scales."""
+    entries = (line.rpartition(": ") for line in file.read_text("utf-8").splitlines()[1:])
+    return {name: struct.unpack(">f", bytes.fromhex(bits))[0] for name, _, bits in entries}
 
 
 def sqnr_db(expected, actual):

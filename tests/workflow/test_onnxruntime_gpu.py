@@ -1,8 +1,8 @@
-"""A study with the GPU providers, on a stand-in for a Jetson behind a real sshd."""
+"""A study with the GPU providers, on a fake for a Jetson behind a real sshd."""
 
 import pytest
 
-from support.nvidia import NvidiaStandIn
+from support.nvidia import FakeNvidia
 from support.ort_gpu import python_with_gpu_build
 from support.ort_gpu.partition import TENSORRT
 from support.sshd import SshBoard
@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_a_study_tells_where_each_provider_ran(study):
-    jetson = NvidiaStandIn(study.folder / "jetson", tensorrt=None, module="agx-orin")
+    jetson = FakeNvidia(study.folder / "jetson", tensorrt=None, module="agx-orin")
     journal = study.folder / "engines built"
     python = python_with_gpu_build(
         study.folder / "venv", "1.11.0", declines={TENSORRT: ["Gemm"]}, journal=journal

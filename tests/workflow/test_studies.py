@@ -6,16 +6,16 @@ import sys
 import pytest
 
 from edgebench.study.config.yaml_file import read_config
-from support.nvidia import NvidiaStandIn
+from support.nvidia import FakeNvidia
 from support.sshd import SshBoard
 from support.studies import PROJECT
 from support.ti.machines import TiBoard
 
 BOARDS = {
-    "orin": lambda folder: NvidiaStandIn(folder, "10.3", "agx-orin"),
-    "nano": lambda folder: NvidiaStandIn(folder, "8.2", "nano"),
+    "orin": lambda folder: FakeNvidia(folder, "10.3", "agx-orin"),
+    "nano": lambda folder: FakeNvidia(folder, "8.2", "nano"),
     "am62a": TiBoard,
-    "dla-gemm": lambda folder: NvidiaStandIn(folder, "10.3", "agx-orin"),
+    "dla-gemm": lambda folder: FakeNvidia(folder, "10.3", "agx-orin"),
 }
 VARIANTS = {"orin": 3 * 17, "nano": 3 * 4, "am62a": 3 * 4, "dla-gemm": 8 * 4}
 

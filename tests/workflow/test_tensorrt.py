@@ -4,7 +4,7 @@ import pytest
 
 from edgebench.analysis.findings import launch_bound
 from support import networks
-from support.nvidia import NvidiaStandIn
+from support.nvidia import FakeNvidia
 from support.sshd import SshBoard
 
 pytestmark = pytest.mark.slow
@@ -15,8 +15,8 @@ ENQUEUE_MS = 20
 
 def test_a_study_on_an_old_and_a_new_jetson(study):
     networks.save(networks.colour_net(last_op="Softplus"), study.folder / "net.onnx")
-    old = NvidiaStandIn(study.folder / "old", "7.1", "nano", enqueue_ms=ENQUEUE_MS)
-    new = NvidiaStandIn(study.folder / "new", "10.3", "agx-orin")
+    old = FakeNvidia(study.folder / "old", "7.1", "nano", enqueue_ms=ENQUEUE_MS)
+    new = FakeNvidia(study.folder / "new", "10.3", "agx-orin")
     new.plugin(plugin := study.folder / "plugin.so", "Round")
     with (
         SshBoard(study.folder / "nano", old.python, old.variables) as nano,

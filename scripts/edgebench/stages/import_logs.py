@@ -10,11 +10,19 @@ from edgebench.api.interface import read_interface
 from edgebench.api.profile import Profile
 from edgebench.api.row import ImportedLog, with_findings
 from edgebench.backends.tensorrt.imports import findings
-from edgebench.backends.tensorrt.imports.engine import Engine
-from edgebench.backends.tensorrt.imports.evidence import Evidence, read_evidence
+from edgebench.backends.tensorrt.imports.engine import (
+    Engine,
+    batch_of,
+    require_same_inputs,
+    rescale,
+)
 from edgebench.backends.tensorrt.imports.identity import unread_row
-from edgebench.backends.tensorrt.imports.model import batch_of, require_same_inputs, rescale
-from edgebench.backends.tensorrt.imports.speed import read_times, runs_per_s
+from edgebench.backends.tensorrt.imports.recording import (
+    Recording,
+    read_recording,
+    read_times,
+    runs_per_s,
+)
 from edgebench.files import write_json
 from edgebench.stages.requests import ImportRequest
 
@@ -23,29 +31,29 @@ LOWEST_FIRST = ("int8", "fp16", "fp32")
 
 def run(request: ImportRequest) -> None:
     entry, missing = request.entry, request.missing
-    evidence = read_evidence({key: Path(file) for key, file in entry["files"].items()})
-    times = read_times(evidence)
+    recording = read_recording({key: Path(file) for key, file in entry["files"].items()})
+    times = read_times(recording)
     model = read_interface(request.interface) if request.interface and not missing else None
-    batch, notes = batch_of(entry.get("batch"), evidence.settings, model)
+    batch, notes = batch_of(entry.get("batch"), recording.settings, model)
     network = None
     if model and request.simplified and batch:
-        require_same_inputs(evidence.settings, model)
+        require_same_inputs(recording.settings, model)
         network = Network(request.simplified)
         rescale(network, model["batch"], batch)
     elif missing:
         notes.append(f"There are no MACs, because the model's {missing}")
-    elif evidence.profile and "model" in entry:
+    elif recording.profile and "model" in entry:
         notes.append(f"There are no MACs, because {entry['model']} is not one of `models`.")
-    engine = Engine(evidence, network)
+    engine = Engine(recording, network)
     layers = None
-    if evidence.profile:
+    if recording.profile:
         profile = Profile("trtexec's profiler", engine.layers, None, engine.notes)
         layers = tabulate(profile, network, stated_peaks(entry.get("peaks", {})))
 
-    allowed = evidence.settings.allowed or frozenset()
+    allowed = recording.settings.allowed or frozenset()
     kind = entry.get("precision") or next((each for each in LOWEST_FIRST if each in allowed), None)
     macs, placement = model["macs"] if model else None, engine.placement()
-    rate = runs_per_s(evidence, times.latency_ms)
+    rate = runs_per_s(recording, times.latency_ms)
     throughput = batch and rate and batch * rate
     executed = engine.macs_by("precision")
     row = unread_row(request.name, entry)
@@ -68,20 +76,20 @@ def run(request: ImportRequest) -> None:
     }
     row["detail"] |= {
         "precision_kind": kind,
-        "imported": _told(row["detail"]["imported"], evidence) | {"timed_by": times.timed_by},
+        "imported": _told(row["detail"]["imported"], recording) | {"timed_by": times.timed_by},
         "parts": times.parts,
         "macs_by_precision": executed,
         "products_by_precision": engine.products_by_precision(),
         "placement": placement,
         "layers": layers,
-        "notes": [*evidence.notes, *times.notes, *notes, *([] if layers else engine.notes)],
+        "notes": [*recording.notes, *times.notes, *notes, *([] if layers else engine.notes)],
     }
     write_table(layers["rows"] if layers else [], request.table)
     write_json(request.metrics, with_findings(row, findings.of_row(row)))
 
 
-def _told(log: ImportedLog, evidence: Evidence) -> ImportedLog:
-    console, settings = evidence.console, evidence.settings
+def _told(log: ImportedLog, recording: Recording) -> ImportedLog:
+    console, settings = recording.console, recording.settings
     if not console:
         return log
     return log | {

@@ -1,4 +1,4 @@
-"""Engines built and run by direct calls, on stand-ins for each version."""
+"""Engines built and run by direct calls, on fakes for each version."""
 
 import shlex
 
@@ -7,6 +7,7 @@ import pytest
 from onnx import TensorProto
 from PIL import Image
 
+from edgebench.agent import probe
 from edgebench.backends.onnxruntime.spec import BACKEND as ONNXRUNTIME
 from edgebench.backends.tensorrt import prepare, readback
 from edgebench.devices import runtimes
@@ -19,7 +20,7 @@ from edgebench.sources.darknet.weights import read_weights
 from edgebench.study.probing import probe_device
 from support import networks
 from support.engines import RESIDUAL_MACS, Network, made_up_facts, node, random_weights, sqnr_db
-from support.nvidia import NvidiaStandIn
+from support.nvidia import FakeNvidia
 from support.nvidia.catalogue import MODULES
 from support.pythons import bare_python
 from support.sshd import SshBoard
@@ -32,7 +33,7 @@ def host(tmp_path_factory, monkeypatch):
     """Gives this machine a made-up GPU, and returns it with the facts."""
 
     def fitted(version, module="agx-orin", **settings):
-        it = NvidiaStandIn(tmp_path_factory.mktemp("nvidia"), version, module, **settings)
+        it = FakeNvidia(tmp_path_factory.mktemp("nvidia"), version, module, **settings)
         for name, value in it.variables.items():
             monkeypatch.setenv(name, value)
         facts = made_up_facts(it.version, MODULES[module]["sm"])
@@ -45,6 +46,14 @@ def run_script(it, script, *arguments):
     code = f"import sys; sys.path.append({str(SCRIPTS)!r})\n{script}"
     done = it.run(it.python, "-B", "-c", code, *arguments)
     assert done.returncode == 0, done.stderr
+
+
+def test_the_probe_finds_the_gpu_and_tensorrt(tmp_path, monkeypatch):
+    nano = FakeNvidia(tmp_path, "8.2", "nano")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(nano.libraries))
+    assert probe.describe_gpu().items() >= {"sm": 53, "cuda": "10.2", "integrated": True}.items()
+    ask = "from edgebench.agent.installed import *; print(*map(version, ['tensorrt', 'onnx']))"
+    assert nano.run(nano.python, "-c", ask, cwd=SCRIPTS).stdout == "8.2.1.9 None\n"
 
 
 @pytest.mark.parametrize(
@@ -98,7 +107,7 @@ def test_a_jetson_nano_runs_the_device_side_on_python_3_6(residual, tmp_path):
     with SshBoard(tmp_path / "bare", python) as bare:
         wheels = runtimes.choose(ONNXRUNTIME.packages, "onnx", probe_device(bare.device())).folder
     (tmp_path / "base/lib/python3.6/site-packages/wheels.pth").write_text(f"{wheels}\n")
-    it = NvidiaStandIn(tmp_path / "nvidia", "7.1", "nano", base_python=python)
+    it = FakeNvidia(tmp_path / "nvidia", "7.1", "nano", base_python=python)
     with SshBoard(tmp_path / "nano", it.python, it.variables) as board:
         device = board.device()
         facts = probe_device(device)
@@ -205,7 +214,7 @@ def test_int8_for_the_dla_under_11_is_qdq_and_no_row_if_the_gpu_gets_it(residual
 
 
 def test_an_engine_that_was_calibrated_on_noise_is_no_result(residual, host, monkeypatch):
-    monkeypatch.setattr(prepare, "write_cache", lambda file, cache: file.write_text("TRT-1\n"))
+    monkeypatch.setattr(prepare, "write_cache", lambda file, *_: file.write_text("TRT-1\n"))
     with pytest.raises(Failed, match="passed over the calibration cache"):
         residual.build(host("7.1", "agx-xavier")[1], "int8")
 

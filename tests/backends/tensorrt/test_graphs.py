@@ -5,18 +5,25 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from edgebench.backends.tensorrt import convolutions
-from edgebench.backends.tensorrt.composites import spell_out_composites
-from edgebench.backends.tensorrt.dla_limits import misfit, pool_by_windows
-from edgebench.backends.tensorrt.editing import Editor, attributes
-from edgebench.backends.tensorrt.logs.calibration import read_cache
-from edgebench.backends.tensorrt.opsets import lower_opset, restate_resizes
+from edgebench.backends.tensorrt import dla
+from edgebench.backends.tensorrt.dla import misfit, pool_by_windows
+from edgebench.backends.tensorrt.editing import Editor
+from edgebench.backends.tensorrt.lowering import lower_opset, restate_resizes, spell_out_composites
 from edgebench.errors import Failed, Unsupported
 from edgebench.graph import storage
 from edgebench.graph.session import open_plain
+from edgebench.graph.structure import attributes_of
 from edgebench.quantization.quantize import to_qdq
 from support import networks
-from support.engines import RESIDUAL_MACS, Network, node, random_weights, residual_net, sqnr_db
+from support.engines import (
+    RESIDUAL_MACS,
+    Network,
+    node,
+    random_weights,
+    read_cache,
+    residual_net,
+    sqnr_db,
+)
 
 
 def load(folder):
@@ -66,7 +73,7 @@ def for_version_7(model, folder):
 
 def for_the_dla(model, folder):
     pool_by_windows(Editor(model, folder))
-    convolutions.Convolutions(Editor(model, folder))
+    dla.Convolutions(Editor(model, folder))
 
 
 def integers(**values):
@@ -114,7 +121,7 @@ def test_only_version_11_gets_an_fp16_graph(residual, version, dtype):
 def test_the_cache_has_the_range_of_every_tensor_of_the_rewritten_graph(residual):
     folder, nodes = residual.prepared("8.5.2.2", "int8", dla_core=0)
     model, cache = load(folder), read_cache(folder / "calibration.cache")
-    assert cache.header == "TRT-8502-EntropyCalibration2"
+    assert (folder / "calibration.cache").read_text().startswith("TRT-8502-EntropyCalibration2\n")
     # From the pooling to the last convolution, nothing leaves four dimensions.
     assert [each.op_type for each in model.graph.node][4:] == [
         *("AveragePool", "Conv", "Relu", "Conv", "Reshape")
@@ -127,9 +134,7 @@ def test_the_cache_has_the_range_of_every_tensor_of_the_rewritten_graph(residual
     run = open_plain(model)
     seen = [run(batch) | batch for batch in residual.batches]
     largest = {name: max(abs(tensors[name]).max() for tensors in seen) for name in seen[0]}
-    assert {name: 127 * scale for name, scale in cache.scales.items()} == pytest.approx(
-        largest, rel=1e-4
-    )
+    assert {name: 127 * scale for name, scale in cache.items()} == pytest.approx(largest, rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -189,14 +194,14 @@ def test_version_7_gets_a_nearest_resize_that_rounds_down(tmp_path, inputs, fact
     weights = integers(to=[1, 2, 4, 4 * factor]) | {"by": np.float32([1, 1, 1, factor])}
     model = one_node(node("Resize", inputs, "y"), [1, 2, 4, 4], weights)
     assert_unchanged_by(for_version_7, model, tmp_path)
-    assert (attributes(model.graph.node[0]).get("nearest_mode") == b"floor") == is_restated
+    assert (attributes_of(model.graph.node[0]).get("nearest_mode") == b"floor") == is_restated
 
 
 def test_the_cache_bounds_the_tensors_inside_hard_swish_and_mish(tmp_path):
     nodes = [node("HardSwish", "x", "swish"), node("Mish", "SWISH", "mish")]
     net = Network(tmp_path, networks.model(nodes, {"x": [1, 2, 4, 4]}, {"MISH": None}, opset=20))
     folder, _ = net.prepared("10.3.0", "int8", dla_core=0)
-    model, scales = load(folder), read_cache(folder / "calibration.cache").scales
+    model, scales = load(folder), read_cache(folder / "calibration.cache")
     assert len(model.graph.node) == 5
     inner = [each.output[0] for each in model.graph.node[:-1]]
     model.graph.output.extend(map(helper.make_empty_tensor_value_info, inner))
@@ -205,7 +210,7 @@ def test_the_cache_bounds_the_tensors_inside_hard_swish_and_mish(tmp_path):
 
 
 def test_a_wrong_rewrite_is_caught(tmp_path, monkeypatch):
-    monkeypatch.setattr(convolutions, "attributes", lambda node: {})  # it overlooks transB
+    monkeypatch.setattr(dla, "attributes_of", lambda node: {})  # it overlooks transB
     model = one_node(node("Gemm", "x w", "y", transB=1), [1, 4], random_weights(w=(4, 4)))
     with pytest.raises(Failed, match="'y' gives other results"):
         for_the_dla(model, tmp_path)

@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 from edgebench.api.precision import FP32, PRECISIONS
-from edgebench.backends.tensorrt.command import arguments
+from edgebench.backends.tensorrt.build import arguments
 from edgebench.backends.tensorrt.spec import BACKEND
 from edgebench.backends.tensorrt.target import Target
 from edgebench.errors import ConfigError

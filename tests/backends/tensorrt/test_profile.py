@@ -1,4 +1,4 @@
-"""Layers' times from the stand-in's profiler, traced to the graph's nodes."""
+"""Layers' times from the fake's profiler, traced to the graph's nodes."""
 
 import pytest
 
@@ -8,13 +8,13 @@ from edgebench.backends.tensorrt.profile import read_profile
 from edgebench.devices.connection import connect
 from edgebench.devices.deployment import Deployment, Inputs
 from support import engines, networks
-from support.nvidia import NvidiaStandIn
+from support.nvidia import FakeNvidia
 
 
 @pytest.fixture
 def profiled(tmp_path, monkeypatch):
     def table(model, version, precision, **options):
-        it = NvidiaStandIn(tmp_path / "nvidia", version, "agx-orin")
+        it = FakeNvidia(tmp_path / "nvidia", version, "agx-orin")
         for name, value in it.variables.items():
             monkeypatch.setenv(name, value)
         facts = engines.made_up_facts(it.version)

@@ -8,11 +8,10 @@ import pytest
 
 from edgebench.analysis import findings
 from edgebench.analysis.comparisons import no_speedup
-from edgebench.backends.tensorrt.failures import failure
-from edgebench.backends.tensorrt.layers import Holders
+from edgebench.backends.tensorrt.build import failure
+from edgebench.backends.tensorrt.layers import LayerMap, Node, write_nodes
 from edgebench.backends.tensorrt.logs.console import read_console
 from edgebench.backends.tensorrt.logs.exports import read_layers
-from edgebench.backends.tensorrt.nodes import Node, write_nodes
 from edgebench.backends.tensorrt.readback import dla_placement, macs_by_precision
 from edgebench.backends.tensorrt.target import Target
 from edgebench.errors import Failed, Unsupported
@@ -66,7 +65,7 @@ def test_real_names_alone_are_traced_but_tell_no_precision(logs, tmp_path):
     file = shutil.copyfile(logs / "trtexec-names-only-layerinfo.json", tmp_path / "layers.json")
     attention = "/model/model/encoder/layers.0/self_attn"
     nodes = chain(tmp_path, {f"{attention}/{each}_proj/MatMul": 1 for each in "kq"})
-    keys, queries = map(Holders(nodes, read_layers(file)).known, nodes)
+    keys, queries = map(LayerMap(nodes, read_layers(file)).known, nodes)
     assert keys[0] == queries[0] and " || " in keys[0].name
     assert macs_by_precision(tmp_path, tmp_path) == {}
 

@@ -1,4 +1,4 @@
-"""Compiling with TI's ONNX Runtime, and running with its provider, against the stand-ins."""
+"""Compiling with TI's ONNX Runtime, and running with its provider, against the fakes."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Subgraphs, copies and the CPU's nodes as layers, against the stand-ins."""
+"""Subgraphs, copies and the CPU's nodes as layers, against the fakes."""
 
 import os
 import subprocess
@@ -67,7 +67,7 @@ def test_subgraphs_copies_and_the_cpus_nodes_have_rows(profiled):
 def test_cycles_share_a_subgraphs_time_among_its_layers(profiled):
     rows = profiled(extra_options={"debug_level": 1})
     layer, rest = (rows[f"subgraph_1 {name}"]["time_ms"] for name in ("layer 1", "between layers"))
-    assert layer == pytest.approx(6 * rest)  # 600 of the stand-in's 700 cycles
+    assert layer == pytest.approx(6 * rest)  # 600 of the fake's 700 cycles
     assert layer + rest == pytest.approx(5 * rows["subgraph_1 copy in"]["time_ms"])
 
 

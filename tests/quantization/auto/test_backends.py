@@ -12,16 +12,15 @@ from edgebench.backends.onnxruntime import readback
 from edgebench.backends.onnxruntime.runtime import Session
 from edgebench.backends.registry import BACKENDS
 from edgebench.backends.tensorrt.device import files
-from edgebench.backends.tensorrt.logs.calibration import read_cache
 from edgebench.backends.tensorrt.prepare import BIASES_UNCORRECTED, prepare
-from edgebench.backends.tensorrt.recipes import SYMMETRIC_QDQ
+from edgebench.backends.tensorrt.spec import SYMMETRIC_QDQ
 from edgebench.backends.tensorrt.target import Target
 from edgebench.engine import environments
 from edgebench.files import read_json
 from quantization.sensitivity.planted import outlier_net
 from support import chain
 from support.choosing import FACTS, Chooser
-from support.engines import made_up_facts
+from support.engines import made_up_facts, read_cache
 from support.ti.machines import TiBoard, TiTools
 from support.ti.variants import Model
 
@@ -109,7 +108,7 @@ def test_tensorrt_gets_no_pair_and_no_scale_for_it(chosen, tmp_path):
     nodes, notes = prepare(request, Target(facts, {}))
     # Its ReLU joins it, and the next layer reads that.
     assert [node.name for node in nodes if node.unscaled and node.macs] == ["conv2", "conv3"]
-    assert "r2" not in read_cache(tmp_path / files.CALIBRATION).scales
+    assert "r2" not in read_cache(tmp_path / files.CALIBRATION)
     assert notes == [BIASES_UNCORRECTED]
 
 

@@ -20,7 +20,7 @@ HERE = Path(__file__).parent
 START_TRTEXEC = "import sys; sys.path += {}; from trtexec.main import main; sys.exit(main())"
 
 
-class NvidiaStandIn:
+class FakeNvidia:
     """`python` and `variables` suit `SshBoard` and a subprocess's environment.
 
     `enqueue_ms` is what each call to enqueue an engine costs the CPU. `base_python` is another
@@ -56,7 +56,7 @@ class NvidiaStandIn:
 
         Like a real plugin it counts only in a process that has loaded it.
         """
-        symbol, does = f"stand_in_plugin_{operator}", json.dumps(computes or operator)
+        symbol, does = f"fake_plugin_{operator}", json.dumps(computes or operator)
         compile_library("plugin.c", file, SYMBOL=symbol, COMPUTES=does)
         return file
 

@@ -1,4 +1,4 @@
-"""A stand-in for onnxruntime-gpu. It computes with the real CPU build, and tells of a GPU."""
+"""A fake for onnxruntime-gpu. It computes with the real CPU build, and tells of a GPU."""
 
 import json
 import sysconfig

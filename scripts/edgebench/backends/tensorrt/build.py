@@ -1,26 +1,32 @@
 """The engine is built by trtexec, on the device."""
 
+import re
 from pathlib import Path
 
 from edgebench.api.backend import BuildRequest, BuildResult
-from edgebench.backends.tensorrt.command import arguments
-from edgebench.backends.tensorrt.device import files
-from edgebench.backends.tensorrt.failures import (
-    failure,
-    may_pass_with_the_gpu,
-    require_same_version,
-)
-from edgebench.backends.tensorrt.logs.console import read_console
-from edgebench.backends.tensorrt.logs.lines import read_text
-from edgebench.backends.tensorrt.nodes import write_nodes
+from edgebench.api.precision import FP16, FP32, Precision
+from edgebench.backends.tensorrt.device import files, trtexec
+from edgebench.backends.tensorrt.layers import write_nodes
+from edgebench.backends.tensorrt.logs.console import Console, read_console, read_text
 from edgebench.backends.tensorrt.prepare import prepare
 from edgebench.backends.tensorrt.readback import dla_placement
 from edgebench.backends.tensorrt.target import AMPERE, Target
 from edgebench.errors import Failed, Unsupported
 
-BUILD = "edgebench.backends.tensorrt.device.engine:build"
 RECORDS_BYTES = 50_000_000  # a verbose log is most of it
 LAYERS_NAMED = 5
+
+MIB = 2**20
+WORKSPACE_SHARE = 0.25  # a Jetson's GPU shares its memory with the system and the builder
+POOLS = "--memPoolSize="
+
+NO_SUCH_CORE = re.compile(r"Cannot create DLA engine, \d+ not available")
+# Before version 10 the parser prints just the numbers of UNSUPPORTED_GRAPH and UNSUPPORTED_NODE.
+NOT_PARSED = re.compile(
+    r"Plugin not found|getPluginCreator could not find|UNSUPPORTED_(NODE|GRAPH)|(^|: )\[[78]\] "
+)
+# A layer that does not fit, or inputs and outputs that are not in the DLA's own format.
+NEEDS_THE_GPU = re.compile(r"DLA|[Ff]all(ing)? ?back|[Rr]eformat|\bnvm\b|I/O format|ForeignNode")
 
 
 def build(request: BuildRequest) -> BuildResult:
@@ -28,21 +34,21 @@ def build(request: BuildRequest) -> BuildResult:
     if not target.version:
         raise Failed("the device's tensorrt does not import or tell its version; install it anew")
     nodes, notes = prepare(request, target)
-    trtexec = _Trtexec(request, target)
+    builder = _Builder(request, target)
     wants_fallback = request.options.get("gpu_fallback", True)
     try:
-        trtexec.run(wants_fallback)
+        builder.run(wants_fallback)
     except Failed as error:
         log = request.folder / files.LOG
-        if wants_fallback or type(error) is not Failed or not may_pass_with_the_gpu(log):
+        if wants_fallback or type(error) is not Failed or not _may_pass_with_the_gpu(log):
             raise
         # TensorRT stops at the first misfit, and also counts converting the inputs as one.
-        trtexec.run(gpu_fallback=True)
+        builder.run(gpu_fallback=True)
         notes.append("Every layer runs on the DLA, but the GPU converts the inputs and outputs.")
     write_nodes(request.folder, nodes)
     if target.on_dla:
         _require_dla(request.folder, wants_fallback)
-    allows_tf32 = not trtexec.forbids_tf32 and "--noTF32" not in request.options.get(
+    allows_tf32 = not builder.forbids_tf32 and "--noTF32" not in request.options.get(
         "extra_args", []
     )
     return BuildResult(
@@ -53,7 +59,7 @@ def build(request: BuildRequest) -> BuildResult:
     )
 
 
-class _Trtexec:
+class _Builder:
     def __init__(self, request: BuildRequest, target: Target) -> None:
         assert request.device, "the backend builds on the device"
         self._request, self._target, self._device = request, target, request.device
@@ -65,7 +71,7 @@ class _Trtexec:
         for earlier in set(folder.iterdir()) - self._sources:
             earlier.unlink()
         outcome = self._device.work(
-            BUILD,
+            f"{trtexec.__name__}:build",
             folder,
             room=2 * sum(file.stat().st_size for file in self._sources) + RECORDS_BYTES,
             sent=self._sent,
@@ -77,7 +83,7 @@ class _Trtexec:
         if outcome["fault"]:
             raise failure(folder / files.LOG, outcome["fault"], self._target)
         console = read_console(folder / files.LOG)
-        require_same_version(console, self._target)
+        _require_same_version(console, self._target)
         if not (console.passed and (folder / files.ENGINE).is_file()):
             raise failure(folder / files.LOG, "wrote no engine", self._target)
         if "Calibrated batch" in read_text(folder / files.LOG):
@@ -94,3 +100,80 @@ def _require_dla(artifact: Path, allows_fallback: bool) -> None:
         raise Unsupported(f"TensorRT put none of the work on the DLA; the GPU has {named or 'all'}")
     if left and not allows_fallback:
         raise Unsupported(f"`gpu_fallback` is off, and these do not fit the DLA: {named}")
+
+
+def arguments(target: Target, precision: Precision, gpu_fallback: bool) -> list[str]:
+    """For a build in the artifact's folder. The device adds the plugins.
+
+    Each version has its own, and fails on any that it does not know.
+    """
+    version, options = target.version, target.options
+    flags = [f"--onnx={files.GRAPH}", f"--saveEngine={files.ENGINE}"]
+    flags.append("--skipInference" if version >= (8, 6) else "--buildOnly")
+    if version < (8, 2):
+        flags.append("--explicitBatch")
+    if version >= (8,):
+        flags.append(f"--timingCacheFile={files.TIMING_CACHE}")
+    if version >= (8, 2):
+        flags += ["--profilingVerbosity=detailed", f"--exportLayerInfo={files.LAYERS}"]
+    flags += _precision(target, precision)
+    if target.on_dla:
+        flags.append(f"--useDLACore={options['dla_core']}")
+        if gpu_fallback:
+            flags.append("--allowGPUFallback")
+        if version >= (8, 6) and "--verbose" not in options.get("extra_args", []):
+            flags.append("--verbose")  # for the list of the layers on the DLA
+    if options.get("sparsity", "disable") != "disable":
+        flags.append(f"--sparsity={options['sparsity']}")
+    return flags + _workspace_and_extra(target)
+
+
+def _precision(target: Target, precision: Precision) -> list[str]:
+    if precision == FP32 or target.is_strongly_typed:
+        return []
+    if precision == FP16:
+        return ["--fp16"]
+    # The layers without scales then run in FP16, which the DLA needs and the GPU gains by.
+    return ["--int8", "--fp16", *([] if target.takes_qdq else [f"--calib={files.CALIBRATION}"])]
+
+
+def _workspace_and_extra(target: Target) -> list[str]:
+    usual = int(target.facts["gpu"]["memory_mb"] * 1e6 * WORKSPACE_SHARE / MIB)
+    size, extra = target.options.get("workspace_mb", usual), target.options.get("extra_args", [])
+    if target.version < (8, 4):
+        return [f"--workspace={size}", *extra]
+    # The flag may come only once, and the user may have sized other pools.
+    pools = [each.removeprefix(POOLS) for each in extra if each.startswith(POOLS)]
+    others = [each for each in extra if not each.startswith(POOLS)]
+    return [POOLS + ",".join([f"workspace:{size}", *pools]), *others]
+
+
+def failure(log: Path, fault: str, target: Target) -> Failed:
+    """Why trtexec built no engine."""
+    try:
+        console = read_console(log, excerpt=True)
+    except Failed:  # such as the loader's complaint of a missing library
+        last = log.read_text(errors="replace").strip().rpartition("\n")[2]
+        return Failed(f"trtexec {fault}: {last or 'it printed nothing'}")
+    _require_same_version(console, target)
+    if any(map(NO_SUCH_CORE.search, console.errors)):
+        return Unsupported(
+            f"the device has no DLA core {target.options['dla_core']} (an Orin Nano has none)"
+        )
+    kind = Unsupported if any(map(NOT_PARSED.search, console.errors)) else Failed
+    return kind(f"trtexec {fault}: {console.cause or 'it gave no reason'}")
+
+
+def _require_same_version(console: Console, target: Target) -> None:
+    if console.version and console.version != ".".join(map(str, target.version)):
+        raise Failed(
+            f"trtexec is of TensorRT {console.version}, and the device's Python has "
+            f"{target.release}, which could not load its engines; set the option `trtexec`"
+        )
+
+
+def _may_pass_with_the_gpu(log: Path) -> bool:
+    try:
+        return any(map(NEEDS_THE_GPU.search, read_console(log, excerpt=True).errors))
+    except Failed:
+        return False

@@ -15,10 +15,6 @@ from edgebench.graph.tensors import Tensor, activations_of, weights_of
 Nodes = list[onnx.NodeProto]
 
 
-def attributes(node: onnx.NodeProto) -> dict[str, Any]:
-    return {each.name: helper.get_attribute_value(each) for each in node.attribute}
-
-
 class Editor:
     def __init__(self, model: onnx.ModelProto, weights_in: Path) -> None:
         self.model = model

@@ -8,7 +8,7 @@ import onnx
 from edgebench.api.backend import RecipeFiles
 from edgebench.api.choice import read_chosen
 from edgebench.api.tensors import Array
-from edgebench.backends.tensorrt.qdq import PRODUCTS, _output_axis
+from edgebench.backends.tensorrt.qdq import PRODUCTS, output_axis
 from edgebench.backends.tensorrt.scales import cache_scales, scale_for
 from edgebench.quantization.sensitivity import graphs
 from edgebench.quantization.sensitivity.network import Network
@@ -58,7 +58,7 @@ def _under_cache(network: Network, scales: dict[str, float]) -> dict[Reading, Ro
 
 
 def _for_weights(node: onnx.NodeProto, weights: Array) -> Integers:
-    axis = _output_axis(node, weights.ndim)
+    axis = output_axis(node, weights.ndim)
     others = tuple(each for each in range(weights.ndim) if each != axis)
     return _symmetric(scale_for(np.abs(weights).max(others)), axis or 0)
 

@@ -4,16 +4,13 @@ import onnx
 
 from edgebench.api.backend import BuildRequest
 from edgebench.api.precision import INT8
-from edgebench.backends.tensorrt.composites import spell_out_composites
-from edgebench.backends.tensorrt.convolutions import Convolutions
 from edgebench.backends.tensorrt.device import files
-from edgebench.backends.tensorrt.dla_limits import VIEWS, misfit, pool_by_windows
+from edgebench.backends.tensorrt.dla import VIEWS, Convolutions, misfit, pool_by_windows
 from edgebench.backends.tensorrt.editing import Editor
-from edgebench.backends.tensorrt.logs.calibration import Cache, write_cache
-from edgebench.backends.tensorrt.nodes import Node
-from edgebench.backends.tensorrt.opsets import lower_opset, restate_resizes
-from edgebench.backends.tensorrt.quantized_source import restate_quantization
-from edgebench.backends.tensorrt.scales import cache_scales, gate_scales
+from edgebench.backends.tensorrt.layers import Node
+from edgebench.backends.tensorrt.lowering import lower_opset, restate_resizes, spell_out_composites
+from edgebench.backends.tensorrt.qdq import restate_quantization
+from edgebench.backends.tensorrt.scales import cache_scales, gate_scales, write_cache
 from edgebench.backends.tensorrt.target import Target
 from edgebench.errors import Unsupported
 from edgebench.graph import storage
@@ -57,7 +54,7 @@ def prepare(request: BuildRequest, target: Target) -> tuple[list[Node], list[str
     if scales is not None:
         named = {name: origins.get(name, name) for name in editor.tensors}
         scales = {name: scales[origin] for name, origin in named.items() if origin in scales}
-        write_cache(request.folder / files.CALIBRATION, Cache(target.release, scales))
+        write_cache(request.folder / files.CALIBRATION, target.release, scales)
     nodes = _describe(editor, target.on_dla, scales)
     storage.save(model, request.folder / files.GRAPH, weights_in)
     return nodes, notes

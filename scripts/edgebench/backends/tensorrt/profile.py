@@ -6,13 +6,11 @@ from pathlib import Path
 from edgebench.analysis.layers.network import Network
 from edgebench.api.manifest import read_manifest
 from edgebench.api.profile import Profile
-from edgebench.backends.tensorrt.composites import COMPOSITES
 from edgebench.backends.tensorrt.device import files
-from edgebench.backends.tensorrt.logs.calibration import read_missing_scales
+from edgebench.backends.tensorrt.layers import as_layer, described, held_by_name, read_nodes
 from edgebench.backends.tensorrt.logs.exports import read_layers
-from edgebench.backends.tensorrt.logs.placement import read_placement
-from edgebench.backends.tensorrt.nodes import read_nodes
-from edgebench.backends.tensorrt.tracing import as_layer, described, held_by_name
+from edgebench.backends.tensorrt.logs.placement import read_missing_scales, read_placement
+from edgebench.backends.tensorrt.lowering import COMPOSITES
 from edgebench.files import read_json
 
 PROFILER = "TensorRT's profiler"

@@ -12,11 +12,12 @@ import numpy as np
 import onnx
 
 from edgebench.api.tensors import Array
-from edgebench.backends.tensorrt.editing import Editor, Nodes, attributes
+from edgebench.backends.tensorrt.editing import Editor, Nodes
 from edgebench.backends.tensorrt.scales import read_scales, scale_for
 from edgebench.errors import Unsupported
 from edgebench.graph import storage
-from edgebench.graph.structure import PER_CHANNEL_OPSET, opset_of
+from edgebench.graph.interface import INTEGER_KERNELS
+from edgebench.graph.structure import PER_CHANNEL_OPSET, attributes_of, opset_of
 from edgebench.quantization.float_nodes import left_in_float
 
 PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
@@ -72,7 +73,7 @@ class _Quantizer:
 
     def _weights_pair(self, node: onnx.NodeProto) -> Nodes:
         magnitudes = np.abs(self._editor.values(node.input[1]))
-        axis = _output_axis(node, magnitudes.ndim)
+        axis = output_axis(node, magnitudes.ndim)
         if axis is None:
             return self._pair(node, 1, scale_for(magnitudes.max()))
         others = tuple(each for each in range(magnitudes.ndim) if each != axis)
@@ -92,11 +93,63 @@ class _Quantizer:
         return [narrow, wide]
 
 
-def _output_axis(node: onnx.NodeProto, rank: int) -> int | None:
+def output_axis(node: onnx.NodeProto, rank: int) -> int | None:
     """Of the weights. None where no axis has one entry for each output channel."""
-    settings = attributes(node)
+    settings = attributes_of(node)
     if node.op_type == "Conv" or settings.get("transB"):
         return 0
     if node.op_type == "ConvTranspose":
         return 1 if settings.get("group", 1) == 1 else None
     return 1 if rank == 2 else None
+
+
+def restate_quantization(editor: Editor) -> None:
+    """A source's own scales, if they are symmetric INT8. Its weights go back to float."""
+    biases: dict[str, str] = {}
+
+    def restated(node: onnx.NodeProto) -> Nodes | None:
+        node.input[:] = [biases.get(name, name) for name in node.input]
+        if node.op_type in INTEGER_KERNELS or node.op_type.startswith(("QLinear", "DynamicQ")):
+            raise _unsupported(f"its node {node.name!r} is a {node.op_type}")
+        if node.op_type not in ("QuantizeLinear", "DequantizeLinear"):
+            return None
+        source, scale, zero_point = [*node.input, ""][:3]
+        if not editor.weights.keys() >= {scale, zero_point or scale}:
+            raise _unsupported(f"its node {node.name!r} computes its scale at run time")
+        if zero_point and editor.values(zero_point).any():
+            raise _unsupported(f"its node {node.name!r} has a zero point other than 0")
+        integers = node.output[0] if node.op_type == "QuantizeLinear" else source
+        described = editor.tensors.get(zero_point or integers)
+        dtype = described.dtype if described else "an unknown type"
+        is_stored = integers in editor.weights
+        if is_stored and dtype == "int32":
+            biases[node.output[0]] = _as_floats(editor, node)
+            return []
+        if dtype != "int8":
+            raise _unsupported(f"its node {node.name!r} works on {dtype}")
+        zeros = np.zeros(editor.weights[scale].dims, np.int8)
+        node.input[2:] = [zero_point or editor.constant(f"{node.name}_zero", zeros)]
+        if not is_stored:
+            return None
+        operands = [_as_floats(editor, node), *node.input[1:]]
+        narrow = editor.node("QuantizeLinear", operands, f"{node.name}_Q", **attributes_of(node))
+        node.input[0] = narrow.output[0]
+        return [narrow, node]
+
+    editor.rewrite(restated)
+
+
+def _as_floats(editor: Editor, node: onnx.NodeProto) -> str:
+    integers, scale = map(editor.values, node.input[:2])
+    shape = [1] * integers.ndim
+    if scale.size > 1:
+        shape[attributes_of(node).get("axis", 1)] = scale.size
+    floats = integers.astype(scale.dtype) * scale.reshape(shape)
+    return editor.constant(f"{node.input[0]}_float", np.asarray(floats))
+
+
+def _unsupported(cause: str) -> Unsupported:
+    return Unsupported(
+        f"TensorRT takes a quantized source only as symmetric INT8 Q/DQ pairs, and {cause}; "
+        "give it the float model"
+    )

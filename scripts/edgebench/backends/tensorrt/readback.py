@@ -7,15 +7,12 @@ from pathlib import Path
 from edgebench.api.manifest import read_manifest
 from edgebench.api.run import Placement
 from edgebench.backends.tensorrt.device import files
-from edgebench.backends.tensorrt.layers import Holders, computes, is_subgraph
-from edgebench.backends.tensorrt.logs.calibration import read_missing_scales
-from edgebench.backends.tensorrt.logs.exports import Layer, read_layers
-from edgebench.backends.tensorrt.logs.placement import Placement as LoggedPlacement
-from edgebench.backends.tensorrt.logs.placement import read_placement
-from edgebench.backends.tensorrt.nodes import Node, read_nodes
+from edgebench.backends.tensorrt.layers import LayerMap, Node, computes, is_subgraph, read_nodes
+from edgebench.backends.tensorrt.logs.exports import EngineLayer, read_layers
+from edgebench.backends.tensorrt.logs.placement import read_missing_scales, read_placement
 from edgebench.errors import Failed
 
-Trait = Callable[[Node, Layer], str | None]
+Trait = Callable[[Node, EngineLayer], str | None]
 UNKNOWN = "unknown"
 MOST_UNKNOWN = 0.01  # of the MACs; a share is then too low by at most this
 
@@ -27,9 +24,9 @@ def macs_by_precision(traces: Path, artifact: Path) -> dict[str, int]:
     nodes = read_nodes(artifact)
     layers = read_layers(artifact / files.LAYERS)
     if not any(layer.device == "dla" for layer in layers):
-        return _tally(nodes, Holders(nodes, layers), lambda node, layer: _on_gpu(layer))
-    holders = Holders(nodes, layers, _listed(read_placement(artifact / files.LOG)))
-    return _tally(nodes, holders, _precisions(nodes, holders, artifact / files.LOG))
+        return _tally(nodes, LayerMap(nodes, layers), lambda node, layer: _on_gpu(layer))
+    layer_map = LayerMap(nodes, layers, read_placement(artifact / files.LOG).layers())
+    return _tally(nodes, layer_map, _precisions(nodes, layer_map, artifact / files.LOG))
 
 
 def placement(traces: Path, artifact: Path) -> Placement:
@@ -41,22 +38,24 @@ def placement(traces: Path, artifact: Path) -> Placement:
 
 def dla_placement(artifact: Path) -> Placement:
     nodes, logged = read_nodes(artifact), read_placement(artifact / files.LOG)
-    listed, exported = _listed(logged), artifact / files.LAYERS
+    listed, exported = logged.layers(), artifact / files.LAYERS
     layers = read_layers(exported) if exported.exists() else listed
     if not (layers and all(layer.device for layer in layers)):
         raise Failed("trtexec did not tell which layers run on the DLA")
-    holders = Holders(nodes, layers, listed)
-    warned = {name: f.reason for f in logged.fallbacks for name in holders.named_in(f.layer)}
+    layer_map = LayerMap(nodes, layers, listed)
+    warned = {
+        name: why for layer, why in logged.fallbacks.items() for name in layer_map.named_in(layer)
+    }
     fallback = {
         node.name: node.misfit or warned.get(node.name, "")
         for node in nodes
-        if node.computes and _has_left(holders.known(node), node.name in warned)
+        if node.computes and _has_left(layer_map.known(node), node.name in warned)
     }
     # Work that no node can be blamed for has left all the same.
     for layer in layers:
-        if layer.device == "gpu" and is_subgraph(layer) and not holders.named_in(layer.name):
+        if layer.device == "gpu" and is_subgraph(layer) and not layer_map.named_in(layer.name):
             fallback[layer.name] = ""
-    macs = _tally(nodes, holders, lambda node, layer: layer.device)
+    macs = _tally(nodes, layer_map, lambda node, layer: layer.device)
     return Placement(
         accelerator="DLA",
         offload_share=macs.get("dla", 0) / sum(macs.values()) if macs else None,
@@ -65,28 +64,23 @@ def dla_placement(artifact: Path) -> Placement:
     )
 
 
-def _listed(logged: LoggedPlacement) -> list[Layer]:
-    listed = {"dla": logged.dla or (), "gpu": logged.gpu or ()}
-    return [Layer(each.name, device=device) for device in listed for each in listed[device]]
-
-
-def _has_left(holders: list[Layer], is_warned_of: bool) -> bool:
+def _has_left(layers: list[EngineLayer], is_warned_of: bool) -> bool:
     """A warning may be about a constant or a reshape that was given the node's name."""
-    return any(layer.device == "gpu" for layer in holders) if holders else is_warned_of
+    return any(layer.device == "gpu" for layer in layers) if layers else is_warned_of
 
 
-def _on_gpu(layer: Layer) -> str | None:
+def _on_gpu(layer: EngineLayer) -> str | None:
     return None if is_subgraph(layer) else layer.precision
 
 
-def _precisions(nodes: list[Node], holders: Holders, log: Path) -> Trait:
+def _precisions(nodes: list[Node], layer_map: LayerMap, log: Path) -> Trait:
     """The DLA has FP16 and INT8, and a subgraph on it tells only the type at its edge."""
     missing = read_missing_scales(log)
     unscaled = {node for node in nodes if node.unscaled or missing.intersection(node.tensors)}
-    mixed = {layer for node in unscaled for layer in holders.known(node)}
+    mixed = {layer for node in unscaled for layer in layer_map.known(node)}
     parsers_own = missing.difference(*(node.tensors for node in nodes))
 
-    def precision(node: Node, layer: Layer) -> str | None:
+    def precision(node: Node, layer: EngineLayer) -> str | None:
         if layer.device != "dla":
             return _on_gpu(layer)
         if node in unscaled or (layer.precision == "fp16" and layer not in mixed):
@@ -97,12 +91,12 @@ def _precisions(nodes: list[Node], holders: Holders, log: Path) -> Trait:
     return precision
 
 
-def _tally(nodes: list[Node], holders: Holders, trait: Trait) -> dict[str, int]:
+def _tally(nodes: list[Node], layer_map: LayerMap, trait: Trait) -> dict[str, int]:
     """MACs by that trait of the layer that does them. Empty if too many are unaccounted for."""
     macs: Counter[str] = Counter()
     for node in nodes:
         if node.macs is None:
             return {}
-        traits = {trait(node, layer) for layer in holders.possible(node)}
+        traits = {trait(node, layer) for layer in layer_map.possible(node)}
         macs[(traits.pop() if len(traits) == 1 else None) or UNKNOWN] += node.macs
     return {} if macs[UNKNOWN] > MOST_UNKNOWN * macs.total() else dict(+macs)

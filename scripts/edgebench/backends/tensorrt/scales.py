@@ -1,6 +1,8 @@
-"""TensorRT's INT8 is symmetric: a scale maps a tensor's largest magnitude to 127."""
+"""INT8 scales and the calibration cache. A scale maps a tensor's largest magnitude to 127."""
 
 import math
+import re
+import struct
 from collections.abc import Container, Sequence
 from pathlib import Path
 
@@ -9,11 +11,16 @@ import onnx
 from onnxruntime.quantization.calibrate import load_tensors_data
 
 from edgebench.api.tensors import Array
+from edgebench.errors import Failed
 from edgebench.graph.macs import multiplies
 from edgebench.quantization.float_nodes import left_in_float
 
 STEPS = 127
 FUSED = ("Add", "Relu", "Clip")  # into the product before them
+
+# trtexec's calibrator is of this kind, and TensorRT passes over a cache of another.
+ALGORITHM = "EntropyCalibration2"
+SMALLEST, LARGEST = 2.0**-126, 2.0**127  # of float32's normal numbers
 
 
 def scale_for(largest: Array) -> Array:
@@ -71,3 +78,20 @@ def gate_scales(
         elif node.op_type == "Softplus":
             scales[node.output[0]] = scales[node.input[0]] + math.log(2) / STEPS
     return scales
+
+
+def write_cache(file: Path, release: str, scales: dict[str, float]) -> None:
+    """For the TensorRT of that release, such as 8.5.2."""
+    if not scales:
+        raise Failed("a calibration cache needs the scale of at least one tensor")
+    if not (found := re.match(r"(\d+)\.(\d+)\.(\d+)", release)):
+        raise Failed(f"'{release}' is not a version of TensorRT, such as 8.5.2")
+    major, minor, patch = map(int, found.groups())
+    lines = [f"TRT-{major}{minor:0{1 if major < 10 else 2}}{patch:02}-{ALGORITHM}"]
+    for name, scale in scales.items():
+        if not re.fullmatch(r"[^\r\n]+", name):
+            raise Failed(f"a calibration cache cannot hold a tensor named {name!r}")
+        if not SMALLEST <= scale <= LARGEST:
+            raise Failed(f"tensor '{name}' has the scale {scale}; it must be positive and finite")
+        lines.append(f"{name}: {struct.pack('>f', scale).hex()}")
+    file.write_text("\n".join(lines) + "\n", encoding="utf-8")

@@ -9,16 +9,47 @@ from edgebench.api.backend import FLOAT_GRAPH, Backend, Options, Recipe, Runtime
 from edgebench.api.facts import Facts
 from edgebench.api.plugins import Ref
 from edgebench.api.precision import FP16, FP32, INT8, Precision
-from edgebench.backends.tensorrt.command import check_extra_args
-from edgebench.backends.tensorrt.recipes import CALIBRATION_CACHE, FP16_ALLOWED, SYMMETRIC_QDQ
 from edgebench.backends.tensorrt.target import Target
 from edgebench.errors import ConfigError
 from edgebench.quantization.recipes import FP16_GRAPH
+
+SYMMETRIC_QDQ = Recipe(
+    "qdq-s8-symmetric",
+    "static Q/DQ: symmetric signed 8-bit activations, weights per channel, min-max ranges",
+    Ref("edgebench.backends.tensorrt.qdq:to_symmetric_qdq"),
+    calibrates_on="ranges",
+)
+# The build writes the cache, because its names must be those of the graph as last rewritten.
+CALIBRATION_CACHE = Recipe(
+    "calibration-cache",
+    "the float graph and a calibration cache: symmetric 8-bit scales from min-max ranges",
+    calibrates_on="ranges",
+)
+FP16_ALLOWED = Recipe("fp16-allowed", "the float graph; the builder may choose FP16 for each layer")
+
 
 PACKAGE = "edgebench.backends.tensorrt"
 RUNTIME = RuntimePackage(
     "tensorrt", "", install="install python3-libnvinfer, from JetPack or NVIDIA's repository"
 )
+
+# The flags that `extra_args` may not hold, under the reason.
+RESERVED = {
+    "list the precision under `precisions`": ("fp16", "bf16", "int8", "fp8", "best", "calib"),
+    "use the option `dla_core`": ("useDLACore",),
+    "use the option `gpu_fallback`": ("allowGPUFallback",),
+    "use the option `workspace_mb`": ("workspace",),
+    "use the option `cuda_graph`": ("useCudaGraph", "noCudaGraph"),
+    "use the option `sparsity`": ("sparsity",),
+    "use the option `plugins`": ("plugins", "staticPlugins", "dynamicPlugins"),
+    "the runner feeds plain tensors to the first GPU": (
+        *("inputIOFormats", "outputIOFormats", "device"),
+    ),
+    "edgebench sets it": (
+        *("onnx", "saveEngine", "loadEngine", "buildOnly", "skipInference"),
+        *("timingCacheFile", "profilingVerbosity", "exportLayerInfo"),
+    ),
+}
 
 
 def _target(options: Options, facts: Facts) -> Target:
@@ -44,7 +75,7 @@ def _configure(backend: Backend) -> Backend:
         raise ConfigError("gpu_fallback: it is for the DLA, so set `dla_core` too")
     if options.get("cuda_graph") and "dla_core" in options:
         raise ConfigError("cuda_graph: a CUDA graph cannot record work on the DLA, so drop it")
-    check_extra_args(options.get("extra_args", []))
+    _check_extra_args(options.get("extra_args", []))
     plugins = tuple(options.get("plugins", []))
     return replace(
         backend,
@@ -53,6 +84,13 @@ def _configure(backend: Backend) -> Backend:
         device_files=plugins,
         target_facts=(*backend.target_facts, *(f"files.{file_key(path)}" for path in plugins)),
     )
+
+
+def _check_extra_args(extra: list[str]) -> None:
+    for flag in (argument.partition("=")[0] for argument in extra):
+        for reason, names in RESERVED.items():
+            if flag.removeprefix("--") in names:
+                raise ConfigError(f"extra_args: {flag} is not allowed; {reason}")
 
 
 BACKEND = Backend(

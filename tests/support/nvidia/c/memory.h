@@ -10,7 +10,7 @@ static Block *block_at(const void *pointer) {
     return NULL;
 }
 
-/* Where the bytes are that the GPU sees at an address, or NULL. TensorRT's stand-in asks too. */
+/* Where the bytes are that the GPU sees at an address, or NULL. TensorRT's fake asks too. */
 char *standInBytes(const void *pointer, size_t size) {
     Block *block = block_at(pointer);
     if (!block) return NULL;

@@ -1,4 +1,4 @@
-"""Runs an engine as work on a stream of the CUDA runtime's stand-in."""
+"""Runs an engine as work on a stream of the CUDA runtime's fake."""
 
 # ruff: noqa: B905
 import ctypes

@@ -25,7 +25,7 @@ def find_plugin(operator):
     for file in set(re.findall(r" r-xp .*? (/.*)", Path("/proc/self/maps").read_text())):
         try:
             library = ctypes.CDLL(file, os.RTLD_NOLOAD)
-            return ctypes.c_char_p.in_dll(library, f"stand_in_plugin_{operator}").value.decode()
+            return ctypes.c_char_p.in_dll(library, f"fake_plugin_{operator}").value.decode()
         except (OSError, ValueError):
             continue
     return None

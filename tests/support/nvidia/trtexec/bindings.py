@@ -48,7 +48,7 @@ def resolve_shapes(tensors, model, network):
 def _format(given, tensor):
     kind, _, layout = given.partition(":")
     if kind not in TYPES or layout not in VECTORS:
-        raise Failure(f"Invalid IOFormat {given}, or one that this stand-in does not model")
+        raise Failure(f"Invalid IOFormat {given}, or one that this fake does not model")
     if VECTORS[layout] > 1 and len(tensor["shape"]) != 4:
         raise Refusal(f"4: {tensor['name']} has too few dimensions for the format {layout}")
     return {"type": TYPES[kind], "vector": VECTORS[layout]}

@@ -7,7 +7,7 @@ from edgebench.api.backend import FLOAT_GRAPH, Backend, Recipe, RuntimePackage
 from edgebench.api.facts import Facts
 from edgebench.api.plugins import Ref
 from edgebench.api.precision import FP16, FP32, INT8, Precision
-from edgebench.backends.tensorrt.recipes import SYMMETRIC_QDQ
+from edgebench.backends.tensorrt.spec import SYMMETRIC_QDQ
 from edgebench.quantization.recipes import FP16_GRAPH
 
 PACKAGE = "edgebench.backends.onnxruntime"

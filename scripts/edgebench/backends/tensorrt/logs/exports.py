@@ -1,4 +1,4 @@
-"""The JSON files of --exportLayerInfo, --exportTimes, --exportProfile and --exportOutput."""
+"""The JSON files of --exportLayerInfo, --exportTimes and --exportProfile."""
 
 import json
 import math
@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from edgebench.api.precision import kernel_precision
-from edgebench.backends.tensorrt.logs.lines import read_text
-from edgebench.backends.tensorrt.logs.timings import LayerTime, Profile
+from edgebench.backends.tensorrt.logs.console import Profile, read_text
 from edgebench.errors import Failed
 
 TYPE = re.compile(r"\b(float|half|bfloat16|bf16|fp\d+|u?int\d+|bool)\b")
@@ -21,7 +20,7 @@ IN_JSON = {"nan": "NaN", "-nan": "NaN", "inf": "Infinity"}
 
 
 @dataclass(frozen=True)
-class Layer:
+class EngineLayer:
     """Only an engine built with --profilingVerbosity=detailed tells more than the name."""
 
     name: str
@@ -30,8 +29,6 @@ class Layer:
     # The type of its first input: fp32, fp16, int8, int32, ... For a subgraph (DLA, Myelin) that
     # is the type at its edge; TensorRT does not tell what is inside.
     precision: str | None = None
-    weights: str | None = None  # their type
-    tactic: str | None = None
     onnx_nodes: tuple[str, ...] = ()  # from 8.6; before, the name joins them with " + "
 
 
@@ -45,14 +42,7 @@ class Inference:
     latency_ms: float
 
 
-@dataclass(frozen=True)
-class Output:
-    name: str
-    shape: tuple[int, ...]
-    values: tuple[float, ...]
-
-
-def read_layers(file: Path) -> list[Layer]:
+def read_layers(file: Path) -> list[EngineLayer]:
     with _exported(file, "--exportLayerInfo") as content:
         return [_layer(entry) for entry in _some(content["Layers"])]
 
@@ -81,21 +71,8 @@ def read_times(file: Path, warm_up_ms: float) -> list[Inference]:
 def read_profile(file: Path) -> Profile:
     with _exported(file, "--exportProfile") as content:
         head, *rows = content
-        layers = tuple(
-            LayerTime(
-                row["name"],
-                _ms(row["timeMs"]),
-                _ms(row["averageMs"]),
-                _ms(row["medianMs"]) if "medianMs" in row else None,
-            )
-            for row in _some(rows)
-        )
-        return Profile(int(head["count"]), layers, sum(layer.mean_ms for layer in layers))
-
-
-def read_outputs(file: Path) -> list[Output]:
-    with _exported(file, "--exportOutput") as content:
-        return [_output(entry) for entry in _some(content)]
+        layers = tuple((row["name"], _ms(row["timeMs"])) for row in _some(rows))
+        return Profile(int(head["count"]), layers)
 
 
 @contextmanager
@@ -135,17 +112,15 @@ def _is_swapped(records: list[dict[str, float]]) -> bool:
     return "inMs" in records[0] and misfit("Enq") < misfit("In")
 
 
-def _layer(entry: Any) -> Layer:
+def _layer(entry: Any) -> EngineLayer:
     if isinstance(entry, str):
-        return Layer(entry)
+        return EngineLayer(entry)
     tensor, *_ = entry.get("Inputs") or entry.get("Outputs") or [{}]
-    return Layer(
+    return EngineLayer(
         name=entry["Name"],
         kind=entry["LayerType"],
         device="dla" if entry["LayerType"] == "DLA" else "gpu",
         precision=_type(tensor.get("Datatype") or tensor.get("Format/Datatype", "")),
-        weights=_type(entry.get("Weights", {}).get("Type", "")),
-        tactic=entry.get("TacticName"),
         onnx_nodes=tuple(
             re.findall(r"\[ONNX Layer: (.*?)\](?=[\x1e\x1f\[]|$)", entry.get("Metadata", ""))
         ),
@@ -156,12 +131,3 @@ def _type(description: str) -> str | None:
     """From free text such as `Row major linear FP32` or `Half`. TensorRT may say `N/A`."""
     found = TYPE.search(description.lower())
     return (kernel_precision(found[1]) or found[1]) if found else None
-
-
-def _output(entry: dict[str, Any]) -> Output:
-    shape = tuple(map(int, re.findall(r"\d+", entry["dimensions"])))
-    values, size = tuple(map(float, entry["values"])), math.prod(shape)
-    # A network with an implicit batch has the values of several samples.
-    if len(values) != size and not (values and size and len(values) % size == 0):
-        raise ValueError(f"{len(values)} values do not fill {entry['dimensions']}")
-    return Output(entry["name"], shape, values)

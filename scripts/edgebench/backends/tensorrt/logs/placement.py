@@ -1,20 +1,23 @@
-"""What a build's log says runs on the DLA, what on the GPU, and what fell back."""
+"""What a build's log says runs on the DLA, what on the GPU and why, and what lacked a scale."""
 
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgebench.backends.tensorrt.logs.lines import Line, read_run
+from edgebench.backends.tensorrt.logs.console import Line, read_run, read_text
+from edgebench.backends.tensorrt.logs.exports import EngineLayer
 from edgebench.errors import Failed
 
 HEADING = re.compile(r"-+ Layers [Rr]unning on (DLA|GPU)(:| -+)")
 ENTRY = re.compile(r"\[(Dla|Gpu)Layer\] (?:([A-Z][A-Z_0-9]+): )?(.+)")
 FALLBACKS = [
-    r"Layer '(?P<layer>.+)' \((?P<kind>\w+)\): (?P<reason>.+?)\.? Switching this layer's device",
+    r"Layer '(?P<layer>.+)' \(\w+\): (?P<reason>.+?)\.? Switching this layer's device",
     r"Default DLA is enabled but layer (?P<layer>.+) is (?P<reason>not \w+ on DLA), falling back",
     r"(?P<reason>DLA .+)\. Switching to GPU for layer (?P<layer>.+)",
     r"(?P<reason>DLA .+)\. Switching (?P<layer>.+) device type to GPU",
 ]
+
+MISSING = re.compile(r"Missing scale and zero-point for tensor (.+?), expect fall back")
 
 
 @dataclass(frozen=True)
@@ -22,30 +25,23 @@ class Entry:
     name: str
     kind: str | None = None  # such as SHUFFLE, from 8.4
 
-    @property
-    def is_subgraph(self) -> bool:
-        """A subgraph stands for any number of layers, and may be on the GPU too."""
-        return self.name.startswith("{") and self.name.endswith("}")
-
 
 @dataclass(frozen=True)
-class Fallback:
-    layer: str
-    reason: str
-    kind: str | None
-
-
-@dataclass(frozen=True)
-class Placement:
+class LoggedPlacement:
     """`dla` and `gpu` are None where the log lists no layers, as happens without --verbose."""
 
     dla: tuple[Entry, ...] | None
     gpu: tuple[Entry, ...] | None
-    fallbacks: tuple[Fallback, ...]
+    fallbacks: dict[str, str]  # the reason, by the layer's name
+
+    def layers(self) -> list[EngineLayer]:
+        listed = {"dla": self.dla or (), "gpu": self.gpu or ()}
+        return [
+            EngineLayer(each.name, device=device) for device in listed for each in listed[device]
+        ]
 
 
-def read_placement(file: Path, excerpt: bool = False) -> Placement:
-    """Only an `excerpt` may lack trtexec's last line."""
+def read_placement(file: Path, excerpt: bool = False) -> LoggedPlacement:
     run = read_run(file, excerpt)
     listed = _listed([line.text for line in run if line.level not in ("W", "E")])
     if len(listed) == 1:
@@ -53,7 +49,12 @@ def read_placement(file: Path, excerpt: bool = False) -> Placement:
     dla, gpu = (tuple(listed[device]) if listed else None for device in ("DLA", "GPU"))
     if listed and not (dla or gpu):
         raise Failed(f"the list of layers in {file} is cut off or of an unknown format")
-    return Placement(dla, gpu, _fallbacks(run))
+    return LoggedPlacement(dla, gpu, _fallbacks(run))
+
+
+def read_missing_scales(log: Path) -> set[str]:
+    """The tensors for which a build found no scale, the parser's own among them."""
+    return set(MISSING.findall(read_text(log)))
 
 
 def _listed(lines: list[str]) -> dict[str, list[Entry]]:
@@ -82,8 +83,8 @@ def _names(line: str) -> list[str]:
     return list(filter(None, [*names, line[start:]]))
 
 
-def _fallbacks(run: list[Line]) -> tuple[Fallback, ...]:
-    found: dict[str, Fallback] = {}
+def _fallbacks(run: list[Line]) -> dict[str, str]:
+    found: dict[str, str] = {}
     earlier: list[str] = []  # the warnings since the last fallback
     for warning in (line.text for line in run if line.level == "W"):
         match = next(filter(None, (re.match(each, warning) for each in FALLBACKS)), None)
@@ -91,10 +92,9 @@ def _fallbacks(run: list[Line]) -> tuple[Fallback, ...]:
             earlier.append(warning)
             continue
         layer = match["layer"]
-        reason = _detail(layer, earlier) or match["reason"]
-        found.setdefault(layer, Fallback(layer, reason, match.groupdict().get("kind")))
+        found.setdefault(layer, _detail(layer, earlier) or match["reason"])
         earlier.clear()
-    return tuple(found.values())
+    return found
 
 
 def _detail(layer: str, warnings: list[str]) -> str | None:
