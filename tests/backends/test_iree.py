@@ -8,7 +8,7 @@ from onnx.helper import make_node
 
 from edgebench.analysis.layers.network import Network
 from edgebench.api.precision import FP32
-from edgebench.backends.iree.device.timeline import TRANSFER, mean_steps
+from edgebench.backends.iree.device.profiler import TRANSFER, mean_steps
 from edgebench.backends.registry import BACKENDS
 from edgebench.engine import environments
 from edgebench.errors import Failed

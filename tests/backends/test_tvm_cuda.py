@@ -11,10 +11,9 @@ from onnx import TensorProto
 
 from edgebench.api.backend import BuildRequest
 from edgebench.backends.tvm.cuda import readback
-from edgebench.backends.tvm.cuda.build import build
+from edgebench.backends.tvm.cuda.build import build, lower
 from edgebench.backends.tvm.cuda.kernels import function
-from edgebench.backends.tvm.cuda.kernels.tiling import Tile
-from edgebench.backends.tvm.cuda.lowering import lower
+from edgebench.backends.tvm.cuda.kernels.convolution import Tile
 from edgebench.backends.tvm.cuda.settings import Settings
 from edgebench.backends.tvm.device.cuda_compiler import generate
 from edgebench.errors import Failed, Unsupported

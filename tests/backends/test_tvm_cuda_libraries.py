@@ -7,8 +7,7 @@ import pytest
 from edgebench.api.backend import BuildRequest
 from edgebench.api.precision import PRECISIONS
 from edgebench.backends.tvm.cuda import libraries, readback
-from edgebench.backends.tvm.cuda.build import build
-from edgebench.backends.tvm.cuda.lowering import lower
+from edgebench.backends.tvm.cuda.build import build, lower
 from edgebench.backends.tvm.cuda.settings import Settings
 from edgebench.backends.tvm.device import cuda_compiler
 from edgebench.devices.connection import connect

@@ -3,10 +3,8 @@
 import pytest
 
 from edgebench.backends.tvm import runtime
+from edgebench.backends.tvm.build import rewritten
 from edgebench.backends.tvm.cpu import Cpu
-from edgebench.backends.tvm.importer import load_graph
-from edgebench.backends.tvm.layouts import Layouts
-from edgebench.backends.tvm.passes.for_cpu import rewrite
 from support.tvm_builds import HOST, Built, check
 from support.tvm_nets import Net, random_convolution
 
@@ -43,7 +41,6 @@ def test_the_artifact_holds_the_weights_in_the_layout_asked_for(tmp_path, layout
 def test_tensors_between_layers_have_the_layout_asked_for(tmp_path, layout, between):
     net = Net()
     x = net.conv(net.conv(net.input(1, 3, 6, 7), 5, 3, 1, 1), 4, 5, 1, 1)
-    graph = load_graph(net.save(tmp_path, x))
-    rewrite(graph, Cpu.from_facts(HOST), Layouts(data_layout=layout))
+    graph = rewritten(net.save(tmp_path, x), Cpu.from_facts(HOST), {"data_layout": layout})
     first, second = (node for node in graph.nodes if node.op == "Kernel")
     assert (second.inputs[0], graph.shapes[first.output]) == (first.output, between)

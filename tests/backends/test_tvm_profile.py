@@ -13,9 +13,9 @@ from edgebench.api.backend import BuildRequest
 from edgebench.backends.tvm import build as cpu
 from edgebench.backends.tvm.cuda import build as cuda
 from edgebench.backends.tvm.cuda import readback
-from edgebench.backends.tvm.cuda.lowering import lower
+from edgebench.backends.tvm.cuda.build import lower
 from edgebench.backends.tvm.cuda.settings import Settings
-from edgebench.backends.tvm.device.replay_names import COPY_IN, COPY_OUT
+from edgebench.backends.tvm.device.replay import COPY_IN, COPY_OUT
 from edgebench.backends.tvm.profile import read_profile
 from edgebench.backends.tvm.record import CALLS
 from edgebench.backends.tvm.runtime import DESCRIPTION, Session

@@ -15,7 +15,6 @@ from edgebench.api.backend import BuildRequest
 from edgebench.backends.tvm import build as untuned
 from edgebench.backends.tvm import generic
 from edgebench.backends.tvm.cpu import Cpu
-from edgebench.backends.tvm.layouts import Layouts
 from edgebench.backends.tvm.linker import require_linker
 from edgebench.backends.tvm.runtime import Session
 from edgebench.backends.tvm.spec import BACKEND
@@ -90,7 +89,7 @@ def test_layers_of_one_shape_share_their_trials_and_keep_their_weights(
     cpu = Cpu.from_facts(facts)
 
     def searches():
-        rewritten = untuned.rewritten(graph, cpu, Layouts())
+        rewritten = untuned.rewritten(graph, cpu, {})
         own = bench.Bench(device, cpu, require_linker(cpu.arch))
         return rewritten, own, list(tile_searches(rewritten, own, tmp_path))
 

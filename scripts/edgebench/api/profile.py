@@ -1,5 +1,6 @@
 """What a backend reads out of its profiler, and the table that is made of it."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NotRequired, TypedDict
 
@@ -27,6 +28,16 @@ class Profile:
     notes: list[str] = field(default_factory=list)
     # The rate of a GEMM in this runtime, by precision, for those in which the baseline has none.
     cpu_gops: dict[str, float] = field(default_factory=dict)
+
+
+def numbered(functions: list[str]) -> list[str]:
+    """A name for each call, as layers of one shape share a function."""
+    totals, seen = Counter(functions), Counter[str]()
+    names = []
+    for name in functions:
+        seen[name] += 1
+        names.append(f"{name} #{seen[name]}" if totals[name] > 1 else name)
+    return names
 
 
 class Peak(TypedDict):

@@ -63,9 +63,9 @@ def _repeats(site: Any) -> int:
         branch = list(head)[-1].operation
         if branch.name != "cf.cond_br" or branch.successors[0] != site.block:
             continue
-        test = _maker(branch.operands[0])
-        if test and test.name == "arith.cmpi" and _maker(test.operands[0]) is None:
-            bound = _maker(test.operands[1])
+        test = _producer(branch.operands[0])
+        if test and test.name == "arith.cmpi" and _producer(test.operands[0]) is None:
+            bound = _producer(test.operands[1])
             if bound and bound.name == "arith.constant" and head in list(site.block.successors):
                 return int(ir.IntegerAttr(bound.attributes["value"]).value)
     return 1
@@ -92,22 +92,22 @@ def _factor_type(loop: Any) -> str | None:
     Integers count by their width in memory, as the CPU's dot products take them.
     """
     block = loop.regions[0].blocks[0]
-    total = _maker(list(block)[-1].operands[0]) if len(block.arguments) > 2 else None
+    total = _producer(list(block)[-1].operands[0]) if len(block.arguments) > 2 else None
     if not (total and total.name in ADDITIONS and block.arguments[-1] in list(total.operands)):
         return None
-    product = next((op for op in map(_maker, total.operands) if op), None)
+    product = next((op for op in map(_producer, total.operands) if op), None)
     if not (product and product.name in MULTIPLICATIONS):
         return None
     factor, other = product.operands
-    is_scaled = any(op and op.name == "arith.constant" for op in map(_maker, product.operands))
+    is_scaled = any(op and op.name == "arith.constant" for op in map(_producer, product.operands))
     if factor == other or is_scaled:  # a variance, or a mean of dequantized values
         return None
-    while (step := _maker(factor)) and step.name in INTEGER_STEPS:
+    while (step := _producer(factor)) and step.name in INTEGER_STEPS:
         factor = step.operands[0]
     return str(factor.type)
 
 
-def _maker(value: Any) -> Any:
+def _producer(value: Any) -> Any:
     """None for a block's argument."""
     return None if isinstance(value.owner, ir.Block) else value.owner.operation
 

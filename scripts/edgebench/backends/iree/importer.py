@@ -19,10 +19,56 @@ from edgebench.graph.signs import recode_activations
 from edgebench.graph.structure import opset_of
 from edgebench.graph.tensors import describe, infer_types
 
+OLDEST_OPSET = 17  # its converters leave out earlier forms of many operators
 
-def respell_for_iree(model: onnx.ModelProto, weights_in: Path) -> None:
-    rewrite_nodes(model, weights_in, COMMON | {"Resize": _resize, "MatMul": _activations_in_float})
-    rewrite_nodes(model, weights_in, {"MaxPool": _unsigned_in_float})  # now without its `ceil_mode`
+
+def import_graph(graph: Path, result: Path) -> dict[str, Any]:
+    """Returns the names and types of the function's inputs and outputs, in its order."""
+    if storage.is_large(storage.load_structure(graph)):
+        raise Unsupported("the IREE backend takes no model whose weights exceed 2 GB")
+    model = storage.load(graph)
+    convert_to_qdq(model, weights_in=graph.parent)
+    recode_activations(model.graph, "int8", graph.parent)  # its microkernels take no other sign
+    model = _raised(model)
+    rewrite_nodes(
+        model, graph.parent, COMMON | {"Resize": _resize, "MatMul": _activations_in_float}
+    )
+    rewrite_nodes(
+        model, graph.parent, {"MaxPool": _unsigned_in_float}
+    )  # which has lost `ceil_mode`
+    _store_as_bytes(model.graph)
+    infer_types(model)
+    model.graph.name = FUNCTION
+    try:
+        described = onnx_importer.ModelInfo(model)
+        module = described.create_module(context=ir.Context()).operation
+        onnx_importer.NodeImporter.define_function(described.main_graph, module).import_all()
+    except onnx_importer.OnnxImportError as error:
+        raise Unsupported(f"IREE's ONNX importer refuses the graph: {error}") from error
+    with result.open("wb") as file:
+        module.write_bytecode(file)
+    return {
+        "inputs": list(described.main_graph.input_map),
+        "outputs": {each.name: describe(each).dtype for each in model.graph.output},
+    }
+
+
+def _raised(model: onnx.ModelProto) -> onnx.ModelProto:
+    if (opset_of(model) or OLDEST_OPSET) >= OLDEST_OPSET:
+        return model
+    del model.graph.value_info[:]  # the FP16 converter leaves wrong types, which stop this one
+    try:
+        return onnx.version_converter.convert_version(model, OLDEST_OPSET)
+    except (RuntimeError, onnx.shape_inference.InferenceError) as error:
+        print(f"the graph stays at opset {opset_of(model)}: {error}")
+        return model
+
+
+def _store_as_bytes(graph: onnx.GraphProto) -> None:
+    """The importer reads some types, such as uint16, in no other form."""
+    for tensor in graph.initializer:
+        if tensor.int32_data:
+            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor), tensor.name))
 
 
 def _resize(resize: Rewriter) -> None:
@@ -51,50 +97,3 @@ def _activations_in_float(product: Rewriter) -> None:
     ):
         lowest = np.finfo(product.dtype).min
         product.again(*(product.add("Max", name, lowest) for name in product.inputs))
-
-
-OLDEST_OPSET = 17  # its converters leave out earlier forms of many operators
-
-
-def import_graph(graph: Path, result: Path) -> dict[str, Any]:
-    """Returns the names and types of the function's inputs and outputs, in its order."""
-    if storage.is_large(storage.load_structure(graph)):
-        raise Unsupported("the IREE backend takes no model whose weights exceed 2 GB")
-    model = storage.load(graph)
-    convert_to_qdq(model, weights_in=graph.parent)
-    recode_activations(model.graph, "int8", graph.parent)  # its microkernels take no other sign
-    model = _raised(model)
-    respell_for_iree(model, graph.parent)
-    _store_as_bytes(model.graph)
-    infer_types(model)
-    model.graph.name = FUNCTION
-    try:
-        described = onnx_importer.ModelInfo(model)
-        module = described.create_module(context=ir.Context()).operation
-        onnx_importer.NodeImporter.define_function(described.main_graph, module).import_all()
-    except onnx_importer.OnnxImportError as error:
-        raise Unsupported(f"IREE's ONNX importer refuses the graph: {error}") from error
-    with result.open("wb") as file:
-        module.write_bytecode(file)
-    return {
-        "inputs": list(described.main_graph.input_map),
-        "outputs": {each.name: describe(each).dtype for each in model.graph.output},
-    }
-
-
-def _store_as_bytes(graph: onnx.GraphProto) -> None:
-    """The importer reads some types, such as uint16, in no other form."""
-    for tensor in graph.initializer:
-        if tensor.int32_data:
-            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor), tensor.name))
-
-
-def _raised(model: onnx.ModelProto) -> onnx.ModelProto:
-    if (opset_of(model) or OLDEST_OPSET) >= OLDEST_OPSET:
-        return model
-    del model.graph.value_info[:]  # the FP16 converter leaves wrong types, which stop this one
-    try:
-        return onnx.version_converter.convert_version(model, OLDEST_OPSET)
-    except (RuntimeError, onnx.shape_inference.InferenceError) as error:
-        print(f"the graph stays at opset {opset_of(model)}: {error}")
-        return model

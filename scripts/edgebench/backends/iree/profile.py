@@ -1,14 +1,14 @@
 """IREE's dispatches as layers."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from edgebench.analysis.layers.network import Network
 from edgebench.analysis.layers.tracing import Clue, trace
-from edgebench.api.profile import Layer, Profile
+from edgebench.api.profile import Layer, Profile, numbered
 from edgebench.backends.iree.device import profiler
-from edgebench.backends.iree.device.timeline import TRANSFER
+from edgebench.backends.iree.device.profiler import TRANSFER
 from edgebench.backends.iree.record import Dispatch, read_record
 from edgebench.files import read_json
 
@@ -19,11 +19,12 @@ def read_profile(traces: Path, artifact: Path, network: Network) -> Profile:
     timed = read_json(traces / profiler.FILE)
     functions = [step["name"] for step in timed["steps"]]
     dispatches = _dispatches_of(functions, read_record(artifact))
+    names = [each.removeprefix("main$async_") for each in functions]
     clues = list(_clues(dispatches, network))
     layers = [
         _layer(name, step["time_ms"], dispatch, nodes, clue)
         for name, step, dispatch, nodes, clue in zip(
-            _names(functions), timed["steps"], dispatches, trace(network, clues), clues, strict=True
+            numbered(names), timed["steps"], dispatches, trace(network, clues), clues, strict=True
         )
     ]
     return Profile(PROFILER, layers, timed["run_ms"])
@@ -35,16 +36,6 @@ def _dispatches_of(functions: list[str], recorded: list[Dispatch]) -> list[Dispa
     for dispatch in recorded:
         waiting[dispatch["function"]].append(dispatch)
     return [waiting[each].pop(0) if waiting[each] else None for each in functions]
-
-
-def _names(functions: list[str]) -> list[str]:
-    totals, seen = Counter(functions), Counter[str]()
-    names = []
-    for function in functions:
-        seen[function] += 1
-        name = function.removeprefix("main$async_")
-        names.append(f"{name} #{seen[function]}" if totals[function] > 1 else name)
-    return names
 
 
 def _clues(dispatches: list[Dispatch | None], network: Network) -> Iterator[Clue]:

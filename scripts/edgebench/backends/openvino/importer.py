@@ -20,82 +20,6 @@ from edgebench.graph.rewriter import Rewrite, Rewriter, rewrite_nodes
 from edgebench.graph.signs import UNSIGNED_NOTE, recode_activations, unsign_wide_weights
 from edgebench.graph.structure import scopes
 
-
-# Keeps OpenVINO's integer rewrites from the nodes that they get wrong.
-# It carries integers through no Max, and one with the lowest float changes no value.
-def _on_floats(node: Rewriter) -> None:
-    node.again(node.add("Max", node.inputs[0], np.finfo(node.dtype).min), *node.inputs[1:])
-
-
-def _has_zero_point(node: Rewriter) -> bool:
-    maker = node.maker(node.inputs[0])
-    if maker is None or maker.op_type != "DequantizeLinear":
-        return False
-    zero_point = node.constant("".join(maker.input[2:]))
-    return zero_point is not None and bool(zero_point.any())
-
-
-def _average_pool(pool: Rewriter) -> None:
-    """Its integer kernel counts the padding as the integer 0, whatever that stands for."""
-    given = pool.settings.get
-    is_padded = any(given("pads", [])) or given("auto_pad", b"").startswith(b"SAME")
-    if given("count_include_pad") and is_padded and _has_zero_point(pool):
-        _on_floats(pool)
-
-
-def _pad(pad: Rewriter) -> None:
-    """Along a single axis, it gives each position a zero point, which later layers misread."""
-    if np.not_equal(pad.before, pad.after).sum() == 1 and _has_zero_point(pad):
-        _on_floats(pad)
-
-
-def _sum(reduction: Rewriter) -> None:
-    """It multiplies the zero point by the count, for every tensor that has the same zero point."""
-    if _has_zero_point(reduction):
-        _on_floats(reduction)
-
-
-def _extreme(reduction: Rewriter) -> None:
-    """Fused with the rounding after it, it keeps its running result in 8 bits. A cumulative sum of
-    one value comes between them."""
-    if reduction.dtype == "float32":
-        column = reduction.add("Reshape", reduction.again(*reduction.inputs), [-1, 1])
-        reduction.add(
-            "Reshape", reduction.add("CumSum", column, 1), np.array(reduction.after, np.int64)
-        )
-
-
-def _reshape(reshape: Rewriter) -> None:
-    """It makes a dense layer of a convolution with narrow weights, and mistakes the layout."""
-    maker = reshape.maker(reshape.inputs[0])
-    if maker and maker.op_type == "Conv" and set(reshape.shape(maker.input[1])[2:]) == {1}:
-        _on_floats(reshape)
-
-
-def _quantize(node: Rewriter) -> None:
-    """It drops roundings to 16 bits, whose range may stand for a Relu that a quantizer removed."""
-    scale, zero_point = node.values(1), node.values(2)
-    if scale is None or zero_point is None or scale.size > 1 or zero_point.itemsize != 2:
-        return
-    if not np.isfinite(scale).all():  # of a mask that holds infinity
-        return
-    limits = np.iinfo(zero_point.dtype)
-    least, most = (scale * (step - zero_point.item()) for step in (limits.min, limits.max))
-    node.again(node.add("Min", node.add("Max", node.inputs[0], least), most), *node.inputs[1:])
-
-
-AROUND_INTEGERS: dict[str, Rewrite] = {
-    "AveragePool": _average_pool,
-    "GlobalMaxPool": _extreme,
-    "Pad": _pad,
-    "QuantizeLinear": _quantize,
-    "ReduceMax": _extreme,
-    "ReduceMin": _extreme,
-    "ReduceSum": _sum,
-    "Reshape": _reshape,
-}
-
-
 LACKING = re.compile(r"No conversion rule found for operations: (.*)")
 REFUSED = re.compile(r"While validating ONNX node '<Node\((\w+)\): (.*?)>':\s*(.*)")
 VERSION = re.compile(r"-\d+\b")
@@ -170,3 +94,78 @@ def _sum_batches_in_float(model: Any) -> None:
         if is_batch and is_known and 1 in axes.data % len(shape):
             floats = openvino.opset8.maximum(data, np.finfo(np.float32).min)
             op.input(0).replace_source_output(floats.output(0))
+
+
+def _on_floats(node: Rewriter) -> None:
+    """Keeps OpenVINO's integer rewrites from a node that they get wrong. It carries integers
+    through no Max, and one with the lowest float changes no value."""
+    node.again(node.add("Max", node.inputs[0], np.finfo(node.dtype).min), *node.inputs[1:])
+
+
+def _has_zero_point(node: Rewriter) -> bool:
+    maker = node.maker(node.inputs[0])
+    if maker is None or maker.op_type != "DequantizeLinear":
+        return False
+    zero_point = node.constant("".join(maker.input[2:]))
+    return zero_point is not None and bool(zero_point.any())
+
+
+def _average_pool(pool: Rewriter) -> None:
+    """Its integer kernel counts the padding as the integer 0, whatever that stands for."""
+    given = pool.settings.get
+    is_padded = any(given("pads", [])) or given("auto_pad", b"").startswith(b"SAME")
+    if given("count_include_pad") and is_padded and _has_zero_point(pool):
+        _on_floats(pool)
+
+
+def _pad(pad: Rewriter) -> None:
+    """Along a single axis, it gives each position a zero point, which later layers misread."""
+    if np.not_equal(pad.before, pad.after).sum() == 1 and _has_zero_point(pad):
+        _on_floats(pad)
+
+
+def _sum(reduction: Rewriter) -> None:
+    """It multiplies the zero point by the count, for every tensor that has the same zero point."""
+    if _has_zero_point(reduction):
+        _on_floats(reduction)
+
+
+def _extreme(reduction: Rewriter) -> None:
+    """Fused with the rounding after it, it keeps its running result in 8 bits. A cumulative sum of
+    one value comes between them."""
+    if reduction.dtype == "float32":
+        column = reduction.add("Reshape", reduction.again(*reduction.inputs), [-1, 1])
+        reduction.add(
+            "Reshape", reduction.add("CumSum", column, 1), np.array(reduction.after, np.int64)
+        )
+
+
+def _reshape(reshape: Rewriter) -> None:
+    """It makes a dense layer of a convolution with narrow weights, and mistakes the layout."""
+    maker = reshape.maker(reshape.inputs[0])
+    if maker and maker.op_type == "Conv" and set(reshape.shape(maker.input[1])[2:]) == {1}:
+        _on_floats(reshape)
+
+
+def _quantize(node: Rewriter) -> None:
+    """It drops roundings to 16 bits, whose range may stand for a Relu that a quantizer removed."""
+    scale, zero_point = node.values(1), node.values(2)
+    if scale is None or zero_point is None or scale.size > 1 or zero_point.itemsize != 2:
+        return
+    if not np.isfinite(scale).all():  # of a mask that holds infinity
+        return
+    limits = np.iinfo(zero_point.dtype)
+    least, most = (scale * (step - zero_point.item()) for step in (limits.min, limits.max))
+    node.again(node.add("Min", node.add("Max", node.inputs[0], least), most), *node.inputs[1:])
+
+
+AROUND_INTEGERS: dict[str, Rewrite] = {
+    "AveragePool": _average_pool,
+    "GlobalMaxPool": _extreme,
+    "Pad": _pad,
+    "QuantizeLinear": _quantize,
+    "ReduceMax": _extreme,
+    "ReduceMin": _extreme,
+    "ReduceSum": _sum,
+    "Reshape": _reshape,
+}

@@ -1,18 +1,26 @@
 """The device side of OpenVINO."""
 
 import json
+from itertools import repeat
 from pathlib import Path
 from time import perf_counter
 from typing import Any, Dict
 
+import numpy as np
+
+from edgebench.agent import loop
+from edgebench.agent.peaks import SECONDS_EACH
 from edgebench.api.session import BaseSession
 from edgebench.api.tensors import Tensors
-from edgebench.backends.openvino.device import kernels, peak
+from edgebench.backends.openvino.device import kernels
 from edgebench.backends.openvino.device.library import cause_of, openvino
 from edgebench.errors import Failed
 
 MODEL, SETTINGS = "model.xml", "settings.json"
 WARM_UP_RUNS = 3
+
+HALF_PRECISIONS = {"bf16": "bf16", "f16": "fp16"}
+GEMM_SIZES = (512, 1024)
 
 
 def versions() -> Dict[str, str]:
@@ -53,7 +61,7 @@ class Session(BaseSession):
             "kernels": self._kernels(),
             "times_ms": {name: max(0, after[name] - before.get(name, 0)) / runs for name in after},
             "run_ms": run_ms,
-            "gops": peak.of_16_bit_floats(self._core, self._properties),
+            "gops": _peak_gops(self._core, self._properties),
         }
         (folder / kernels.FILE).write_text(json.dumps(profile))
         self._start()
@@ -76,3 +84,31 @@ class Session(BaseSession):
         for _ in range(runs):
             self.run(inputs)
         return (perf_counter() - start) * 1000 / runs
+
+
+def _peak_gops(core: Any, properties: Dict[str, str]) -> Dict[str, float]:
+    """The roof for BF16 or FP16, if these properties ask for one: the baseline has neither."""
+    precision = HALF_PRECISIONS.get(properties["INFERENCE_PRECISION_HINT"])
+    if not precision:
+        return {}
+    best = 0.0
+    for size in GEMM_SIZES:
+        best_ms = _best_gemm_ms(core, properties, size)
+        best = max(best, 2 * size**3 / best_ms / 1e6)
+        if best_ms > 1000 * SECONDS_EACH:
+            break
+    return {precision: best}
+
+
+def _best_gemm_ms(core: Any, properties: Dict[str, str], size: int) -> float:
+    values = np.random.RandomState(0).uniform(-1, 1, (size, size)).astype(np.float32)
+    operations = openvino.opset8
+    operand = operations.parameter([size, size], np.float32)
+    product = operations.matmul(operand, operations.constant(values), False, True)
+    compiled = core.compile_model(openvino.Model([product], [operand]), "CPU", properties)
+    request = compiled.create_infer_request()
+
+    def run(inputs: Tensors) -> Any:
+        return request.infer(inputs["x"], share_inputs=True, share_outputs=True)
+
+    return min(loop.time_runs(run, repeat({"x": values}), SECONDS_EACH, most=200))

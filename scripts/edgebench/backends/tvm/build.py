@@ -1,8 +1,7 @@
 """Compiles an ONNX graph into a shared library for the device's CPU, weights included."""
 
-import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,19 +9,34 @@ from typing import Any
 import tvm
 from tvm import relax
 
-from edgebench.api.backend import BuildRequest, BuildResult
+from edgebench.api.backend import BuildRequest, BuildResult, Options
 from edgebench.backends.tvm import generic
-from edgebench.backends.tvm.calls import describe_calls, made_calls
+from edgebench.backends.tvm.calls import count_macs, describe_calls, made_calls
 from edgebench.backends.tvm.cpu import Cpu
 from edgebench.backends.tvm.graph import Graph
-from edgebench.backends.tvm.importer import load_graph, to_relax
+from edgebench.backends.tvm.importer import fix_nms, load_graph, to_relax
+from edgebench.backends.tvm.kernels.channelwise import Depthwise, with_dot
+from edgebench.backends.tvm.kernels.convolution import Convolution
+from edgebench.backends.tvm.kernels.elementwise import has_lookup
 from edgebench.backends.tvm.kernels.function import build_function
 from edgebench.backends.tvm.kernels.tir import keeping_locals
-from edgebench.backends.tvm.layouts import Layouts
+from edgebench.backends.tvm.kernels.winograd import as_winograd
 from edgebench.backends.tvm.lineage import Lineage
 from edgebench.backends.tvm.linker import Linker, require_linker
-from edgebench.backends.tvm.macs import count_macs
-from edgebench.backends.tvm.passes.for_cpu import rewrite
+from edgebench.backends.tvm.passes.epilogues import fold_epilogues, tabulate_epilogues
+from edgebench.backends.tvm.passes.fusion import fuse_epilogues, fuse_leftovers
+from edgebench.backends.tvm.passes.layout import put_channels_first, sink_transposes
+from edgebench.backends.tvm.passes.padding import absorb_pads, pad_sources
+from edgebench.backends.tvm.passes.quantized import (
+    delay_dequantization,
+    quantize_before_joining,
+    widen_small_constants,
+)
+from edgebench.backends.tvm.passes.selection import (
+    CPU_SELECTORS,
+    select_concatenations,
+    select_kernels,
+)
 from edgebench.backends.tvm.record import CALLS, Call
 from edgebench.backends.tvm.runtime import DESCRIPTION, LIBRARY
 from edgebench.files import write_json
@@ -40,19 +54,32 @@ class Compiled:
 def build(request: BuildRequest) -> BuildResult:
     cpu = Cpu.from_facts(request.facts)
     linker = require_linker(cpu.arch)
-    return save(
-        compile_graph(request.graph, cpu, Layouts.of(request.options)), request.folder, linker
-    )
+    return save(compile_graph(request.graph, cpu, request.options), request.folder, linker)
 
 
-def compile_graph(path: Path, cpu: Cpu, layouts: Layouts | None = None) -> Compiled:
+def compile_graph(path: Path, cpu: Cpu, options: Options | None = None) -> Compiled:
     """Everything but the linking, so it works on any host for any CPU."""
-    return compile_rewritten(rewritten(path, cpu, layouts or Layouts()), cpu, generic.schedule)
+    return compile_rewritten(rewritten(path, cpu, options or {}), cpu, generic.schedule)
 
 
-def rewritten(path: Path, cpu: Cpu, layouts: Layouts) -> Graph:
+def rewritten(path: Path, cpu: Cpu, options: Options) -> Graph:
     graph = load_graph(path)
-    rewrite(graph, cpu, layouts)
+    fix_nms(graph)
+    widen_small_constants(graph)
+    quantize_before_joining(graph)
+    delay_dequantization(graph)
+    select_kernels(graph, CPU_SELECTORS)
+    sink_transposes(graph)
+    absorb_pads(graph)
+    _apply_layouts(graph, options)
+    _specialize(graph, cpu)
+    pad_sources(graph, cpu)
+    fuse_epilogues(graph)
+    fuse_leftovers(graph)
+    if has_lookup(cpu):
+        tabulate_epilogues(graph)
+    fold_epilogues(graph)
+    select_concatenations(graph)
     return graph
 
 
@@ -64,12 +91,9 @@ def lower(graph: Graph, cpu: Cpu) -> tuple[tvm.IRModule, Lineage]:
 
 def compile_rewritten(graph: Graph, cpu: Cpu, schedule: Scheduler) -> Compiled:
     module, lineage = lower(graph, cpu)
-    description = {
-        **graph.signature(),
-        "target": cpu.llvm_target,
-        "functions": count_macs(module),
-    }
-    calls = describe_calls(module, graph, lineage, description["functions"])
+    counts = count_macs(module)
+    description = {**graph.signature(), "target": cpu.llvm_target, "functions": counts}
+    calls = describe_calls(module, graph, lineage, counts)
     schedule(module)
     with keeping_locals():
         executable = relax.build(module, tvm.target.Target(cpu.llvm_target))
@@ -78,6 +102,27 @@ def compile_rewritten(graph: Graph, cpu: Cpu, schedule: Scheduler) -> Compiled:
 
 def save(compiled: Compiled, folder: Path, linker: Linker) -> BuildResult:
     compiled.executable.export_library(str(folder / LIBRARY), fcompile=linker.link)
-    (folder / DESCRIPTION).write_text(json.dumps(compiled.description, indent=1) + "\n")
+    write_json(folder / DESCRIPTION, compiled.description)
     write_json(folder / CALLS, compiled.calls)
     return BuildResult(records=[CALLS])
+
+
+def _apply_layouts(graph: Graph, options: Options) -> None:
+    if options.get("data_layout") == "NCHW":
+        put_channels_first(graph)
+    layout = options.get("kernel_layout", "packed")
+    for node in graph.nodes:
+        if isinstance(kernel := node.attributes.get("kernel"), Convolution):
+            laid_out = replace(kernel, channels_first=node.channels_first, kernel_layout=layout)
+            node.attributes["kernel"] = laid_out
+
+
+def _specialize(graph: Graph, cpu: Cpu) -> None:
+    """Swaps in the faster kernels that only suit some layers."""
+    for node in graph.nodes:
+        match kernel := node.attributes.get("kernel"):
+            case Convolution():
+                node.attributes["kernel"] = as_winograd(kernel) or kernel
+            case Depthwise():
+                source_type = graph.dtypes[node.inputs[0]]
+                node.attributes["kernel"] = with_dot(kernel, cpu, source_type) or kernel

@@ -14,7 +14,7 @@ from onnx import helper
 
 from edgebench.graph import storage
 from edgebench.graph.macs import multiplies
-from edgebench.graph.structure import scopes
+from edgebench.graph.structure import opset_of, scopes
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
@@ -35,6 +35,11 @@ class Node:
     def output(self) -> str:
         return self.outputs[0]
 
+    @property
+    def channels_first(self) -> bool:
+        """Of a kernel's source and result."""
+        return self.attributes.get("channels_first", False)
+
     def input(self, position: int) -> str:
         """The name of an optional input, empty when it is left out."""
         return self.inputs[position] if position < len(self.inputs) else ""
@@ -51,7 +56,7 @@ class Graph:
 
     def __init__(self, model: onnx.ModelProto, weights_in: Path) -> None:
         body = model.graph
-        self.opset = next(o.version for o in model.opset_import if o.domain in ("", "ai.onnx"))
+        self.opset = opset_of(model) or 0
         self.constants: dict[str, Array] = {}
         self.shapes: dict[str, Shape] = {}
         self.dtypes: dict[str, str] = {}
@@ -64,7 +69,7 @@ class Graph:
         self.outputs = [value.name for value in body.output]
         self.products = {node.name for node in body.node if multiplies(node)}
         self.nodes: list[Node] = []
-        for node in map(read_node, body.node):
+        for node in map(_read_node, body.node):
             if node.op == "Constant" and "value" in node.attributes:
                 self.set_constant(node.output, storage.values(node.attributes["value"], weights_in))
             else:
@@ -121,6 +126,10 @@ class Graph:
     def is_static(self, node: Node) -> bool:
         return all(name in self.shapes for name in (*node.inputs, *node.outputs) if name)
 
+    def channels(self, kernel: Node, name: str) -> int:
+        """Of a tensor in that kernel's layout."""
+        return self.shapes[name][1 if kernel.channels_first else -1]
+
     def producer(self, name: str, op: str) -> Node | None:
         """The node that computes `name`, if it is an `op`."""
         return next((n for n in reversed(self.nodes) if n.op == op and name in n.outputs), None)
@@ -154,7 +163,7 @@ def origins_of(nodes: Iterable[Node]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for node in nodes for name in node.origins))
 
 
-def read_node(node: onnx.NodeProto) -> Node:
+def _read_node(node: onnx.NodeProto) -> Node:
     attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
     origins = (node.name,) if node.name else ()
     return Node(node.op_type, list(node.input), list(node.output), attributes, origins)

@@ -29,6 +29,10 @@ OWN_OPERATORS = ("Kernel", "Relax")
 
 BuildKernel = Callable[[Graph, Node], KernelFunction]
 
+# Of the most boxes to keep, the overlap and the score. TVM's importer has others.
+NMS_DEFAULTS = (np.array(0), np.array(0, "float32"), np.array(-np.inf, "float32"))
+TINY = 1e-20
+
 
 def load_graph(path: Path, keeps_float16: bool = False) -> Graph:
     model = storage.load_structure(path)
@@ -36,30 +40,11 @@ def load_graph(path: Path, keeps_float16: bool = False) -> Graph:
     convert_to_qdq(model, weights_in=path.parent)
     _restore_names(model.graph, makers)
     rewrite_nodes(model, path.parent, {"Resize": odd_resize_as_gathers})
-    check_operators(model.graph)
+    _check_operators(model.graph)
     sort_nodes(model.graph)
     if not keeps_float16:
         widen_float16(model.graph)
     return Graph(onnx.shape_inference.infer_shapes(model, data_prop=True), weights_in=path.parent)
-
-
-def _restore_names(body: onnx.GraphProto, makers: dict[str, str]) -> None:
-    """The float operator that stands for a QLinearConv, or its kin, takes over its name."""
-    stored_as = {n.input[0]: n.output[0] for n in body.node if n.op_type == "QuantizeLinear"}
-    for node in body.node:
-        for tensor in filter(None, node.output[:1]):
-            result = tensor if tensor in makers else stored_as.get(tensor, "")
-            node.name = makers.get(result, node.name)
-
-
-def check_operators(body: onnx.GraphProto) -> None:
-    known = {*onnx_frontend._get_convert_map(), "Constant", "If"}
-    nodes = [node for scope in scopes(body) for node in scope.node if node.op_type not in known]
-    if missing := sorted({f"{node.domain}.{node.op_type}".lstrip(".") for node in nodes}):
-        noun = "operator" if len(missing) == 1 else "operators"
-        raise Unsupported(
-            f"TVM's ONNX importer lacks the {noun} {', '.join(missing)}, {named(nodes)}."
-        )
 
 
 def to_relax(graph: Graph, build_kernel: BuildKernel) -> tuple[tvm.IRModule, Lineage]:
@@ -84,6 +69,25 @@ def to_relax(graph: Graph, build_kernel: BuildKernel) -> tuple[tvm.IRModule, Lin
             f"at the node {refused[1]}."
         ) from error
     return module, Lineage(module, importer.results())
+
+
+def _restore_names(body: onnx.GraphProto, makers: dict[str, str]) -> None:
+    """The float operator that stands for a QLinearConv, or its kin, takes over its name."""
+    stored_as = {n.input[0]: n.output[0] for n in body.node if n.op_type == "QuantizeLinear"}
+    for node in body.node:
+        for tensor in filter(None, node.output[:1]):
+            result = tensor if tensor in makers else stored_as.get(tensor, "")
+            node.name = makers.get(result, node.name)
+
+
+def _check_operators(body: onnx.GraphProto) -> None:
+    known = {*onnx_frontend._get_convert_map(), "Constant", "If"}
+    nodes = [node for scope in scopes(body) for node in scope.node if node.op_type not in known]
+    if missing := sorted({f"{node.domain}.{node.op_type}".lstrip(".") for node in nodes}):
+        noun = "operator" if len(missing) == 1 else "operators"
+        raise Unsupported(
+            f"TVM's ONNX importer lacks the {noun} {', '.join(missing)}, {named(nodes)}."
+        )
 
 
 def _to_onnx(node: Node, position: int) -> onnx.NodeProto:
@@ -112,7 +116,7 @@ class _Importer(onnx_frontend.ONNXGraphImporter):
         self._nodes.update({name: _constant(v) for name, v in self._graph.constants.items()})
 
     def _check_for_unsupported_ops(self, graph: onnx.GraphProto) -> None:
-        """`check_operators` has done this, before there were any Kernel nodes."""
+        """`_check_operators` has done this, before there were any Kernel nodes."""
 
     def _convert_operator(self, op: str, inputs: Any, attrs: dict[str, Any], opset: int) -> Any:
         if op == "Kernel":
@@ -139,3 +143,36 @@ class _Importer(onnx_frontend.ONNXGraphImporter):
         arguments += map(_constant, function.constants)
         result = relax.TensorType(self._graph.shapes[node.output], self._graph.dtypes[node.output])
         return self.bb.emit(relax.call_tir(name, arguments, result))
+
+
+def fix_nms(graph: Graph) -> None:
+    """Makes TVM's NonMaxSuppression do what ONNX's does."""
+    for node in graph.take_nodes():
+        if node.op == "NonMaxSuppression":
+            boxes, scores, *settings = (node.input(position) for position in range(5))
+            if not all(name in graph.constants for name in settings if name):
+                raise Unsupported("TVM's NonMaxSuppression ignores limits that are not constants.")
+            most, overlap, least = map(graph.constants.get, settings, NMS_DEFAULTS)
+            # Exporters write "no limit" as the largest int64, for which TVM would allocate.
+            most = np.minimum(most, graph.shapes.get(boxes, (1, 2**31 - 1))[1])
+            if least < 0:
+                scores, least = _made_positive(graph, scores, node.origins), TINY / (1 - least)
+            limits: list[Array] = [np.asarray(each) for each in (most, overlap, least)]
+            node.inputs = [boxes, scores, *map(graph.new_constant, limits)]
+        graph.nodes.append(node)
+
+
+def _made_positive(graph: Graph, scores: str, origins: tuple[str, ...]) -> str:
+    """TVM lets no box with a score under 0 suppress another.
+
+    max(s, 0) + TINY / (1 + max(-s, 0)) keeps the order, and leaves positive scores as they are.
+    """
+
+    def apply(op: str, *inputs: str) -> str:
+        result = f"{scores}_{op}_{len(graph.nodes)}"
+        graph.nodes.append(Node(op, list(inputs), [result], origins=origins))
+        return result
+
+    one, tiny = (graph.new_constant(np.array(value, "float32")) for value in (1, TINY))
+    deficit = apply("Relu", apply("Neg", scores))
+    return apply("Add", apply("Relu", scores), apply("Div", tiny, apply("Add", deficit, one)))

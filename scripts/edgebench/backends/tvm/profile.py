@@ -1,12 +1,11 @@
 """The calls of TVM's virtual machine as layers, on a CPU or a GPU."""
 
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from edgebench.analysis.layers.network import Network
-from edgebench.api.profile import Layer, Profile
-from edgebench.backends.tvm.device.replay_names import COPY_IN, COPY_OUT, FILE
+from edgebench.api.profile import Layer, Profile, numbered
+from edgebench.backends.tvm.device.replay import COPY_IN, COPY_OUT, FILE
 from edgebench.backends.tvm.record import Call, read_calls
 from edgebench.files import read_json
 
@@ -26,10 +25,11 @@ def read_profile(traces: Path, artifact: Path, network: Network) -> Profile:
     timed = read_json(traces / FILE)
     steps, placement = timed["steps"], timed["placement"]
     calls = _calls_of(steps, read_calls(artifact))
+    names = numbered([step["name"] for step in steps])
     layers = [
         _layer(name, step, call, nodes, placement)
         for name, step, call, nodes in zip(
-            _names(steps), steps, calls, _nodes_of(calls, network), strict=True
+            names, steps, calls, _nodes_of(calls, network), strict=True
         )
     ]
     notes = [REPLAYED, WAITED] if placement == "GPU" else [REPLAYED]
@@ -44,16 +44,6 @@ def _calls_of(steps: list[Step], listed: list[Call]) -> list[Call | None]:
         calls.append(None if at is None else listed[at])
         listed = listed if at is None else listed[at + 1 :]
     return calls
-
-
-def _names(steps: list[Step]) -> list[str]:
-    """Layers of one shape share a function."""
-    totals, seen = Counter(step["name"] for step in steps), Counter[str]()
-    names = []
-    for name in (step["name"] for step in steps):
-        seen[name] += 1
-        names.append(f"{name} #{seen[name]}" if totals[name] > 1 else name)
-    return names
 
 
 def _nodes_of(calls: list[Call | None], network: Network) -> list[tuple[str, ...]]:

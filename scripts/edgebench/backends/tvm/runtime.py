@@ -10,16 +10,15 @@ import json
 import os
 import shutil
 from pathlib import Path
-from typing import Any, Dict, List, Optional
+from typing import Any, Dict, List, Optional, Tuple
 
 import numpy as np
 import tvm_ffi
 
 from edgebench.agent import installed
 from edgebench.api.session import BaseSession
-from edgebench.api.tensors import Tensors
+from edgebench.api.tensors import Array, Tensors
 from edgebench.backends.tvm.device import replay
-from edgebench.backends.tvm.device.replay_names import COPY_IN
 
 LIBRARY = "model.so"
 DESCRIPTION = "model.json"
@@ -31,23 +30,39 @@ POOLED_ALLOCATOR = 2
 ALIGNMENT = 64  # The compiled code relies on it.
 
 
-class Session(BaseSession):
-    def __init__(self, folder: Path, threads: int) -> None:
-        self._description = folder / DESCRIPTION
-        description = json.loads(self._description.read_text())
-        load_runtime_library()
-        use_threads(threads)
+class VmSession(BaseSession):
+    """A library and its virtual machine, on the CPU or a GPU."""
+
+    def __init__(self, folder: Path, *devices: Tuple[int, int]) -> None:
+        self._folder, self._devices = folder, devices
+        self._description = json.loads((folder / DESCRIPTION).read_text())
+        self._outputs = self._description["outputs"]
         self._library = tvm_ffi.load_module(str((folder / LIBRARY).resolve()))
         self._start_machine()
+
+    def write_trace(self, folder: Path, inputs: Tensors) -> None:
+        shutil.copyfile(str(self._folder / DESCRIPTION), str(folder / DESCRIPTION))
+
+    def _start_machine(self) -> None:
+        self._machine = self._library["vm_load_executable"]()
+        settings = [each for device in self._devices for each in (*device, POOLED_ALLOCATOR)]
+        self._machine["vm_initialization"](*settings)
+        self._main = self._machine["main"]
+
+
+class Session(VmSession):
+    def __init__(self, folder: Path, threads: int) -> None:
+        load_runtime_library()
+        use_threads(threads)
+        super().__init__(folder, CPU_DEVICE)
         self._inputs = {
             entry["name"]: aligned_array(entry["shape"], entry["dtype"])
-            for entry in description["inputs"]
+            for entry in self._description["inputs"]
         }
         self._arguments = [tvm_ffi.from_dlpack(array) for array in self._inputs.values()]
-        self._outputs = description["outputs"]
         self._views: Optional[List[str]] = None  # known after the first run
 
-    def run(self, inputs: Dict[str, "np.ndarray[Any, Any]"]) -> Dict[str, "np.ndarray[Any, Any]"]:
+    def run(self, inputs: Tensors) -> Tensors:
         self._copy_in(inputs)
         result = self._main(*self._arguments)
         if len(self._outputs) == 1:
@@ -60,28 +75,20 @@ class Session(BaseSession):
             outputs[name] = outputs[name].copy()
         return outputs
 
-    def _start_machine(self) -> None:
-        self._machine = self._library["vm_load_executable"]()
-        self._machine["vm_initialization"](*CPU_DEVICE, POOLED_ALLOCATOR)
-        self._main = self._machine["main"]
-
-    def _copy_in(self, inputs: Dict[str, "np.ndarray[Any, Any]"]) -> None:
+    def _copy_in(self, inputs: Tensors) -> None:
         for name, array in self._inputs.items():
             given = inputs[name]
             if given.shape != array.shape:
                 raise ValueError(f"Input {name} has shape {given.shape}, not {array.shape}.")
             array[...] = given
 
-    def _is_view_of_input(self, output: "np.ndarray[Any, Any]") -> bool:
+    def _is_view_of_input(self, output: Array) -> bool:
         return any(np.may_share_memory(output, array) for array in self._inputs.values())
-
-    def write_trace(self, folder: Path, inputs: Tensors) -> None:
-        shutil.copyfile(str(self._description), str(folder / DESCRIPTION))
 
     def write_profile(self, folder: Path, inputs: Tensors, runs: int) -> None:
         self._copy_in(inputs)
         calls, _ = replay.record(self._machine, self._arguments)
-        copy_in = replay.Step(COPY_IN, self._copy_in, [inputs], self._arguments)
+        copy_in = replay.Step(replay.COPY_IN, self._copy_in, [inputs], self._arguments)
         replay.write(folder, [copy_in, *calls], runs, "CPU")
         self._start_machine()
 
@@ -111,7 +118,7 @@ def use_threads(threads: int) -> None:
             raise RuntimeError("TVM's pool already has {} threads in this process.".format(running))
 
 
-def aligned_array(shape: Any, dtype: str) -> "np.ndarray[Any, Any]":
+def aligned_array(shape: Any, dtype: str) -> Array:
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     memory = np.empty(size + ALIGNMENT, "uint8")
     start = -memory.ctypes.data % ALIGNMENT

@@ -13,12 +13,12 @@ from tvm.relax.backend.cuda import cublas, cudnn  # noqa: F401  (they register t
 from tvm.relax.backend.pattern_registry import get_patterns_with_prefix
 
 from edgebench.api.precision import kernel_precision
+from edgebench.backends.tvm.calls import MacCount, calls_in
 from edgebench.backends.tvm.graph import FLOATS, Graph
 from edgebench.backends.tvm.kernels.channelwise import Depthwise
 from edgebench.backends.tvm.kernels.convolution import Convolution
-from edgebench.backends.tvm.kernels.window import Window
+from edgebench.backends.tvm.kernels.kernel import Window
 from edgebench.backends.tvm.lineage import Pass
-from edgebench.backends.tvm.macs import MacCount
 
 PATTERNS = {"cudnn": "cudnn.conv2d", "cublas": "cublas.matmul"}
 
@@ -36,8 +36,7 @@ def spell_for_libraries(graph: Graph, libs: tuple[str, ...]) -> None:
         groups = kernel.groups if isinstance(kernel, Convolution) else len(weights)
         window = kernel.window
         if "cudnn" in libs and len(window.size) == 2:
-            first = node.attributes.get("channels_first", False)
-            call = partial(_convolution, window, weights, groups, first)
+            call = partial(_convolution, window, weights, groups, node.channels_first)
             node.op, node.attributes = "Relax", {"call": call}
         elif (
             "cublas" in libs
@@ -80,7 +79,7 @@ def count_offloaded(module: tvm.IRModule) -> list[MacCount]:
             "precision": precision,
             "macs": macs,
         }
-        for call in _calls(module["main"])
+        for call in calls_in(module["main"])
         if call.op in functions
         for precision, macs in _products(functions[call.op])
     ]
@@ -126,7 +125,7 @@ def _with_true_bias(pattern: Any) -> Any:
 
 
 def _products(function: relax.Function) -> Iterator[tuple[str, int]]:
-    for call in _calls(function):
+    for call in calls_in(function):
         name = call.op.name if isinstance(call.op, tvm.ir.Op) else ""
         if name != "relax.matmul" and not name.startswith("relax.nn.conv"):
             continue
@@ -137,14 +136,6 @@ def _products(function: relax.Function) -> Iterator[tuple[str, int]]:
             macs = prod(source if name.endswith("transpose") else _shape(call)) * prod(weights[1:])
         dtype = str(call.args[0].ty.dtype)
         yield kernel_precision(dtype) or dtype, macs
-
-
-def _calls(function: relax.Function) -> list[relax.Call]:
-    found: list[relax.Call] = []
-    relax.analysis.post_order_visit(
-        function, lambda node: found.append(node) if isinstance(node, relax.Call) else None
-    )
-    return found
 
 
 def _shape(tensor: Any) -> list[int]:

@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 from typing import Any, Dict, Iterator, List
 
+import numpy as np
 import tvm_ffi
 
 from edgebench.agent import installed
-from edgebench.backends.tvm.device import module_files
 from edgebench.backends.tvm.device.nvcc import SOURCE
 from edgebench.backends.tvm.runtime import LIBRARY
 
@@ -17,6 +17,9 @@ NEEDED = {
     "cublas": ("relax.ext.cublas", "ffi.Module.load_from_bytes.cublas_json"),
     "tensorrt": ("relax.ext.tensorrt", "relax.is_tensorrt_runtime_enabled"),
 }
+
+SCRIPT = "module.txt"
+WEIGHTS = "weights.npz"
 
 
 def inspect(folder: Path, libs: List[str]) -> Dict[str, Any]:
@@ -36,7 +39,7 @@ def build_with_libraries(
     import tvm
     from tvm import relax
 
-    module = module_files.load(Path(sent))
+    module = _load_module(Path(sent))
     # Otherwise every process that loads the model would build the engines anew.
     engines = {"build_at_compile_time": True, "use_fp16": half}
     config = {"relax.ext.tensorrt.options": engines} if "tensorrt" in libs else {}
@@ -63,3 +66,35 @@ def _cuda_sources(module: Any) -> Iterator[str]:
         yield module.inspect_source("cuda")
     for imported in module.imports:
         yield from _cuda_sources(imported)
+
+
+def save_module(module: Any, folder: Path) -> None:
+    """As TVMScript and its weights. TVM's JSON crashes with apache-tvm-ffi 0.1.16."""
+    from tvm import ir, relax
+
+    # The script numbers the constants as it meets them, and spells out the scalars.
+    constants: Dict[Any, Any] = {}
+
+    def note(node: Any) -> None:
+        if isinstance(node, ir.GenericConst) and node.ty.ndim:
+            constants.setdefault(node, node.value.numpy())
+
+    for _, function in sorted(module.functions_items(), key=lambda item: item[0].name_hint):
+        if isinstance(function, relax.Function):
+            relax.analysis.post_order_visit(function, note)
+    (folder / SCRIPT).write_text(module.script(), encoding="utf-8")
+    np.savez(str(folder / WEIGHTS), *constants.values())
+    difference = tvm_ffi.get_first_structural_mismatch(module, _load_module(folder))
+    if difference:
+        raise RuntimeError(f"TVM does not read back the module that it wrote, at {difference[0]}")
+
+
+def _load_module(folder: Path) -> Any:
+    from tvm import relax
+    from tvm.script import parser
+
+    with np.load(str(folder / WEIGHTS)) as weights:
+        constants = [relax.const(weights[name]) for name in weights.files]
+    names = {"I": parser.ir, "R": parser.relax, "T": parser.tirx}
+    names["metadata"] = {"ir.GenericConst": constants}
+    return parser.parse((folder / SCRIPT).read_text(encoding="utf-8"), names)

@@ -1,8 +1,6 @@
 """Runs a compiled library on the device's GPU. As on a CPU, TVM's compiler is not loaded."""
 
 import ctypes
-import json
-import shutil
 import time
 from functools import partial
 from pathlib import Path
@@ -12,18 +10,10 @@ import numpy as np
 import tvm_ffi
 
 from edgebench.agent import installed
-from edgebench.api.session import BaseSession
+from edgebench.api.tensors import Tensors
 from edgebench.backends.tvm.device import replay
 from edgebench.backends.tvm.device.nvcc import CUBIN
-from edgebench.backends.tvm.device.replay_names import COPY_IN, COPY_OUT
-from edgebench.backends.tvm.runtime import (
-    CPU_DEVICE,
-    DESCRIPTION,
-    LIBRARY,
-    POOLED_ALLOCATOR,
-    load_runtime_library,
-    versions,
-)
+from edgebench.backends.tvm.runtime import CPU_DEVICE, VmSession, load_runtime_library, versions
 
 __all__ = ["Session", "versions"]
 
@@ -33,20 +23,15 @@ DEFAULT_STREAM = 0
 EXISTS = 0  # of TVM's device attributes
 OWN_BUILD = "build TVM for its CUDA (docs/tvm-cuda.md) and name that Python in `python`"
 
-Arrays = Dict[str, "np.ndarray[Any, Any]"]
 
-
-class Session(BaseSession):
+class Session(VmSession):
     def __init__(self, folder: Path, threads: int) -> None:
-        self._description = folder / DESCRIPTION
-        description = json.loads(self._description.read_text())
         _load_cuda_runtime()
         # TVM asks for the machine code of the source in a library as it loads that.
         tvm_ffi.register_global_func(
             "tvm_callback_cuda_compile", lambda _: (folder / CUBIN).read_bytes(), override=True
         )
-        self._library = tvm_ffi.load_module(str((folder / LIBRARY).resolve()))
-        self._start_machine()
+        super().__init__(folder, GPU_DEVICE, CPU_DEVICE)
         self._gpu = tvm_ffi.device("cuda", 0)
         self._upload = _function("TVMTensorCopyFromBytes")
         self._download = _function("TVMTensorCopyToBytes")
@@ -55,19 +40,18 @@ class Session(BaseSession):
             entry["name"]: _function("TVMTensorAllocWithScope")(
                 tvm_ffi.Shape(entry["shape"]), tvm_ffi.dtype(entry["dtype"]), self._gpu, None
             )
-            for entry in description["inputs"]
+            for entry in self._description["inputs"]
         }
-        self._types = {entry["name"]: entry for entry in description["inputs"]}
-        self._outputs = description["outputs"]
-        self._waits_in_main = "tensorrt" in description["libs"]
+        self._types = {entry["name"]: entry for entry in self._description["inputs"]}
+        self._waits_in_main = "tensorrt" in self._description["libs"]
 
-    def run(self, inputs: Arrays) -> Arrays:
+    def run(self, inputs: Tensors) -> Tensors:
         self._copy_in(inputs)
         result = self._main(*self._inputs.values())
         self._synchronize(self._gpu, DEFAULT_STREAM)
         return self._copy_out(result)
 
-    def parts(self, inputs: Arrays) -> Dict[str, float]:
+    def parts(self, inputs: Tensors) -> Dict[str, float]:
         """By the CPU's clock. Computing starts with the first launch, so it includes enqueueing."""
         start = time.perf_counter()
         self._copy_in(inputs)
@@ -86,34 +70,25 @@ class Session(BaseSession):
             seconds["enqueue_ms"] = enqueued - copied
         return {name: 1000 * value for name, value in seconds.items()}
 
-    def write_trace(self, folder: Path, inputs: Arrays) -> None:
-        shutil.copyfile(str(self._description), str(folder / DESCRIPTION))
-
-    def write_profile(self, folder: Path, inputs: Arrays, runs: int) -> None:
+    def write_profile(self, folder: Path, inputs: Tensors, runs: int) -> None:
         self._replay(folder, inputs, runs)  # whose tensors are free once it returns
         del self._main, self._machine  # or the GPU would hold the weights twice
         self._start_machine()
 
-    def _replay(self, folder: Path, inputs: Arrays, runs: int) -> None:
+    def _replay(self, folder: Path, inputs: Tensors, runs: int) -> None:
         self._copy_in(inputs)
         arguments = list(self._inputs.values())
         calls, result = replay.record(self._machine, arguments)
         outputs = [result] if len(self._outputs) == 1 else list(result)
         steps = [
-            replay.Step(COPY_IN, self._copy_in, [inputs], arguments),
+            replay.Step(replay.COPY_IN, self._copy_in, [inputs], arguments),
             *calls,
-            replay.Step(COPY_OUT, self._copy_out, [result], outputs),
+            replay.Step(replay.COPY_OUT, self._copy_out, [result], outputs),
         ]
         wait = partial(self._synchronize, self._gpu, DEFAULT_STREAM)
         replay.write(folder, steps, runs, "GPU", wait)
 
-    def _start_machine(self) -> None:
-        self._machine = self._library["vm_load_executable"]()
-        devices = (*GPU_DEVICE, POOLED_ALLOCATOR, *CPU_DEVICE, POOLED_ALLOCATOR)
-        self._machine["vm_initialization"](*devices)
-        self._main = self._machine["main"]
-
-    def _copy_in(self, inputs: Arrays) -> None:
+    def _copy_in(self, inputs: Tensors) -> None:
         """TVM waits for each copy."""
         for name, tensor in self._inputs.items():
             given, shape = inputs[name], tuple(self._types[name]["shape"])
@@ -122,7 +97,7 @@ class Session(BaseSession):
             array = np.ascontiguousarray(given, self._types[name]["dtype"])
             self._upload(tensor, ctypes.c_void_p(array.ctypes.data), array.nbytes)
 
-    def _copy_out(self, result: Any) -> Arrays:
+    def _copy_out(self, result: Any) -> Tensors:
         outputs = {}
         for name, tensor in zip(self._outputs, [result] if len(self._outputs) == 1 else result):
             outputs[name] = array = np.empty(tensor.shape, str(tensor.dtype))

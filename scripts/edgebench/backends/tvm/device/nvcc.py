@@ -6,13 +6,11 @@ import tempfile
 from pathlib import Path
 from typing import Optional
 
+from edgebench.errors import Failed
+
 USUAL_NVCC = "/usr/local/cuda/bin/nvcc"  # a Jetson has it there, and not on $PATH
 SOURCE = "kernels.cu"
 CUBIN = "kernels.cubin"
-
-
-class NvccError(Exception):
-    pass
 
 
 def find_nvcc(named: Optional[str]) -> Optional[str]:
@@ -25,7 +23,7 @@ def compile_cubin(folder: Path, source: str, sm: int, nvcc: Optional[str]) -> No
     """A cubin and no PTX, so that the driver has nothing to compile while the model loads."""
     program = find_nvcc(nvcc)
     if not program:
-        raise NvccError(f"{nvcc or USUAL_NVCC} was not found; name nvcc in `device_nvcc`")
+        raise Failed(f"{nvcc or USUAL_NVCC} was not found; name nvcc in `device_nvcc`")
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, SOURCE)
         file.write_text(source)
@@ -36,4 +34,4 @@ def compile_cubin(folder: Path, source: str, sm: int, nvcc: Optional[str]) -> No
         print(printed)
         causes = [line for line in printed.splitlines() if "error" in line or "fatal" in line]
         cause = causes[0].strip() if causes else f"status {result.returncode}"
-        raise NvccError(f"{program} could not compile the kernels for sm_{sm} ({cause})")
+        raise Failed(f"{program} could not compile the kernels for sm_{sm} ({cause})")

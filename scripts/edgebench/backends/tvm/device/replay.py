@@ -2,6 +2,7 @@
 
 TVM's runtime has no profiler, only a hook around every instruction. A hook in Python is too slow
 to time under, so it records one run's calls, and those are made again with the same tensors.
+The host reads the result without TVM, so that is imported only where it is used.
 """
 
 import json
@@ -10,9 +11,9 @@ from time import perf_counter
 from typing import Any, Callable, List, NamedTuple, Sequence, Tuple
 
 import numpy as np
-import tvm_ffi
 
-from edgebench.backends.tvm.device.replay_names import FILE
+FILE = "steps.json"
+COPY_IN, COPY_OUT = "(copy of the inputs)", "(copy of the outputs)"
 
 BOOKKEEPING = "vm.builtin."  # allocations, views and checks of shapes
 WARM_UP_RUNS = 2
@@ -27,6 +28,8 @@ class Step(NamedTuple):
 
 def record(machine: Any, inputs: Sequence[Any]) -> Tuple[List[Step], Any]:
     """The calls of one run, and its result. The hook cannot be taken off the machine again."""
+    import tvm_ffi
+
     steps: List[Step] = []
 
     def hook(function: Any, name: str, is_before: bool, result: Any, *arguments: Any) -> None:
@@ -69,5 +72,7 @@ def _time_each(steps: List[Step], wait: Callable[[], Any]) -> List[float]:
 
 
 def _bytes(values: Sequence[Any]) -> int:
+    import tvm_ffi
+
     tensors = [each for each in values if isinstance(each, tvm_ffi.Tensor)]
     return sum(int(np.prod(each.shape)) * each.dtype.itemsize for each in tensors)

@@ -5,10 +5,10 @@ from statistics import median
 from time import perf_counter
 from typing import Any, Callable, Dict, List, Optional
 
-import numpy as np
 import tvm_ffi
 
 from edgebench.agent.system import usable_cores
+from edgebench.api.tensors import Array
 from edgebench.backends.tvm.runtime import LIBRARY, aligned_array, load_runtime_library, use_threads
 
 TURN_S = 0.003
@@ -52,7 +52,7 @@ def _turn(function: Callable[..., Any], signature: List[Any]) -> Callable[[], fl
     return turn
 
 
-def _filled(shape: List[int], dtype: str) -> "np.ndarray[Any, Any]":
+def _filled(shape: List[int], dtype: str) -> Array:
     """Ones make no denormals and no divisions by zero, which would set the time."""
     array = aligned_array(shape, dtype)
     array[...] = 1

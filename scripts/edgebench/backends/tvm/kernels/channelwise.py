@@ -1,7 +1,7 @@
 """Kernels in which each channel keeps to itself: depthwise convolution and pooling."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
@@ -9,9 +9,9 @@ from tvm import tirx
 from tvm.tirx.script import builder as T
 
 from edgebench.backends.tvm.cpu import Cpu
-from edgebench.backends.tvm.graph import Array
+from edgebench.backends.tvm.graph import Array, Shape
 from edgebench.backends.tvm.kernels import tir
-from edgebench.backends.tvm.kernels.dot import add_word_products, word_weights
+from edgebench.backends.tvm.kernels.dot import ByteDot, add_word_products, choose_dot, word_weights
 from edgebench.backends.tvm.kernels.kernel import Kernel, Operands, Pixels
 from edgebench.backends.tvm.kernels.tir import Buffer, Expr, ceil_div
 
@@ -20,6 +20,10 @@ SCRATCH_REGISTERS = 4
 BLOCK_COST = 8  # of its addresses and bounds, in vector operations
 LEAST_ROWS = 20
 LONGEST_UNROLLED = 7
+
+DEPTH = ByteDot.depth
+MOST_LINES = 9
+NARROWEST_ON_X86 = 8
 
 
 @dataclass(frozen=True)
@@ -71,10 +75,8 @@ class Channelwise(Kernel):
             tir.outer_loop(rows * shared, work) as task,
             tir.loops((ceil_div(length, block.pixels), own)) as (column, part),
         ):
-            row, x = (
-                tir.held(task // shared),
-                tirx.min(column * block.pixels, length - block.pixels),
-            )
+            row = tir.held(task // shared)
+            x = tirx.min(column * block.pixels, length - block.pixels)
             first = tirx.min((task % shared + part) * block.width, channels - block.width)
             x, first = tir.held(x), tir.held(first)
             results = tir.aligned_local(
@@ -82,9 +84,8 @@ class Channelwise(Kernel):
             )
             with T.serial(block.vectors) as vector:
                 at = vector * block.lanes
-                for pixel, total in enumerate(
-                    self._reduce(cpu, operands, block, row, x, first + at)
-                ):
+                totals = self._reduce(cpu, operands, block, row, x, first + at)
+                for pixel, total in enumerate(totals):
                     tir.store(results, pixel * block.width + at, tir.load(total, 0, block.lanes))
             with T.serial(block.pixels) as pixel:
                 values = tir.load(results, pixel * block.width, block.width)
@@ -159,9 +160,8 @@ class Channelwise(Kernel):
         at, is_inside = self._locate(block, left, column)
         values = source.load(line + at * source.pixel_stride, block.lanes)
         if is_inside is not None:
-            values = tirx.Select(
-                is_inside, values, tir.splat(self.outside(source.dtype), block.lanes)
-            )
+            padding = tir.splat(self.outside(source.dtype), block.lanes)
+            values = tirx.Select(is_inside, values, padding)
         return T.bind(self.widened(values))
 
     def _locate(self, block: Block, left: Expr, column: int) -> tuple[Expr, Expr | None]:
@@ -234,3 +234,83 @@ class Depthwise(SumPool):
         if self.weights.dtype.kind == "f":
             return total + values * factors[0]
         return add_word_products(cpu, total, values, factors[0])
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Up to four of the window's lines, for one row of results."""
+
+    starts: list[Expr]  # in the source; of the nearest line, for one that is padding
+    mask: Expr  # a word with a byte of ones for each that is not
+
+
+@dataclass(frozen=True)
+class DepthwiseDot(Depthwise):
+    """In INT8 with the dot-product instructions. They add up four neighbouring bytes, so four lines
+    of the window are interleaved as they are read."""
+
+    dot: ByteDot
+
+    def constants(self, cpu: Cpu, source_type: str) -> list[Array]:
+        channels, width = len(self.weights), self.window.size[-1]
+        by_line = self.weights.reshape(channels, -1, width)
+        filled = np.pad(by_line, [(0, 0), (0, -by_line.shape[1] % DEPTH), (0, 0)])
+        packed = filled.reshape(channels, -1, DEPTH, width).transpose(1, 3, 0, 2)
+        zero_point = int(self.fill or 0) + self.dot.input_offset
+        return [packed, -zero_point * by_line.sum(axis=(1, 2), dtype="int32")]
+
+    def _reduce(
+        self, cpu: Cpu, operands: Operands, block: Block, row: Expr, x: Expr, channel: Expr
+    ) -> list[Buffer]:
+        window, source, lanes = self.window, operands.source, block.lanes
+        (weights, initial), dot = operands.constants, replace(self.dot, lanes=lanes)
+        totals = [tir.register(tir.load(initial, channel, lanes)) for _ in range(block.pixels)]
+        taps, width = list(np.ndindex(window.size[:-1])), window.size[-1]
+        left = tir.held(x * window.strides[-1] - window.before[-1])
+        for group, first in enumerate(range(0, len(taps), DEPTH)):
+            lines = self._lines(source, row, channel, taps[first : first + DEPTH])
+            places = [(group * width + k) * source.channels + channel for k in range(width)]
+            factors = [T.bind(tir.load(weights, at * DEPTH, lanes * DEPTH)) for at in places]
+            for column, users in self._columns(block.pixels).items():
+                words = self._words(source, lines, lanes, *self._locate(block, left, column))
+                inputs = T.bind(dot.words(words))
+                for pixel, k in users:
+                    so_far = tir.load(totals[pixel], 0, lanes)
+                    tir.store(totals[pixel], 0, dot.accumulate(so_far, inputs, factors[k]))
+        return totals
+
+    def _lines(self, source: Pixels, row: Expr, channel: Expr, taps: list[Shape]) -> Lines:
+        window = self.window
+        image, *place = map(tir.held, tir.unravel(row, (window.batch, *window.output[:-1])))
+        corner = source.index(image * prod(window.source), channel)
+        starts, mask = [], tirx.const(0, "uint32")
+        for byte, tap in enumerate(taps):
+            *position, _ = window.position([*place, 0], [*tap, 0])
+            nearest, inside = zip(*map(tir.nearest, position, window.source), strict=True)
+            line = tir.ravel(0, [*nearest, 0], window.source)
+            starts.append(tir.held(corner + line * source.pixel_stride))
+            mask += tirx.all(*inside).astype("uint32") * tirx.const(0xFF << 8 * byte, "uint32")
+        return Lines(starts, tir.held(mask))
+
+    def _words(
+        self, source: Pixels, lines: Lines, lanes: int, x: Expr, is_inside: Expr | None
+    ) -> Expr:
+        """A column's bytes, with the zero point for those in the padding."""
+        vectors = [source.load(start + x * source.pixel_stride, lanes) for start in lines.starts]
+        spare = vectors[-1:] * (DEPTH - len(vectors))  # whose weights are zero
+        words = tir.reinterpret(tir.interleave(vectors + spare), "uint32")
+        if not self.window.is_padded:
+            return words
+        mask = lines.mask if is_inside is None else lines.mask * is_inside.astype("uint32")
+        fill = tirx.const(int(self.fill or 0) * 0x01010101, "uint32") & ~mask
+        return words & tir.splat(mask, lanes) | tir.splat(fill, lanes)
+
+
+def with_dot(kernel: Depthwise, cpu: Cpu, source_type: str) -> DepthwiseDot | None:
+    *outer, last = kernel.window.size
+    dot = choose_dot(cpu, source_type, kernel.weights, DEPTH)
+    is_wide = len(kernel.weights) >= min(cpu.lanes, NARROWEST_ON_X86)
+    is_small = 1 < prod(outer) <= MOST_LINES and last <= LONGEST_UNROLLED
+    if isinstance(dot, ByteDot) and kernel.weights.dtype == "int8" and is_wide and is_small:
+        return DepthwiseDot(kernel.window, kernel.fill, kernel.weights, dot)
+    return None

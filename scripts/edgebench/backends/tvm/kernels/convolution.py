@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import prod
+from math import gcd, prod
 
 import numpy as np
 from tvm import tirx
@@ -13,11 +13,18 @@ from edgebench.backends.tvm.cpu import Cpu
 from edgebench.backends.tvm.graph import Array, Shape
 from edgebench.backends.tvm.kernels import tir
 from edgebench.backends.tvm.kernels.dot import Dot, choose_dot
-from edgebench.backends.tvm.kernels.kernel import Kernel, Operands
-from edgebench.backends.tvm.kernels.tiling import Tile, ranked_tiles
+from edgebench.backends.tvm.kernels.kernel import Kernel, Operands, Window
 from edgebench.backends.tvm.kernels.tir import Buffer, Expr, ceil_div
 from edgebench.backends.tvm.kernels.weights import PLAIN_ORDERS, Packed, Panels, Plain, Turn
-from edgebench.backends.tvm.kernels.window import Window
+
+MAX_PIXELS = 14
+MAX_VECTORS = 8
+MOST_RANKED = 9  # the first is the default, and `tune` tries the others
+# Two multiply-accumulate units, with a latency of four cycles, need this many independent sums.
+SUMS_IN_FLIGHT = 8
+# Addresses this far apart share a set of the first-level cache, which holds about this many.
+CACHE_PERIOD, CACHE_WAYS = 4096, 7
+WEIGHT_SHARES = {4: 0.5, 8: 0.5, 16: 0.8}  # by the lanes of a vector
 
 # Every panel of weights passes over a chunk of pixels while their inputs are still in the cache.
 CHUNK_PIXELS = 96
@@ -27,6 +34,7 @@ SHORTEST_LOOP = 8
 MOST_SPANS = 6
 
 Sums = dict[tuple[int, int], Buffer]  # a register for each pixel and each vector's first channel
+Factors = list[tuple[int, Expr]]  # a step's vectors of weights, each with its first channel
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,14 @@ class Convolution(Kernel):
 
 
 @dataclass(frozen=True)
+class Tile:
+    """The block of results that stays in registers."""
+
+    pixels: int  # Of one row.
+    vectors: int  # Of output channels.
+
+
+@dataclass(frozen=True)
 class Plan:
     """A convolution's loops on one CPU."""
 
@@ -93,7 +109,7 @@ class Plan:
     def tiles(self) -> list[Tile]:
         vectors = ceil_div(len(self.kernel.weights) // self.kernel.groups, self.dot.lanes)
         apart = 1 if self.kernel.channels_first else self._pixel_bytes * self.window.strides[-1]
-        return ranked_tiles(self.cpu, self.dot, self.window.output[-1], vectors, apart)
+        return _ranked_tiles(self.cpu, self.dot, self.window.output[-1], vectors, apart)
 
     @property
     def tile(self) -> Tile:
@@ -205,10 +221,7 @@ class Plan:
                 sums[pixel, at] = tir.register(start)
         return sums
 
-    def _factors(
-        self, stored: Buffer, panel: Expr, run: Expr, step: Expr
-    ) -> list[tuple[int, Expr]]:
-        """A step's vectors of weights, each with its first channel."""
+    def _factors(self, stored: Buffer, panel: Expr, run: Expr, step: Expr) -> Factors:
         dot, panels = self.dot, self.panels
         starts = range(0, panels.width, dot.lanes)
         factors = [
@@ -220,12 +233,7 @@ class Plan:
         return [(at, T.bind(dot.weights(values))) for at, values in factors]
 
     def _accumulate(
-        self,
-        operands: Operands,
-        sums: Sums,
-        span: range,
-        index: Expr,
-        factors: list[tuple[int, Expr]],
+        self, operands: Operands, sums: Sums, span: range, index: Expr, factors: Factors
     ) -> None:
         dot, source = self.dot, operands.source
         apart = self.window.strides[-1] * source.pixel_stride
@@ -234,3 +242,31 @@ class Plan:
             for at, weights in factors:
                 total = sums[pixel, at]
                 tir.store(total, 0, dot.accumulate(tir.load(total, 0, dot.lanes), inputs, weights))
+
+
+def _ranked_tiles(cpu: Cpu, dot: Dot, row: int, vectors: int, pixel_bytes: int) -> list[Tile]:
+    """The cheapest ways to cover a row's pixels by `vectors`, with sums and weights in registers.
+
+    `pixel_bytes` lie between the inputs of two neighbours.
+    """
+    # A load also costs by its size: a vector of weights often comes from the second-level cache.
+    by_vector = WEIGHT_SHARES[cpu.lanes]
+
+    def step(height: int, width: int) -> float:
+        sums, loads = height * width, height + width
+        traffic = width * by_vector + height * (1 - by_vector)
+        return max(sums, loads, SUMS_IN_FLIGHT) + traffic if height else 0
+
+    def cost(tile: Tile) -> float:
+        whole, rest = divmod(row, tile.pixels)
+        across = whole * step(tile.pixels, tile.vectors) + step(rest, tile.vectors)
+        return across * ceil_div(vectors, tile.vectors)
+
+    cached = CACHE_WAYS * CACHE_PERIOD // gcd(pixel_bytes, CACHE_PERIOD)
+    candidates = [
+        Tile(height, width)
+        for height in range(1, min(row, MAX_PIXELS, cached) + 1)
+        for width in range(1, min(vectors, MAX_VECTORS) + 1)
+        if (height + 1) * width <= cpu.registers - dot.scratch_registers
+    ]
+    return sorted(candidates, key=cost)[:MOST_RANKED]

@@ -1,16 +1,102 @@
 """What every kernel provides, and what it is given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass
 from math import prod
-from typing import Self
+from typing import Any, Self
 
 from edgebench.backends.tvm.cpu import Cpu
 from edgebench.backends.tvm.graph import Array, Shape
 from edgebench.backends.tvm.kernels import tir
 from edgebench.backends.tvm.kernels.tir import Buffer, Expr
-from edgebench.backends.tvm.kernels.window import Window
+
+
+@dataclass(frozen=True)
+class Window:
+    """The geometry of a window that slides over any number of spatial axes."""
+
+    batch: int
+    source: Shape
+    output: Shape
+    size: Shape
+    strides: Shape
+    dilations: Shape
+    before: Shape  # The padding after the source follows from the rest.
+
+    @classmethod
+    def dense(cls, batch: int, source: Shape, size: Shape) -> "Window":
+        """A window with no stride, dilation or padding."""
+        ones = (1,) * len(size)
+        output = tuple(extent - taps + 1 for extent, taps in zip(source, size, strict=True))
+        return cls(batch, source, output, size, ones, ones, (0,) * len(size))
+
+    @classmethod
+    def from_onnx(
+        cls, attributes: dict[str, Any], size: Shape, source: Shape, output: Shape
+    ) -> "Window":
+        """From a Conv's or a pool's attributes and its channels-first shapes."""
+        rank = len(size)
+        strides = tuple(attributes.get("strides", [1] * rank))
+        dilations = tuple(attributes.get("dilations", [1] * rank))
+        before = tuple(attributes.get("pads", [0] * rank)[:rank])
+        geometry = (source[0], source[2:], output[2:], size, strides, dilations)
+        mode = attributes.get("auto_pad")
+        if mode in (b"SAME_UPPER", b"SAME_LOWER"):
+            padded = cls(*geometry, (0,) * rank).padded_source
+            totals = [whole - part for whole, part in zip(padded, source[2:], strict=True)]
+            before = tuple((total + (mode == b"SAME_LOWER")) // 2 for total in totals)
+        return cls(*geometry, before)
+
+    @property
+    def pixels(self) -> int:
+        return self.batch * prod(self.output)
+
+    @property
+    def padded_source(self) -> Shape:
+        last = self.position([n - 1 for n in self.output], [n - 1 for n in self.size])
+        axes = zip(self.before, self.source, last, strict=True)
+        return tuple(before + max(extent, reach + 1) for before, extent, reach in axes)
+
+    @property
+    def is_padded(self) -> bool:
+        return self.padded_source != self.source
+
+    def with_long_rows(self, joins_images: bool) -> "Window":
+        """The same window, with the last axes joined wherever it takes pixels one by one."""
+        batch, *fields = astuple(self)
+        axes = list(zip(*fields, strict=True))
+        while len(axes) > 1 and _is_pointwise(axes[-1]):
+            length = axes[-1][0]
+            if length == 1:
+                del axes[-1]
+            elif _is_pointwise(axes[-2]):
+                axes[-2:] = [(axes[-2][0] * length, axes[-2][0] * length, 1, 1, 1, 0)]
+            else:
+                break
+        if joins_images and len(axes) == 1 and _is_pointwise(axes[0]):
+            return Window.dense(1, (self.pixels,), (1,))
+        return Window(batch, *zip(*axes, strict=True))
+
+    def is_inside(self, position: Sequence[Expr]) -> list[Expr]:
+        """The conditions for these leading axes, without those that always hold."""
+        axes = zip(position, self.before, self.source, self.padded_source, strict=False)
+        return [
+            condition
+            for at, before, extent, padded in axes
+            for condition, can_fail in [(at >= 0, before), (at < extent, padded > before + extent)]
+            if can_fail
+        ]
+
+    def position(self, output: Sequence[Expr], tap: Sequence[Expr]) -> list[Expr]:
+        """Where in the source a tap falls for an output position; maybe outside it."""
+        axes = zip(output, self.strides, tap, self.dilations, self.before, strict=True)
+        return [at * stride + k * dilation - before for at, stride, k, dilation, before in axes]
+
+
+def _is_pointwise(axis: Shape) -> bool:
+    source, output, size, stride, _, before = axis
+    return (output, size, before) == (source, 1, 0) and 1 in (stride, source)
 
 
 @dataclass(frozen=True)

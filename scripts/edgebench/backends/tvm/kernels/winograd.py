@@ -17,10 +17,9 @@ from edgebench.backends.tvm.cpu import Cpu
 from edgebench.backends.tvm.graph import Array, Shape
 from edgebench.backends.tvm.kernels import tir
 from edgebench.backends.tvm.kernels.convolution import Convolution
-from edgebench.backends.tvm.kernels.kernel import Kernel, Operands, Pixels
+from edgebench.backends.tvm.kernels.kernel import Kernel, Operands, Pixels, Window
 from edgebench.backends.tvm.kernels.tir import Expr, ceil_div
 from edgebench.backends.tvm.kernels.weights import CACHE_LINE
-from edgebench.backends.tvm.kernels.window import Window
 
 # By the side of a square of results: where the polynomials are evaluated, besides infinity.
 # Larger squares would round too coarsely.
@@ -156,13 +155,8 @@ class Winograd(Kernel):
             image, top, left = self._corner(first + patch)
             channel = tir.held(tirx.min(block * lanes, channels - lanes))
             start, line = tir.held(summed.index(patch, channel)), range(self.span)
-            square = [
-                [
-                    summed.load(start + (row * self.span + column) * channels, lanes)
-                    for column in line
-                ]
-                for row in line
-            ]
+            points = [[row * self.span + column for column in line] for row in line]
+            square = [[summed.load(start + at * channels, lanes) for at in row] for row in points]
             results = tir.aligned_local(side * side, lanes, "float32")
             for point, values in enumerate(_transformed(self._matrices[2], square)):
                 tir.store(results, point * lanes, values)

@@ -7,7 +7,7 @@ from math import prod
 from edgebench.backends.tvm.graph import FLOATS, Graph, Node, Shape, origins_of
 from edgebench.backends.tvm.kernels.copies import Elementwise
 from edgebench.backends.tvm.kernels.elementwise import OPERATORS
-from edgebench.backends.tvm.kernels.window import Window
+from edgebench.backends.tvm.kernels.kernel import Window
 from edgebench.backends.tvm.passes.quantized import encoding_of
 
 # Smaller tensors are left to TVM, which can fuse their operators with its own.
@@ -99,7 +99,7 @@ def _is_fusable(graph: Graph, node: Node, kernel: Node) -> bool:
         return False
     if node.op in ("QuantizeLinear", "DequantizeLinear"):
         return encoding_of(graph, node) is not None
-    channel_axis = 1 - len(shape) if kernel.attributes.get("channels_first") else -1
+    channel_axis = 1 - len(shape) if kernel.channels_first else -1
     return graph.dtypes[node.output] in FLOATS and all(
         graph.dtypes[name] in FLOATS and _is_addressable(graph.shapes[name], shape, channel_axis)
         for name in node.inputs

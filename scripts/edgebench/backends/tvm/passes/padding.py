@@ -7,8 +7,7 @@ from edgebench.backends.tvm.graph import Graph, Node
 from edgebench.backends.tvm.kernels.channelwise import MaxPool
 from edgebench.backends.tvm.kernels.convolution import Convolution
 from edgebench.backends.tvm.kernels.copies import Padding
-from edgebench.backends.tvm.kernels.kernel import Kernel
-from edgebench.backends.tvm.kernels.window import Window
+from edgebench.backends.tvm.kernels.kernel import Kernel, Window
 from edgebench.backends.tvm.passes.quantized import pad_value
 
 
@@ -48,13 +47,13 @@ def _absorb_pad(graph: Graph, node: Node) -> None:
 
 def _pad_source(graph: Graph, node: Node) -> None:
     kernel: Convolution = node.attributes["kernel"]
-    window, first = kernel.window, node.attributes.get("channels_first", False)
+    window, first = kernel.window, node.channels_first
     ones = (1,) * len(window.size)
     padded = window.padded_source
     copy = Padding(
         Window(window.batch, window.source, padded, ones, ones, ones, window.before), kernel.fill
     )
-    channels = graph.shapes[node.inputs[0]][1 if first else -1]
+    channels = graph.channels(node, node.inputs[0])
     shape = (window.batch, channels, *padded) if first else (window.batch, *padded, channels)
     node.inputs[0] = graph.append("Kernel", node.inputs, shape, kernel=copy, channels_first=first)
     window = replace(window, source=padded, before=(0,) * len(padded))

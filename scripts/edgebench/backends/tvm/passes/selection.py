@@ -1,29 +1,44 @@
-"""Replaces convolutions, dense layers and pooling with channels-last kernels.
+"""Replaces convolutions, dense layers, pooling and copies with channels-last kernels.
 
-Each kernel comes wrapped in transposes and followed by its scale and bias as plain nodes. The
+A kernel comes wrapped in transposes and followed by its scale and bias as plain nodes. The
 later passes cancel the former and fuse the latter.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
 from math import prod
 
 import numpy as np
 from onnx import TensorProto
 
-from edgebench.backends.tvm.graph import FLOATS, Array, Graph, Node, Shape
+from edgebench.backends.tvm.graph import BYTES, FLOATS, Array, Graph, Node, Shape
 from edgebench.backends.tvm.kernels.channelwise import Depthwise, MaxPool, SumPool
 from edgebench.backends.tvm.kernels.convolution import Convolution
-from edgebench.backends.tvm.kernels.kernel import Kernel
+from edgebench.backends.tvm.kernels.copies import Concatenation, Enlargement
+from edgebench.backends.tvm.kernels.kernel import Kernel, Window
 from edgebench.backends.tvm.kernels.weights import weight_offset
-from edgebench.backends.tvm.kernels.window import Window
-from edgebench.backends.tvm.passes.constants import Stored, stored_constant
-from edgebench.backends.tvm.passes.quantized import Encoding, encoding_of
+from edgebench.backends.tvm.passes.fusion import SMALLEST_ALONE
+from edgebench.backends.tvm.passes.quantized import (
+    Encoding,
+    Stored,
+    encoding_of,
+    only_repeats,
+    stored_constant,
+)
 
 FLOAT = Encoding("float32", scale=1.0, zero_point=0)
 
+# By operator. Each appends the node's replacement and names its result, or gives None.
+Selectors = dict[str, Callable[[Graph, Node], str | None]]
 
-def select_kernels(graph: Graph) -> None:
+# TVM makes one pass of these and the Concat after them.
+REARRANGING = ("Slice", "Transpose")
+MOST_PARTS = 64
+
+
+def select_kernels(graph: Graph, selectors: Selectors) -> None:
     for node in graph.take_nodes():
-        select = SELECTORS.get(node.op)
+        select = selectors.get(node.op)
         suitable = graph.is_static(node) and len(node.outputs) == 1
         start = len(graph.nodes)
         if select and suitable and (result := select(graph, node)):
@@ -33,6 +48,26 @@ def select_kernels(graph: Graph) -> None:
         else:
             graph.nodes.append(node)
     graph.prune()
+
+
+def select_concatenations(graph: Graph) -> None:
+    """Concat as a copy of whole vectors: TVM's own asks for each element where it comes from.
+    This is the last pass, as these kernels take no epilogue."""
+    for node in graph.nodes:
+        if node.op == "Concat" and _suits_concatenation(graph, node):
+            rows = prod(graph.shapes[node.output][: node.attributes["axis"]])
+            lengths = tuple(prod(graph.shapes[name]) // rows for name in node.inputs)
+            kernel = Concatenation(Window.dense(1, (rows,), (1,)), None, lengths)
+            node.op, node.attributes = "Kernel", {"kernel": kernel}
+
+
+def _suits_concatenation(graph: Graph, node: Node) -> bool:
+    if not graph.is_static(node) or graph.dtypes[node.output] not in (*FLOATS, *BYTES):
+        return False
+    is_rearranged = all(any(graph.producer(n, op) for op in REARRANGING) for n in node.inputs)
+    is_large = prod(graph.shapes[node.output]) >= SMALLEST_ALONE
+    is_computed = graph.constants.keys().isdisjoint(node.inputs)
+    return is_large and is_computed and not is_rearranged and len(node.inputs) <= MOST_PARTS
 
 
 def _convolution(graph: Graph, node: Node) -> str | None:
@@ -77,7 +112,7 @@ def _dense(graph: Graph, node: Node) -> str | None:
 def _max_pool(graph: Graph, node: Node) -> str | None:
     source = node.inputs[0]
     dtype, channels = graph.dtypes[source], graph.shapes[source][1]
-    if dtype not in (*FLOATS, "uint8", "int8"):
+    if dtype not in (*FLOATS, *BYTES):
         return None
     kernel = MaxPool(_window(graph, node, tuple(node.attributes["kernel_shape"])), fill=None)
     return _channels_first(graph, _append_channels_last(graph, kernel, source, channels, dtype))
@@ -106,7 +141,18 @@ def _spatial_mean(graph: Graph, node: Node) -> str | None:
     return graph.reshape(result, graph.shapes[node.output])
 
 
-SELECTORS = {
+def _enlargement(graph: Graph, node: Node) -> str | None:
+    """The Resize of a feature pyramid, which TVM would only carry out channels-first."""
+    if not only_repeats(graph, node):
+        return None
+    source, dtype = node.inputs[0], graph.dtypes[node.output]
+    batch, channels, *size = graph.shapes[node.output]
+    window = Window.dense(batch, graph.shapes[source][2:], (1,) * len(size))
+    kernel = Enlargement(replace(window, output=tuple(size)), fill=None)
+    return _channels_first(graph, _append_channels_last(graph, kernel, source, channels, dtype))
+
+
+SELECTORS: Selectors = {
     "Conv": _convolution,
     "Gemm": _dense,
     "MatMul": _dense,
@@ -114,6 +160,7 @@ SELECTORS = {
     "GlobalAveragePool": _spatial_mean,
     "ReduceMean": _spatial_mean,
 }
+CPU_SELECTORS = SELECTORS | {"Resize": _enlargement}
 
 
 def _encoded(graph: Graph, name: str) -> tuple[str, Encoding]:

@@ -14,7 +14,6 @@ from edgebench.agent import installed
 from edgebench.api.backend import BuildRequest, BuildResult
 from edgebench.backends.tvm import build as untuned
 from edgebench.backends.tvm.cpu import Cpu
-from edgebench.backends.tvm.layouts import Layouts
 from edgebench.backends.tvm.linker import require_linker
 from edgebench.backends.tvm.tuning.bench import Bench
 from edgebench.backends.tvm.tuning.schedules import Schedules
@@ -53,27 +52,11 @@ class Task:
         return self.search.calls * self.default_s * self.best_ratio / (1 + rounds)
 
 
-def spend(tasks: list[Task], trials: int) -> int:
-    """Until the tasks have this many, with those of earlier runs. Gives how many were new."""
-    new, left = 0, trials - sum(task.search.tried() for task in tasks)
-    open_tasks = list(tasks)
-    while open_tasks and new < left:
-        task = max(open_tasks, key=lambda each: each.promise)
-        ratios = task.search.try_more(min(TRIALS_A_ROUND, left - new), task.default_s)
-        if not ratios:
-            open_tasks.remove(task)
-            continue
-        new += len(ratios)
-        task.best_ratio = min(task.best_ratio, *ratios)
-        print(f"{new} of {left} trials; {task.search.name} takes {task.best_ratio:.0%} of its time")
-    return new
-
-
 def build(request: BuildRequest) -> BuildResult:
     assert request.device, "the backend says that it builds on the device"
     cpu, folder = Cpu.from_facts(request.facts), database_folder(request)
     bench = Bench(request.device, cpu, require_linker(cpu.arch))
-    graph = untuned.rewritten(request.graph, cpu, Layouts.of(request.options))
+    graph = untuned.rewritten(request.graph, cpu, request.options)
     with ExitStack() as held:
         with off_the_host():  # the lock's holder may be waiting to have the host alone
             held.enter_context(locked(folder / "lock"))  # two boards of one kind share a database
@@ -109,3 +92,19 @@ def tune(searches: list[Search], bench: Bench, trials: int) -> str:
         f"Tuning ran {new} trials, and took {earlier} from its database. It sped up "
         f"{len(savings_s)} of {len(searches)} functions, by {1000 * sum(savings_s):.3g} ms a run."
     )
+
+
+def spend(tasks: list[Task], trials: int) -> int:
+    """Until the tasks have this many, with those of earlier runs. Gives how many were new."""
+    new, left = 0, trials - sum(task.search.tried() for task in tasks)
+    open_tasks = list(tasks)
+    while open_tasks and new < left:
+        task = max(open_tasks, key=lambda each: each.promise)
+        ratios = task.search.try_more(min(TRIALS_A_ROUND, left - new), task.default_s)
+        if not ratios:
+            open_tasks.remove(task)
+            continue
+        new += len(ratios)
+        task.best_ratio = min(task.best_ratio, *ratios)
+        print(f"{new} of {left} trials; {task.search.name} takes {task.best_ratio:.0%} of its time")
+    return new

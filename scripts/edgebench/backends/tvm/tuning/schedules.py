@@ -77,15 +77,10 @@ class ScheduleSearch:
         ratios = self._shared.bench.race(self.default, [e.sch.mod["main"] for e in candidates])
         seconds = [ratio * default_s if math.isfinite(ratio) else FAILED_S for ratio in ratios]
         for candidate, taken in zip(candidates, seconds, strict=True):
-            self._database.commit_tuning_record(
-                ms.database.TuningRecord(
-                    candidate.sch.trace,
-                    self._workload,
-                    [taken],
-                    context.target,
-                    candidate.args_info,
-                )
+            record = ms.database.TuningRecord(
+                candidate.sch.trace, self._workload, [taken], context.target, candidate.args_info
             )
+            self._database.commit_tuning_record(record)
         self._learn(context, candidates, seconds)
         return ratios
 

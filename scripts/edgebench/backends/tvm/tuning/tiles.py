@@ -23,11 +23,8 @@ class TileSearch:
     def __init__(
         self, graph: Graph, nodes: list[Node], default: tirx.PrimFunc, bench: Bench, file: Path
     ) -> None:
-        self.name, self.default, self.calls = (
-            (*nodes[0].origins, "a kernel")[0],
-            default,
-            len(nodes),
-        )
+        self.name = (*nodes[0].origins, "a kernel")[0]
+        self.default, self.calls = default, len(nodes)
         self._graph, self._nodes, self._bench, self._file = graph, nodes, bench, file
         self._ratios: list[float | None] = read_json(file) if file.exists() else []
 
@@ -71,9 +68,8 @@ def tile_searches(graph: Graph, bench: Bench, folder: Path) -> Iterator[TileSear
             defaults[digest] = function
             sharing[digest].append(node)
     for digest, nodes in sharing.items():
-        yield TileSearch(
-            graph, nodes, defaults[digest], bench, folder / f"tiles/{digest:016x}.json"
-        )
+        file = folder / f"tiles/{digest:016x}.json"
+        yield TileSearch(graph, nodes, defaults[digest], bench, file)
 
 
 def _variations(graph: Graph, node: Node, cpu: Cpu) -> list[Kernel]:

@@ -10,17 +10,19 @@ from tvm.tirx.script import builder as T
 
 from edgebench.backends.tvm.cuda.gpu import SHARED_BYTES, WARP
 from edgebench.backends.tvm.cuda.kernels import threads
-from edgebench.backends.tvm.cuda.kernels.operands import Layout, Operands
-from edgebench.backends.tvm.cuda.kernels.threads import THREADS, registers, when
+from edgebench.backends.tvm.cuda.kernels.threads import THREADS, Layout, Operands, registers
 from edgebench.backends.tvm.graph import FLOATS
 from edgebench.backends.tvm.kernels import tir
 from edgebench.backends.tvm.kernels.channelwise import Channelwise, MaxPool, SumPool
-from edgebench.backends.tvm.kernels.tir import Expr, ceil_div
-from edgebench.backends.tvm.kernels.window import Window
+from edgebench.backends.tvm.kernels.kernel import Window
+from edgebench.backends.tvm.kernels.tir import Expr, ceil_div, when
 
 TILE_OUTPUTS = 4 * THREADS
 PATCH_ELEMENTS = SHARED_BYTES // 2 // 4  # so that two blocks fit, even in FP32
 LONGEST_UNROLLED = 7
+
+Read = Callable[[list[Expr], Expr], Expr]  # at a position and a channel
+ReadTap = Callable[[list[Expr]], Expr]
 
 
 def emit_mean(kernel: SumPool, operands: Operands) -> None:
@@ -73,9 +75,6 @@ def emit_windows(kernel: Channelwise, operands: Operands) -> None:
                 operands.finish(tir.ravel(image, at, window.output), channel, total)
 
 
-Read = Callable[[list[Expr], Expr], Expr]
-
-
 def _through_shared_memory(read: Read, patch: Layout, thread: Expr, operands: Operands) -> Read:
     if patch.elements > PATCH_ELEMENTS:  # Even a single window is too large.
         return read
@@ -86,9 +85,7 @@ def _through_shared_memory(read: Read, patch: Layout, thread: Expr, operands: Op
     return lambda position, channel: copy[patch.index(0, position, channel)]
 
 
-def _largest(
-    kernel: Channelwise, operands: Operands, channel: Expr, read: Callable[[list[Expr]], Expr]
-) -> Expr:
+def _largest(kernel: Channelwise, operands: Operands, channel: Expr, read: ReadTap) -> Expr:
     dtype = _total_type(operands)
     largest = registers(1, read([0] * len(kernel.window.size)).astype(dtype))
     with tir.loops(kernel.window.size) as tap:
@@ -97,9 +94,7 @@ def _largest(
     return largest[0]
 
 
-def _weighted_sum(
-    kernel: Channelwise, operands: Operands, channel: Expr, read: Callable[[list[Expr]], Expr]
-) -> Expr:
+def _weighted_sum(kernel: Channelwise, operands: Operands, channel: Expr, read: ReadTap) -> Expr:
     """Each line of the window is summed in the source's type, if that is a float."""
     size, wide = kernel.window.size, _total_type(operands)
     narrow = wide if wide == "int32" else tir.element_type(operands.source)

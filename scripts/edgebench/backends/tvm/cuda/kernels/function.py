@@ -9,11 +9,14 @@ from tvm import tirx
 
 from edgebench.backends.tvm.cuda.gpu import Gpu
 from edgebench.backends.tvm.cuda.kernels.channelwise import emit_mean, emit_windows
-from edgebench.backends.tvm.cuda.kernels.convolution import FEW_ROWS, emit_few_rows, emit_tiled
-from edgebench.backends.tvm.cuda.kernels.matrices import Matrices
-from edgebench.backends.tvm.cuda.kernels.operands import Layout, Operands
-from edgebench.backends.tvm.cuda.kernels.product import choose_product
-from edgebench.backends.tvm.cuda.kernels.tiling import choose_tile
+from edgebench.backends.tvm.cuda.kernels.convolution import (
+    FEW_ROWS,
+    choose_tile,
+    emit_few_rows,
+    emit_tiled,
+)
+from edgebench.backends.tvm.cuda.kernels.matrices import Matrices, choose_product
+from edgebench.backends.tvm.cuda.kernels.threads import Layout, Operands
 from edgebench.backends.tvm.graph import Array, Graph, Node
 from edgebench.backends.tvm.kernels import elementwise, tir
 from edgebench.backends.tvm.kernels.channelwise import Depthwise, MaxPool, SumPool
@@ -41,11 +44,10 @@ OPERATORS: dict[str, Callable[..., Expr]] = elementwise.OPERATORS | {
 
 def build_function(graph: Graph, node: Node, gpu: Gpu, prefetches: bool) -> KernelFunction:
     kernel: Kernel = node.attributes["kernel"]
-    source, channels_first = node.inputs[0], node.attributes.get("channels_first", False)
+    source = node.inputs[0]
     constants, schedule = _schedule(kernel, graph.dtypes[source], gpu, prefetches)
-    axis = 1 if channels_first else -1
-    given = Layout(kernel.window.source, graph.shapes[source][axis], channels_first)
-    result = Layout(kernel.window.output, graph.shapes[node.output][axis], channels_first)
+    given = Layout(kernel.window.source, graph.channels(node, source), node.channels_first)
+    result = Layout(kernel.window.output, graph.channels(node, node.output), node.channels_first)
 
     def emit(buffers: dict[str, Buffer], packed: list[Buffer], output: Buffer) -> None:
         epilogue = Epilogue(graph, node, buffers, output, result)

@@ -1,12 +1,74 @@
-"""Shortens epilogues: the scales, biases and zero points in a row become one multiply-add."""
+"""Shortens the CPU's epilogues, with tables and by folding their constants."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
+from onnx import helper
+from onnx.reference import ReferenceEvaluator
 
 from edgebench.backends.tvm.graph import Array, Graph, Node
+from edgebench.backends.tvm.kernels.elementwise import LEVELS
 from edgebench.backends.tvm.passes.fusion import set_epilogue
 from edgebench.backends.tvm.passes.quantized import encoding_of
+
+
+def tabulate_epilogues(graph: Graph) -> None:
+    """A quantized activation is a function of one byte, so a table of 256 can stand for it."""
+    for node in graph.nodes:
+        if node.op == "Kernel":
+            steps = _tabulated(graph, node.attributes["epilogue"])
+            set_epilogue(node, _needed_for(node.output, steps))
+
+
+def fold_epilogues(graph: Graph) -> None:
+    """The scales, biases and zero points in a row become one multiply-add."""
+    for node in graph.nodes:
+        if node.op == "Kernel" and node.attributes["epilogue"]:
+            set_epilogue(node, _Folder(graph, node).fold())
+    graph.prune()
+
+
+def _needed_for(name: str, steps: list[Node]) -> list[Node]:
+    needed, kept = {name}, []
+    for step in reversed(steps):
+        if step.output in needed:
+            needed.update(step.inputs)
+            kept.append(step)
+    return kept[::-1]
+
+
+def _tabulated(graph: Graph, steps: list[Node]) -> list[Node]:
+    # For each tensor that follows from one byte alone: that byte, and its value at each level.
+    known: dict[str, tuple[str, Array]] = {}
+    result = []
+    for step in steps:
+        levels = step.inputs[0]
+        if step.op == "DequantizeLinear" and levels not in known:
+            known[levels] = levels, np.arange(LEVELS, dtype="uint8").view(graph.dtypes[levels])
+        given = {name: graph.constants.get(name) for name in step.inputs if name}
+        scalars = {n: v.reshape(()) for n, v in given.items() if v is not None and v.size == 1}
+        roots = {known[n][0] if n in known else None for n in given if n not in scalars}
+        if len(roots) == 1 and (root := roots.pop()):
+            values = _evaluate(graph, step, {n: known[n][1] for n in given if n in known} | scalars)
+            known[step.output] = root, values
+            if step.op == "QuantizeLinear":
+                step = Node("Lookup", [root, graph.new_constant(values)], step.outputs)
+        result.append(step)
+    return result
+
+
+def _evaluate(graph: Graph, step: Node, inputs: dict[str, Array]) -> Array:
+    x = inputs[step.inputs[0]]
+    with np.errstate(all="ignore"):
+        if step.op == "Softplus":  # which ONNX's evaluator lets overflow
+            return np.asarray(np.logaddexp(x, 0))
+        if step.op in ("QuantizeLinear", "DequantizeLinear"):
+            encoding = encoding_of(graph, step)
+            assert encoding, "or it would not have been fused"
+            return encoding.encode(x) if step.op == "QuantizeLinear" else encoding.decode(x)
+        node = helper.make_node(step.op, step.inputs, step.outputs, **step.attributes)
+        (values,) = ReferenceEvaluator(node, opsets={"": graph.opset}).run(None, inputs)
+    return np.asarray(values)
 
 
 @dataclass(frozen=True)
@@ -28,22 +90,6 @@ class Linear:
     def times(self, factor: Array | float) -> "Linear":
         terms = tuple((name, each * factor) for name, each in self.terms)
         return Linear(terms, self.offset * factor)
-
-
-def fold_epilogues(graph: Graph) -> None:
-    for node in graph.nodes:
-        if node.op == "Kernel" and node.attributes["epilogue"]:
-            set_epilogue(node, _Folder(graph, node).fold())
-    graph.prune()
-
-
-def needed_for(name: str, steps: list[Node]) -> list[Node]:
-    needed, kept = {name}, []
-    for step in reversed(steps):
-        if step.output in needed:
-            needed.update(step.inputs)
-            kept.append(step)
-    return kept[::-1]
 
 
 class _Folder:
@@ -68,7 +114,7 @@ class _Folder:
         result = self._kernel.output
         if result in self._pending:
             self._steps.append(Node("Widen", [self._computed(result)], [result]))
-        return needed_for(result, self._steps)
+        return _needed_for(result, self._steps)
 
     def _as_linear(self, step: Node) -> Linear | None:
         if step.op not in ("Add", "Sub", "Mul", "Div"):
@@ -106,7 +152,7 @@ class _Folder:
         if name in self._pending:
             return self._pending[name]
         value = self._graph.constants.get(name)
-        channels = self._shape[1 if self._kernel.attributes.get("channels_first") else -1]
+        channels = self._graph.channels(self._kernel, self._kernel.output)
         if value is not None and value.size in (1, channels) and np.isfinite(value).all():
             return Linear(offset=value.astype("float64").ravel())
         return Linear.of(name)
