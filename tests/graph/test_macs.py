@@ -12,7 +12,7 @@ from onnx.reference import ReferenceEvaluator
 
 from edgebench.graph.macs import macs_of, write_operations
 from edgebench.graph.tensors import Tensor, activations_of
-from edgebench.sources.darknet.graph import to_onnx
+from edgebench.sources.darknet.export import to_onnx
 from edgebench.sources.darknet.network import Network
 from edgebench.sources.darknet.weights import Weights
 from support import networks

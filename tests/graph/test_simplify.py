@@ -15,7 +15,7 @@ from edgebench.files import read_json
 from edgebench.graph.passes import fold_pads_into_pools
 from edgebench.graph.session import open_plain
 from edgebench.graph.simplify import simplify
-from edgebench.sources.onnx.export import export
+from edgebench.sources.onnx_file import export
 from support import chain, networks, onnx_cases, onnx_files
 
 

@@ -9,7 +9,7 @@ from edgebench.backends.registry import BACKENDS
 from edgebench.errors import Failed
 from edgebench.files import read_json, write_json
 from edgebench.graph import storage
-from edgebench.sources.onnx.export import export
+from edgebench.sources.onnx_file import export
 from support import chain, networks, onnx_cases, onnx_files
 
 

@@ -9,7 +9,7 @@ from edgebench.engine.stamps import READS_VARIABLE, stamp
 from edgebench.errors import Failed
 from edgebench.files import read_json
 from edgebench.graph.session import open_plain
-from edgebench.sources.onnx.export import load_whole
+from edgebench.sources.onnx_file import load_whole
 from edgebench.stages.requests import SimplifyRequest
 
 NO_SHAPE = {"batch": None, "shapes": {}, "size": None, "layout": None}

@@ -126,7 +126,7 @@ def test_a_malformed_url_is_permanent(cached, url):
 def test_a_local_file_with_another_sha256_is_refused(tmp_path):
     file = tmp_path / "net.onnx"
     file.write_bytes(b"other")
-    exporter, files = "edgebench.sources.onnx.export:export", {"file": str(file)}
+    exporter, files = "edgebench.sources.onnx_file:export", {"file": str(file)}
     with pytest.raises(Failed, match=f"net.onnx has the SHA-256 .*, not {SHA256}"):
         ExportRequest(
             exported=tmp_path / "exported.onnx",

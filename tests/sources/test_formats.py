@@ -1,6 +1,7 @@
 """Each format's lazy names lead to code that takes what the export stage passes."""
 
 import ast
+import re
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 
 from edgebench.engine.environments import SCRIPTS, lock_file
 from edgebench.errors import ConfigError
-from edgebench.sources.operator.spec import source_of
+from edgebench.sources.formats import operator_source
 from edgebench.sources.registry import identify, suffixes
 from edgebench.study.config.loading import existing_path
 
@@ -42,7 +43,7 @@ def defined_in(module):
 
 
 def test_every_exporter_takes_its_sources_files_and_settings(source_in):
-    sources = [*map(source_in, ENTRIES), source_of("gemm", {"m": 1, "k": 1, "n": 1})]
+    sources = [*map(source_in, ENTRIES), operator_source("gemm", {"m": 1, "k": 1, "n": 1})]
     for source in sources:
         parameters = defined_in(source.exporter.module)[source.exporter.partition(":")[2]].args
         exported, folder, *named = [each.arg for each in parameters.args]
@@ -53,9 +54,12 @@ def test_every_exporter_takes_its_sources_files_and_settings(source_in):
         assert lock_file(source.environment).is_file()
         if source.runtime:
             assert {"Session", "versions"} <= defined_in(source.runtime).keys(), source.runtime
-    files = (SCRIPTS / "edgebench/sources").rglob("*.py")
-    exporters = {file for file in files if "\ndef export(" in file.read_text()}
-    assert {Path(find_spec(each.exporter.module).origin) for each in sources} == exporters
+    exporters = {
+        f"{'.'.join(file.relative_to(SCRIPTS).with_suffix('').parts)}:{name}"
+        for file in (SCRIPTS / "edgebench/sources").rglob("*.py")
+        for name in re.findall(r"^def (export\w*)\(\s*exported:", file.read_text(), re.M)
+    }
+    assert {each.exporter for each in sources} == exporters
 
 
 @pytest.mark.parametrize("text", ["m.txt", "ftp://localhost/m.onnx", "http://localhost/m.py:build"])

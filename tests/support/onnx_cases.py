@@ -17,7 +17,7 @@ from edgebench.graph.comparison import Comparison
 from edgebench.graph.session import open_plain
 from edgebench.graph.simplify import simplify
 from edgebench.graph.tensors import random_tensor
-from edgebench.sources.onnx.export import export
+from edgebench.sources.onnx_file import export
 from edgebench.stages.requests import CalibrateRequest
 from support import chain
 

@@ -1,1 +1,1 @@
-"""One module for each model format; each exports ONNX."""
+"""The formats that a model can come in; each exports ONNX."""

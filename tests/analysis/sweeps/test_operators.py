@@ -6,13 +6,13 @@ from edgebench.errors import Unsupported
 from edgebench.graph.macs import write_operations
 from edgebench.graph.session import open_plain
 from edgebench.graph.tensors import describe
-from edgebench.sources.operator.export import export
-from edgebench.sources.operator.spec import source_of
+from edgebench.sources.formats import operator_source
+from edgebench.sources.single_operator import export
 
 
 def generated(folder, op, values):
     """Its MACs, once it has run and given the shape that it declares."""
-    export(folder / "m.onnx", folder, **source_of(op, values).settings)
+    export(folder / "m.onnx", folder, **operator_source(op, values).settings)
     model = onnx.load(folder / "m.onnx")
     onnx.checker.check_model(model, full_check=True)
     given, result = (describe(each[0]).shape for each in (model.graph.input, model.graph.output))

@@ -14,7 +14,7 @@ from edgebench.devices import runtimes
 from edgebench.engine.environments import SCRIPTS
 from edgebench.errors import Failed, Transient, Unsupported
 from edgebench.files import read_json
-from edgebench.sources.darknet.graph import to_onnx
+from edgebench.sources.darknet.export import to_onnx
 from edgebench.sources.darknet.network import Network as Darknet
 from edgebench.sources.darknet.weights import read_weights
 from edgebench.study.probing import probe_device

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebench.errors import Failed, Unsupported
-from edgebench.sources.darknet.layers import Convolutional, Layer, Shortcut
-from edgebench.sources.darknet.network import Network
+from edgebench.sources.darknet.network import Convolutional, Layer, Network, Shortcut
 
 VERSION = struct.Struct("<3i")  # major, minor, revision; a count of the images seen follows
 HEADER = VERSION.pack(0, 2, 5) + bytes(8)
@@ -91,9 +90,6 @@ def _size_in_bytes(network: Network) -> int:
     return NUMBER.itemsize * sum(sum(_lengths(layer)) for layer in network.convolutions)
 
 
-# Seeded weights under which every convolution's output is about 1 in size.
-# Activations that explode would overflow FP16, and those that vanish would time the CPU's slow path
-# for subnormal numbers. So each kernel is scaled by an estimate of its input's mean square.
 # The biases' part of an output's mean square. It damps the errors of the estimates, which would
 # otherwise multiply from layer to layer.
 BIAS_SHARE = 0.05
@@ -109,6 +105,11 @@ FUNCTIONS: dict[str, Callable[[Any], Any]] = {
 
 
 def random_weights(network: Network) -> Weights:
+    """Seeded ones, under which every convolution's output is about 1 in size.
+
+    Activations that explode would overflow FP16, and those that vanish would time the CPU's slow
+    path for subnormal numbers. So each kernel is scaled by an estimate of its input's mean square.
+    """
     generator, weights = np.random.default_rng(0), Weights(network)
     # Values such as each layer would give.
     typical: dict[Layer, Any] = {network.image: generator.random(SAMPLES)}

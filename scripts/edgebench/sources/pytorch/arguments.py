@@ -23,16 +23,6 @@ from edgebench.sources.pytorch.network import Arguments
 
 TORCHSCRIPT_TRACEBACK = "Traceback of TorchScript"
 
-
-def cause_of(error: BaseException) -> str:
-    while error.__cause__:
-        error = error.__cause__
-    if isinstance(error, GuardOnDataDependentSymNode):
-        return "its control flow depends on the data"
-    lines = str(error).strip().splitlines() or [type(error).__name__]
-    return lines[-1 if TORCHSCRIPT_TRACEBACK in str(error) else 0].strip()
-
-
 GUESSED_TYPES = (torch.float32, torch.int64, torch.bool)
 GUESSED_DEPTHS = (3, 1)
 MOST_GUESSES = 81
@@ -84,19 +74,19 @@ def from_program(program: Any, module: Any, shape: ShapeSettings) -> Arguments:
 
 def from_config(model: Any, shape: ShapeSettings) -> Arguments:
     """The first guess at types, and at an image's channels, on which the model runs."""
-    refusals = []
+    failures = []
     for arguments in itertools.islice(_guesses(model, shape), MOST_GUESSES):
         try:
             arguments.pass_to(model)
         except Exception as error:
-            refusals.append(refusal(arguments, error))
+            failures.append(call_failure(arguments, error))
         else:
             return arguments
     # A complaint about a type may be the guess's fault; any other is the user's to mend.
-    raise min(refusals, key=lambda each: bool(re.search(ABOUT_TYPES, str(each))))
+    raise min(failures, key=lambda each: bool(re.search(ABOUT_TYPES, str(each))))
 
 
-def refusal(arguments: Arguments, error: Exception) -> Failed:
+def call_failure(arguments: Arguments, error: Exception) -> Failed:
     given = ", ".join(
         f"{name} {str(each.dtype).removeprefix('torch.')}{list(each.shape)}"
         for name, each in arguments.tensors.items()
@@ -105,6 +95,15 @@ def refusal(arguments: Arguments, error: Exception) -> Failed:
         f"the model does not run on {given} (see `batch`, `shapes` and preprocess.size): "
         f"{cause_of(error)}"
     )
+
+
+def cause_of(error: BaseException) -> str:
+    while error.__cause__:
+        error = error.__cause__
+    if isinstance(error, GuardOnDataDependentSymNode):
+        return "its control flow depends on the data"
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    return lines[-1 if TORCHSCRIPT_TRACEBACK in str(error) else 0].strip()
 
 
 def _guesses(model: Any, shape: ShapeSettings) -> Iterator[Arguments]:

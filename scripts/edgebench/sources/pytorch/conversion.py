@@ -15,7 +15,7 @@ from edgebench.errors import Failed, Unsupported
 from edgebench.files import require_free_space
 from edgebench.graph import storage
 from edgebench.graph.shapes import ShapeSettings
-from edgebench.sources.pytorch import arguments, stored
+from edgebench.sources.pytorch import arguments, runtime
 from edgebench.sources.pytorch.arguments import cause_of
 from edgebench.sources.pytorch.network import Arguments, Network, Tensors, name_outputs
 
@@ -34,14 +34,14 @@ def export_pytorch(
     inputs, outputs = call.tensors, _try_out(module, call)
     weight_bytes = sum(each.nbytes for each in module.parameters())
     require_free_space(source, COPIES * weight_bytes, "the exported model")
-    graph, obstacle = _convert(Network(module, call), inputs, outputs, source)
-    stored.save_names(source, list(inputs), list(outputs))
+    graph, why_traced = _convert(Network(module, call), inputs, outputs, source)
+    runtime.save_names(source, list(inputs), list(outputs))
     _save(graph, exported)
-    if obstacle is None or isinstance(module, torch.jit.ScriptModule):
+    if why_traced is None or isinstance(module, torch.jit.ScriptModule):
         return []
     return [
         "The model was traced, which keeps only the branches that one input took, as "
-        f"torch.export did not succeed: {obstacle.rstrip('.')}."
+        f"torch.export did not succeed: {why_traced.rstrip('.')}."
     ]
 
 
@@ -74,7 +74,7 @@ def _try_out(module: Any, call: Arguments) -> Tensors:
     except Failed:
         raise
     except Exception as error:
-        raise arguments.refusal(call, error) from error
+        raise arguments.call_failure(call, error) from error
     buffers = [each.clone() for each in module.buffers()]
     second = run()
     try:
@@ -93,7 +93,7 @@ def _convert(
     network: Network, inputs: Tensors, outputs: Tensors, source: Path
 ) -> tuple[Any, str | None]:
     """The graph, and why it had to be traced."""
-    obstacle = "it holds TorchScript"
+    why_traced = "it holds TorchScript"
     if not _holds_torchscript(network):
         try:
             return _by_program(network, inputs, outputs, source), None
@@ -101,8 +101,8 @@ def _convert(
             raise
         except Exception as error:
             traceback.print_exc()
-            obstacle = cause_of(error)
-    return _by_tracing(network, inputs, outputs, source), obstacle
+            why_traced = cause_of(error)
+    return _by_tracing(network, inputs, outputs, source), why_traced
 
 
 def _holds_torchscript(network: Network) -> bool:
@@ -120,7 +120,7 @@ def _by_program(network: Network, inputs: Tensors, outputs: Tensors, source: Pat
     )
     for node in converted.model.graph:
         _name_after_module(node)
-    stored.save_program(source, program)
+    runtime.save_program(source, program)
     return converted.model
 
 
@@ -152,7 +152,7 @@ def _by_tracing(network: Network, inputs: Tensors, outputs: Tensors, source: Pat
             raise Unsupported(f"PyTorch cannot write it as ONNX: {cause_of(error)}") from error
         graph = onnx_ir.external_data.load_to_model(onnx_ir.load(file))
     _restore_unused_inputs(graph.graph, inputs)
-    stored.save_traced(source, network, trace)
+    runtime.save_traced(source, network, trace)
     return graph
 
 

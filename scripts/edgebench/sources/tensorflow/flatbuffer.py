@@ -5,8 +5,13 @@ from typing import Any, NamedTuple
 
 from ai_edge_litert import schema_py_generated as schema
 
-from edgebench.sources.tensorflow.lstm import keep_operands
-from edgebench.sources.tensorflow.serving import distinct
+from edgebench.errors import Unsupported
+from edgebench.sources.tensorflow.saved_model import distinct
+
+# Among a fused LSTM's inputs. Each group of four is of the input, forget, cell and output gates.
+OPERANDS = (0, *range(1, 5), *range(5, 9), *range(12, 16))  # x, W, R and the biases
+STATES = (18, 19)
+ABSENT = -1
 
 
 class End(NamedTuple):
@@ -38,6 +43,16 @@ def is_constant(model: Any, tensor: Any) -> bool:
     return model.buffers[tensor.buffer].data is not None
 
 
+def fused_lstms(model: Any) -> list[Any]:
+    fused = schema.BuiltinOperator.UNIDIRECTIONAL_SEQUENCE_LSTM
+    codes = [max(each.builtinCode, each.deprecatedBuiltinCode) for each in model.operatorCodes]
+    return [each for each in model.subgraphs[0].operators or [] if codes[each.opcodeIndex] == fused]
+
+
+def lstm_states(model: Any) -> set[int]:
+    return {int(lstm.inputs[position]) for lstm in fused_lstms(model) for position in STATES}
+
+
 def prepare_for_onnx(model: Any, allocated_shapes: dict[int, list[int]]) -> None:
     main = model.subgraphs[0]
     inputs, outputs = named_ends(model)
@@ -48,7 +63,7 @@ def prepare_for_onnx(model: Any, allocated_shapes: dict[int, list[int]]) -> None
         tensor.shape = allocated_shapes.get(index, tensor.shape)
         if index in main.inputs:
             tensor.shapeSignature = None
-    keep_operands(model)
+    _keep_lstm_operands(model)
     _make_activations_unsigned(model)
     _name_tensors(main, dict(zip(main.inputs + main.outputs, names, strict=True)))
 
@@ -92,3 +107,17 @@ def _name_tensors(main: Any, ends: dict[int, str]) -> None:
     own = ((tensor.name or b"tensor").decode(errors="replace") for tensor in main.tensors)
     for index, name in enumerate(distinct(own, taken=ends.values())):
         main.tensors[index].name = ends.get(index, name).encode()
+
+
+def _keep_lstm_operands(model: Any) -> None:
+    """tf2onnx drops absent inputs, which moves the others, and knows no state."""
+    for lstm in fused_lstms(model):
+        present = {position for position, tensor in enumerate(lstm.inputs) if tensor != ABSENT}
+        options = lstm.builtinOptions
+        is_plain = options.fusedActivationFunction == schema.ActivationFunctionType.TANH
+        if present != {*OPERANDS, *STATES} or not is_plain or options.diagonalRecurrentTensors:
+            raise Unsupported(
+                "its fused LSTM is not of Keras's kind: it has peepholes, a projection, layer "
+                "normalization, coupled gates or another activation than tanh"
+            )
+        lstm.inputs, lstm.intermediates = [lstm.inputs[position] for position in OPERANDS], None

@@ -1,18 +1,47 @@
 """A model of Keras 2 or 3 in memory: its inputs and outputs, and what they are called."""
 
 import re
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 
+from edgebench.api.source import About
 from edgebench.errors import Failed
 from edgebench.graph.shapes import ShapeSettings
-from edgebench.sources.tensorflow.serving import Named, distinct, export_serving
+from edgebench.sources.hub_files import download_snapshot, preprocessing
+from edgebench.sources.tensorflow.saved_model import Named, distinct, export_serving
+from edgebench.user_code import load_function
 
 # Keras 2's, and Keras 3's.
 AUTOMATIC_INPUT = r"input_\d+|(input_layer|keras_tensor)(_\d+)?"
+
+
+def export_function(
+    exported: Path, source: Path, file: Path, name: str, shape: ShapeSettings
+) -> About:
+    """`file.py:function`, which returns a Keras model."""
+    model = load_function(file, name)()
+    libraries = [sys.modules[each] for each in ("keras", "tf_keras") if each in sys.modules]
+    if not any(isinstance(model, library.Model) for library in libraries):
+        raise Failed(f"{file}:{name} returned a {type(model).__name__}, not a Keras model")
+    export_keras(model, exported, source, shape)
+    return {}
+
+
+def export_hub(
+    exported: Path, source: Path, repository: str, revision: str | None, shape: ShapeSettings
+) -> About:
+    """The timm ResNets on the model hub, loaded by keras-hub so that PyTorch is not needed."""
+    import keras_hub  # slow, and no other source needs it
+
+    snapshot = download_snapshot(repository, revision)
+    preprocess = preprocessing(snapshot.timm_config)
+    model = keras_hub.models.ImageClassifier.from_preset(str(snapshot.folder), preprocessor=None)
+    export_keras(model, exported, source, shape | {"size": shape["size"] or preprocess["size"]})
+    return {"origin": snapshot.origin, "preprocess": preprocess}
 
 
 def export_keras(model: Any, exported: Path, source: Path, shape: ShapeSettings) -> None:

@@ -12,18 +12,27 @@ from ai_edge_litert.tools import flatbuffer_utils
 from edgebench.api.source import About
 from edgebench.errors import Failed, Unsupported
 from edgebench.graph.shapes import DynamicShape, ShapeSettings, fix_shapes
-from edgebench.sources.tensorflow import lstm
-from edgebench.sources.tensorflow.flatbuffer import is_constant, named_ends, prepare_for_onnx
-from edgebench.sources.tensorflow.serving import distinct
+from edgebench.sources.tensorflow.flatbuffer import (
+    fused_lstms,
+    is_constant,
+    lstm_states,
+    named_ends,
+    prepare_for_onnx,
+)
+from edgebench.sources.tensorflow.saved_model import distinct
 from edgebench.sources.tensorflow.to_onnx import tflite_to_onnx
 
 Type = schema.TensorType
 UNUSUAL_TYPES = {Type.INT4: "4-bit weights", Type.INT16: "16-bit integers", Type.STRING: "strings"}
-REMEDIES = {
+ADVICE = {
     "edgetpu-custom-op": "name the file that the Edge TPU compiler was given",
     "Flex": "convert the model with built-in operators only",
     "TFLite_Detection_PostProcess": "export the detector without it, and give `decode` a function",
 }
+LSTM_NOTE = (
+    "LiteRT's fused LSTM starts each run from a state of zeros. The other backends get it "
+    "unrolled into its steps."
+)
 
 
 def export(exported: Path, source: Path, file: Path, shape: ShapeSettings) -> About:
@@ -34,7 +43,7 @@ def export(exported: Path, source: Path, file: Path, shape: ShapeSettings) -> Ab
     else:
         shutil.copyfile(file, kept)
     notes = [f"LiteRT runs a copy of the file in which {change}." for change in changes]
-    notes += _storage_notes(model) + ([lstm.NOTE] if lstm.fused_lstms(model) else [])
+    notes += _storage_notes(model) + ([LSTM_NOTE] if fused_lstms(model) else [])
     prepare_for_onnx(model, _allocated_shapes(file, kept))
     prepared = source / "for_onnx.tflite"
     flatbuffer_utils.write_model(model, str(prepared))
@@ -55,12 +64,12 @@ def _read(file: Path) -> Any:
 
 def _refuse_what_cannot_run(model: Any) -> None:
     if custom := [code.customCode.decode() for code in model.operatorCodes if code.customCode]:
-        remedies = [text for start, text in REMEDIES.items() if custom[0].startswith(start)]
-        raise Unsupported("; ".join([f"it has the custom operator {', '.join(custom)}", *remedies]))
+        advice = [text for start, text in ADVICE.items() if custom[0].startswith(start)]
+        raise Unsupported("; ".join([f"it has the custom operator {', '.join(custom)}", *advice]))
     if len(model.signatureDefs or []) > 1:
         keys = ", ".join(each.signatureKey.decode() for each in model.signatureDefs)
         raise Unsupported(f"it has several signatures ({keys}); convert it with the one to measure")
-    states = lstm.states_of(model)
+    states = lstm_states(model)
     for index, tensor in enumerate(model.subgraphs[0].tensors):
         if index in states:
             continue

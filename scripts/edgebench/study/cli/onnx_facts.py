@@ -14,7 +14,7 @@ from edgebench.api.task import GuessModel
 from edgebench.errors import Failed, Unsupported
 from edgebench.graph.shapes import SPATIAL_AXES, image_layout
 from edgebench.graph.tensors import Tensor, describe
-from edgebench.sources.onnx.export import load_whole
+from edgebench.sources.onnx_file import load_whole
 
 USUAL_SIDE, USUAL_LENGTH = 224, 128
 

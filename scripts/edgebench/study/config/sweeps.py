@@ -8,7 +8,7 @@ from typing import Any
 
 from edgebench import paths
 from edgebench.errors import ConfigError
-from edgebench.sources.operator.spec import name_of, source_of
+from edgebench.sources.formats import operator_name, operator_source
 from edgebench.study.config.models import generated_model
 from edgebench.study.config.validation import require_known
 from edgebench.study.spec import Model, Point, PrecisionEntry, Study, Sweep, Variant
@@ -104,7 +104,7 @@ def _points(
     for combination in product(*axes.values()):
         values = dict(zip(axes, combination, strict=True))
         if "op" in entry:
-            source = source_of(entry["op"], values)
+            source = operator_source(entry["op"], values)
             model = f"{paths.POINTS}/{source.origin}"
             models[model] = generated_model(source)
         else:
@@ -120,7 +120,7 @@ def _points(
 
 def _variation_name(model: str, values: Config) -> str:
     """A calibration size alone changes no model, so the user's own is shared."""
-    changes = name_of({key: values[key] for key in ("batch", "inputs") if key in values})
+    changes = operator_name({key: values[key] for key in ("batch", "inputs") if key in values})
     return f"{paths.POINTS}/models/{model}/{changes}" if changes else model
 
 

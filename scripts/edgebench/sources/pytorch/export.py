@@ -1,4 +1,4 @@
-"""A file that holds a whole model: an exported program (.pt2) or TorchScript."""
+"""A user's own PyTorch model: a file that holds all of it, or `file.py:function`."""
 
 import zipfile
 from pathlib import Path, PurePosixPath
@@ -10,12 +10,14 @@ from edgebench.errors import Failed
 from edgebench.graph.shapes import ShapeSettings
 from edgebench.sources.pytorch.arguments import cause_of, random_input
 from edgebench.sources.pytorch.conversion import export_pytorch
+from edgebench.user_code import load_function
 
 PROGRAM_ENTRIES = {"archive_format", "serialized_exported_program.json"}
 PICKLE_START = b"\x80"  # of what torch.save wrote before it used zip files
 
 
-def export(exported: Path, source: Path, file: Path, shape: ShapeSettings) -> About:
+def export_file(exported: Path, source: Path, file: Path, shape: ShapeSettings) -> About:
+    """An exported program (.pt2) or TorchScript."""
     entries = _entries(file)
     if not entries & {*PROGRAM_ENTRIES, "constants.pkl"}:
         raise Failed(_what_else(file, entries))
@@ -30,6 +32,21 @@ def export(exported: Path, source: Path, file: Path, shape: ShapeSettings) -> Ab
             f"PyTorch {torch.__version__} cannot load {file}: {cause_of(error)}"
         ) from error
     examples = _traced_inputs(file) if "traced_inputs.pkl" in entries else None
+    return {"notes": export_pytorch(model, exported, source, shape, examples)}
+
+
+def export_function(
+    exported: Path, source: Path, file: Path, name: str, shape: ShapeSettings
+) -> About:
+    """The function returns a model, alone or with example inputs."""
+    torch.manual_seed(0)
+    result = load_function(file, name)()
+    model, examples = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
+    if not isinstance(model, torch.nn.Module | torch.export.ExportedProgram):
+        raise Failed(
+            f"{file}:{name} must return a PyTorch module, or a pair of one and its example "
+            f"inputs, not {type(model).__name__}"
+        )
     return {"notes": export_pytorch(model, exported, source, shape, examples)}
 
 

@@ -1,1 +1,0 @@
-"""Networks of one operator, generated for sweeps."""
