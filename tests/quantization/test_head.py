@@ -67,7 +67,8 @@ def errors_in_boxes_and_scores(folder, backend):
     return errors[:, :4].max(), errors[:, 4:].max()
 
 
-@pytest.mark.parametrize("backend", CPU_BACKENDS)
+# IREE cannot compile the Darknet network's max pool in FP16.
+@pytest.mark.parametrize("backend", [each for each in CPU_BACKENDS if each != "iree"])
 def test_detectors(tmp_path, backend, subtests):
     export_darknet(tmp_path, EVERY_LAYER, weights_file(EVERY_KERNEL))
     files = {
