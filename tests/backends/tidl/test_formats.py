@@ -7,29 +7,30 @@ import struct
 
 import pytest
 
-from edgebench.backends.tidl import console, formats
-from edgebench.backends.tidl.device.benchmark import parse_benchmark, progress
+from edgebench.backends.tidl import formats
+from edgebench.backends.tidl.device.benchmark import STEPS, parse_benchmark, progress
 from edgebench.backends.tidl.device.session import FAILURE
 from edgebench.errors import Failed
 
 
 def of_benchmark(text):
     found = parse_benchmark(ast.literal_eval(text))
-    spans = {name: sum(getattr(found, name)) for name in ("proc_ns", "copy_in_ns", "copy_out_ns")}
-    return {**spans, "run_ns": found.run_ns, "subgraphs": len(found.proc_ns)}
+    spans = {f"{step}_ns": found.total_ns(step) for step in STEPS}
+    return {**spans, "run_ns": found.run_ns, "subgraphs": len(found.subgraphs)}
 
 
 def of_log(text):
-    summary = console.parse_summary(text)
-    fields = {"subgraphs_printed": summary.subgraphs, "runs_on_cpu": summary.runs_on_cpu}
-    fields["ran_on_c7x"] = "no" if FAILURE.search(text) else "yes"
-    for check in console.parse_model_checks(text)[:1]:
-        fields |= {"first_check_warnings": check.warnings, "first_check_errors": check.errors}
-    return summary._asdict() | fields
+    offloaded = formats.parse_offloaded_nodes(text)
+    return {
+        "offloaded_nodes": offloaded,
+        "runs_on_cpu": offloaded == 0,
+        "ran_on_c7x": "no" if FAILURE.search(text) else "yes",
+        "first_check_errors": int(formats.has_model_errors(text)),
+    }
 
 
 def of_cycles(text):
-    ((network, layers),) = console.parse_cycles(text)
+    ((network, layers),) = formats.parse_cycles(text)
     return {"network_cycles": network, "rows": len(layers), "layer_1_cycles": layers[1]}
 
 
@@ -39,8 +40,7 @@ def of_allowed_nodes(text):
 
 
 def of_net_log(text):
-    log = formats.parse_net_log(text)
-    return {"layers": log.layers, "total_gmacs": f"{log.gmacs:.4f}"}
+    return {"layers": formats.parse_layer_count(text)}
 
 
 def of_metadata(text):
@@ -56,10 +56,9 @@ READERS = {
     "netLog.txt": of_net_log,
     "onnxrtMetaData.txt": of_metadata,
 }
-TEXT_PARSERS = [
-    *(console.parse_summary, console.parse_cycles),
-    *(formats.parse_allowed_nodes, formats.parse_net_log, formats.parse_metadata),
-]
+TEXT_PARSERS = [formats.parse_allowed_nodes, formats.parse_layer_count, formats.parse_metadata]
+# The fields of EXPECTED.tsv that no row or table needs.
+UNREAD = {"subgraphs_printed", "total_nodes", "first_check_warnings", "total_gmacs"}
 
 
 def test_every_recorded_file_gives_every_expected_field(shared_data):
@@ -68,6 +67,8 @@ def test_every_recorded_file_gives_every_expected_field(shared_data):
         rows = [row for row in csv.DictReader(table, delimiter="\t") if "tidl-" in row["file"]]
     assert {row["file"] for row in rows} == {file.name for file in logs.glob("tidl-*")} != set()
     for row in rows:
+        if row["field"] in UNREAD or (row["field"] == "subgraphs" and row["file"].endswith(".log")):
+            continue
         (read,) = (each for end, each in READERS.items() if row["file"].endswith(end))
         found = read((logs / row["file"]).read_text())[row["field"]]
         assert str(found).lower() == row["value"], row
@@ -78,8 +79,8 @@ def test_a_good_compilation_has_no_complaint_and_a_fallback_has_one(shared_data)
         (shared_data / f"vendor-logs/tidl-{name}.log").read_text()
         for name in ("yolox-compile", "cpu-fallback")
     )
-    assert console.last_complaint(good) is None
-    assert "Entire model will run on ARM" in console.last_complaint(fallback)
+    assert formats.last_complaint(good) is None
+    assert "Entire model will run on ARM" in formats.last_complaint(fallback)
 
 
 @pytest.mark.parametrize("parse", TEXT_PARSERS)
@@ -87,6 +88,12 @@ def test_a_good_compilation_has_no_complaint_and_a_fallback_has_one(shared_data)
 def test_an_unknown_format_is_an_error(parse, text):
     with pytest.raises(Failed, match="unknown format"):
         parse(text)
+
+
+def test_a_table_of_cycles_may_be_absent_but_not_cut_off():
+    assert formats.parse_cycles("Segmentation fault\n") == []
+    with pytest.raises(Failed, match="unknown format"):
+        formats.parse_cycles("Network Cycles 12\n")
 
 
 def test_a_list_of_nodes_is_read_whole_or_not_at_all():

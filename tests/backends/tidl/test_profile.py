@@ -9,7 +9,7 @@ from onnx.helper import make_node
 from edgebench.analysis.layers.layers_csv import tabulate
 from edgebench.analysis.layers.network import Network
 from edgebench.api.profile import Layer
-from edgebench.backends.tidl import console, profile
+from edgebench.backends.tidl import formats, profile
 from edgebench.engine.environments import SCRIPTS
 from edgebench.files import write_json
 from support import networks, onnx_files
@@ -74,17 +74,17 @@ def test_cycles_share_a_subgraphs_time_among_its_layers(profiled):
 def test_a_layer_is_traced_back_from_the_tensor_that_it_stores(dense):
     subgraph = Layer("s", 2.0, ("first", "relu"), "Subgraph", "int8", "C7x")
     listed = {
-        1: profile.Listed("DataConvert", "x_netFormat"),
-        2: profile.Listed("InnerProduct", "r"),
+        1: formats.Listed("DataConvert", "x_netFormat"),
+        2: formats.Listed("InnerProduct", "r"),
     }
-    table = console.Cycles(100, {1: 25, 2: 75})
+    table = formats.Cycles(100, {1: 25, 2: 75})
     convert, product = profile.split(subgraph, table, listed, Network(dense.graph))
     assert (convert.only_moves_data, convert.nodes, convert.time_ms) == (True, (), 0.5)
     assert (product.name, product.nodes) == ("s layer 2: r", ("first", "relu"))
 
 
 def test_a_real_list_of_layers_is_read(shared_data):
-    listed = profile.listed_layers(shared_data / "vendor-logs/tidl-yolox-netLog.txt")
+    listed = formats.listed_layers(shared_data / "vendor-logs/tidl-yolox-netLog.txt")
     assert listed[3] == ("Convolution", "941")
     assert [each.kind for each in listed.values()].count("Convolution") == 84
 

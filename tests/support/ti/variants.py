@@ -1,6 +1,6 @@
 """The stages of a tidl variant, by direct calls.
 
-python -m support.ti.variants RUNTIME ARTIFACT SAMPLES EVIDENCE runs one in a board's Python.
+python -m support.ti.variants RUNTIME ARTIFACT SAMPLES TRACES runs one in a board's Python.
 """
 
 import importlib
@@ -75,6 +75,8 @@ class Model:
 
     def run(self, artifact, python):
         """Raises RuntimeError with the last line that the board printed."""
+        from edgebench.backends.tidl import readback
+
         runtime = read_json(artifact / "manifest.json")["runtime"]
         traces = Path(tempfile.mkdtemp(dir=self.folder))
         ended = subprocess.run(
@@ -86,8 +88,6 @@ class Model:
         if ended.returncode:
             raise RuntimeError(f"{ended.returncode}: {ended.stderr.splitlines()[-1:]}")
         outputs, parts = pickle.loads((traces / "ran").read_bytes())
-        name = "readback" if self.format == "onnx" else "tflite_readback"
-        readback = importlib.import_module(f"edgebench.backends.tidl.{name}")
         return SimpleNamespace(
             outputs=outputs,
             error=max(map(_error, outputs, self.expected)),

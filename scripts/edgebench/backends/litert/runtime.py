@@ -5,12 +5,13 @@ import json
 import struct
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
-from typing import Any, Dict, List
+from typing import Dict, List
 
 from edgebench.agent.installed import package_folder
 from edgebench.api.session import BaseSession
 from edgebench.api.tensors import Tensors
 from edgebench.backends.litert.device import profiler
+from edgebench.backends.litert.device.operators import describe_operators
 
 PACKAGE = "ai_edge_litert" if package_folder("ai_edge_litert") else "tflite_runtime"
 Interpreter = importlib.import_module(PACKAGE + ".interpreter").Interpreter
@@ -49,29 +50,7 @@ class Session(BaseSession):
         return {name: interpreter.get_tensor(index) for name, index in self._outputs.items()}
 
     def write_trace(self, folder: Path, inputs: Tensors) -> None:
-        """The operators in the loaded interpreter, with their tensors' types and shapes."""
-        tensors = {
-            tensor["index"]: {
-                "index": tensor["index"],
-                "name": tensor["name"],
-                "dtype": tensor["dtype"].__name__,
-                "shape": tensor["shape"].tolist(),
-            }
-            for tensor in self._interpreter.get_tensor_details()
-        }
-
-        def described(indices: Any) -> List[Any]:
-            return [tensors.get(index) for index in indices]
-
-        operators = [
-            {
-                "op": op["op_name"],
-                "inputs": described(op["inputs"]),
-                "outputs": described(op["outputs"]),
-            }
-            for op in self._interpreter._get_ops_details()
-        ]
-        (folder / "operators.json").write_text(json.dumps(operators))
+        (folder / "operators.json").write_text(json.dumps(describe_operators(self._interpreter)))
 
     def write_profile(self, folder: Path, inputs: Tensors, runs: int) -> None:
         self.write_trace(folder, inputs)

@@ -1,127 +1,218 @@
-"""The artifact is an ONNX graph, and the networks that TI's tools made of its subgraphs."""
+"""The artifact is an ONNX or .tflite file, and the networks that TI's tools made of its parts."""
 
+import os
 import re
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
 
+from edgebench.agent.feeds import Feeds
 from edgebench.api.backend import BuildRequest, BuildResult
+from edgebench.api.precision import INT8
 from edgebench.backends.onnxruntime.build import declare_oldest_versions
-from edgebench.backends.tidl import formats, precompiled
-from edgebench.backends.tidl.compiled import read_text
-from edgebench.backends.tidl.mixing import IN_16_BITS, WIDE_LAYERS, wide_layers
-from edgebench.backends.tidl.package import METADATA
-from edgebench.backends.tidl.toolchain import compile_model
-from edgebench.errors import Failed, Unsupported
+from edgebench.backends.tidl import compatibility, formats, precompiled
+from edgebench.backends.tidl.compiled import Compiled, board_soc, save_graph, tensors_of
+from edgebench.backends.tidl.device import calibration
+from edgebench.backends.tidl.formats import DEVICE_MASK, read_text
+from edgebench.backends.tidl.options import (
+    FRAMES,
+    META_FILE,
+    META_TYPE,
+    SCALE_TYPE,
+    in_ti_terms,
+)
+from edgebench.backends.tidl.package import RECORDS, SUBFOLDER, Package
+from edgebench.engine.environments import SCRIPTS
+from edgebench.errors import Failed, Transient, Unsupported
+from edgebench.files import write_json
 from edgebench.graph import storage
-from edgebench.graph.session import open_plain
-from edgebench.graph.tensors import describe, infer_types, random_tensor
+from edgebench.graph.structure import readers_of
+from edgebench.graph.tensors import infer_types
+from edgebench.tool_output import describe_exit
 
-MODEL = "model.onnx"
 HEAD = re.compile(r'^\s*(?:box_|class_)?input\s*:\s*"(.*)"', re.M)
-SAME_WITHIN = 1e-3  # of an output's largest value; simplifying reorders sums
+
+KEEP_OWN_SCALES = {SCALE_TYPE: "3"}
+
+WIDE_LAYERS = "advanced_options:output_feature_16bit_names_list"
+# Only these can change the precision. TIDL gives any other layer that of its neighbours.
+CHANGING = {
+    *("Conv", "ConvTranspose", "Gemm", "MatMul", "BatchNormalization"),
+    *("AveragePool", "GlobalAveragePool", "Add", "Mul"),
+}
+JOINING = ("Relu", "Clip")
+IN_16_BITS = (
+    "Of the choice, TIDL takes only the layers to keep in float, and gives them 16 bits; it "
+    "calibrates in its own way."
+)
+
+IMPORTERS = {".onnx": "tidl_model_import_onnx.so", ".tflite": "tidl_model_import_tflite.so"}
+ASYMMETRIC = "4"  # and with a scale for each channel
+MOST_SUBGRAPHS = 16
 
 
 def build(request: BuildRequest) -> BuildResult:
     if "artifacts" in request.options:
-        return _adopt(request)
-    model = _prepare(request)
+        return precompiled.adopt(request)
+    return _from_tflite(request) if request.graph.suffix == ".tflite" else _from_onnx(request)
+
+
+def _from_onnx(request: BuildRequest) -> BuildResult:
+    if storage.is_large(storage.load_structure(request.graph)):
+        raise Unsupported("TIDL takes no model of over 2 GB")
+    # TI's runtime is an old one, and its importer needs every tensor's shape.
+    model = storage.load(request.graph)
+    declare_oldest_versions(model)
+    infer_types(model)
+    save_graph(model, request)
     _require_heads(request, model)
     options = {"advanced_options:prequantized_model": "1"} if request.interface["quantized"] else {}
-    if wide := wide_layers(model.graph, request.keep_float):
+    if wide := _wide_layers(model.graph, request.keep_float):
         options[WIDE_LAYERS] = ",".join(wide)
-    with compile_model(request, request.folder / MODEL, options) as compiled:
-        built = compiled.install(request, optimize=False)
+    built = _compile_model(request, request.folder / "model.onnx", options, optimize=False)
     built["notes"] += [IN_16_BITS] if request.choice else []
     return built
 
 
-def _prepare(request: BuildRequest) -> onnx.ModelProto:
-    """TI's runtime is an old one, and its importer needs every tensor's shape."""
-    if storage.is_large(storage.load_structure(request.graph)):
-        raise Unsupported("TIDL takes no model of over 2 GB")
-    model = storage.load(request.graph)
-    declare_oldest_versions(model)
-    infer_types(model)
-    _save(model, request)
-    return model
-
-
-def _save(model: onnx.ModelProto, request: BuildRequest) -> None:
-    """The read-back knows nodes by name. TI's tools, too, call a nameless one by its output."""
-    taken = {node.name for node in model.graph.node}
-    for node in model.graph.node:
-        if not node.name and node.output[0] not in taken:
-            node.name = node.output[0]
-    storage.save(model, request.folder / MODEL)
+def _from_tflite(request: BuildRequest) -> BuildResult:
+    model = shutil.copyfile(request.graph, request.folder / "model.tflite")
+    options = KEEP_OWN_SCALES if request.interface["quantized"] else {}
+    if options and not board_soc(request).is_asymmetric:
+        raise Unsupported(
+            f"TIDL imports no quantized .tflite file for the {board_soc(request)} (TDA4VM); "
+            "give it the float model"
+        )
+    return _compile_model(request, model, options)
 
 
 def _require_heads(request: BuildRequest, model: onnx.ModelProto) -> None:
     if request.float_head and (meta := request.options.get("meta_architecture")):
         heads = HEAD.findall(read_text(Path(meta["file"])))
-        if missing := sorted(set(heads) - _tensors(model)):
+        if missing := sorted(set(heads) - tensors_of(model)):
             raise Failed(f"{meta['file']} names {', '.join(missing)}, which simplified.onnx lacks")
 
 
-def _adopt(request: BuildRequest) -> BuildResult:
-    """Offloaded nodes are known by their position, so only the graph that was compiled will do."""
-    compiled, own = precompiled.find(request, ".onnx")
-    original = own or request.exported
-    assert original, "the rule names the exported graph"
-    try:
-        model = storage.load(original)
-    except DecodeError:
-        raise Failed(f"{original} is not a whole ONNX file") from None
-    metadata = formats.parse_metadata(read_text(compiled.package.compiled / METADATA))
-    nodes = sum(node.op_type != "Constant" for node in model.graph.node)
-    # Fewer nodes mean that ONNX Runtime's optimizer ran first, as it does in TI's examples.
-    optimize = metadata.nodes < nodes
-    # It also gives each reader of a DequantizeLinear a copy of its own.
-    if (metadata.nodes > nodes and not request.interface["quantized"]) or (optimize and not own):
-        hint = "" if own else "; if it is the same, copy the ONNX file into that folder"
-        raise precompiled.other_network(
-            request, f"it had {metadata.nodes} nodes, not {nodes}{hint}"
-        )
-    if missing := sorted(metadata.tensors() - _tensors(model)):
-        raise precompiled.other_network(request, f"it had the tensor {missing[0]!r}")
-    _require_same_inputs(request, model)
-    if own:
-        _require_same_outputs(request, model)
-    _save(model, request)
-    built = compiled.install(request, optimize=optimize)
-    built["notes"] += [] if own else [precompiled.UNCOMPARED]
-    return built
+def _wide_layers(graph: onnx.GraphProto, kept: Collection[str]) -> list[str]:
+    """The C7x has no floats, so the layers that a choice keeps out of INT8 get 16 bits.
+
+    TI's tools name a layer by its result, which is that of an activation that joins it.
+    """
+    readers, names = readers_of(graph), []
+    for node in graph.node:
+        if node.name in kept and node.op_type in CHANGING:
+            after = readers[node.output[0]]
+            is_joined = len(after) == 1 and after[0].op_type in JOINING
+            names.append((after[0] if is_joined else node).output[0])
+    for name in (name for name in names if "," in name or " " in name):
+        raise Unsupported(f"TI's list of 16-bit layers cannot hold the name {name!r}")
+    return names
 
 
-def _require_same_inputs(request: BuildRequest, model: onnx.ModelProto) -> None:
-    weights = {each.name for each in model.graph.initializer}
-    theirs = {each.name: describe(each) for each in model.graph.input if each.name not in weights}
-    ours = request.interface["inputs"]
-    if theirs.keys() != ours.keys():
-        raise precompiled.other_network(request, f"its inputs are {', '.join(theirs)}")
-    for name, (dtype, shape) in theirs.items():
-        fixed = [length or 1 for length in shape]  # TIDL has no dynamic axes
-        if (dtype, fixed) != (ours[name]["dtype"], ours[name]["shape"]):
-            wanted = f"{ours[name]['dtype']} {ours[name]['shape']}"
-            raise precompiled.other_network(request, f"its {name} is {dtype} {fixed}, not {wanted}")
+def _compile_model(
+    request: BuildRequest, model: Path, options: dict[str, str], **settings: Any
+) -> BuildResult:
+    """With TI's tools, in the user's Python. `options` are TI's, and yield to the user's."""
+    assert request.inputs and request.calibration_size, "the recipe calibrates on inputs"
+    tools = Path(request.options["tools_path"]).resolve()
+    _require_fitting_tools(tools, model.suffix, request)
+    samples = (request.inputs / "calibration").absolute()
+    feeds = Feeds(samples)
+    size = min(request.calibration_size, feeds.count)
+    # The tools put paths into shell commands and short buffers, so they see none of the user's.
+    with tempfile.TemporaryDirectory(prefix="tidl") as temporary:
+        scratch = Path(temporary)
+        (scratch / "tidl_tools").symlink_to(tools)
+        (scratch / SUBFOLDER).mkdir()
+        options = {
+            **_defaults(request),
+            **options,
+            **in_ti_terms(request.options),
+            **_all_wide_layers(options, in_ti_terms(request.options)),
+            **_meta_architecture(request, scratch),
+            "tidl_tools_path": str(scratch / "tidl_tools"),
+            "artifacts_folder": str(scratch / SUBFOLDER),
+            "tensor_bits": str(request.precision.weights.bits),
+            # The networks are written at this frame, and not before.
+            FRAMES: str(-(-size // feeds.batch)),
+        }
+        plan = scratch / "request.json"
+        files = {"model": str(model.absolute()), "samples": str(samples)}
+        write_json(plan, {**files, "size": size, "options": options})
+        write_json(request.folder / RECORDS / plan.name, {"size": size, "options": options})
+        _run(request, plan, scratch)
+        compiled = Compiled.read(Package.find(scratch), options, "what TI's tools wrote")
+        return compiled.install(request, **settings)
 
 
-def _require_same_outputs(request: BuildRequest, model: onnx.ModelProto) -> None:
-    generator = np.random.default_rng(0)
-    inputs = {
-        name: random_tensor(generator, each["dtype"], each["shape"])
-        for name, each in request.interface["inputs"].items()
+def _require_fitting_tools(tools: Path, suffix: str, request: BuildRequest) -> None:
+    """Before the calibration, which may take hours."""
+    if not any(tools.glob(f"*{IMPORTERS[suffix]}")):
+        raise Failed(f"`tools_path` has no {IMPORTERS[suffix]}; name TI's tidl_tools folder")
+    soc, what = board_soc(request), "the tools in `tools_path`"
+    compatibility.require_soc_name(tools.parent.name, soc, what)  # as TI's setup script files them
+    config = tools / "device_config.cfg"
+    if config.is_file() and (
+        found := re.search(r"^DEVICE_NAME *= *(\d+)", read_text(config), re.M)
+    ):
+        compatibility.require_device_id(int(found[1]) & DEVICE_MASK, soc, what)
+
+
+def _defaults(request: BuildRequest) -> dict[str, str]:
+    """TI's own differ from its advice, or between its releases' documents."""
+    calibrates_bytes = request.precision == INT8 and not request.interface["quantized"]
+    scales = (
+        {SCALE_TYPE: ASYMMETRIC} if calibrates_bytes and board_soc(request).is_asymmetric else {}
+    )
+    return {"max_num_subgraphs": str(MOST_SUBGRAPHS), **scales}
+
+
+def _all_wide_layers(*sides: dict[str, str]) -> dict[str, str]:
+    """A choice's and the user's together."""
+    names = ",".join(filter(None, (options.get(WIDE_LAYERS) for options in sides)))
+    return {WIDE_LAYERS: names} if names else {}
+
+
+def _meta_architecture(request: BuildRequest, scratch: Path) -> dict[str, str]:
+    meta = request.options.get("meta_architecture")
+    if not (meta and request.float_head):
+        return {}
+    copy = shutil.copyfile(meta["file"], scratch / f"detector{Path(meta['file']).suffix}")
+    return {META_TYPE: str(meta["type"]), META_FILE: str(copy)}
+
+
+def _run(request: BuildRequest, plan: Path, scratch: Path) -> None:
+    python, tools = Path(request.options["python"]).absolute(), str(scratch / "tidl_tools")
+    variables = os.environ | {
+        "PYTHONPATH": str(SCRIPTS),
+        "SOC": board_soc(request).name,
+        "TIDL_TOOLS_PATH": tools,
+        "LD_LIBRARY_PATH": os.pathsep.join(filter(None, [tools, os.getenv("LD_LIBRARY_PATH")])),
     }
-    theirs = open_plain(model)(inputs)
-    for name, ours in open_plain(request.graph)(inputs).items():
-        if name not in theirs or theirs[name].shape != ours.shape:
-            raise precompiled.other_network(request, f"it has no output {name} of that shape")
-        tolerance = SAME_WITHIN * np.abs(np.nan_to_num(ours)).max(initial=0)
-        if not np.allclose(theirs[name], ours, rtol=0, atol=tolerance, equal_nan=True):
-            raise precompiled.other_network(request, f"on the CPU their {name} differ")
-
-
-def _tensors(model: onnx.ModelProto) -> set[str]:
-    return {name for node in model.graph.node for name in (*node.input, *node.output)}
+    printed = ""
+    with subprocess.Popen(
+        [python, "-B", "-m", calibration.__name__, plan],
+        cwd=scratch,
+        env=variables,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+    ) as process:
+        for line in process.stdout or ():  # as it comes, for the log of a job that hangs
+            print(line, end="", flush=True)
+            printed += line
+    (request.folder / RECORDS / "compile.log").write_text(printed, encoding="utf-8")
+    status, complaint = process.returncode, formats.last_complaint(printed)
+    # Its libraries can crash as they unload, with every file written.
+    crashed = status and not (scratch / calibration.FINISHED).exists()
+    if crashed or formats.has_model_errors(printed):
+        outcome = describe_exit(status) if crashed else "found errors in the model"
+        cause = ": ".join(filter(None, [f"TI's compiler {outcome}", complaint]))
+        raise (Transient if crashed and status == -signal.SIGKILL else Failed)(cause)

@@ -5,16 +5,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import onnx
+
 from edgebench.api.backend import BuildRequest, BuildResult, Options
 from edgebench.api.precision import INT16
 from edgebench.backends.tidl import compatibility, formats
 from edgebench.backends.tidl.device.session import SETTINGS
+from edgebench.backends.tidl.formats import read_text
 from edgebench.backends.tidl.options import in_ti_terms, mixes_precisions
-from edgebench.backends.tidl.package import ALLOWED_NODES, NETWORK, SUBFOLDER, Package
+from edgebench.backends.tidl.package import ALLOWED_NODES, NETWORK, RECORDS, SUBFOLDER, Package
 from edgebench.errors import Failed, Unsupported
 from edgebench.files import write_json
-
-RECORDS = "records"
+from edgebench.graph import storage
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,17 @@ def board_soc(request: BuildRequest) -> compatibility.Soc:
     return soc
 
 
-def read_text(file: Path) -> str:
-    return file.read_text(encoding="utf-8", errors="replace")
+def save_graph(model: onnx.ModelProto, request: BuildRequest) -> None:
+    """The read-back knows nodes by name. TI's tools, too, call a nameless one by its output."""
+    taken = {node.name for node in model.graph.node}
+    for node in model.graph.node:
+        if not node.name and node.output[0] not in taken:
+            node.name = node.output[0]
+    storage.save(model, request.folder / "model.onnx")
+
+
+def tensors_of(model: onnx.ModelProto) -> set[str]:
+    return {name for node in model.graph.node for name in (*node.input, *node.output)}
 
 
 def _header(network: Path) -> formats.Header:

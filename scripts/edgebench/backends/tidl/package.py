@@ -17,6 +17,8 @@ REPORTS = ("*netLog.txt", "*layer_info.txt", "graphvizInfo.txt")
 PARAMETERS = "param.yaml"
 MANIFEST = "manifest.json"
 
+RECORDS = "records"  # in an artifact of ours: the reports, and the log of compiling
+
 
 @dataclass(frozen=True)
 class Package:

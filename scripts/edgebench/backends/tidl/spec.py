@@ -71,9 +71,7 @@ def specialize(backend: Backend, model: ModelTraits) -> Backend:
     return replace(
         backend,
         packages=(RuntimePackage("tflite_runtime", "", install=INSTALL),),
-        compiler=Ref(f"{PACKAGE}.tflite_build"),
-        runtime=Ref(f"{PACKAGE}.device.tflite_session"),
-        inspector=Ref(f"{PACKAGE}.tflite_readback"),
+        runtime=Ref(f"{PACKAGE}.device.delegate"),
         format="tflite",
         converters=CONVERTERS,
     )

@@ -1,1 +1,1 @@
-"""The device's side of LiteRT's profiler."""
+"""What the runtime tells of a model on the device: its operators, and their times."""

@@ -1,29 +1,27 @@
-"""An interpreter of TI's tflite_runtime, with the delegate that compiles or the one that runs."""
+"""The device side of TIDL for a .tflite source: TI's delegates, to compile or to run."""
 
 import json
 from pathlib import Path
-from typing import Any, Dict, List
+from typing import Dict, Optional
 
 import tflite_runtime
 from tflite_runtime.interpreter import Interpreter, load_delegate
 
 from edgebench.api.tensors import Tensors
+from edgebench.backends.litert.device.operators import describe_operators
+from edgebench.backends.tidl.device.session import AcceleratedSession
 from edgebench.errors import Failed
 
 COMPILING, RUNNING = "tidl_model_import_tflite.so", "libtidl_tfl_delegate.so"
 VERSION: str = tflite_runtime.__version__
-
-
-def require() -> None:
-    if not hasattr(Interpreter, "get_TI_benchmark_data"):
-        raise Failed(f"tflite_runtime {VERSION} is not TI's build")
+if not hasattr(Interpreter, "get_TI_benchmark_data"):  # here, so that `./run doctor` finds it
+    raise Failed(f"tflite_runtime {VERSION} is not TI's build")
 
 
 class Engine:
     def __init__(
         self, model: Path, library: str, options: Dict[str, str], threads: int = 1
     ) -> None:
-        require()
         try:
             delegates = [load_delegate(library, options)]
         except (OSError, ValueError) as error:
@@ -54,20 +52,15 @@ class Engine:
         """The file's operators, in the order in which allowedNode.txt counts them."""
         plain = Interpreter(model_path=self._model, num_threads=1)
         plain.allocate_tensors()
-        tensors = {
-            t["index"]: {
-                "name": t["name"],
-                "dtype": t["dtype"].__name__,
-                "shape": t["shape"].tolist(),
-            }
-            for t in plain.get_tensor_details()
-        }
-        operators: List[Dict[str, Any]] = [
-            {
-                "op": op["op_name"],
-                **{side: [tensors.get(at) for at in op[side]] for side in ("inputs", "outputs")},
-            }
-            for op in plain._get_ops_details()
-            if op["op_name"] != "DELEGATE"
-        ]
+        operators = [each for each in describe_operators(plain) if each["op"] != "DELEGATE"]
         (folder / "operators.json").write_text(json.dumps(operators))
+
+
+def versions() -> Dict[str, str]:
+    return {"tflite-runtime": VERSION}
+
+
+class Session(AcceleratedSession):
+    def _open(self, options: Dict[str, str], traces: Optional[Path]) -> Engine:
+        model = self._folder / "model.tflite"
+        return Engine(model, RUNNING, options, self._threads)

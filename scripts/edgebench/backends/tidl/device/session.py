@@ -13,12 +13,17 @@ from typing import Any, Dict, Iterator, List, Optional
 
 from edgebench.api.session import BaseSession
 from edgebench.api.tensors import Array, Tensors
-from edgebench.backends.tidl.device import subgraph_times
-from edgebench.backends.tidl.device.benchmark import Benchmark, parse_benchmark, progress
+from edgebench.backends.tidl.device.benchmark import (
+    Benchmark,
+    mean_times,
+    parse_benchmark,
+    progress,
+)
 from edgebench.errors import Transient
 
 SETTINGS = "tidl.json"
-CONSOLE = "console.txt"
+CONSOLE, SUBGRAPH_TIMES = "console.txt", "subgraphs.json"
+WARM_UP_RUNS = 3
 # Read as TI's libraries load. They turn on the subgraphs' time stamps, and ONNX's own ranks.
 VARIABLES = {"TIDL_RT_PERFSTATS": "1", "TIDL_RT_ONNX_VARDIM": "1"}
 CHECK_EVERY_S = 0.05
@@ -47,15 +52,14 @@ class AcceleratedSession(BaseSession):
             self._is_proven = True
         # A C7x may also fail later. Asking takes time, so a fast network is not asked every run.
         if monotonic() >= self._next_check:
-            self._require_answers(*progress(self._engine.benchmark_data()))
+            self._require_results(*progress(self._engine.benchmark_data()))
             self._next_check = monotonic() + CHECK_EVERY_S
         shapes = self._settings["outputs"]
         return {name: _in_shape(outputs[name], shape) for name, shape in shapes.items()}
 
     def parts(self, inputs: Tensors) -> Dict[str, float]:
-        self._engine.run(inputs)
         # A DDR counter that misses a run keeps its last reading.
-        self._parts = dict(self._parts, **self._benchmark().parts())
+        self._parts = dict(self._parts, **self._measure(inputs).parts())
         return self._parts
 
     def write_trace(self, folder: Path, inputs: Tensors) -> None:
@@ -74,21 +78,28 @@ class AcceleratedSession(BaseSession):
         del self._engine
         with _watched_console():
             self._engine = self._open(dict(self._options, debug_level="0"), folder)
-        subgraph_times.write(self._engine, self._benchmark, folder, inputs, runs)
+        for _ in range(WARM_UP_RUNS):
+            self._engine.run(inputs)
+        measured = [self._measure(inputs) for _ in range(runs)]
+        (folder / SUBGRAPH_TIMES).write_text(json.dumps(mean_times(measured)))
         self._engine.write_trace(folder)
 
     def _open(self, options: Dict[str, str], traces: Optional[Path]) -> Any:
         """An engine, with `run`, `benchmark_data` and `write_trace`."""
         raise NotImplementedError
 
+    def _measure(self, inputs: Tensors) -> Benchmark:
+        self._engine.run(inputs)
+        return self._benchmark()
+
     def _benchmark(self) -> Benchmark:
         data = self._engine.benchmark_data()
         benchmark = parse_benchmark(data)
-        self._require_answers(*progress(data))
+        self._require_results(*progress(data))
         return benchmark
 
-    def _require_answers(self, ran: int, loaded: int) -> None:
-        """TI's runtimes go on without the C7x, or without an answer, and raise nothing."""
+    def _require_results(self, ran: int, loaded: int) -> None:
+        """TI's runtimes go on without the C7x, or without a result, and raise nothing."""
         if not ran or ran < loaded:
             compiled = len(self._settings["subgraphs"])
             cause = f"the C7x ran {ran} of the {compiled} compiled subgraphs"
