@@ -4,11 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from edgebench.agent.pipeline.steps import Pipeline
 from edgebench.api.task import Dataset
 from edgebench.engine import fingerprints
 from edgebench.errors import ConfigError, Failed
+from edgebench.stages import preview
 from edgebench.study.config import loading
 from edgebench.study.config.resolve import build_study
 from edgebench.tasks import defaults
@@ -88,6 +90,20 @@ def test_a_users_metric_file_reruns_the_scoring_alone(monkeypatch):
     changed = {stage for stage in before if before[stage].digest != after[stage].digest}
     assert changed == {"statistics", "preview", "quality"}
     assert all(after[stage].traced for stage in changed)
+
+
+def painted(context, example):
+    sides = (context.description["geometry"][side] for side in ("height", "width"))
+    return {"overlay": np.full((*sides, 4), (255, 0, 255, 255), np.uint8)}
+
+
+def test_a_preview_shows_a_tasks_overlay(monkeypatch):
+    study = TaskStudy("classification")
+    monkeypatch.setattr(preview, "_first_values", painted)
+    monkeypatch.setattr(study.task, "preview", None)
+    study.run("preview")
+    pixels = np.asarray(Image.open(study.path("preview")).convert("RGB"))
+    assert (pixels == (255, 0, 255)).all(axis=2).mean() > 0.3
 
 
 def test_samples_come_back_as_they_were_stored():

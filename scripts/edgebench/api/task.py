@@ -12,14 +12,25 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, Self, TypeAlias, TypedDict, runtime_checkable
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    NamedTuple,
+    Protocol,
+    Self,
+    TypeAlias,
+    TypedDict,
+    runtime_checkable,
+)
 
 from edgebench.api.inputs import Listing
 from edgebench.api.interface import Interface
 from edgebench.api.plugins import Ref
-from edgebench.api.row import ClassLoss
 from edgebench.api.source import SourceInfo
 from edgebench.api.tensors import Array, Tensors
+
+if TYPE_CHECKING:  # or a new column would have every data set indexed again
+    from edgebench.api.row import ClassLoss
 
 Json = dict[str, Any]
 # One sample's prediction, label or statistics: an array, or a dict of arrays by name.
@@ -177,7 +188,7 @@ class Comparison(NamedTuple):
 
     metrics: Mapping[str, float] = {}  # the task's others by name, with any _low and _high
     figures: Mapping[str, Any] = {}  # the data of its own
-    class_losses: Sequence[ClassLoss] = ()  # of `analysis.lost_classes`
+    class_losses: Sequence["ClassLoss"] = ()  # of `analysis.lost_classes`
     score: Score | None = None  # in place of the bootstrap's
 
 
@@ -238,6 +249,7 @@ class Annotation(TypedDict, total=False):
     is_right: bool
     truth: list[Box]
     found: list[Box]
+    overlay: Array  # such as masks: uint8 RGBA, of the input's height and width
 
 
 class FindPath(Protocol):

@@ -9,7 +9,7 @@ from edgebench.analysis.quantities import settings_text
 from edgebench.analysis.scales import Scale
 from edgebench.api.inputs import read_prepared
 from edgebench.api.plugins import Ref
-from edgebench.api.task import Annotate, Annotation, Context, Example, Metric
+from edgebench.api.task import Annotate, Annotation, Context, Example, Json, Metric
 from edgebench.api.tensors import Tensors
 from edgebench.report.preview import Sample, save_preview
 from edgebench.stages.requests import PreviewRequest
@@ -23,13 +23,9 @@ def run(request: PreviewRequest) -> None:
     data, batches = read_prepared(request.inputs), list(feeds.batches(SHOWN_SAMPLES))
     scorer = test_set.scorer(request.scorer, request.settings)
     annotate = Ref[Annotate](request.annotate).load() if request.annotate else _first_values
+    context, is_image = scorer.context, data["preprocess"] is not None
     samples = [
-        Sample(
-            name=example.name,
-            tensors=_as_fed(feeds, batches, number),
-            is_image=data["preprocess"] is not None,
-            **annotate(scorer.context, example),
-        )
+        _shown(example, _as_fed(feeds, batches, number), is_image, annotate(context, example))
         for number, example in enumerate(test_set.examples(request.reference))
     ]
     facts = [("Input", _input(name, batches)) for name in batches[0]]
@@ -42,6 +38,15 @@ def run(request: PreviewRequest) -> None:
             facts.append(("Reference", f"{score} on {feeds.count:,} samples"))
     facts += [("Note", note) for note in data["notes"] + test_set.notes]
     save_preview(request.preview, f"What {request.model} receives", facts, samples)
+
+
+def _shown(example: Example, tensors: Tensors, is_image: bool, told: Annotation) -> Sample:
+    fields: Json = dict(told)
+    if (overlay := fields.pop("overlay", None)) is not None and is_image:
+        ((name, pixels),) = tensors.items()
+        opacity = overlay[..., 3:] / 255
+        tensors = {name: np.uint8(opacity * overlay[..., :3] + (1 - opacity) * pixels)}
+    return Sample(name=example.name, tensors=tensors, is_image=is_image, **fields)
 
 
 def _as_fed(feeds: Feeds, batches: list[Tensors], number: int) -> Tensors:
