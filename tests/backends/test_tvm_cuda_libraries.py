@@ -1,4 +1,4 @@
-"""TVM with `libs`, built by a stand-in for the user's own build on the made-up GPU."""
+"""TVM with `libs`, built by a fake for the user's own build on the made-up GPU."""
 
 import json
 
@@ -99,7 +99,7 @@ def test_cublas_gets_no_scalar_as_a_bias_and_no_permutation_as_a_transpose(tmp_p
     assert '"Composite": "cublas.matmul"' in function.script()
 
 
-class Answering:
+class FakeBuilder:
     def __init__(self, answer):
         self.work = lambda *_, **arguments: answer(**arguments)
 
@@ -109,7 +109,7 @@ def test_a_build_that_does_not_fit_is_named(tmp_path):
         net = Net()
         graph = net.save(tmp_path, net.op("Relu", net.input(2, 3)))
         options = {"target": "cuda", "libs": ["cublas", "cudnn"]}
-        build(BuildRequest(graph, tmp_path, FACTS, options=options, device=Answering(answer)))
+        build(BuildRequest(graph, tmp_path, FACTS, options=options, device=FakeBuilder(answer)))
 
     def wheel(libs):
         return cuda_compiler.inspect(tmp_path, libs)

@@ -57,7 +57,7 @@ def test_what_cannot_exist(options, precision, device, reason):
 
 
 @pytest.mark.parametrize(
-    ("options", "device", "obstacle"),
+    ("options", "device", "missing"),
     [
         ({"nvcc": NVCC}, facts(cuda="12.6"), "wheel needs CUDA 13.0, and the device has 12.6"),
         ({"nvcc": NVCC, **OWN}, facts(cuda="12.6"), "13.0 is newer than the device's driver"),
@@ -66,9 +66,9 @@ def test_what_cannot_exist(options, precision, device, reason):
         ({"nvcc": "/bin/true"}, FACTS, "does not tell its version"),
     ],
 )
-def test_obstacles_come_with_their_fix(options, device, obstacle):
+def test_missing_prerequisites_come_with_their_fix(options, device, missing):
     told = backend(target="cuda", **options).missing_prerequisite(device)
-    assert obstacle in told
+    assert missing in told
     assert "`device_nvcc" in told or "`python`" in told
 
 

@@ -25,9 +25,9 @@ pickle.dump((outputs, session.parts(feeds)), sys.stdout.buffer)
 PROFILE = """
 import pickle, sys
 from edgebench.backends.tvm.device.cuda_runtime import Session
-folder, feeds, evidence = pickle.load(sys.stdin.buffer)
+folder, feeds, traces = pickle.load(sys.stdin.buffer)
 session = Session(folder, threads=1)
-session.write_profile(evidence, feeds, runs=1)
+session.write_profile(traces, feeds, runs=1)
 pickle.dump(session.run(feeds), sys.stdout.buffer)
 """
 

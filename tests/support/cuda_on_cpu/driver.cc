@@ -1,5 +1,5 @@
 // CUDA's driver and runtime, as far as TVM and the probe call them. A "cubin" is a shared library
-// from the stand-in nvcc. The threads of a block are fibres, each of which runs to its next barrier,
+// from the fake nvcc. The threads of a block are fibres, each of which runs to its next barrier,
 // so a missing barrier gives wrong numbers. The host cannot touch the GPU's memory, which starts
 // as NaNs and ends at a page that nothing may touch.
 #include <dlfcn.h>
@@ -158,7 +158,7 @@ const char* cudaGetErrorName(int status) { return cudaGetErrorString(status); }
 int cuGetErrorName(int status, const char** name) { return *name = cudaGetErrorName(status), OK; }
 int cuGetErrorString(int status, const char** name) { return cuGetErrorName(status, name); }
 int cuDeviceGet(int* device, int) { return *device = 0, OK; }
-int cuDeviceGetName(char* name, int size, int) { return snprintf(name, size, "Stand-in"), OK; }
+int cuDeviceGetName(char* name, int size, int) { return snprintf(name, size, "Fake"), OK; }
 int cuDeviceTotalMem_v2(size_t* size, int) { return *size = MEMORY, OK; }
 int cuDeviceGetAttribute(int* value, int which, int) { return attribute(value, which); }
 int cudaDeviceGetAttribute(int* value, int which, int) { return attribute(value, which); }

@@ -1,4 +1,4 @@
-"""A stand-in for a build of TVM with NVIDIA's libraries. What TVM hands them runs on the CPU."""
+"""A fake for a build of TVM with NVIDIA's libraries. What TVM hands them runs on the CPU."""
 
 import json
 import sys

@@ -3,7 +3,6 @@
 The shared graph rounds a product's result and then its gate, which costs a pass over the tensor.
 """
 
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ from onnx import helper, numpy_helper
 
 from edgebench.graph import storage
 from edgebench.graph.macs import multiplies
-from edgebench.graph.structure import opset_of, reads, sort_nodes
+from edgebench.graph.structure import initializers_of, opset_of, readers_of, sort_nodes
 
 CLIP_OPSET = 11  # the first whose Clip takes its limits as inputs
 
@@ -41,7 +40,7 @@ def unround_gates(model: onnx.ModelProto, weights_in: Path) -> None:
 
 def _clamp(graph: onnx.GraphProto, quantize: Node, dequantize: Node, weights_in: Path) -> Node:
     """The pair's range stays: it may stand for a Relu or a Clip that the quantizer removed."""
-    weights = {each.name: each for each in graph.initializer}
+    weights = initializers_of(graph)
     scale, zero_point = (storage.values(weights[name], weights_in) for name in quantize.input[1:])
     limits = np.iinfo(zero_point.dtype)
     names = [f"{quantize.name}_{end}" for end in ("lowest", "highest")]
@@ -53,10 +52,7 @@ def _clamp(graph: onnx.GraphProto, quantize: Node, dequantize: Node, weights_in:
 
 class _Links:
     def __init__(self, graph: onnx.GraphProto) -> None:
-        self._readers: dict[str, list[Node]] = defaultdict(list)
-        for node in graph.node:
-            for name in reads(node):
-                self._readers[name].append(node)
+        self._readers = readers_of(graph)
         for value in graph.output:
             self._readers[value.name].append(Node())
 

@@ -14,7 +14,7 @@ from onnx import helper
 
 from edgebench.graph import storage
 from edgebench.graph.macs import multiplies
-from edgebench.graph.structure import opset_of, scopes
+from edgebench.graph.structure import attributes_of, opset_of, scopes
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
@@ -164,6 +164,5 @@ def origins_of(nodes: Iterable[Node]) -> tuple[str, ...]:
 
 
 def _read_node(node: onnx.NodeProto) -> Node:
-    attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
     origins = (node.name,) if node.name else ()
-    return Node(node.op_type, list(node.input), list(node.output), attributes, origins)
+    return Node(node.op_type, list(node.input), list(node.output), attributes_of(node), origins)

@@ -107,7 +107,7 @@ def _rewrite(graph: Graph, settings: Settings) -> None:
     absorb_pads(graph)
     if not settings.channels_last:
         put_channels_first(graph)
-    libraries.spell_for_libraries(graph, settings.libs)
+    libraries.kernels_to_operators(graph, settings.libs)
     if settings.fuses_epilogues:
         fuse_epilogues(graph, OPERATORS)
 

@@ -23,7 +23,7 @@ from edgebench.backends.tvm.lineage import Pass
 PATTERNS = {"cudnn": "cudnn.conv2d", "cublas": "cublas.matmul"}
 
 
-def spell_for_libraries(graph: Graph, libs: tuple[str, ...]) -> None:
+def kernels_to_operators(graph: Graph, libs: tuple[str, ...]) -> None:
     """Turns the kernels that a library can replace back into operators, in their new layout."""
     for node in graph.nodes:
         kernel = node.attributes.get("kernel")
