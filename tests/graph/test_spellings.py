@@ -1,4 +1,4 @@
-"""Each other spelling of an operator gives what ONNX Runtime computes for the first."""
+"""Each decomposition of an operator gives what ONNX Runtime computes for the operator."""
 
 import copy
 

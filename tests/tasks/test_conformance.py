@@ -113,7 +113,7 @@ def test_its_loss_for_auto_tells_damage_from_none(sample):
     loss = sample.task.loss.load()(sample.test_set.description)
 
     def kept(batches, is_reference=False):
-        return [each for batch in batches for each in loss.answers(batch, is_reference)]
+        return [each for batch in batches for each in loss.predictions(batch, is_reference)]
 
     reference = kept(sample.outputs, is_reference=True)
     assert loss.can_judge(reference)

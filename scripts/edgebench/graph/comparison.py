@@ -19,6 +19,22 @@ MOST_SWAPPED_ROWS = 64  # more differences than these are not a matter of ties
 ROUNDING = 1e-6
 ALL_BUT_ZERO = 1 / 256  # eight bits may hold nothing of it
 
+# A detector's outputs for 5,000 images take 6 to 39 GB. A classifier's all fit.
+KEPT_BYTES = 250_000_000
+
+
+def matches(sqnr_db: float | None) -> bool:
+    return sqnr_db is not None and sqnr_db >= MATCH_DB
+
+
+def decibels(signal: float, noise: float) -> float:
+    """The ratio of two powers, within the limits."""
+    if noise == 0:
+        return LIMIT_DB
+    if not signal / noise > 0:  # no signal, or noise that has overflowed
+        return -LIMIT_DB
+    return max(-LIMIT_DB, min(LIMIT_DB, 10 * math.log10(signal / noise)))
+
 
 class Comparison:
     def __init__(self, probabilities: Collection[str] = ()) -> None:
@@ -76,9 +92,9 @@ class Comparison:
 
     def _sqnr_db(self, name: str) -> float:
         """An output that is all but zero has no signal to speak of, so its scale stands in."""
-        ratio, scale = _decibels(self._signal[name], self._noise[name]), self._scale(name)
+        ratio, scale = decibels(self._signal[name], self._noise[name]), self._scale(name)
         if ratio < MATCH_DB and self._largest_error[name] <= ROUNDING * scale:
-            return _decibels(self._values[name] * scale**2, self._noise[name])
+            return decibels(self._values[name] * scale**2, self._noise[name])
         return ratio
 
     def _scale(self, name: str) -> float:
@@ -182,20 +198,6 @@ def _in_order_of(expected: Tensors, actual: Tensors) -> Tensors:
     if len(set(order)) < rows or not alike(found[order], wanted).all():
         return actual
     return actual | {name: actual[name].take(order, axis) for name, axis in axes.items()}
-
-
-def matches(sqnr_db: float | None) -> bool:
-    return sqnr_db is not None and sqnr_db >= MATCH_DB
-
-
-def _decibels(signal: float, noise: float) -> float:
-    if noise == 0 or signal == 0:
-        return LIMIT_DB if noise == 0 else -LIMIT_DB
-    return max(-LIMIT_DB, min(LIMIT_DB, 10 * math.log10(signal / noise)))
-
-
-# A detector's outputs for 5,000 images take 6 to 39 GB. A classifier's all fit.
-KEPT_BYTES = 250_000_000
 
 
 def keep_outputs(folder: Path, outputs: Tensors) -> None:

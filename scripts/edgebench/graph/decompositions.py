@@ -11,9 +11,6 @@ from edgebench.api.tensors import Array
 from edgebench.graph.rewriter import Rewrite, Rewriter, rewrite_nodes
 from edgebench.graph.tensors import infer_types
 
-# A Resize as gathers along each axis, and their weighted sums.
-# Toolchains agree on the common forms. They differ in how they round a position, and in whether a
-# fractional factor or the ratio of the lengths places it.
 HALF_PIXEL = (b"half_pixel", b"pytorch_half_pixel")
 PLACINGS = (*HALF_PIXEL, b"asymmetric", b"align_corners")
 # The ways to place and to round under which a whole factor only repeats each pixel.
@@ -27,6 +24,11 @@ TIE = 1e-6  # ONNX Runtime takes a position this near to a half for one
 
 
 def odd_resize_as_gathers(resize: Rewriter) -> None:
+    """As gathers along each axis, and their weighted sums.
+
+    Toolchains agree on the common forms. They differ in how they round a position, and in whether a
+    fractional factor or the ratio of the lengths places it.
+    """
     given, factors = resize.settings.get, _factors(resize)
     if factors is None:
         return
@@ -50,7 +52,7 @@ def _rounding(resize: Rewriter) -> bytes:
 
 
 def _factors(resize: Rewriter) -> Array:
-    """One for each axis. None for a form that is not spelt here."""
+    """One for each axis. None for a form that is not decomposed here."""
     given, scales = resize.settings.get, resize.values(2)
     is_known = (
         resize.opset >= FIRST_OPSET
@@ -122,7 +124,7 @@ def _cubic(distance: Array, a: float) -> Array:
 
 
 class _Windows:
-    """Each field has a number for every spatial axis."""
+    """A convolution's or a pooling's, with the padding written out for every spatial axis."""
 
     def __init__(self, node: Rewriter) -> None:
         given, rank = node.settings.get, len(node.before) - 2
@@ -198,25 +200,20 @@ def settle_pool_lengths(model: onnx.ModelProto, weights_in: Path) -> None:
         infer_types(model)
 
 
-def _widths(pad: Rewriter) -> Array:
-    """Before and after each axis. None unless a constant gives them all."""
-    widths = pad.values(1)
-    return None if widths is None or pad.input(3) else widths.reshape(2, -1)
-
-
-def cropping_as_slice(pad: Rewriter) -> None:
+def _cropping_as_slice(pad: Rewriter) -> None:
     """A negative width cuts, as in a causal convolution or a U-Net's skip."""
-    widths = _widths(pad)
-    if widths is None or (widths >= 0).all():
+    widths = pad.values(1)
+    if widths is None or pad.input(3) or (widths >= 0).all():  # input 3 picks some of the axes
         return
-    first, last = np.minimum(widths, 0)
+    first, last = np.minimum(widths, 0).reshape(2, -1)
     kept = pad.add("Slice", pad.inputs[0], -first, pad.before + last, np.arange(len(first)))
     if (widths > 0).any():
-        pad.again(kept, np.maximum(widths, 0).ravel(), *pad.inputs[2:])
+        pad.again(kept, np.maximum(widths, 0), *pad.inputs[2:])
 
 
+# The forms that more than one CPU toolchain refuses, or computes otherwise than the reference.
 COMMON: dict[str, Rewrite] = {
     **WITHOUT_CEILING,
-    "Pad": cropping_as_slice,
+    "Pad": _cropping_as_slice,
     "Resize": odd_resize_as_gathers,
 }

@@ -11,7 +11,12 @@ from edgebench.api.interface import GraphSignature, InputSpec, OutputSpec, Quant
 from edgebench.api.tensors import Tensors
 from edgebench.graph.macs import multiplies
 from edgebench.graph.shapes import DynamicShape
-from edgebench.graph.structure import Step, downstream, reads
+from edgebench.graph.structure import (
+    Step,
+    downstream,
+    reads,
+    writers_of,
+)
 from edgebench.graph.tensors import Tensor, activations_of, describe
 
 # These move values and change none.
@@ -114,7 +119,7 @@ def _computed_from(graph: onnx.GraphProto, op_types: set[str]) -> set[str]:
 
 class _Links:
     def __init__(self, graph: onnx.GraphProto) -> None:
-        self._writers = {name: node for node in graph.node for name in node.output}
+        self._writers = writers_of(graph)
         self._readers = {node.input[0]: node for node in graph.node if node.input}
         self._scalars = {
             tensor.name: numpy_helper.to_array(tensor).item()

@@ -1,8 +1,6 @@
 """What `simplify` changes after onnxsim, so that quantizers and compilers find the usual forms."""
 
-from collections import Counter
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -10,21 +8,28 @@ from onnx import helper, numpy_helper
 
 from edgebench.graph import storage
 from edgebench.graph.rewriter import Rewrite, Rewriter
-from edgebench.graph.session import open_plain
-from edgebench.graph.structure import drop_unread_weights, reads
+from edgebench.graph.session import open_node
+from edgebench.graph.structure import (
+    attributes_of,
+    count_reads,
+    drop_unread_weights,
+    initializers_of,
+    writers_of,
+)
+
+EIGHT_BITS = (onnx.TensorProto.INT8, onnx.TensorProto.UINT8)
 
 
-# Keras pads in a layer of its own before it pools. Under INT8 that Pad would run in float.
 def fold_pads_into_pools(graph: onnx.GraphProto, weights_in: Path) -> None:
-    """A MaxPool passes over its own padding. After a ReLU, zeros never win either."""
-    weights = {tensor.name: tensor for tensor in graph.initializer}
-    writers = {name: node for node in graph.node for name in node.output}
-    readers = Counter(name for node in graph.node for name in reads(node))
-    readers.update(value.name for value in graph.output)
+    """Keras pads in a layer of its own before it pools. Under INT8 that Pad would run in float.
+
+    A MaxPool passes over its own padding. After a ReLU, zeros never win either.
+    """
+    weights, writers, readers = initializers_of(graph), writers_of(graph), count_reads(graph)
 
     def zeros_around_planes(pad: onnx.NodeProto) -> list[int] | None:
         operands = [name for name in pad.input[1:] if name]
-        is_constant = _settings(pad).get("mode", b"constant") == b"constant"
+        is_constant = attributes_of(pad).get("mode", b"constant") == b"constant"
         if not (is_constant and 1 < len(pad.input) < 4 and weights.keys() >= set(operands)):
             return None
         pads, *fill = (storage.values(weights[name], weights_in) for name in operands)
@@ -34,7 +39,7 @@ def fold_pads_into_pools(graph: onnx.GraphProto, weights_in: Path) -> None:
         return sides[:, 2:].ravel().tolist()
 
     for pool in [node for node in graph.node if node.op_type == "MaxPool"]:
-        pad, settings = writers.get(pool.input[0], onnx.NodeProto()), _settings(pool)
+        pad, settings = writers.get(pool.input[0], onnx.NodeProto()), attributes_of(pool)
         if pad.op_type != "Pad" or readers[pool.input[0]] > 1 or len(pool.output) > 1:
             continue
         is_rectified = writers.get(pad.input[0], onnx.NodeProto()).op_type == "Relu"
@@ -55,8 +60,20 @@ def fold_pads_into_pools(graph: onnx.GraphProto, weights_in: Path) -> None:
             graph.node.remove(pad)
 
 
-def _settings(node: onnx.NodeProto) -> dict[str, Any]:
-    return {each.name: helper.get_attribute_value(each) for each in node.attribute}
+def store_weights_as_integers(model: onnx.ModelProto, weights_in: Path) -> None:
+    """Quantization-aware training leaves float weights before a QuantizeLinear."""
+    graph = model.graph
+    weights = initializers_of(graph)
+    for position, node in reversed(list(enumerate(graph.node))):
+        names = [name for name in node.input if name]
+        if node.op_type != "QuantizeLinear" or not weights.keys() >= set(names):
+            continue
+        if all(weights[zero_point].data_type in EIGHT_BITS for zero_point in names[2:]):
+            operands = {name: storage.values(weights[name], weights_in) for name in names}
+            ((name, integers),) = open_node(node, model, operands)(operands).items()
+            graph.initializer.append(numpy_helper.from_array(integers, name))
+            del graph.node[position]
+    drop_unread_weights(graph)
 
 
 def _plain_gemm(gemm: Rewriter) -> None:
@@ -88,35 +105,5 @@ def _by_a_matrix(product: Rewriter) -> None:
         product.add("Reshape", product.again(product.inputs[0], column), product.after)
 
 
+# Dense layers in the form that quantizers and optimizers expect.
 PLAIN_PRODUCTS: dict[str, Rewrite] = {"Gemm": _plain_gemm, "MatMul": _by_a_matrix}
-
-
-EIGHT_BITS = (onnx.TensorProto.INT8, onnx.TensorProto.UINT8)
-
-
-def store_weights_as_integers(model: onnx.ModelProto, weights_in: Path) -> None:
-    """Quantization-aware training leaves float weights before a QuantizeLinear."""
-    graph = model.graph
-    weights = {tensor.name: tensor for tensor in graph.initializer}
-    for position, node in reversed(list(enumerate(graph.node))):
-        names = [name for name in node.input if name]
-        if node.op_type != "QuantizeLinear" or not weights.keys() >= set(names):
-            continue
-        operands = [weights[name] for name in names]
-        if all(zero_point.data_type in EIGHT_BITS for zero_point in operands[2:]):
-            graph.initializer.append(_evaluate(node, operands, model, weights_in))
-            del graph.node[position]
-    drop_unread_weights(graph)
-
-
-def _evaluate(
-    node: onnx.NodeProto, operands: list[onnx.TensorProto], model: onnx.ModelProto, folder: Path
-) -> onnx.TensorProto:
-    held = [numpy_helper.from_array(storage.values(each, folder), each.name) for each in operands]
-    result = helper.make_empty_tensor_value_info(node.output[0])
-    alone = helper.make_model(
-        helper.make_graph([node], node.op_type, [], [result], held),
-        ir_version=model.ir_version,
-        opset_imports=model.opset_import,
-    )
-    return numpy_helper.from_array(open_plain(alone)({})[result.name], result.name)

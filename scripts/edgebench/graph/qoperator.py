@@ -1,4 +1,4 @@
-"""Spells QLinearConv and its kin as Q/DQ pairs around float operators, which mean the same.
+"""Writes QLinearConv and its kin as Q/DQ pairs around float operators, which mean the same.
 
 ONNX Runtime runs both forms. The other toolchains make integer kernels only of the second.
 """
@@ -13,6 +13,10 @@ from onnx import helper, numpy_helper
 
 from edgebench.api.tensors import Array
 from edgebench.graph import storage
+from edgebench.graph.structure import (
+    attributes_of,
+    initializers_of,
+)
 from edgebench.graph.tensors import infer_types
 
 
@@ -39,7 +43,7 @@ FORMS = {
 
 def convert_to_qdq(model: onnx.ModelProto, weights_in: Path) -> None:
     graph = model.graph
-    weights = {tensor.name: tensor for tensor in graph.initializer}
+    weights = initializers_of(graph)
     forms = [_form_of(node, weights) for node in graph.node]
     if not any(forms):
         return
@@ -50,7 +54,7 @@ def convert_to_qdq(model: onnx.ModelProto, weights_in: Path) -> None:
     nodes = [
         each
         for node, form in zip(graph.node, forms, strict=True)
-        for each in (_spelt(node, form, graph, scales) if form else [node])
+        for each in (_decomposed(node, form, graph, scales) if form else [node])
     ]
     del graph.node[:]
     graph.node.extend(nodes)
@@ -66,11 +70,11 @@ def _form_of(node: onnx.NodeProto, weights: dict[str, onnx.TensorProto]) -> Form
     return form if all(node.input[at + 1] in weights for at in form.operands) else None
 
 
-def _spelt(
+def _decomposed(
     node: onnx.NodeProto, form: Form, graph: onnx.GraphProto, scales: Callable[[str], Array]
 ) -> list[onnx.NodeProto]:
     inputs, result = [*node.input, "", "", ""], node.output[0]
-    attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+    attributes = attributes_of(node)
     attributes.pop("channels_last", None)
     axis = 0 if form.op_type == "Conv" or attributes.get("transB") else -1
     nodes: list[onnx.NodeProto] = []

@@ -10,7 +10,13 @@ from onnx import helper, numpy_helper
 
 from edgebench.api.tensors import Array
 from edgebench.graph import storage
-from edgebench.graph.structure import drop_unread_weights, opset_of
+from edgebench.graph.structure import (
+    attributes_of,
+    drop_unread_weights,
+    initializers_of,
+    opset_of,
+    writers_of,
+)
 from edgebench.graph.tensors import Tensor, activations_of, weights_of
 
 
@@ -20,7 +26,7 @@ class Rewriter:
     def __init__(self, node: onnx.NodeProto, whole: "_Graph") -> None:
         self.op_type, self.opset, self._node, self._whole = node.op_type, whole.opset, node, whole
         self.inputs, self.results = [*node.input], [*node.output]
-        self.settings = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+        self.settings = attributes_of(node)
         self.dtype = whole.tensors[node.input[0]].dtype
         self.before, self.after = self.shape(node.input[0]), self.shape(node.output[0])
         self.nodes: list[onnx.NodeProto] = []
@@ -68,16 +74,16 @@ Rewrite = Callable[[Rewriter], object]
 
 
 def rewrite_nodes(
-    model: onnx.ModelProto, weights_in: Path, spellings: Mapping[str, Rewrite]
+    model: onnx.ModelProto, weights_in: Path, rewrites: Mapping[str, Rewrite]
 ) -> bool:
-    """`spellings` are by operator. Returns whether any node was replaced."""
-    if not any(node.op_type in spellings for node in model.graph.node):
+    """`rewrites` are by operator. Returns whether any node was replaced."""
+    if not any(node.op_type in rewrites for node in model.graph.node):
         return False
     whole, nodes, is_changed = _Graph(model, weights_in), [], False
     for node in model.graph.node:
         replacement = []
-        if node.op_type in spellings and whole.can_replace(node):
-            spellings[node.op_type](writer := Rewriter(node, whole))
+        if node.op_type in rewrites and whole.can_replace(node):
+            rewrites[node.op_type](writer := Rewriter(node, whole))
             replacement = writer.nodes
         if replacement:
             replacement[-1].output[0], is_changed = node.output[0], True
@@ -94,9 +100,9 @@ def rewrite_nodes(
 class _Graph:
     def __init__(self, model: onnx.ModelProto, weights_in: Path) -> None:
         self.graph, self.weights_in, self.opset = model.graph, weights_in, opset_of(model) or 0
-        self.weights = {tensor.name: tensor for tensor in model.graph.initializer}
+        self.weights = initializers_of(model.graph)
         self.tensors: dict[str, Tensor] = activations_of(model) | weights_of(model.graph)
-        self.makers = {name: node for node in model.graph.node for name in node.output}
+        self.makers = writers_of(model.graph)
         self._taken = {*self.tensors, *self.makers}
 
     def can_replace(self, node: onnx.NodeProto) -> bool:

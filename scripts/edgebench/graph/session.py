@@ -4,9 +4,12 @@ import re
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import onnx
 import onnxruntime as ort
+from onnx import helper
 
 from edgebench.api.tensors import Tensors
 from edgebench.errors import Failed, Unsupported
@@ -49,3 +52,25 @@ def open_quantized(graph: Path, scratch: Path) -> Callable[[Tensors], Tensors]:
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         storage.save(model, copy := Path(folder, graph.name), weights_in=graph.parent)
         return open_plain(copy)
+
+
+def open_node(
+    node: onnx.NodeProto, of_model: onnx.ModelProto, example: Tensors
+) -> Callable[[Tensors], Tensors]:
+    """One node alone, for inputs of the example's names and types."""
+    inputs = [_declare(name, value) for name, value in example.items()]
+    outputs = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
+    alone = helper.make_model(
+        helper.make_graph([node], node.op_type, inputs, outputs),
+        ir_version=of_model.ir_version,
+        opset_imports=of_model.opset_import,
+        functions=of_model.functions,
+    )
+    return open_plain(alone)
+
+
+def _declare(name: str, value: Any) -> onnx.ValueInfoProto:
+    if isinstance(value, list):
+        element = helper.np_dtype_to_tensor_dtype(value[0].dtype if value else np.dtype("float32"))
+        return helper.make_tensor_sequence_value_info(name, element, None)
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(value.dtype), None)

@@ -1,6 +1,5 @@
 """Signed and unsigned 8-bit integers stand for the same values, 128 steps apart."""
 
-from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +9,28 @@ from onnx import numpy_helper
 
 from edgebench.api.tensors import Array
 from edgebench.graph import storage
-from edgebench.graph.structure import drop_unread_weights, reads
+from edgebench.graph.structure import drop_unread_weights, initializers_of, readers_of
+
+LARGEST_SAFE_WEIGHT = 64
+UNSIGNED_NOTE = (
+    "The source's 8-bit weights would saturate this CPU, which has no VNNI, so they are stored "
+    "unsigned. That is exact but slower; 7-bit weights (`reduce_range`) keep the fast kernels."
+)
+
+
+class Places(NamedTuple):
+    """Positions among a node's inputs."""
+
+    weights: int
+    zero_point: int
+    activations: tuple[int, ...] = ()  # they, and their zero point
+
+
+PLACES = {
+    "DequantizeLinear": Places(0, 2),
+    **dict.fromkeys(("QLinearConv", "QLinearMatMul", "QGemm"), Places(3, 5, (0, 2))),
+    **dict.fromkeys(("ConvInteger", "MatMulInteger"), Places(1, 3, (0, 2))),
+}
 
 
 def with_other_sign(values: Array) -> Array:
@@ -21,12 +41,9 @@ def with_other_sign(values: Array) -> Array:
 def recode_activations(graph: onnx.GraphProto, dtype: str, weights_in: Path) -> None:
     """To "int8" or "uint8", wherever the integers pass only from a Quantize to its Dequantizes."""
     other = {"int8": onnx.TensorProto.UINT8, "uint8": onnx.TensorProto.INT8}[dtype]
-    weights = {tensor.name: tensor for tensor in graph.initializer}
+    weights = initializers_of(graph)
     outputs = {value.name for value in graph.output}
-    readers = defaultdict(list)
-    for node in graph.node:
-        for name in reads(node):
-            readers[name].append(node)
+    readers = readers_of(graph)
 
     def has_other_sign(node: onnx.NodeProto, op_type: str) -> bool:
         zero_point = weights.get("".join(node.input[2:]))
@@ -54,34 +71,11 @@ def recode_activations(graph: onnx.GraphProto, dtype: str, weights_in: Path) -> 
             value.type.tensor_type.elem_type = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
 
-# Signed 8-bit weights saturate the kernels of x86 without VNNI.
-# Our recipes keep to 7 bits there, but a source that came quantized has the weights that it has.
-# Stored unsigned, they mean the same, and get slower kernels that are exact.
-LARGEST_SAFE_WEIGHT = 64
-UNSIGNED_NOTE = (
-    "The source's 8-bit weights would saturate this CPU, which has no VNNI, so they are stored "
-    "unsigned. That is exact but slower; 7-bit weights (`reduce_range`) keep the fast kernels."
-)
-
-
-class Places(NamedTuple):
-    """Positions among a node's inputs."""
-
-    weights: int
-    zero_point: int
-    activations: tuple[int, ...] = ()  # they, and their zero point
-
-
-PLACES = {
-    "DequantizeLinear": Places(0, 2),
-    **dict.fromkeys(("QLinearConv", "QLinearMatMul", "QGemm"), Places(3, 5, (0, 2))),
-    **dict.fromkeys(("ConvInteger", "MatMulInteger"), Places(1, 3, (0, 2))),
-}
-
-
 def unsign_wide_weights(graph: onnx.GraphProto, weights_in: Path) -> bool:
-    """Returns whether there were any."""
-    stored = {tensor.name: tensor for tensor in graph.initializer}
+    """Returns whether there were any. Signed 8-bit weights saturate the kernels of x86 without
+    VNNI. Our recipes keep to 7 bits there, but a source that came quantized has the weights that it
+    has. Stored unsigned, they mean the same, and get slower kernels that are exact."""
+    stored = initializers_of(graph)
     signed = _signed_tensors(graph)
     replaced: set[str] = set()
 

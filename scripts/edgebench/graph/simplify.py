@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
-from onnx import numpy_helper
 
 from edgebench.api.interface import Interface, OutputSpec
 from edgebench.api.tensors import Tensors
@@ -34,52 +33,8 @@ from edgebench.graph.trials import (
     simplest_equivalent,
 )
 
-
-def fix_values(graph: onnx.GraphProto, constants: dict[str, Any]) -> None:
-    weights = {tensor.name for tensor in graph.initializer}
-    inputs = {value.name: value for value in graph.input if value.name not in weights}
-    for name, given in constants.items():
-        if name not in inputs:
-            raise Failed(f"`constants` names {name!r}, but the inputs are {', '.join(inputs)}")
-        graph.initializer.append(numpy_helper.from_array(_values(inputs[name], given), name))
-        graph.input.remove(inputs[name])
-
-
-def _values(value: onnx.ValueInfoProto, given: Any) -> Any:
-    dtype, declared = describe(value)
-    misfit = Failed(
-        f"`constants` gives {given} for {value.name!r}, which is {dtype} {declared}".replace(
-            "None", "?"
-        )
-    )
-    try:
-        exact = np.array(given)
-        shaped = exact.reshape((1,) * (len(declared) - exact.ndim) + exact.shape)
-        if value.type.tensor_type.HasField("shape"):
-            lengths = zip(declared, shaped.shape, strict=True)
-            shaped = np.broadcast_to(shaped, [fixed or length for fixed, length in lengths])
-        values = shaped.astype(dtype)
-    except ValueError:
-        raise misfit from None
-    if values.dtype.kind != "f" and (values != shaped).any():
-        raise misfit
-    return values
-
-
 # What Ultralytics' own loader needs, and the credit.
 KEPT = ("names", "task", "stride", "imgsz", "batch", "channels", "kpt_shape", "author", "license")
-
-
-def drop_private_metadata(model: onnx.ModelProto) -> None:
-    kept = {each.key: each.value for each in model.metadata_props if each.key in KEPT}
-    parts = [model, *model.functions, *(node for each in model.functions for node in each.node)]
-    for graph in scopes(model.graph):
-        parts += [graph, *graph.node, *graph.input, *graph.output]
-        parts += [*graph.value_info, *graph.initializer]
-    for part in parts:
-        part.ClearField("doc_string")
-        part.ClearField("metadata_props")
-    onnx.helper.set_model_props(model, kept)
 
 
 class _Tidied(NamedTuple):
@@ -103,9 +58,7 @@ def simplify(
         scratch = Path(folder)
 
         def tidied(name: str, shape: ShapeSettings) -> _Tidied:
-            model = storage.load_structure(exported)
-            fix_values(model.graph, constants or {})
-            model, notes = tidy(model, shape)
+            model, notes = tidy(storage.load_structure(exported), shape, constants or {})
             declared = _forget_output_lengths(model.graph)
             storage.save(model, scratch / name, weights_in=exported.parent)
             return _Tidied(scratch / name, model, declared, notes)
@@ -124,7 +77,7 @@ def simplify(
         rewrite_nodes(model, scratch, PLAIN_PRODUCTS)
         store_weights_as_integers(model, weights_in=scratch)
         _name_nodes(model.graph)
-        drop_private_metadata(model)
+        _drop_private_metadata(model)
         signature = describe_interface(model, [outputs for _, outputs in trials], declared)
         _declare_outputs(model.graph, signature["outputs"])
         storage.save(model, simplified, weights_in=scratch)
@@ -139,6 +92,18 @@ def simplify(
         "sha256": sha256_of_all([simplified, weights_file(simplified)]),
     }
     write_json(interface, described)
+
+
+def _drop_private_metadata(model: onnx.ModelProto) -> None:
+    kept = {each.key: each.value for each in model.metadata_props if each.key in KEPT}
+    parts = [model, *model.functions, *(node for each in model.functions for node in each.node)]
+    for graph in scopes(model.graph):
+        parts += [graph, *graph.node, *graph.input, *graph.output]
+        parts += [*graph.value_info, *graph.initializer]
+    for part in parts:
+        part.ClearField("doc_string")
+        part.ClearField("metadata_props")
+    onnx.helper.set_model_props(model, kept)
 
 
 def _forget_output_lengths(graph: onnx.GraphProto) -> dict[str, DynamicShape]:

@@ -1,14 +1,48 @@
 """How a graph's nodes nest in and depend on each other."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from graphlib import TopologicalSorter
 from typing import Any, NamedTuple
 
 import onnx
-from numpy.typing import NDArray
+
+from edgebench.api.tensors import Array
 
 PER_CHANNEL_OPSET = 13  # the first whose DequantizeLinear has an axis
+
+
+def opset_of(model: onnx.ModelProto) -> int | None:
+    """The version of the standard operators; a graph of only ai.onnx.ml's may import none."""
+    standard = (each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
+    return next(standard, None)
+
+
+def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
+    return {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
+
+
+def initializers_of(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
+    return {tensor.name: tensor for tensor in graph.initializer}
+
+
+def writers_of(graph: onnx.GraphProto) -> dict[str, onnx.NodeProto]:
+    return {name: node for node in graph.node for name in node.output}
+
+
+def readers_of(graph: onnx.GraphProto) -> defaultdict[str, list[onnx.NodeProto]]:
+    """In running order, each node once."""
+    readers = defaultdict(list)
+    for node in graph.node:
+        for name in dict.fromkeys(reads(node)):
+            readers[name].append(node)
+    return readers
+
+
+def count_reads(graph: onnx.GraphProto) -> Counter[str]:
+    """Of each tensor. The caller reads the outputs."""
+    read = [name for node in graph.node for name in reads(node)]
+    return Counter(read + [value.name for value in graph.output])
 
 
 def scopes(body: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
@@ -22,6 +56,12 @@ def reads(node: onnx.NodeProto) -> list[str]:
     """The inputs, and whatever a branch or a loop's body takes from the enclosing graph."""
     inner = (name for scope in _nested(node) for each in scope.node for name in each.input)
     return [*node.input, *inner]
+
+
+def _nested(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+    for attribute in node.attribute:
+        if attribute.HasField("g"):
+            yield from scopes(attribute.g)
 
 
 def sort_nodes(body: onnx.GraphProto) -> None:
@@ -56,24 +96,14 @@ def drop_unread_weights(graph: onnx.GraphProto) -> None:
             del graph.initializer[position]
 
 
-def opset_of(model: onnx.ModelProto) -> int | None:
-    """The version of the standard operators; a graph of only ai.onnx.ml's may import none."""
-    standard = (each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
-    return next(standard, None)
-
-
-def _nested(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
-    for attribute in node.attribute:
-        if attribute.HasField("g"):
-            yield from scopes(attribute.g)
-
-
 class Step(NamedTuple):
+    """A node of any format, so that one rule serves every format. They come in running order."""
+
     inputs: Sequence[Hashable]
     outputs: Sequence[Hashable]
     # If it is a convolution or a matrix product: the two inputs that it multiplies, each with its
     # values if the file holds them.
-    factors: Mapping[Any, NDArray[Any] | None]
+    factors: Mapping[Any, Array | None]
 
 
 def downstream(steps: Sequence[Step], starts: Collection[int]) -> Iterator[int]:
@@ -83,24 +113,3 @@ def downstream(steps: Sequence[Step], starts: Collection[int]) -> Iterator[int]:
         if position in starts or not reached.isdisjoint(step.inputs):
             reached.update(step.outputs)
             yield position
-
-
-def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
-    return {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
-
-
-def initializers_of(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
-    return {tensor.name: tensor for tensor in graph.initializer}
-
-
-def writers_of(graph: onnx.GraphProto) -> dict[str, onnx.NodeProto]:
-    return {name: node for node in graph.node for name in node.output}
-
-
-def readers_of(graph: onnx.GraphProto) -> defaultdict[str, list[onnx.NodeProto]]:
-    """In running order, each node once."""
-    readers = defaultdict(list)
-    for node in graph.node:
-        for name in dict.fromkeys(reads(node)):
-            readers[name].append(node)
-    return readers

@@ -1,10 +1,12 @@
 """Brings an ONNX graph, as exporters leave it, to a form that every tool reads."""
 
 from contextlib import suppress
+from typing import Any
 
+import numpy as np
 import onnx
 import onnx.inliner
-from onnx import TensorProto
+from onnx import TensorProto, numpy_helper
 
 from edgebench.errors import Failed, Unsupported
 from edgebench.graph.float16 import holds_float16, widen_float16
@@ -22,9 +24,12 @@ FEEDABLE = {
 }
 
 
-def tidy(model: onnx.ModelProto, shape: ShapeSettings) -> tuple[onnx.ModelProto, list[str]]:
+def tidy(
+    model: onnx.ModelProto, shape: ShapeSettings, constants: dict[str, Any]
+) -> tuple[onnx.ModelProto, list[str]]:
     """The graph with fixed inputs, and notes on what a user would not expect. Uses up `model`."""
     _drop_weights_from_inputs(model)
+    _fix_values(model.graph, constants)
     _require_numeric_tensors(model.graph)
     _fix_inputs(model.graph, shape)
     notes = _drop_echoed_inputs(model.graph)
@@ -48,6 +53,36 @@ def _drop_weights_from_inputs(model: onnx.ModelProto) -> None:
     for value in [value for value in model.graph.input if value.name in weights]:
         model.graph.input.remove(value)
     model.ir_version = max(model.ir_version, 4)
+
+
+def _fix_values(graph: onnx.GraphProto, constants: dict[str, Any]) -> None:
+    inputs = {value.name: value for value in graph.input}
+    for name, given in constants.items():
+        if name not in inputs:
+            raise Failed(f"`constants` names {name!r}, but the inputs are {', '.join(inputs)}")
+        graph.initializer.append(numpy_helper.from_array(_values(inputs[name], given), name))
+        graph.input.remove(inputs[name])
+
+
+def _values(value: onnx.ValueInfoProto, given: Any) -> Any:
+    dtype, declared = describe(value)
+    misfit = Failed(
+        f"`constants` gives {given} for {value.name!r}, which is {dtype} {declared}".replace(
+            "None", "?"
+        )
+    )
+    try:
+        exact = np.array(given)
+        shaped = exact.reshape((1,) * (len(declared) - exact.ndim) + exact.shape)
+        if value.type.tensor_type.HasField("shape"):
+            lengths = zip(declared, shaped.shape, strict=True)
+            shaped = np.broadcast_to(shaped, [fixed or length for fixed, length in lengths])
+        values = shaped.astype(dtype)
+    except ValueError:
+        raise misfit from None
+    if values.dtype.kind != "f" and (values != shaped).any():
+        raise misfit
+    return values
 
 
 def _drop_echoed_inputs(graph: onnx.GraphProto) -> list[str]:

@@ -1,23 +1,35 @@
-"""What INT8 leaves in float unasked: sensitive arithmetic, and a detector's head."""
+"""What INT8 leaves in float: sensitive arithmetic, and a detector's head.
+
+The rules are the same for every format; each describes its graph as Steps.
+"""
 
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
 from onnx import helper
 
+from edgebench.api.tensors import Array
 from edgebench.graph import storage
 from edgebench.graph.macs import multiplies
-from edgebench.graph.structure import Step
+from edgebench.graph.structure import (
+    Step,
+    initializers_of,
+)
 
 NORMALIZATIONS = {"LayerNormalization", "RMSNormalization", "Log"}
 
+QUANTIZED_AT_LOAD = ("Conv", "ConvTranspose", "Gemm")
+# ONNX Runtime looks through the first two, and moves a QuantizeLinear up through the rest.
+SEEN_THROUGH = {
+    *("Relu", "Clip", "Identity", "MaxPool"),
+    *("Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice"),
+}
+
 
 def left_in_float(graph: onnx.GraphProto, weights_in: Path, float_head: bool) -> list[str]:
-    constants = {tensor.name: tensor for tensor in graph.initializer}
+    constants = initializers_of(graph)
 
     def step(node: onnx.NodeProto) -> Step:
         factors = {
@@ -47,10 +59,6 @@ def left_in_float(graph: onnx.GraphProto, weights_in: Path, float_head: bool) ->
     return [graph.node[position].name for position in positions]
 
 
-# The arithmetic between a network's products that eight bits would ruin, and that stays in float.
-# Attention adds a mask of huge numbers before its softmax, and a normalization divides by a spread
-# that would round to zero. A logarithm counts as one, as it magnifies small values alike. As in
-# head.py, each format describes its graph as Steps.
 def find_sensitive(
     steps: Sequence[Step],
     softmaxes: Collection[int],
@@ -59,6 +67,8 @@ def find_sensitive(
 ) -> list[int]:
     """The positions of those steps, and of all between them and the products before them.
 
+    Attention adds a mask of huge numbers before its softmax, and a normalization divides by a
+    spread that would round to zero. A logarithm counts as one, as it magnifies small values alike.
     A softmax on which no product depends is a classifier's, and not sensitive. A reciprocal's
     division is done by the step that reads it.
     """
@@ -79,11 +89,10 @@ def find_sensitive(
     return sensitive[::-1]
 
 
-# A detector's head: its last learned layers, and the box arithmetic that follows them.
-# Eight bits cannot hold both pixel coordinates and scores, nor the logarithm of a box's size, so
-# the head stays in float. The rule is the same for every format; each describes its graph as Steps.
 def find_head(steps: Sequence[Step], inputs: Iterable[Hashable]) -> list[int]:
-    """The positions of the steps on which no learned layer depends. They are in running order."""
+    """The positions of the steps on which no learned layer depends: a detector's last layers,
+    and the box arithmetic that follows them. Eight bits cannot hold both pixel coordinates and
+    scores, nor the logarithm of a box's size."""
     varying = set(inputs)
     for step in steps:
         if varying.intersection(step.inputs):
@@ -100,7 +109,7 @@ def find_head(steps: Sequence[Step], inputs: Iterable[Hashable]) -> list[int]:
     return head[::-1]
 
 
-def _is_learned(weights: NDArray[Any] | None) -> bool:
+def _is_learned(weights: Array | None) -> bool:
     """Arithmetic is sometimes written as a product, but with whole numbers and halves.
 
     YOLOv8 weighs its bins by 0 to 15, and a matrix of 1 and ±0.5 turns centres into corners.
@@ -108,20 +117,13 @@ def _is_learned(weights: NDArray[Any] | None) -> bool:
     return weights is None or bool(np.any(weights % 0.5))
 
 
-# Keeps ONNX Runtime from quantizing, as it loads a graph, the layers that were left in float.
-# Its WeightBiasQuantization pass rounds the weights of any layer that lies between a
-# DequantizeLinear and a QuantizeLinear. A LeakyRelu of slope 1 after the layer changes no value and
-# hides it from that
-# pass, and a later pass fuses it into the layer. So the graph is right under any session's options.
-QUANTIZED_AT_LOAD = ("Conv", "ConvTranspose", "Gemm")
-# The pass looks through the first two, and another moves a QuantizeLinear up through the rest.
-SEEN_THROUGH = {
-    *("Relu", "Clip", "Identity", "MaxPool"),
-    *("Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice"),
-}
-
-
 def guard_float_layers(graph: onnx.GraphProto, names: Collection[str]) -> None:
+    """Keeps ONNX Runtime from quantizing, as it loads a graph, the layers that were left in float.
+
+    Its WeightBiasQuantization pass rounds the weights of any layer between a DequantizeLinear and a
+    QuantizeLinear. A LeakyRelu of slope 1 after the layer changes no value and hides it from that
+    pass, and a later pass fuses it into the layer. So the graph is right under any session options.
+    """
     quantized: set[str] = set()  # tensors that go on to a QuantizeLinear
     for position, node in reversed(list(enumerate(graph.node))):
         is_exposed = not quantized.isdisjoint(node.output)

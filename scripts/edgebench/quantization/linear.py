@@ -1,18 +1,20 @@
 """Convolutions and dense layers, with their weights in one form, and the correction of biases."""
 
 import tempfile
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import numpy_helper
 
 from edgebench.api.tensors import Array
 from edgebench.graph import storage
-from edgebench.graph.structure import reads
+from edgebench.graph.structure import (
+    attributes_of,
+    count_reads,
+)
 
 
 class Linear:
@@ -20,7 +22,7 @@ class Linear:
 
     def __init__(self, node: onnx.NodeProto, graph: onnx.GraphProto, weights_in: Path) -> None:
         self.node, self._graph, self._folder = node, graph, weights_in
-        settings = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+        settings = attributes_of(node)
         self._groups: int = settings.get("group", 1)
         self._is_turned = node.op_type == "Gemm" and not settings.get("transB")
         self._stored = {each.name: each for each in graph.initializer if each.name in node.input}
@@ -64,8 +66,7 @@ class Linear:
 
 def linear_layers(graph: onnx.GraphProto, weights_in: Path) -> dict[str, Linear]:
     """Those whose weights are stored, and theirs alone."""
-    readers = Counter(name for node in graph.node for name in reads(node))
-    readers.update(each.name for each in graph.output)
+    readers = count_reads(graph)
     own = {each.name for each in graph.initializer if readers[each.name] == 1}
     layers = (
         Linear(node, graph, weights_in)
@@ -75,13 +76,15 @@ def linear_layers(graph: onnx.GraphProto, weights_in: Path) -> dict[str, Linear]
     return {layer.node.name: layer for layer in layers if layer.is_plain}
 
 
-# Bias correction. Rounding a layer's weights shifts the mean of each result, by the error of the
-# weights times the mean of the inputs, and its bias can take that shift back.
 @contextmanager
 def corrected_biases(
     graph: Path, input_means: Mapping[str, Sequence[float]], weight_steps: int, scratch_in: Path
 ) -> Iterator[Path]:
-    """The graph to quantize. `input_means` has, for each node to correct, one for each channel."""
+    """The graph to quantize. `input_means` has, for each node to correct, one for each channel.
+
+    Rounding a layer's weights shifts the mean of each result, by the error of the weights times the
+    mean of the inputs, and its bias can take that shift back.
+    """
     if not input_means:
         yield graph
         return

@@ -14,6 +14,14 @@ ONNX_ROUNDINGS: Ref[RoundingReader[Any, Any]] = Ref("edgebench.quantization.sens
 VNNI = {"avx512_vnni", "avx_vnni"}
 
 
+class Settings(NamedTuple):
+    """What `auto` chooses beside its nodes in float. The defaults are plain INT8's."""
+
+    calibration_method: str = "minmax"
+    equalize: bool = False
+    correct_bias: bool = False
+
+
 def cpu_recipe(precision: Precision, facts: TargetFacts) -> Recipe:
     return {FP32: FLOAT_GRAPH, FP16: FP16_GRAPH, INT8: _int8(facts)}[precision]
 
@@ -34,10 +42,3 @@ def _int8(facts: TargetFacts) -> Recipe:
         calibrates_on="ranges",
         weight_steps=64 if is_reduced else 127,
     )
-
-
-# What a choice has beside its nodes in float. The defaults are plain INT8's.
-class Settings(NamedTuple):
-    calibration_method: str = "minmax"
-    equalize: bool = False
-    correct_bias: bool = False

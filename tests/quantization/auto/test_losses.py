@@ -54,7 +54,7 @@ def test_a_background_class_is_no_answer_and_a_lone_score_is_two(classified):
     logits = classified[0][:50]
     shouting = logits + 100 * (np.arange(10) == 0)
     assert TopOneLoss("y", 1, 0, False).estimate(shouting, logits) == pytest.approx(0)
-    (scores,) = TopOneLoss("y", 1, None, True).answers({"y": np.array([[0.75]])})
+    (scores,) = TopOneLoss("y", 1, None, True).predictions({"y": np.array([[0.75]])})
     assert scores.tolist() == [0.25, 0.75]
 
 
@@ -74,23 +74,23 @@ def test_ap_loss_is_of_second_order_in_small_errors():
     def answers(size, is_reference=False):
         scores = 1 / (1 + np.exp(-logits - size * errors[..., 4:]))
         tables = np.dstack([places + 6 * size * errors[..., :4], scores])
-        return [loss.answers({"y": table[None]}, is_reference)[0] for table in tables]
+        return [loss.predictions({"y": table[None]}, is_reference)[0] for table in tables]
 
     reference = answers(0, is_reference=True)
     none, small, large = (loss.estimate(answers(size), reference) for size in (0, 0.05, 0.5))
     assert loss.can_judge(reference) and none == 0
     assert abs(small) < large / 20 and 0.05 < large < 0.6
-    nothing = loss.answers({"y": np.zeros((1, boxes, 7))}, is_reference=True)
+    nothing = loss.predictions({"y": np.zeros((1, boxes, 7))}, is_reference=True)
     assert not loss.can_judge(nothing)
     assert loss.estimate(nothing * 20, reference) == 1
 
 
 def test_without_a_task_the_loss_is_the_worst_outputs_share_of_noise():
     loss, signal = SignalLoss(), np.array([4.0, 6.0])
-    reference = loss.answers({"a": signal, "b": signal})
-    noisy = loss.answers({"a": signal + 0.1, "b": signal + 0.2})
+    reference = loss.predictions({"a": signal, "b": signal})
+    noisy = loss.predictions({"a": signal + 0.1, "b": signal + 0.2})
     assert loss.estimate(noisy, reference) == pytest.approx(0.04)
-    assert loss.estimate(loss.answers({"a": signal, "b": signal[:1]}), reference) == 1
+    assert loss.estimate(loss.predictions({"a": signal, "b": signal[:1]}), reference) == 1
 
 
 @pytest.mark.parametrize(

@@ -2,14 +2,13 @@
 steps. Dividing a channel where it is written, and multiplying it where it is read, evens them out
 and changes no result, if all that lies between hands a positive factor through."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
 import onnx
 
 from edgebench.api.tensors import Array, Tensors
-from edgebench.graph.structure import reads
+from edgebench.graph.structure import readers_of, writers_of
 from edgebench.quantization.auto.ranges import Statistics
 from edgebench.quantization.linear import Linear
 
@@ -36,11 +35,8 @@ def find_stretches(
     graph: onnx.GraphProto, layers: dict[str, Linear], example: Tensors
 ) -> list[Stretch]:
     """`example` has a value of every tensor, and the weights."""
-    writers = {name: node for node in graph.node for name in node.output}
-    readers = defaultdict(list)
-    for node in graph.node:
-        for name in dict.fromkeys(reads(node)):
-            readers[name].append(node)
+    writers = writers_of(graph)
+    readers = readers_of(graph)
     outputs = {each.name for each in graph.output}
 
     def explore(stretch: Stretch) -> bool:

@@ -24,19 +24,34 @@ from edgebench.threads import job_threads
 
 KEPT_VALUES = 20_000  # of one output in one batch
 
+FULL_WEIGHT_STEPS = 127
+
+
+class Loss(Protocol):
+    measure: str  # what is lost, in words
+
+    def predictions(self, outputs: Tensors, is_reference: bool = False) -> list[Any]:
+        """What it keeps of one batch."""
+
+    def can_judge(self, reference: Sequence[Any]) -> bool:
+        """Whether the reference has any quality to lose on these samples."""
+
+    def estimate(self, predictions: Sequence[Any], reference: Sequence[Any]) -> float:
+        """A share of the reference's quality."""
+
 
 class SignalLoss:
     measure = "the outputs' variance"
 
-    def answers(self, outputs: Tensors, is_reference: bool = False) -> list[Tensors]:
+    def predictions(self, outputs: Tensors, is_reference: bool = False) -> list[Tensors]:
         return [{name: thinned(each, KEPT_VALUES).copy() for name, each in outputs.items()}]
 
     def can_judge(self, reference: Sequence[Tensors]) -> bool:
         return True
 
-    def estimate(self, answers: Sequence[Tensors], reference: Sequence[Tensors]) -> float:
+    def estimate(self, predictions: Sequence[Tensors], reference: Sequence[Tensors]) -> float:
         def lost(name: str) -> float:
-            own, wanted = ([batch[name] for batch in side] for side in (answers, reference))
+            own, wanted = ([batch[name] for batch in side] for side in (predictions, reference))
             # A selection of another length is taken to hold nothing.
             own = [a if a.shape == b.shape else 0 * b for a, b in zip(own, wanted, strict=True)]
             return noise_share(np.concatenate(own), np.concatenate(wanted))
@@ -54,22 +69,6 @@ def noise_share(actual: Array, expected: Array) -> float:
     return noise / power if np.isfinite(noise) else 1.0
 
 
-class Loss(Protocol):
-    measure: str  # what is lost, in words
-
-    def answers(self, outputs: Tensors, is_reference: bool = False) -> list[Any]:
-        """What it keeps of one batch."""
-
-    def can_judge(self, reference: Sequence[Any]) -> bool:
-        """Whether the reference has any quality to lose on these samples."""
-
-    def estimate(self, answers: Sequence[Any], reference: Sequence[Any]) -> float:
-        """A share of the reference's quality."""
-
-
-FULL_WEIGHT_STEPS = 127
-
-
 class LossEstimator:
     def __init__(
         self,
@@ -85,17 +84,17 @@ class LossEstimator:
         host = cpu_recipe(INT8, {"arch": architecture(), "isa": instruction_sets()})
         self._in_integers = weight_steps <= host.weight_steps
         self.loss = loss or SignalLoss()
-        self._reference = self._answers([_open(float_model.file)], is_reference=True)
+        self._reference = self._predictions([_open(float_model.file)], is_reference=True)
         if not self.loss.can_judge(self._reference):
             self.loss = SignalLoss()
-            self._reference = self._answers([_open(float_model.file)], is_reference=True)
+            self._reference = self._predictions([_open(float_model.file)], is_reference=True)
 
     def estimate(self, settings: Settings, kept: frozenset[str]) -> float:
         sessions = [
             _open(self._guarded(half, settings, kept), self._in_integers)
             for half in reversed(HALVES)
         ]
-        return self.loss.estimate(self._answers(sessions), self._reference)
+        return self.loss.estimate(self._predictions(sessions), self._reference)
 
     def quantized(self, half: int, settings: Settings, kept: frozenset[str]) -> Path:
         """By the recipe of the CPU backends."""
@@ -112,19 +111,19 @@ class LossEstimator:
         storage.save(model, file)
         return file
 
-    def _answers(
+    def _predictions(
         self, sessions: list[ort.InferenceSession], is_reference: bool = False
     ) -> list[Any]:
         """The sessions take the batches in turn."""
-        answers = []
+        predictions = []
         for view in self._samples.views():
             of_view: list[Any] = []
             for session, batch in zip(cycle(sessions), view):
                 names = [output.name for output in session.get_outputs()]
                 outputs = dict(zip(names, session.run(names, batch), strict=True))
-                of_view += self.loss.answers(outputs, is_reference)
-            answers += of_view[: self._samples.count]  # a short last batch repeats a sample
-        return answers
+                of_view += self.loss.predictions(outputs, is_reference)
+            predictions += of_view[: self._samples.count]  # a short last batch repeats a sample
+        return predictions
 
 
 def _open(graph: Path, in_integers: bool = True) -> ort.InferenceSession:

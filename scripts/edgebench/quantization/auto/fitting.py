@@ -1,4 +1,4 @@
-"""What a set of calibration batches says about a graph: its equalization, ranges and means."""
+"""The calibration samples, and what they say about a graph: equalization, ranges and means."""
 
 import math
 from collections import defaultdict
@@ -30,46 +30,53 @@ ELEMENTWISE = {
     *("Elu", "Gelu", "HardSwish", "LeakyRelu", "Mish", "Relu"),
 }
 
-
-class Activations:
-    def __init__(self, network: Network) -> None:
-        self._network = network
-        self._outputs = {each.name for each in network.model.graph.output}
-        self._readers = defaultdict(list)
-        for node in [*network.nodes, *network.left_out]:
-            for name in network.operands[node.name]:
-                self._readers[name].append(node)
-
-    def apply(self, tensor: str, values: Array) -> Array:
-        """What the rest of the graph would see of these values of the tensor."""
-        network = self._network
-        known = {tensor: values.astype(network.example[tensor].dtype)}
-        inside, reached = set(), [tensor]
-        for name in reached:  # grows as it is read
-            for node in self._readers[name]:
-                operands = network.operands[node.name]
-                if node.name not in inside and self._works_alone(node, known):
-                    given = {n: known[n] if n in known else network.weights[n] for n in operands}
-                    known |= network.compute(node, given)
-                    inside.add(node.name)
-                    reached.append(node.output[0])
-        seen = [
-            name
-            for name in reached
-            if name in self._outputs or not inside.issuperset(n.name for n in self._readers[name])
-        ]
-        return known[seen[0]].ravel() if len(seen) == 1 else values
-
-    def _works_alone(self, node: onnx.NodeProto, known: dict[str, Array]) -> bool:
-        weights = self._network.weights
-        return node.op_type in ELEMENTWISE and all(
-            name in known or (name in weights and weights[name].size == 1)
-            for name in self._network.operands[node.name]
-        )
-
-
 METHODS = ("minmax", "percentile", "entropy", "mse")
 HISTOGRAM_BATCHES = 32  # of each half of the samples
+
+HALVES = (0, 1)
+ENOUGH_SAMPLES = 100
+SHIFTS = (0, 0.01, -0.01)  # of an image's sides
+
+
+class Samples:
+    """The first `size` of the pool, in two halves that can judge each other's ranges."""
+
+    def __init__(self, float_model: FloatModel, pool: Path, size: int, scratch: Path) -> None:
+        self._feeds = Feeds(pool)
+        self.count = min(size, self._feeds.count)
+        self.can_be_halved = self.count > self._feeds.batch
+        self._image_axes = {
+            name: SPATIAL_AXES[entry["normalize"]["layout"]]
+            for name, entry in read_split(pool)["inputs"].items()
+            if "normalize" in entry
+        }
+        statistics = [join(map(float_model.statistics, self.half(number))) for number in HALVES]
+        self.fits = [
+            Fit(float_model, statistics[n], partial(self.half, n), scratch / f"half-{n}")
+            for n in HALVES
+        ]
+        self.whole = Fit(
+            float_model, join(statistics), self.batches, scratch / "whole", len(HALVES)
+        )
+
+    def batches(self) -> Iterator[Tensors]:
+        return self._feeds.batches(self.count)
+
+    def half(self, number: int) -> Iterator[Tensors]:
+        return islice(self.batches(), number if self.can_be_halved else 0, None, len(HALVES))
+
+    def views(self) -> Iterator[Iterator[Tensors]]:
+        """The batches, and again a little shifted if they are few images. Every value then rounds
+        anew, which takes some of the luck out of an estimate."""
+        wanted = math.ceil(ENOUGH_SAMPLES / self.count) if self._image_axes else 1
+        return (map(partial(self._shifted, share), self.batches()) for share in SHIFTS[:wanted])
+
+    def _shifted(self, share: float, batch: Tensors) -> Tensors:
+        moved = dict(batch)
+        for name, axes in self._image_axes.items():
+            pixels = [np.sign(share) * math.ceil(abs(share) * batch[name].shape[n]) for n in axes]
+            moved[name] = np.roll(batch[name], np.array(pixels, int), tuple(axes))
+        return moved
 
 
 class Fitted(NamedTuple):
@@ -146,47 +153,38 @@ def _write_ranges(bounds: dict[str, Bounds], file: Path) -> None:
     save_tensors_data(TensorsData(CalibrationMethod.MinMax, pairs), file)
 
 
-HALVES = (0, 1)
-ENOUGH_SAMPLES = 100
-SHIFTS = (0, 0.01, -0.01)  # of an image's sides
+class Activations:
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._outputs = {each.name for each in network.model.graph.output}
+        self._readers = defaultdict(list)
+        for node in [*network.nodes, *network.left_out]:
+            for name in network.operands[node.name]:
+                self._readers[name].append(node)
 
-
-class Samples:
-    """The first `size` of the pool, and what each half of them says of the graph."""
-
-    def __init__(self, float_model: FloatModel, pool: Path, size: int, scratch: Path) -> None:
-        self._feeds = Feeds(pool)
-        self.count = min(size, self._feeds.count)
-        self.can_be_halved = self.count > self._feeds.batch
-        self._image_axes = {
-            name: SPATIAL_AXES[entry["normalize"]["layout"]]
-            for name, entry in read_split(pool)["inputs"].items()
-            if "normalize" in entry
-        }
-        statistics = [join(map(float_model.statistics, self.half(number))) for number in HALVES]
-        self.fits = [
-            Fit(float_model, statistics[n], partial(self.half, n), scratch / f"half-{n}")
-            for n in HALVES
+    def apply(self, tensor: str, values: Array) -> Array:
+        """What the rest of the graph would see of these values of the tensor."""
+        network = self._network
+        known = {tensor: values.astype(network.example[tensor].dtype)}
+        inside, reached = set(), [tensor]
+        for name in reached:  # grows as it is read
+            for node in self._readers[name]:
+                operands = network.operands[node.name]
+                if node.name not in inside and self._works_alone(node, known):
+                    given = {n: known[n] if n in known else network.weights[n] for n in operands}
+                    known |= network.compute(node, given)
+                    inside.add(node.name)
+                    reached.append(node.output[0])
+        seen = [
+            name
+            for name in reached
+            if name in self._outputs or not inside.issuperset(n.name for n in self._readers[name])
         ]
-        self.whole = Fit(
-            float_model, join(statistics), self.batches, scratch / "whole", len(HALVES)
+        return known[seen[0]].ravel() if len(seen) == 1 else values
+
+    def _works_alone(self, node: onnx.NodeProto, known: dict[str, Array]) -> bool:
+        weights = self._network.weights
+        return node.op_type in ELEMENTWISE and all(
+            name in known or (name in weights and weights[name].size == 1)
+            for name in self._network.operands[node.name]
         )
-
-    def batches(self) -> Iterator[Tensors]:
-        return self._feeds.batches(self.count)
-
-    def half(self, number: int) -> Iterator[Tensors]:
-        return islice(self.batches(), number if self.can_be_halved else 0, None, len(HALVES))
-
-    def views(self) -> Iterator[Iterator[Tensors]]:
-        """The batches, and again a little shifted if they are few images. Every value then rounds
-        anew, which takes some of the luck out of an estimate."""
-        wanted = math.ceil(ENOUGH_SAMPLES / self.count) if self._image_axes else 1
-        return (map(partial(self._shifted, share), self.batches()) for share in SHIFTS[:wanted])
-
-    def _shifted(self, share: float, batch: Tensors) -> Tensors:
-        moved = dict(batch)
-        for name, axes in self._image_axes.items():
-            pixels = [np.sign(share) * math.ceil(abs(share) * batch[name].shape[n]) for n in axes]
-            moved[name] = np.roll(batch[name], np.array(pixels, int), tuple(axes))
-        return moved

@@ -2,10 +2,8 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from edgebench.api.tensors import Tensors
-from edgebench.graph.macs import count_macs, multiplies
+from edgebench.graph.macs import multiplies
 from edgebench.quantization.auto.equalization import find_stretches
 from edgebench.quantization.auto.ranges import Statistics, statistics_of
 from edgebench.quantization.float_nodes import left_in_float
@@ -23,11 +21,7 @@ class FloatModel:
             *left_in_float(graph, file.parent, float_head),
             *(node.name for node in network.left_out),
         }
-        self.macs = {
-            node.name: count_macs(node, *(self._shapes(side) for side in (node.input, node.output)))
-            for node in network.nodes
-            if multiplies(node)
-        }
+        self.macs = {node.name: network.macs(node) for node in network.nodes if multiplies(node)}
         self.layers = {n: e for n, e in linear_layers(graph, file.parent).items() if n in self.macs}
         self.stretches = find_stretches(graph, self.layers, example)
         self._floats = [n for n in example if n not in network.weights and is_float(example[n])]
@@ -39,11 +33,11 @@ class FloatModel:
         for node in reversed(network.nodes):
             if multiplies(node) or not multiplied.isdisjoint(node.output):
                 multiplied.update(network.operands[node.name])
-        # Only these may be clipped. The rest are answers, whose largest values matter most.
+        # Only these may be clipped. The rest are predictions, whose peaks matter most.
         self.features = [name for name in self._floats if name in multiplied]
         results = (node.output[0] for node in network.nodes if multiplies(node))
-        answers = [*(name for name in results if name not in multiplied), *network.ends()]
-        self.answers = [name for name in dict.fromkeys(answers) if name in self._floats]
+        predictions = [*(name for name in results if name not in multiplied), *network.ends()]
+        self.predictions = [name for name in dict.fromkeys(predictions) if name in self._floats]
 
     def statistics(self, batch: Tensors) -> Statistics:
         tensors = self.network.run(batch)
@@ -54,6 +48,3 @@ class FloatModel:
         total, in_float = sum(self.macs.values()), kept | self.always_float
         in_int8 = sum(macs for name, macs in self.macs.items() if name not in in_float)
         return in_int8 / total if total else None
-
-    def _shapes(self, names: list[str]) -> list[list[int]]:
-        return [list(np.shape(self.network.example[name])) for name in names if name]

@@ -1,4 +1,4 @@
-"""What each rounding alone does to a graph's answers, and which nodes it takes to spare it."""
+"""What each rounding alone does to the predictions, and which nodes in float would spare it."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -34,7 +34,7 @@ def measure_sensitivity(
     sensitivity = dict.fromkeys(sources, 0.0)
     for reference in map(network.run, islice(batches, affordable_samples(network, firsts, 1))):
         for nodes, roundings in sources.items():
-            sensitivity[nodes] += _noise(network, reference, roundings, float_model.answers)
+            sensitivity[nodes] += _noise(network, reference, roundings, float_model.predictions)
     return sensitivity
 
 
@@ -74,10 +74,14 @@ def _merged(sources: dict[Nodes, Roundings], float_model: FloatModel) -> dict[No
     return dict(merged)
 
 
-def _noise(network: Network, reference: Tensors, roundings: Roundings, answers: list[str]) -> float:
+def _noise(
+    network: Network, reference: Tensors, roundings: Roundings, predictions: list[str]
+) -> float:
     with np.errstate(all="ignore"):
-        changed = {n: values for n, values in network.rerun(reference, roundings) if n in answers}
-        for name in answers:
+        changed = {
+            n: values for n, values in network.rerun(reference, roundings) if n in predictions
+        }
+        for name in predictions:
             if rounding := roundings.get(Reading(CALLER, name)):
                 changed[name] = rounding(changed.get(name, reference[name]))
         return sum(
@@ -86,8 +90,6 @@ def _noise(network: Network, reference: Tensors, roundings: Roundings, answers: 
         )
 
 
-# Ever larger sets of nodes in float: each removes the most noise for the time that it adds.
-# Time is counted and not measured, so one choice serves every backend and device.
 class Candidate(NamedTuple):
     kept: Nodes
     noise: float  # that is left
@@ -132,7 +134,11 @@ class Work:
 
 
 def find_candidates(sensitivity: dict[Nodes, float], float_model: FloatModel) -> list[Candidate]:
-    """From no node in float, to the last set that leaves a product in INT8."""
+    """Ever larger sets of nodes in float, from none to the last that leaves a product in INT8.
+
+    Each removes the most noise for the time that it adds. Time is counted and not measured, so one
+    choice serves every backend and device.
+    """
     work = Work(float_model)
     left = {nodes - float_model.always_float: 0.0 for nodes in sensitivity}
     for nodes, noise in sensitivity.items():

@@ -9,8 +9,18 @@ import numpy as np
 
 from edgebench.api.tensors import Array, Tensors
 
+BINS, LEVELS = 2048, 256
+MOST_VALUES = 50_000  # of one tensor in one batch
+TAIL = 1e-4  # the percentile leaves this share out at each end
+THRESHOLDS = 32
+MSE_STRIDE = 8  # bins between the bounds that are tried
+
+Bounds = tuple[float, float]
+
 
 class MinMax(NamedTuple):
+    """For each channel, or for the whole tensor."""
+
     low: Array
     high: Array
     mean: Array
@@ -26,7 +36,7 @@ class MinMax(NamedTuple):
         return MinMax(self.low / factors, self.high / factors, self.mean / factors, self.batches)
 
     @property
-    def bounds(self) -> tuple[float, float]:
+    def bounds(self) -> Bounds:
         return float(self.low.min()), float(self.high.max())
 
 
@@ -51,16 +61,9 @@ def _min_max(values: Array, by_channel: bool) -> MinMax:
     return MinMax(low, high, rows.mean(axis=(0, 2)) if by_channel else np.zeros(1, np.float32))
 
 
-BINS, LEVELS = 2048, 256
-MOST_VALUES = 50_000  # of one tensor in one batch
-TAIL = 1e-4  # the percentile leaves this share out at each end
-THRESHOLDS = 32
-MSE_STRIDE = 8  # bins between the bounds that are tried
-
-Bounds = tuple[float, float]
-
-
 class Histogram:
+    """For the methods that give up a tensor's rarest values, for finer steps among the rest."""
+
     def __init__(self, low: float, high: float) -> None:
         self._edges = np.linspace(low, high, BINS + 1)
         self._counts = np.zeros(BINS)

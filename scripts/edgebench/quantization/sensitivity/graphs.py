@@ -9,6 +9,10 @@ from edgebench.api.backend import RecipeFiles
 from edgebench.api.tensors import Array
 from edgebench.errors import Unsupported
 from edgebench.graph import storage
+from edgebench.graph.structure import (
+    initializers_of,
+    writers_of,
+)
 from edgebench.quantization.sensitivity.network import Network
 from edgebench.quantization.sensitivity.roundings import (
     CALLER,
@@ -43,8 +47,8 @@ def roundings_in(graph: onnx.GraphProto, weights_in: Path, network: Network) -> 
 class _Graph:
     def __init__(self, graph: onnx.GraphProto, weights_in: Path) -> None:
         self._weights_in = weights_in
-        self._weights = {each.name: each for each in graph.initializer}
-        self._writers = {name: node for node in graph.node for name in node.output}
+        self._weights = initializers_of(graph)
+        self._writers = writers_of(graph)
         types = {each.name: each.type.tensor_type.elem_type for each in graph.value_info}
         types |= {each.name: each.data_type for each in graph.initializer}
         self._halves = {name for name, type in types.items() if type == onnx.TensorProto.FLOAT16}

@@ -1,16 +1,16 @@
 """The reference graph, run one node at a time so that a run can start anywhere in it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper
 
 from edgebench.api.tensors import Tensors
 from edgebench.graph import storage
-from edgebench.graph.session import open_plain
+from edgebench.graph.macs import count_macs
+from edgebench.graph.session import open_node
 from edgebench.graph.structure import reads
 from edgebench.quantization.sensitivity.roundings import CALLER, Reading, Rounding
 
@@ -100,23 +100,14 @@ class Network:
 
     def compute(self, node: onnx.NodeProto, operands: Tensors) -> Tensors:
         if node.name not in self._sessions:
-            inputs = [_declare(name, value) for name, value in operands.items()]
-            outputs = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
-            alone = helper.make_model(
-                helper.make_graph([node], node.op_type, inputs, outputs),
-                ir_version=self.model.ir_version,
-                opset_imports=self.model.opset_import,
-                functions=self.model.functions,
-            )
-            self._sessions[node.name] = open_plain(alone)
+            self._sessions[node.name] = open_node(node, self.model, operands)
         return self._sessions[node.name](operands)
+
+    def shapes(self, names: Iterable[str]) -> list[list[int]]:
+        return [list(getattr(self.example[name], "shape", ())) for name in names if name]
+
+    def macs(self, node: onnx.NodeProto) -> int:
+        return count_macs(node, self.shapes(node.input), self.shapes(node.output))
 
     def _is_float(self, name: str) -> bool:
         return is_float(self.example.get(name))
-
-
-def _declare(name: str, value: Any) -> onnx.ValueInfoProto:
-    if isinstance(value, list):
-        element = helper.np_dtype_to_tensor_dtype(value[0].dtype if value else np.dtype("float32"))
-        return helper.make_tensor_sequence_value_info(name, element, None)
-    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(value.dtype), None)

@@ -1,66 +1,15 @@
-"""Trials of a set of roundings: on how many samples, and the noise that they add."""
+"""Trials of the roundings that each node owns: on how many samples, and the noise they add."""
 
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
-import onnx
 
 from edgebench.api.tensors import Array, Tensors
-from edgebench.graph.macs import count_macs
+from edgebench.graph.comparison import decibels
 from edgebench.quantization.sensitivity.network import FORWARDING, Network, is_float
 from edgebench.quantization.sensitivity.roundings import Reading, Rounding
-
-LIMIT_DB = 150.0  # for no noise at all, as in the summary; its negative for an overflow
-
-
-class Trial:
-    def __init__(
-        self, network: Network, roundings: Mapping[Reading, Rounding], watched: Iterable[str]
-    ) -> None:
-        self._network, self._roundings = network, roundings
-        self._watched = {name for name in watched if is_float(network.example.get(name))}
-        self._as_read = {reading.tensor: rounding for reading, rounding in roundings.items()}
-        self._powers: dict[str, Array] = defaultdict(lambda: np.zeros(2))
-        self._reshaped: set[str] = set()  # by a branch or a loop that went another way
-
-    def add(self, reference: Tensors) -> None:
-        unchanged = set(self._watched)
-        with np.errstate(over="ignore", invalid="ignore"):
-            for name, values in self._network.rerun(reference, self._roundings):
-                if name in self._watched:
-                    unchanged.remove(name)
-                    self._compare(name, values, reference[name])
-            for name in unchanged:
-                self._compare(name, reference[name], reference[name])
-
-    def sqnr_db(self, *tensors: str) -> float | None:
-        """Of the worst of them."""
-        known = self._watched.intersection(tensors) - self._reshaped
-        return min((_decibels(*self._powers[name]) for name in known), default=None)
-
-    def _compare(self, name: str, actual: Array, expected: Array) -> None:
-        if actual.shape != expected.shape:
-            self._reshaped.add(name)
-            return
-        if name in self._as_read:
-            actual = self._as_read[name](actual)
-        finite = np.isfinite(expected)  # a mask's infinities are no signal
-        if not finite.all():
-            actual, expected = actual[finite], expected[finite]
-        signal = expected.astype(np.float64).ravel()
-        noise = actual.ravel() - signal
-        self._powers[name] += (signal @ signal, noise @ noise)
-
-
-def _decibels(signal: float, noise: float) -> float:
-    if noise == 0:
-        return LIMIT_DB
-    if signal == 0 or not math.isfinite(noise):
-        return -LIMIT_DB
-    return max(-LIMIT_DB, min(LIMIT_DB, 10 * (math.log10(signal) - math.log10(noise))))
-
 
 # How many samples to take. The work is counted, not timed, so every machine takes the same.
 MOST_SAMPLES = 8
@@ -68,29 +17,13 @@ BUDGET_MACS = 5e11
 MACS_PER_VALUE = 30  # what writing one value costs
 
 
-def affordable_samples(network: Network, owners: Collection[str], batch: int) -> int:
-    """Each owner's trial runs the network from there on. At least one batch."""
-    work = trials = 0
-    for node in network.nodes:
-        trials += node.name in owners
-        work += trials * _work(network, node)
-    batches = min(math.ceil(MOST_SAMPLES / batch), int(BUDGET_MACS / max(work, 1)))
-    return batch * max(1, batches)
-
-
-def _work(network: Network, node: onnx.NodeProto) -> int:
-    inputs, outputs = (
-        [list(getattr(network.example[name], "shape", ())) for name in names if name]
-        for names in (node.input, node.output)
-    )
-    return count_macs(node, inputs, outputs) + MACS_PER_VALUE * sum(map(math.prod, outputs))
-
-
-# Which node answers for each rounding: the one whose weights or results are rounded.
-# Toolchains put a tensor's Q/DQ pair after its writer, after an activation and a pooling, or before
-# each reader. Going back to the node that computed the values gives one answer for all of them.
 def owners_of(network: Network) -> dict[str, str]:
-    """Of each tensor but the weights. An input goes with the first node that computes on it."""
+    """The node that each tensor's rounding is counted with, for all but the weights.
+
+    Toolchains put a tensor's Q/DQ pair after its writer, after an activation and a pooling, or
+    before each reader. Going back to the node that computed the values gives one owner for all of
+    them. An input goes with the first node that computes on it.
+    """
     inputs = {name: name for name in network.first_batch}  # and the tensors that only forward one
     owners: dict[str, str] = {}
     for node in network.nodes:
@@ -117,3 +50,53 @@ def by_owner(
         if tensor in owners:
             shares.setdefault(owners[tensor], {})[reading] = rounding
     return shares
+
+
+def affordable_samples(network: Network, owners: Collection[str], batch: int) -> int:
+    """Each owner's trial runs the network from there on. At least one batch."""
+    work = trials = 0
+    for node in network.nodes:
+        trials += node.name in owners
+        written = sum(map(math.prod, network.shapes(node.output)))
+        work += trials * (network.macs(node) + MACS_PER_VALUE * written)
+    batches = min(math.ceil(MOST_SAMPLES / batch), int(BUDGET_MACS / max(work, 1)))
+    return batch * max(1, batches)
+
+
+class Trial:
+    def __init__(
+        self, network: Network, roundings: Mapping[Reading, Rounding], watched: Iterable[str]
+    ) -> None:
+        self._network, self._roundings = network, roundings
+        self._watched = {name for name in watched if is_float(network.example.get(name))}
+        self._as_read = {reading.tensor: rounding for reading, rounding in roundings.items()}
+        self._powers: dict[str, Array] = defaultdict(lambda: np.zeros(2))
+        self._reshaped: set[str] = set()  # by a branch or a loop that went another way
+
+    def add(self, reference: Tensors) -> None:
+        unchanged = set(self._watched)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for name, values in self._network.rerun(reference, self._roundings):
+                if name in self._watched:
+                    unchanged.remove(name)
+                    self._compare(name, values, reference[name])
+            for name in unchanged:
+                self._compare(name, reference[name], reference[name])
+
+    def sqnr_db(self, *tensors: str) -> float | None:
+        """Of the worst of them."""
+        known = self._watched.intersection(tensors) - self._reshaped
+        return min((decibels(*self._powers[name].tolist()) for name in known), default=None)
+
+    def _compare(self, name: str, actual: Array, expected: Array) -> None:
+        if actual.shape != expected.shape:
+            self._reshaped.add(name)
+            return
+        if name in self._as_read:
+            actual = self._as_read[name](actual)
+        finite = np.isfinite(expected)  # a mask's infinities are no signal
+        if not finite.all():
+            actual, expected = actual[finite], expected[finite]
+        signal = expected.astype(np.float64).ravel()
+        noise = actual.ravel() - signal
+        self._powers[name] += (signal @ signal, noise @ noise)

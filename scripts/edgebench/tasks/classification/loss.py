@@ -1,7 +1,7 @@
 """The expected loss of top-1 accuracy.
 
 An answer that changes costs the reference's probability of its own class, less that of the new one.
-Few answers change in a small sample, so each sample also tries the errors of its likes.
+Few predictions change in a small sample, so each sample also tries the errors of its likes.
 """
 
 import math
@@ -34,7 +34,7 @@ class TopOneLoss:
         self._output, self._batch = output, batch
         self._background, self._is_sigmoid = background, is_sigmoid
 
-    def answers(self, outputs: Tensors, is_reference: bool = False) -> list[Array]:
+    def predictions(self, outputs: Tensors, is_reference: bool = False) -> list[Array]:
         scores = np.nan_to_num(outputs[self._output].reshape(self._batch, -1)).astype(np.float64)
         if scores.shape[1] == 1:
             scores = np.hstack([self._is_sigmoid - scores, scores])
@@ -43,8 +43,8 @@ class TopOneLoss:
     def can_judge(self, reference: Sequence[Array]) -> bool:
         return bool(np.ptp(reference, axis=1).any())
 
-    def estimate(self, answers: Sequence[Array], reference: Sequence[Array]) -> float:
-        sides = np.array([answers, reference])
+    def estimate(self, predictions: Sequence[Array], reference: Sequence[Array]) -> float:
+        sides = np.array([predictions, reference])
         if sides[1].min() >= 0 and np.abs(sides[1].sum(axis=1) - 1).max() < SUM_SLACK:
             sides = np.log(np.maximum(sides, SMALLEST_PROBABILITY / sides.shape[2]))
             # What the variant rounds to 0 is somewhere below its first step.

@@ -47,14 +47,14 @@ class AveragePrecisionLoss:
         shifts = spreads * generator.normal(size=(*shape, 4))
         self._shifts = np.hstack([shifts, -shifts])
 
-    def answers(self, outputs: Tensors, is_reference: bool = False) -> list[Found]:
+    def predictions(self, outputs: Tensors, is_reference: bool = False) -> list[Found]:
         return [self._found(outputs, n, is_reference) for n in range(self._decoder.detector.batch)]
 
     def can_judge(self, reference: Sequence[Found]) -> bool:
         return self._precision(reference, reference) > 0
 
-    def estimate(self, answers: Sequence[Found], reference: Sequence[Found]) -> float:
-        return 1 - self._precision(answers, reference) / self._precision(reference, reference)
+    def estimate(self, predictions: Sequence[Found], reference: Sequence[Found]) -> float:
+        return 1 - self._precision(predictions, reference) / self._precision(reference, reference)
 
     def _found(self, outputs: Tensors, sample: int, is_reference: bool) -> Found:
         with np.errstate(all="ignore"):
@@ -65,10 +65,12 @@ class AveragePrecisionLoss:
         places = _shared_out(candidates.best(MOST_PLACES)) if is_reference else None
         return Found(boxes.best(self._most), places)
 
-    def _precision(self, answers: Sequence[Found], reference: Sequence[Found]) -> float:
+    def _precision(self, predictions: Sequence[Found], reference: Sequence[Found]) -> float:
         """AP times the number of objects, with all classes in one ranking: each has too few."""
-        hits = np.vstack([self._hits(a.boxes, r) for a, r in zip(answers, reference, strict=True)])
-        scores = np.concatenate([each.boxes.scores for each in answers])
+        hits = np.vstack(
+            [self._hits(a.boxes, r) for a, r in zip(predictions, reference, strict=True)]
+        )
+        scores = np.concatenate([each.boxes.scores for each in predictions])
         hits = hits[np.argsort(-scores, kind="stable")]
         precisions = (hits.cumsum(axis=0) - hits + 1) / np.arange(1, len(hits) + 1)[:, None]
         return float((hits * precisions).sum())
