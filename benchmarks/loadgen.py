@@ -12,7 +12,7 @@ from common import PROJECT, Targets
 
 sys.path.insert(0, str(PROJECT / "scripts"))
 
-from edgebench.agent.benchmark_process import fresh_process
+from edgebench.agent.benchmarking import fresh_process
 from edgebench.agent.probe import probe
 from edgebench.analysis.intervals import Interval, geometric_mean
 from edgebench.devices import wheels

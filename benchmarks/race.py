@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from edgebench.agent.benchmark_process import fresh_process
+from edgebench.agent.benchmarking import fresh_process
 from edgebench.agent.spawning import load_artifact, start_worker
 from edgebench.analysis.intervals import Interval, geometric_mean
 from edgebench.engine import environments

@@ -18,7 +18,7 @@ from common import PROJECT, Targets
 sys.path.insert(0, str(PROJECT / "scripts"))
 sys.path.insert(0, str(PROJECT / "tests"))
 
-from edgebench.agent.benchmark_process import BenchmarkProcess, fresh_process
+from edgebench.agent.benchmarking import BenchmarkProcess, fresh_process
 from edgebench.agent.sensors.sampler import Sampler
 from edgebench.analysis.intervals import geometric_mean
 from edgebench.engine import environments

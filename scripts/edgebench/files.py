@@ -44,11 +44,6 @@ def write_json(path: Path, content: Any) -> None:
     partial.replace(path)
 
 
-def append_bytes(path: Path, content: bytes) -> None:
-    with path.open("ab") as file:
-        file.write(content)
-
-
 def sha256_of(file: Path) -> str:
     with file.open("rb") as content:
         return hashlib.file_digest(content, "sha256").hexdigest()

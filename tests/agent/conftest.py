@@ -19,7 +19,7 @@ def device(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{device.root / 'bin'}:{os.environ['PATH']}")
     monkeypatch.setattr(sampler, "SHORTEST_PAUSE_S", 0.01)
     monkeypatch.setattr(sampler, "LONGEST_PAUSE_S", 0.01)
-    monkeypatch.setattr("edgebench.agent.sensors.power_command.HURRIED_PAUSE_S", 0)
+    monkeypatch.setattr("edgebench.agent.sensors.commands.HURRIED_PAUSE_S", 0)
     return device
 
 

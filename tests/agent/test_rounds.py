@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from edgebench.agent import loop, system
-from edgebench.agent.race import FEWEST_ROUNDS
+from edgebench.agent.heats import FEWEST_ROUNDS
 from edgebench.agent.worker import Worker
 from support.timings import timed
 

@@ -18,7 +18,7 @@ from edgebench.agent.lock import GATE, HOST_LOCK, try_lock
 from edgebench.agent.store import ROOT
 from edgebench.devices.connection import connect
 from edgebench.devices.deployment import Deployment, Inputs
-from edgebench.devices.transports.ssh import sharing, transport
+from edgebench.devices.transports import ssh
 from edgebench.errors import Failed, Provisional, Transient
 from edgebench.files import read_json
 from edgebench.stages.requests import TimeRequest
@@ -194,13 +194,13 @@ def test_a_power_command_runs_on_the_board_and_dies_with_the_connection(
 
 
 def test_both_ends_give_up_on_a_link_that_falls_silent(built, board, link, monkeypatch):
-    monkeypatch.setattr(transport, "HEARTBEAT_S", 0.1)
+    monkeypatch.setattr(ssh, "HEARTBEAT_S", 0.1)
     impatient = ["ServerAliveInterval=1", "ServerAliveCountMax=3"]
     with built.deployed(board.device(port=link.port, ssh_options=impatient)) as deployment:
         outputs = deployment.outputs()
         next(outputs)
         pulses = link.sent + 1000
-        monkeypatch.setattr(transport, "PATIENCE_S", 3)
+        monkeypatch.setattr(ssh, "PATIENCE_S", 3)
         wait_until(lambda: link.sent > pulses, limit_s=60)
         assert not is_free(board)
         link.plugged.clear()
@@ -307,13 +307,13 @@ def test_each_refusal_says_what_to_do(board, tmp_path):
 
 def test_only_a_costly_refusal_is_passed_on_to_other_jobs(board, tmp_path, monkeypatch):
     (shared := tmp_path / "shared").mkdir()
-    monkeypatch.setenv(sharing.FOLDER_VARIABLE, str(shared))
-    monkeypatch.setattr(sharing, "sharing_options", lambda config: [])
+    monkeypatch.setenv(ssh.FOLDER_VARIABLE, str(shared))
+    monkeypatch.setattr(ssh, "sharing_options", lambda config: [])
 
     def is_passed_on(**settings):
         with pytest.raises(Transient):
             probe_device(board.device(**settings))
-        return sharing.recently_down(board.device(**settings).transport) is not None
+        return ssh.recently_down(board.device(**settings).transport) is not None
 
     assert not is_passed_on(python="no-such-python")
     assert not is_passed_on(port=free_port())

@@ -4,7 +4,7 @@ import json
 import os
 
 from edgebench.api.session import BaseSession
-from edgebench.devices.boards.linux.device.governor import Governor
+from edgebench.devices.boards.linux.driver import Governor
 
 
 def versions():

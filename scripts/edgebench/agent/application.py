@@ -12,7 +12,7 @@ from statistics import median
 from typing import Callable, Dict, Iterator, List, Optional
 
 from edgebench.agent import processes
-from edgebench.agent.benchmark_process import BenchmarkProcess, fresh_process
+from edgebench.agent.benchmarking import BenchmarkProcess, fresh_process
 from edgebench.agent.channel import Message
 from edgebench.agent.sensors.sampler import Sampler
 from edgebench.errors import Failed, Transient

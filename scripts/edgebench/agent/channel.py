@@ -2,15 +2,17 @@
 
 import json
 import os
+import queue
 import select
 import signal
 import subprocess
 import sys
 import threading
 import traceback
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, Callable, Dict, Iterable, Optional
+from typing import IO, Any, Callable, Dict, Iterable, Iterator, List, Optional
 
 from edgebench.errors import Failed, Transient, failure
 from edgebench.tool_output import TRANSIENT_ERRNOS, describe_exit, lacks_memory
@@ -18,6 +20,9 @@ from edgebench.tool_output import TRANSIENT_ERRNOS, describe_exit, lacks_memory
 Message = Dict[str, Any]  # raw bytes are under "payload"
 
 CHUNK_BYTES = 1_000_000
+# Waits for its input to close, which even `kill -9` of its parent brings about, then kills its
+# process group.
+GUARD = ["sh", "-c", "read line; kill -9 0"]
 
 
 class NoAnswer(Failed):
@@ -119,6 +124,35 @@ class Runner:
     def _death(self) -> Failed:
         status = self.process.wait()
         return failure(f"the runner {describe_exit(status)}", status == -signal.SIGKILL)
+
+
+class Watchdog:
+    """Ties a session, and all that it starts, to its connection."""
+
+    def __init__(self, channel: Channel, locks: List[int]) -> None:
+        """`locks` stay held until the last worker is killed."""
+        with suppress(PermissionError):  # sshd has made it a leader already
+            os.setpgid(0, 0)
+        self._guard = subprocess.Popen(GUARD, stdin=subprocess.PIPE, pass_fds=locks)
+        self._requests: "queue.Queue[Message]" = queue.Queue()
+        # A thread of its own, as the session may be waiting for a worker that hangs.
+        threading.Thread(target=self._listen, args=[channel], daemon=True).start()
+
+    def requests(self) -> Iterator[Message]:
+        return iter(self._requests.get, None)
+
+    def _listen(self, channel: Channel) -> None:
+        patience_s = 0
+        try:
+            for request in iter(channel.receive, None):
+                if request["task"] == "heartbeat":
+                    patience_s = request["patience_s"]
+                else:
+                    self._requests.put(request)
+                # A pulled cable closes nothing, and sshd takes hours to notice. The alarm is fatal.
+                signal.alarm(patience_s)
+        finally:
+            os._exit(0)
 
 
 class _Proxy:

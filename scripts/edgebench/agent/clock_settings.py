@@ -1,25 +1,23 @@
-"""Holds `pin_clocks`, `power_mode` and `accelerator_mhz` for as long as a measurement takes."""
+"""Holds `pin_clocks`, `power_mode` and `accelerator_mhz` for as long as a measurement takes.
+
+Run as a program, this is the restore watchdog, which makes the changes and undoes them. It has a
+session of its own, so that it outlives whatever ends the measurement.
+"""
 
 import json
-import platform
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator, List, Sequence
 
-from edgebench.agent import restore_watchdog, sudoers
-from edgebench.agent.channel import Message, Runner
-from edgebench.agent.drivers import load_driver, settings_for
+from edgebench.agent import sudoers
+from edgebench.agent.channel import Channel, Message, Runner, fault_message
 from edgebench.agent.journal import Journal
-from edgebench.api.driver import Setting
+from edgebench.agent.programs import Refused
+from edgebench.api.driver import Setting, load_driver, settings_for
 from edgebench.errors import Failed, Transient
-
-
-def journal_folder(root: Path) -> Path:
-    """Where this machine keeps its journal: machines may share a home folder. Earlier releases
-    left theirs there too, so the path stays."""
-    return root / "tuning" / platform.node()
 
 
 @contextmanager
@@ -32,7 +30,7 @@ def applied(settings: Message, folder: Path, lock: Sequence[int]) -> Iterator[Me
     folder.mkdir(parents=True, exist_ok=True)
     recover(folder)
     process = subprocess.Popen(
-        [sys.executable, "-m", restore_watchdog.__name__, json.dumps(settings), str(folder)],
+        [sys.executable, "-m", __name__, json.dumps(settings), str(folder)],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         pass_fds=lock,
@@ -64,7 +62,7 @@ def problems(settings: Message) -> List[str]:
             with _collecting(found):
                 setting.commands()
                 possible.append(setting)
-        _check_rights(possible)
+        sudoers.check(possible)
         for setting in possible:
             setting.state()  # its tool may print a format that is unknown
     return [each + "." for number, each in enumerate(found) if each not in found[:number]]
@@ -79,18 +77,49 @@ def _confirm(settings: List[Setting]) -> None:
         raise Transient(f"a setting did not last the measurement: {error}") from None
 
 
-def _check_rights(settings: List[Setting]) -> None:
-    refused = sudoers.forbidden([command for each in settings for command in each.commands()])
-    if refused:
-        raise Failed(
-            f"sudo would not run `{' '.join(refused[0])}` without a password: "
-            + restore_watchdog.sudoers_advice(settings)
-        )
-
-
 @contextmanager
 def _collecting(errors: List[str]) -> Iterator[None]:
     try:
         yield
     except Failed as error:
         errors.append(str(error))
+
+
+def _hold(asked: Message, folder: Path, channel: Channel) -> None:
+    """Until its input closes. Sends one message: what it read back, or why it could not."""
+    journal = Journal(folder)
+    try:
+        channel.send({"found": _change(settings_for(asked, folder), journal)})
+        channel.receive()
+    except Failed as error:
+        channel.send(fault_message(error))
+    finally:
+        journal.undo()
+
+
+def _change(settings: List[Setting], journal: Journal) -> Message:
+    # This also finds what the board cannot do, before the first change.
+    advice = sudoers.advice(settings)
+    found: Message = {}
+    try:
+        for setting in settings:
+            before = setting.state()
+            journal.note(setting, before)
+            setting.change(before)
+            found.update(setting.read_back())
+    except Refused as refusal:
+        raise Refused(f"{refusal}; {advice}") from None
+    except OSError as error:
+        raise Transient(f"cannot note the settings in {journal.path}: {error}") from None
+    return found
+
+
+if __name__ == "__main__":
+    # A signal to every process ends the measurement too, which closes the input. A handler, because
+    # SIG_IGN would pass on to the programs that the watchdog starts.
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        signal.signal(number, lambda *_: None)
+    try:
+        _hold(json.loads(sys.argv[1]), Path(sys.argv[2]), Channel.to_parent())
+    except Failed as error:
+        sys.exit(str(error))

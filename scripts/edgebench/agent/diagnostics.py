@@ -8,11 +8,11 @@ from typing import List, Optional
 
 from edgebench.agent import clock_settings, lock
 from edgebench.agent.channel import Message
-from edgebench.agent.drivers import load_driver
 from edgebench.agent.sensors.sampler import Sampler
 from edgebench.agent.sensors.soc import Clocks
 from edgebench.agent.spawning import start_worker
 from edgebench.agent.store import free_bytes, root_in, workdir_of
+from edgebench.api.driver import load_driver
 from edgebench.errors import Failed, Transient, failure
 
 READINGS = 2

@@ -1,13 +1,17 @@
-"""Which variants take turns with each other. Every heat has the baseline, where it can."""
+"""Which variants take turns with each other. Every heat has the baseline, where it can.
+
+The host's analysis reads these constants too, and should not depend on the rest of the agent.
+"""
 
 from typing import Dict, List
 
-BASELINE = "baseline"
+BASELINE, YARDSTICK = "baseline", "yardstick"
 MOST_IN_A_HEAT = 16  # more would put a block too long after the baseline's
 MEMORY_SHARE = 0.8  # that more than a pair may take
 # A round that shared this much of the CPUs with other work earns one more, up to half as many
 # again. The ratios have no say in it, or the interval would be too narrow.
 DISTURBING_LOAD = 0.15
+FEWEST_ROUNDS = 3
 
 Heat = List[str]
 

@@ -1,18 +1,24 @@
 """What has been changed on a board and not yet put back. It is on disk before each change."""
 
 import json
+import platform
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, List, NamedTuple
 
 from edgebench.agent import sysfs
 from edgebench.agent.channel import Message
-from edgebench.agent.drivers import settings_for
 from edgebench.agent.sysfs import board_path, sync
-from edgebench.api.driver import Setting
+from edgebench.api.driver import Setting, settings_for
 from edgebench.errors import Failed, Transient
 
 if TYPE_CHECKING:
     from edgebench.api.facts import Facts
+
+
+def journal_folder(root: Path) -> Path:
+    """Where this machine keeps its journal: machines may share a home folder. Earlier releases
+    left theirs there too, so the path stays."""
+    return root / "tuning" / platform.node()
 
 
 class Entry(NamedTuple):

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Callable, Optional, cast
 
 from edgebench.agent import processor
-from edgebench.agent.drivers import DEFAULT_BOARD, load_driver
 from edgebench.agent.installed import c_library
 from edgebench.agent.journal import Journal
 from edgebench.agent.processor import architecture
 from edgebench.agent.programs import Hung
 from edgebench.agent.system import memory_field_mb, read_fields, usable_cores
+from edgebench.api.driver import DEFAULT_BOARD, load_driver
 from edgebench.errors import Failed, Transient
 
 if TYPE_CHECKING:

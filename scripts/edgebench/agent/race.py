@@ -5,12 +5,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Dict, Iterator, List, Optional
 
 from edgebench.agent import application, heats, system
-from edgebench.agent.benchmark_process import fresh_process
+from edgebench.agent.benchmarking import SLICE_S, Usage, fresh_process, run_round
 from edgebench.agent.channel import Message, fault_message
-from edgebench.agent.heats import BASELINE, DISTURBING_LOAD, Heat
-from edgebench.agent.rounds import YARDSTICK, run_round
+from edgebench.agent.heats import BASELINE, DISTURBING_LOAD, FEWEST_ROUNDS, YARDSTICK, Heat
 from edgebench.agent.sensors.sampler import Sampler
-from edgebench.agent.usage import SLICE_S, Usage
 from edgebench.errors import Failed
 
 if TYPE_CHECKING:
@@ -20,7 +18,6 @@ ENOUGH_SAMPLES = 1000
 SHARE_OF_EACH = 0.4  # of `seconds`, in a heat of more than two
 # Slow models, which overrun the budget by this factor, get no more than the fewest rounds.
 OVERRUN = 2
-FEWEST_ROUNDS = 3
 YARDSTICK_RUNTIME, YARDSTICK_BLOCK_S = "edgebench.agent.yardstick", 0.025
 
 

@@ -9,13 +9,12 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Iterator, List, Optional
 
-from edgebench.agent import clock_settings, diagnostics, installed, lock, race, system
-from edgebench.agent.channel import Channel, Message, Runner, serve
-from edgebench.agent.drivers import DEFAULT_BOARD, load_driver
+from edgebench.agent import clock_settings, diagnostics, installed, journal, lock, race, system
+from edgebench.agent.channel import Channel, Message, Runner, Watchdog, serve
 from edgebench.agent.probe import probe
 from edgebench.agent.spawning import load_artifact, start_under, start_worker
 from edgebench.agent.store import Listing, Store, root_in, workdir_of
-from edgebench.agent.watchdog import Watchdog
+from edgebench.api.driver import DEFAULT_BOARD, load_driver
 from edgebench.errors import Failed, Transient
 
 
@@ -32,7 +31,7 @@ class Session:
     def probe(self, board: str, modules: List[str], workdir: str) -> Message:
         """While a board is `busy`, another job may have changed its clocks and its power mode."""
         busy = lock.is_taken()
-        facts = probe(board, clock_settings.journal_folder(root_in(workdir)))
+        facts = probe(board, journal.journal_folder(root_in(workdir)))
         facts["host"] = platform.node()
         facts["runtimes"], facts["builds"] = installed.versions(modules), installed.builds(modules)
         return {"facts": facts, "busy": busy or lock.is_taken()}
@@ -50,7 +49,7 @@ class Session:
             self._take(descriptor, "another job")
         self._is_board = True
         self._store = Store(root)
-        self._journal_folder = clock_settings.journal_folder(root)
+        self._journal_folder = journal.journal_folder(root)
         clock_settings.recover(self._journal_folder)
         return {}
 

@@ -108,7 +108,8 @@ def _locate(program: str) -> str:
 
 
 def _failure(command: List[str], status: int, printed: Path, when: str = "") -> Failed:
-    lines = [line.strip() for line in _text(printed).splitlines() if line.strip()]
+    text = printed.read_bytes().decode(errors="replace")
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
     said = " / ".join(lines[-LAST_WORDS:]) or "it printed nothing"
     return Failed(f"`profile_command` ({command[0]}) {describe_exit(status)}{when}: {said}")
 
@@ -117,7 +118,3 @@ def _copy_to_log(printed: Path) -> None:
     """A job that fails keeps only its log."""
     sys.stderr.buffer.write(printed.read_bytes())
     sys.stderr.flush()
-
-
-def _text(file: Path) -> str:
-    return file.read_bytes().decode(errors="replace")

@@ -3,19 +3,28 @@
 import os
 import re
 from fnmatch import fnmatchcase
-from typing import Iterable, List, Tuple
+from typing import List, Tuple
 
 from edgebench.agent.programs import Refused, is_root, locate, run
-from edgebench.api.driver import Command
+from edgebench.api.driver import Command, Setting
+from edgebench.errors import Failed
 
 
-def advice(rules: Iterable[str]) -> str:
+def check(settings: List[Setting]) -> None:
+    refused = _forbidden([command for each in settings for command in each.commands()])
+    if refused:
+        command = " ".join(refused[0])
+        raise Failed(f"sudo would not run `{command}` without a password: {advice(settings)}")
+
+
+def advice(settings: List[Setting]) -> str:
     """It names the user by number, which is no comment to sudo: a row's reason is passed on."""
-    line = f"#{os.getuid()} ALL=(root) NOPASSWD: {', '.join(sorted(set(rules)))}"
+    rules = {each.rule(command) for each in settings for command in each.commands()}
+    line = f"#{os.getuid()} ALL=(root) NOPASSWD: {', '.join(sorted(rules))}"
     return f"with `sudo visudo -f /etc/sudoers.d/edgebench` on the device, add `{line}`"
 
 
-def forbidden(commands: List[Command]) -> List[Command]:
+def _forbidden(commands: List[Command]) -> List[Command]:
     """Those that `sudo -n` would refuse. Nothing is run but sudo's own listing."""
     if not commands or is_root():
         return []

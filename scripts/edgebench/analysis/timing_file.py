@@ -4,9 +4,7 @@ from bisect import bisect
 from statistics import median
 from typing import TypeVar
 
-from edgebench.agent.heats import BASELINE, DISTURBING_LOAD
-from edgebench.agent.race import FEWEST_ROUNDS
-from edgebench.agent.rounds import YARDSTICK
+from edgebench.agent.heats import BASELINE, DISTURBING_LOAD, FEWEST_ROUNDS, YARDSTICK
 from edgebench.api.timing import Attempt, DeviceState, Race, Round, SharedRound, Timing
 from edgebench.files import sha256_of_json
 

@@ -1,5 +1,6 @@
 """What a kind of board gives the agent: facts, clock settings and sensors. For Python 3.6."""
 
+import importlib
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, Dict, List, Optional, Sequence, Tuple, Type
@@ -115,3 +116,23 @@ class Driver:
     def clock_limits(self) -> Dict[str, float]:
         """The highest clocks that the board allows just now, for `Board.peaks`. Needs no root."""
         return {}
+
+
+# A journal may name one of edgebench's own boards by its kind alone.
+BUILT_IN = "edgebench.devices.boards.{}.driver:DRIVER"
+DEFAULT_BOARD = "linux"
+
+
+def load_driver(board: str) -> Driver:
+    """By `module:name`, or by a built-in kind: the agent imports no kind of board."""
+    module, name = (board if ":" in board else BUILT_IN.format(board)).split(":")
+    return getattr(importlib.import_module(module), name)
+
+
+def settings_for(asked: Json, folder: Path) -> List[Setting]:
+    """Those that a device's entry asks for. Power mode 0 is a choice."""
+    return [
+        setting(asked, folder)
+        for key, setting in load_driver(asked["board"]).settings
+        if asked.get(key) is not None and asked[key] is not False
+    ]

@@ -15,7 +15,8 @@ from edgebench.files import sha256_of
 
 # A session needs only the first, which crosses the link each time. The board keeps the whole.
 SESSION = (
-    *("agent/**/*.py", "devices/boards/*/device/**/*.py"),
+    "agent/**/*.py",
+    *(f"devices/boards/*/{part}.py" for part in ("driver", "settings", "sensors")),
     *("api/driver.py", "api/session.py", "api/tensors.py", "errors.py", "tool_output.py"),
 )
 DEVICE_SIDE = (

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import IO
 
-from edgebench.agent.watchdog import GUARD
+from edgebench.agent.channel import GUARD
 
 TICK_S = 0.2
 

@@ -11,10 +11,10 @@ from typing import Any, TypeVar, cast
 
 from edgebench import paths
 from edgebench.agent import installed, lock
-from edgebench.agent.drivers import DEFAULT_BOARD
 from edgebench.agent.installed import UNKNOWN, file_key
 from edgebench.agent.probe import BOARD_FACTS, probe
 from edgebench.api.backend import Backend
+from edgebench.api.driver import DEFAULT_BOARD
 from edgebench.api.facts import Facts, Installed
 from edgebench.api.transport import Transport
 from edgebench.backends.registry import BACKENDS

@@ -6,8 +6,8 @@ import pytest
 
 from edgebench.agent import processes
 from edgebench.agent.diagnostics import try_sensors
-from edgebench.agent.sensors import power_command, program
-from edgebench.agent.sensors.power_command import PowerCommand, parse_watts
+from edgebench.agent.sensors import commands
+from edgebench.agent.sensors.commands import PowerCommand, parse_watts
 from edgebench.agent.sensors.sampler import Sampler
 from support.waiting import wait_until
 
@@ -56,7 +56,7 @@ def test_a_faulty_command_gives_no_power_and_nothing_stands_in(device, command, 
 
 @pytest.mark.parametrize("command", ["sleep 60", "echo 4.5; sleep 60", "cat /dev/zero >/dev/null"])
 def test_a_command_that_hangs_gives_no_power(device, monkeypatch, command):
-    monkeypatch.setattr(program, "SILENCE_S", 0.1)
+    monkeypatch.setattr(commands, "SILENCE_S", 0.1)
     found = try_sensors({"power_command": command})
     assert found["power_source"] is None
     assert "printed no line for 0.1 s" in found["problems"][0]
@@ -83,7 +83,7 @@ def test_a_late_fault_takes_back_the_earlier_readings(device):
 
 @pytest.mark.parametrize("line", ["0", "-3", "nan", "inf", "1e999", "4,5", "4 5", "1_0", "null"])
 def test_what_is_no_power(line):
-    with pytest.raises(program.ProgramError):
+    with pytest.raises(commands.ProgramError):
         parse_watts(line)
 
 
@@ -100,8 +100,8 @@ def test_its_processes_share_our_group_and_all_end_with_the_sampler(device):
 
 def test_a_costly_command_is_started_less_often(monkeypatch):
     now = 0.0
-    monkeypatch.setattr(power_command, "monotonic", lambda: now)
-    monkeypatch.setattr(program.Program, "cpu_seconds", lambda self: 0.04)
+    monkeypatch.setattr(commands, "monotonic", lambda: now)
+    monkeypatch.setattr(commands.Program, "cpu_seconds", lambda self: 0.04)
     command = PowerCommand("echo 4.5")
     wait_until(command.read)
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from edgebench.agent import processes, system, usage
+from edgebench.agent import benchmarking, processes, system
 from edgebench.analysis.throttling import throttling
 from edgebench.analysis.timeline import SERIES, timeline
 from support.timings import timed
@@ -14,9 +14,9 @@ from support.timings import timed
 
 @pytest.fixture(autouse=True)
 def short_block(monkeypatch):
-    monkeypatch.setattr(usage, "SLICE_S", 0.05)
-    monkeypatch.setattr(usage, "SETTLE_S", 0.2)
-    monkeypatch.setattr(usage, "MEASURED_S", 0.1)
+    monkeypatch.setattr(benchmarking, "SLICE_S", 0.05)
+    monkeypatch.setattr(benchmarking, "SETTLE_S", 0.2)
+    monkeypatch.setattr(benchmarking, "MEASURED_S", 0.1)
 
 
 def test_a_jetsons_figures_come_from_the_block_that_the_variant_runs_alone(side, device, tmp_path):
@@ -45,9 +45,9 @@ def test_a_jetsons_figures_come_from_the_block_that_the_variant_runs_alone(side,
 
 
 def test_the_block_is_one_slice_where_there_is_no_power_to_wait_for(side, monkeypatch):
-    slices, run_slice = [], usage.BenchmarkProcess.usage
+    slices, run_slice = [], benchmarking.BenchmarkProcess.usage
     monkeypatch.setattr(
-        usage.BenchmarkProcess, "usage", lambda *a: slices.append(1) or run_slice(*a)
+        benchmarking.BenchmarkProcess, "usage", lambda *a: slices.append(1) or run_slice(*a)
     )
     timing = timed(side("variant"), None, 1, 0.01)
     absent = ["gpu_percent", "accelerator_memory_mb", "power_w", "power_source"]
@@ -55,7 +55,7 @@ def test_the_block_is_one_slice_where_there_is_no_power_to_wait_for(side, monkey
 
 
 def test_readings_from_before_the_meter_has_settled_do_not_count(side, device, monkeypatch):
-    run_slice = usage.BenchmarkProcess.usage
+    run_slice = benchmarking.BenchmarkProcess.usage
 
     def lagging(*arguments):
         result = run_slice(*arguments)
@@ -63,13 +63,13 @@ def test_readings_from_before_the_meter_has_settled_do_not_count(side, device, m
         return result
 
     device.chip(0, "ina226", power1_input=10**6)
-    monkeypatch.setattr(usage.BenchmarkProcess, "usage", lagging)
-    monkeypatch.setattr(usage, "SETTLE_S", 1)
+    monkeypatch.setattr(benchmarking.BenchmarkProcess, "usage", lagging)
+    monkeypatch.setattr(benchmarking, "SETTLE_S", 1)
     assert timed(side("variant"), None, 1, 0.01)["usage"]["power_w"] == 5
 
 
 def test_a_meter_that_fails_or_is_too_slow_costs_only_the_power(side, monkeypatch):
-    monkeypatch.setattr(usage, "LIMIT_S", 0.3)
+    monkeypatch.setattr(benchmarking, "LIMIT_S", 0.3)
     for command, cause in {"echo 4; exit 1": "status 1", "sleep 9": "too few readings"}.items():
         timing = timed(side("variant"), None, 1, 0.01, {"power_command": command})
         assert (timing["usage"]["power_w"], timing["usage"]["power_source"]) == (None, None)

@@ -6,13 +6,12 @@ import pytest
 
 from edgebench.agent import processes
 from edgebench.agent.diagnostics import try_sensors
-from edgebench.agent.drivers import load_driver
 from edgebench.agent.sensors import power
 from edgebench.agent.sensors.power import find_hwmon
 from edgebench.agent.sensors.sampler import Sampler, pause_s
-from edgebench.agent.sensors.soc import Clocks, Temperature
-from edgebench.agent.sensors.throttling import Throttling
-from edgebench.devices.boards.jetson.device.sensors import Nvmap
+from edgebench.agent.sensors.soc import Clocks, Temperature, Throttling
+from edgebench.api.driver import load_driver
+from edgebench.devices.boards.jetson.sensors import Nvmap
 from support.sensor_files import CPU
 from support.waiting import wait_until
 

@@ -5,7 +5,7 @@ import pytest
 
 from edgebench.agent.diagnostics import try_sensors
 from edgebench.agent.sensors.power import total_among
-from edgebench.devices.boards.jetson.device.sensors import parse
+from edgebench.devices.boards.jetson.sensors import parse
 
 JETSON = {"board": "jetson", "power_command": None}
 RAM = "RAM 2274/6834MB (lfb 27x4MB) SWAP 542/3417MB (cached 2MB) IRAM 0/252kB(lfb 252kB)"

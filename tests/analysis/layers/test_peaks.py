@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from edgebench.agent.drivers import load_driver
 from edgebench.analysis.layers.peaks import MEASURED, STATED, combine, measured_peaks, peak_for
+from edgebench.api.driver import load_driver
 from edgebench.backends.registry import BACKENDS
 from edgebench.devices.boards.registry import with_peaks
 from edgebench.errors import Failed

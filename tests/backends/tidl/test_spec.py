@@ -9,7 +9,7 @@ from edgebench.api.backend import ModelTraits
 from edgebench.api.precision import INT8, INT16, PRECISIONS
 from edgebench.backends.tidl.compatibility import require_sdk
 from edgebench.backends.tidl.options import in_ti_terms
-from edgebench.devices.boards.ti.device import driver
+from edgebench.devices.boards.ti import driver
 from edgebench.errors import ConfigError, Unsupported
 from edgebench.study.config.backends import build_backend
 from edgebench.study.config.resolve import build_study

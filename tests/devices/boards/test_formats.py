@@ -5,8 +5,9 @@ import csv
 import pytest
 
 from edgebench.agent import sudoers
-from edgebench.devices.boards.jetson.device import formats as jetson
-from edgebench.devices.boards.ti.device import driver
+from edgebench.devices.boards.jetson import settings as jetson
+from edgebench.devices.boards.jetson.driver import parse_release
+from edgebench.devices.boards.ti import driver
 from edgebench.errors import Failed
 from support.boards import NVPMODEL_CONF
 
@@ -64,7 +65,7 @@ def test_cpu_clocks_are_in_kilohertz_and_offline_cores_do_not_count():
     ],
 )
 def test_the_l4t_release(text, version):
-    assert jetson.parse_release(text) == version
+    assert parse_release(text) == version
 
 
 def test_modes_are_read_with_their_masks_and_without_comments():
@@ -92,7 +93,7 @@ def test_a_clock_is_found_by_both_ids_and_zero_is_no_rate():
 @pytest.mark.parametrize(
     ("parse", "near_miss"),
     [
-        (jetson.parse_release, "# R36 (release)"),
+        (parse_release, "# R36 (release)"),
         (jetson.parse_mode, "NVPM WARN: power mode is not set!\n0"),
         (jetson.parse_mode, "NV Power Mode: MAXN\n"),
         (jetson.parse_modes, "# < POWER_MODEL ID=0 NAME=MAXN >"),

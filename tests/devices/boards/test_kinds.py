@@ -8,8 +8,7 @@ import sys
 import pytest
 
 from edgebench.agent import clock_settings
-from edgebench.agent.drivers import load_driver
-from edgebench.api.driver import Driver
+from edgebench.api.driver import Driver, load_driver
 from edgebench.devices.boards.registry import BOARDS
 from edgebench.devices.bundles import SESSION, device_side_code
 from edgebench.engine.environments import SCRIPTS

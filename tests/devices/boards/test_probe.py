@@ -2,7 +2,7 @@ import pytest
 
 from edgebench.agent import clock_settings, journal, programs
 from edgebench.agent.probe import BOARD_FACTS, probe
-from edgebench.devices.boards.jetson.device import settings
+from edgebench.devices.boards.jetson import settings
 from edgebench.errors import Failed, Transient
 
 

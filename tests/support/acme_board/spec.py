@@ -1,6 +1,5 @@
-from edgebench.api.board import Board
+from edgebench.api.board import Board, Clocked
 from edgebench.api.plugins import Ref
-from edgebench.devices.boards.peaks import Clocked
 
 
 class Acme(Board):

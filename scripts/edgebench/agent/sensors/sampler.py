@@ -7,8 +7,17 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Dict, Iterator, List, Optional, Set
 
 from edgebench.agent.channel import Message
-from edgebench.agent.sensors.selection import Sensors
-from edgebench.api.driver import Sensor, SensorError, Series
+from edgebench.agent.sensors.commands import PowerCommand
+from edgebench.agent.sensors.power import find_hwmon, find_rapl
+from edgebench.agent.sensors.soc import Clocks, Load, Temperature, Throttling
+from edgebench.api.driver import (
+    DEFAULT_BOARD,
+    Sensor,
+    SensorError,
+    SensorFinder,
+    Series,
+    load_driver,
+)
 
 if TYPE_CHECKING:
     from edgebench.api.timing import DeviceState
@@ -25,12 +34,12 @@ SILENCES = {
 
 class Sampler:
     def __init__(self, settings: Optional[Message] = None) -> None:
-        self.sensors = Sensors(settings or {})
+        """`settings` may have the `board`, and a `power_command`."""
         self.problems: List[str] = []
         self.private_problems: List[str] = []  # the same, with what no file may hold
-        for problem in self.sensors.problems:
-            self._report(problem)
-        self._readings: Dict[Sensor, Dict[str, Series]] = {s: {} for s in self.sensors.present}
+        self._readings: Dict[Sensor, Dict[str, Series]] = {
+            sensor: {} for sensor in self._find_sensors(settings or {})
+        }
         self._failed: Set[Sensor] = set()
         self._start = time.monotonic()
         self._thread_cpu_s = 0.0
@@ -53,35 +62,33 @@ class Sampler:
     @contextmanager
     def watching(self, worker: Optional[int]) -> Iterator[None]:
         """Read the clocks under this process."""
-        self.sensors.clocks.worker = worker
+        self._clocks.worker = worker
         try:
             yield
         finally:
-            self.sensors.clocks.worker = None
+            self._clocks.worker = None
 
     @contextmanager
     def hurrying(self) -> Iterator[None]:
         """While nothing is timed, a costly `power_command` may run more often."""
-        command = self.sensors.command
-        if command:
-            command.hurried = True
+        if self._command:
+            self._command.hurried = True
         try:
             yield
         finally:
-            if command:
-                command.hurried = False
+            if self._command:
+                self._command.hurried = False
 
     def awaited(self) -> List[str]:
         """The series that take a while to give a figure, of the sensors that still work."""
-        sensors = {"gpu_percent": self.sensors.gpu_load, "power_w": self.sensors.power}
+        sensors = {"gpu_percent": self._gpu_load, "power_w": self._power}
         return [name for name, each in sensors.items() if each and each not in self._failed]
 
     def note_silence(self, name: str) -> None:
         self._report(SILENCES[name])
 
     def power_source(self) -> Optional[str]:
-        power = self.sensors.power
-        return power.power_source if power and self.series("power_w") else None
+        return self._power.power_source if self._power and self.series("power_w") else None
 
     def series(self, name: str) -> Series:
         """Empty if its sensor has failed: that casts doubt on the earlier readings too."""
@@ -105,10 +112,27 @@ class Sampler:
         names = [name for sensor in self._working() for name in self._readings[sensor]]
         return {
             "series": {name: self.series(name) for name in names},
-            "clocks": self.sensors.clocks.records(),
+            "clocks": self._clocks.records(),
             "brakes": [event for each in self._readings for event in each.throttle_events()],
             "problems": self.problems,
         }
+
+    def _find_sensors(self, settings: Message) -> List[Sensor]:
+        driver = load_driver(settings.get("board", DEFAULT_BOARD))
+        command = settings.get("power_command")
+        self._clocks = Clocks(driver.gpu_clock())
+        self._command = PowerCommand(command) if command else None
+        problems: List[str] = []
+        finders = driver.sensors(for_power=not command)
+        own = [each for each in (_find(finder, problems) for finder in finders) if each]
+        problems += [problem for each in own for problem in each.problems]
+        self._gpu_load = next((each for each in own if each.gives_gpu_load), None)
+        # Nothing stands in for a command that fails: another sensor would cover something else.
+        self._power = self._command or _power_sensor(own, problems)
+        for problem in problems:
+            self._report(problem)
+        found = [Load(), self._clocks, Temperature(), Throttling(), *own, self._power]
+        return [each for each in found if each and each.description]
 
     def _working(self) -> List[Sensor]:
         return [sensor for sensor in self._readings if sensor not in self._failed]
@@ -146,3 +170,21 @@ class Sampler:
 def pause_s(cpu_s: float, elapsed_s: float) -> float:
     """Until the CPU time spent so far is down to its share."""
     return min(max(cpu_s / CPU_SHARE - elapsed_s, SHORTEST_PAUSE_S), LONGEST_PAUSE_S)
+
+
+def _power_sensor(own: List[Sensor], problems: List[str]) -> Optional[Sensor]:
+    """Why one gives no power is a problem only if none does."""
+    reasons = [each.why_no_power for each in own if each.why_no_power]
+    sensor = next((each for each in own if each.power_source), None)
+    sensor = sensor or _find(find_hwmon, reasons) or _find(find_rapl, reasons)
+    if not sensor:
+        problems += reasons
+    return sensor
+
+
+def _find(finder: SensorFinder, problems: List[str]) -> Optional[Sensor]:
+    try:
+        return finder()
+    except SensorError as error:
+        problems.append(str(error))
+        return None

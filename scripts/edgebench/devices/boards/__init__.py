@@ -1,1 +1,1 @@
-"""A folder for each kind of board: spec.py for the host, and device/ for the agent."""
+"""A folder for each kind: spec.py on the host; driver.py, settings.py and sensors.py on a board."""

@@ -10,9 +10,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from edgebench.agent import clock_settings
+from edgebench.agent import journal
 from edgebench.agent.channel import Runner, proxy
-from edgebench.agent.drivers import DEFAULT_BOARD
+from edgebench.api.driver import DEFAULT_BOARD
 from edgebench.api.transport import Settings
 from edgebench.engine import environments
 from edgebench.engine.locks import HOST_LOCK_VARIABLE
@@ -65,4 +65,4 @@ class Local:
 def journal_folder() -> Path:
     """The host has no `workdir`. This outlasts a reboot, and all of a user's studies share it."""
     state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"
-    return clock_settings.journal_folder(Path(state, "edgebench"))
+    return journal.journal_folder(Path(state, "edgebench"))

@@ -6,7 +6,7 @@ from typing import Any
 
 from edgebench.api.transport import Settings, Transport
 from edgebench.devices.transports.local import Local
-from edgebench.devices.transports.ssh.transport import Ssh
+from edgebench.devices.transports.ssh import Ssh
 from edgebench.errors import ConfigError
 
 HOST = "local"

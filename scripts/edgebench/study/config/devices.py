@@ -7,8 +7,7 @@ from typing import Any, cast
 
 from humanfriendly import parse_timespan
 
-from edgebench.agent.drivers import DEFAULT_BOARD
-from edgebench.api.driver import Driver
+from edgebench.api.driver import DEFAULT_BOARD, Driver
 from edgebench.api.timing import ApplicationSettings
 from edgebench.backends.registry import BASELINE
 from edgebench.devices.boards.registry import BOARDS, offering

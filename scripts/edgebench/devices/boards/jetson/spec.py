@@ -3,12 +3,11 @@
 import re
 from typing import NamedTuple
 
-from edgebench.api.board import Board, Clocks
+from edgebench.api.board import Board, Clocked, Clocks, MacsPerCycle
 from edgebench.api.driver import Driver
 from edgebench.api.facts import Facts
 from edgebench.api.plugins import Ref
 from edgebench.api.profile import Peak
-from edgebench.devices.boards.peaks import Clocked, MacsPerCycle
 
 # Of one multiprocessor of a Jetson's GPU, by compute capability.
 GPUS: dict[int, MacsPerCycle] = {
@@ -38,7 +37,7 @@ OTHER_JETSON = Module("", 0, {})
 
 
 class Jetson(Board):
-    driver = Ref[Driver]("edgebench.devices.boards.jetson.device.driver:DRIVER")
+    driver = Ref[Driver]("edgebench.devices.boards.jetson.driver:DRIVER")
     accelerators = ("GPU", "DLA")
 
     def has_peaks(self, facts: Facts) -> bool:

@@ -6,7 +6,7 @@ from edgebench.api.plugins import Ref
 
 
 class Linux(Board):
-    driver = Ref[Driver]("edgebench.devices.boards.linux.device.driver:DRIVER")
+    driver = Ref[Driver]("edgebench.devices.boards.linux.driver:DRIVER")
 
 
 BOARD = Linux()

@@ -2,12 +2,11 @@
 
 from typing import NamedTuple
 
-from edgebench.api.board import Board, Clocks
+from edgebench.api.board import Board, Clocked, Clocks
 from edgebench.api.driver import Driver
 from edgebench.api.facts import Facts
 from edgebench.api.plugins import Ref
 from edgebench.api.profile import Peak
-from edgebench.devices.boards.peaks import Clocked
 
 
 class Soc(NamedTuple):
@@ -27,7 +26,7 @@ TOP_C7X: Clocks = {"accelerator_mhz": 1000}
 
 
 class Ti(Board):
-    driver = Ref[Driver]("edgebench.devices.boards.ti.device.driver:DRIVER")
+    driver = Ref[Driver]("edgebench.devices.boards.ti.driver:DRIVER")
     accelerators = ("C7x",)
 
     def has_peaks(self, facts: Facts) -> bool:

@@ -6,19 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Dict, Optional, Sequence
 
 from edgebench.agent import sysfs
+from edgebench.agent.programs import unknown_format
 from edgebench.agent.sensors.soc import Clock
 from edgebench.agent.sysfs import board_compatible, board_path
 from edgebench.api.driver import Driver, SensorFinder
-from edgebench.devices.boards.jetson.device import formats
-from edgebench.devices.boards.jetson.device.sensors import Nvmap, Tegrastats
-from edgebench.devices.boards.jetson.device.settings import (
-    Clocks,
-    OwnersClocks,
-    PowerMode,
-    current_mode,
-)
-from edgebench.devices.boards.linux.device.driver import model_facts
-from edgebench.devices.boards.linux.device.governor import Governor
+from edgebench.devices.boards.jetson.sensors import Nvmap, Tegrastats
+from edgebench.devices.boards.jetson.settings import Clocks, OwnersClocks, PowerMode, current_mode
+from edgebench.devices.boards.linux.driver import Governor, model_facts
 from edgebench.errors import Failed
 
 if TYPE_CHECKING:
@@ -42,7 +36,15 @@ def identity() -> "Facts":
     release = sysfs.text(board_path("/etc/nv_tegra_release"))
     if not release:
         return {"accelerator": gpu}
-    return {"accelerator": f"{gpu or 'GPU'}, L4T {formats.parse_release(release)}"}
+    return {"accelerator": f"{gpu or 'GPU'}, L4T {parse_release(release)}"}
+
+
+def parse_release(text: str) -> str:
+    """The L4T version in /etc/nv_tegra_release, such as 36.4.3."""
+    match = re.match(r"# R(\d+) \(\w+\), REVISION: (\d+(?:\.\d+)*)", text)
+    if not match:
+        raise unknown_format("/etc/nv_tegra_release", text)
+    return ".".join(match.groups())
 
 
 def power_facts() -> "Facts":

@@ -7,8 +7,7 @@ from edgebench.agent import programs, sysfs
 from edgebench.agent.programs import locate, run_as_root, unknown_format
 from edgebench.agent.sysfs import board_compatible, board_path
 from edgebench.api.driver import Command, Driver, Json, Setting
-from edgebench.devices.boards.linux.device.driver import model_facts
-from edgebench.devices.boards.linux.device.governor import Governor
+from edgebench.devices.boards.linux.driver import Governor, model_facts
 from edgebench.errors import Failed
 
 if TYPE_CHECKING:

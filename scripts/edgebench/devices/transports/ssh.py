@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 import zlib
@@ -13,6 +14,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -20,8 +22,7 @@ from edgebench.agent import boot
 from edgebench.agent.channel import Runner
 from edgebench.api.transport import Settings
 from edgebench.devices.bundles import session_code
-from edgebench.devices.transports.ssh import sharing
-from edgebench.devices.transports.ssh.config import SshConfig
+from edgebench.devices.transports.ssh_config import SshConfig
 from edgebench.engine.environments import as_imported
 from edgebench.engine.locks import off_the_host
 from edgebench.errors import Failed, Transient
@@ -80,15 +81,15 @@ class Ssh(SshConfig):
         return dict.fromkeys(logins, f"{withheld}@") | dict.fromkeys(files, withheld)
 
     def prepare(self) -> None:
-        sharing.share_connections()
+        share_connections()
 
     @contextmanager
     def start_agent(self, limit_s: float | None = None) -> Iterator[Runner]:
-        if reason := sharing.recently_down(self):
+        if reason := recently_down(self):
             raise Transient(reason)
         program = _boot_program(self.driver)
         arguments = ["-B", "-c", STARTER.format(size=len(program))]
-        process = _start(self.command(sharing.sharing_options(self), arguments))
+        process = _start(self.command(sharing_options(self), arguments))
         link = SshLink(process, self, quiet=limit_s is not None)
         deadline = threading.Timer(limit_s or threading.TIMEOUT_MAX, process.kill)
         deadline.daemon = True
@@ -135,7 +136,7 @@ class SshLink(Runner):
             said = self._last_words()
             reason = explain_failed_login(self._config, status, said)
             if is_costly(status, said, took_s):
-                sharing.note_down(self._config, reason)
+                note_down(self._config, reason)
             raise Transient(reason)
         threading.Thread(target=self._send_heartbeats, daemon=True).start()
 
@@ -204,3 +205,54 @@ def _start(command: list[str]) -> "subprocess.Popen[bytes]":
         )
     except FileNotFoundError:
         raise Transient("ssh was not found; install it (`apt install openssh-client`)") from None
+
+
+# The jobs of one run share a connection to each board, and the news that one is down.
+FOLDER_VARIABLE = "EDGEBENCH_SSH_FOLDER"
+LONGEST_FOLDER = 40  # a socket's path may have 108 bytes
+# Without this pause, each job of a board that is down would wait for its own timeout.
+DOWN_FOR_S = 30
+# Waits for its input to close, as the guard does, so that even `kill -9` leaves no connection.
+CLOSER = (
+    'read line; for socket in "$0"/*.socket; do ssh -F none -S "$socket" -O exit board; done; '
+    'rm -r "$0"'
+)
+
+
+@cache
+def share_connections() -> None:
+    """From now until this process ends, for it and all that it starts."""
+    usual = tempfile.gettempdir()
+    fits = len(usual) <= LONGEST_FOLDER and "%" not in usual
+    folder = tempfile.mkdtemp(prefix="edgebench-", dir=usual if fits else "/tmp")
+    os.environ[FOLDER_VARIABLE] = folder
+    watched, _held_for_good = os.pipe()
+    quiet = [(os.POSIX_SPAWN_OPEN, number, os.devnull, os.O_WRONLY, 0) for number in (1, 2)]
+    actions = [(os.POSIX_SPAWN_DUP2, watched, 0), *quiet]
+    os.posix_spawnp(
+        "sh", ["sh", "-c", CLOSER, folder], os.environ, file_actions=actions, setsid=True
+    )
+    os.close(watched)
+
+
+def sharing_options(config: SshConfig) -> list[str]:
+    if socket := _shared_file(config, "socket"):
+        return ["-S", str(socket), "-o", "ControlMaster=auto", "-o", "ControlPersist=12h"]
+    return []
+
+
+def note_down(config: SshConfig, reason: str) -> None:
+    if note := _shared_file(config, "down"):
+        note.write_text(reason, encoding="utf-8")
+
+
+def recently_down(config: SshConfig) -> str | None:
+    note = _shared_file(config, "down")
+    if note and note.exists() and time.time() - note.stat().st_mtime < DOWN_FOR_S:
+        return note.read_text(encoding="utf-8")
+    return None
+
+
+def _shared_file(config: SshConfig, suffix: str) -> Path | None:
+    folder = os.environ.get(FOLDER_VARIABLE)
+    return Path(folder, f"{config.login}.{suffix}") if folder else None

@@ -1,16 +1,15 @@
 """A Jetson's power modes through nvpmodel, and clocks through jetson_clocks."""
 
+import re
 from contextlib import suppress
-from typing import TYPE_CHECKING, Dict, List
+from typing import TYPE_CHECKING, Dict, List, NamedTuple
 
 from edgebench.agent import sysfs
-from edgebench.agent.programs import excerpt, locate, run, run_as_root
+from edgebench.agent.programs import excerpt, locate, run, run_as_root, unknown_format
 from edgebench.agent.sysfs import board_path, sync
 from edgebench.agent.system import usable_cores
 from edgebench.api.driver import Command, Json, Setting
-from edgebench.devices.boards.jetson.device import formats
-from edgebench.devices.boards.jetson.device.formats import Clock, Mode
-from edgebench.devices.boards.linux.device.governor import policies
+from edgebench.devices.boards.linux.driver import policies
 from edgebench.errors import Failed, Transient
 
 if TYPE_CHECKING:
@@ -18,10 +17,22 @@ if TYPE_CHECKING:
 
 # Given without its folder: jetson_clocks splits a path at spaces, and sudoers can spell it out.
 STORED_CLOCKS = "clocks.conf"
+ALIASES = {"gpu-gpc-0": "GPU"}  # Thor's. Its gpu-nvd-0 is the clock of the video engines.
+
+
+class Mode(NamedTuple):
+    id: int
+    name: str
+
+
+class Clock(NamedTuple):
+    min_hz: int
+    max_hz: int
+    current_hz: int
 
 
 def current_mode() -> Mode:
-    return formats.parse_mode(run([locate("nvpmodel"), "-q"]))
+    return parse_mode(run([locate("nvpmodel"), "-q"]))
 
 
 class PowerMode(Setting):
@@ -85,7 +96,7 @@ class Clocks(_ByJetsonClocks):
         return [[locate("jetson_clocks"), *each] for each in options]
 
     def state(self) -> List[str]:
-        return formats.unlocked(self._show())
+        return unlocked(self._show())
 
     def change(self, before: List[str]) -> None:
         if not before:
@@ -101,7 +112,7 @@ class Clocks(_ByJetsonClocks):
 
     def read_back(self) -> Json:
         clocks = self._show()
-        scaling = formats.unlocked(clocks)
+        scaling = unlocked(clocks)
         if scaling:
             raise Failed(f"the clocks of {', '.join(scaling)} still scale after jetson_clocks")
         gpu_hz = max(clock.max_hz for name, clock in clocks.items() if name.startswith("GPU"))
@@ -115,10 +126,10 @@ class Clocks(_ByJetsonClocks):
 
     def is_restored(self, before: List[str]) -> bool:
         clocks = self._show()
-        return set(before).intersection(clocks) <= set(formats.unlocked(clocks))
+        return set(before).intersection(clocks) <= set(unlocked(clocks))
 
     def _show(self) -> Dict[str, Clock]:
-        return formats.parse_clocks(self._run("--show"))
+        return parse_clocks(self._run("--show"))
 
     def _run(self, *options: str) -> str:
         return run_as_root([locate("jetson_clocks"), *options], cwd=self.folder)
@@ -155,11 +166,54 @@ class OwnersClocks(_ByJetsonClocks):
         return not before or self.state()
 
 
+def parse_mode(output: str) -> Mode:
+    """From `nvpmodel -q`."""
+    match = re.search(r"^NV Power Mode: *(\S+)\s+(\d+)\s*$", output, re.MULTILINE)
+    if not match:
+        raise unknown_format("the output of `nvpmodel -q`", output)
+    return Mode(int(match.group(2)), match.group(1))
+
+
+def parse_modes(text: str) -> Dict[Mode, List[str]]:
+    """The modes in /etc/nvpmodel.conf, each with its masks of the GPU's units that are off."""
+    modes = {}
+    for section in re.split(r"^\s*<", re.sub(r"#.*", "", text), flags=re.MULTILINE):
+        match = re.match(r"\s*POWER_MODEL\s+ID=(\d+)\s+NAME=([^\s>]+)", section)
+        if match:
+            masks = re.findall(r"(\w+_PG_MASK)\s+(\w+)", section)
+            modes[Mode(int(match.group(1)), match.group(2))] = sorted(map(" ".join, masks))
+    if not modes:
+        raise unknown_format("/etc/nvpmodel.conf", text)
+    return modes
+
+
+def parse_clocks(output: str) -> Dict[str, Clock]:
+    """From `jetson_clocks --show`: cpu0 and so on (those online), GPU, EMC, DLA0_CORE and more."""
+    clocks = {}
+    pattern = r"^([\w-]+):?(.*) MinFreq=(\d+) MaxFreq=(\d+) CurrentFreq=(\d+)\b"
+    for name, status, *rates in re.findall(pattern, output, re.MULTILINE):
+        if "Online=0" not in status:
+            unit_hz = 1000 if name.startswith("cpu") else 1
+            clocks[ALIASES.get(name, name)] = Clock(*(int(rate) * unit_hz for rate in rates))
+    if "cpu0" not in clocks or not any(name.startswith("GPU") for name in clocks):
+        raise unknown_format("the output of `jetson_clocks --show`", output)
+    return clocks
+
+
+def unlocked(clocks: Dict[str, Clock]) -> List[str]:
+    """The CPU and GPU clocks that can still scale. The others keep their range when locked."""
+    return [
+        name
+        for name, clock in clocks.items()
+        if name.startswith(("cpu", "GPU")) and clock.min_hz != clock.max_hz
+    ]
+
+
 def _modes() -> Dict[Mode, List[str]]:
     text = sysfs.text(board_path("/etc/nvpmodel.conf"))
     if not text:
         raise Transient("/etc/nvpmodel.conf cannot be read: install NVIDIA's nvpmodel")
-    return formats.parse_modes(text)
+    return parse_modes(text)
 
 
 def _switch_command(mode: Mode) -> Command:

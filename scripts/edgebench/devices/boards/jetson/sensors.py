@@ -6,8 +6,8 @@ import time
 from typing import Dict, List, NamedTuple, Optional
 
 from edgebench.agent import sysfs
+from edgebench.agent.sensors.commands import Program, ProgramError, quoted
 from edgebench.agent.sensors.power import total_among
-from edgebench.agent.sensors.program import Program, ProgramError, quoted
 from edgebench.agent.sysfs import board_path
 from edgebench.api.driver import Sensor, SensorError, Values
 

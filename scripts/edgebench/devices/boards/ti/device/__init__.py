@@ -1,1 +1,0 @@
-"""What runs on the board, with Python 3.6."""

@@ -1,1 +1,0 @@
-"""The system's OpenSSH client, as the way to a board."""
