@@ -9,9 +9,8 @@ import snakemake
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from edgebench.engine.environments import LOCKS, SCRIPTS
+from edgebench.engine.environments import LOCKS, SCRIPTS, locked_versions
 from edgebench.engine.snakemake import TESTED_RELEASE, Engine
-from edgebench.engine.versions import locked_versions
 from support.studies import PROJECT
 
 SNAKEFILE = (PROJECT / "Snakefile").read_text()

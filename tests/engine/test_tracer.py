@@ -12,7 +12,8 @@ from edgebench.engine.environments import SCRIPTS
 from edgebench.engine.stamps import stamp
 
 AS_IN_A_JOB = (
-    "import sys, edgebench.engine.import_marks as m; m.mark_listings(); sys.path.append('')"
+    "import sys, edgebench.engine.child as child; sys.addaudithook(child.mark_import_listings)\n"
+    "sys.path.append('')"
 )
 
 

@@ -8,7 +8,7 @@ from edgebench.api.row import Context, Origin, ProvenanceColumns
 from edgebench.api.run import Run
 from edgebench.api.source import SourceInfo
 from edgebench.api.timing import Timing
-from edgebench.engine.versions import tool_versions
+from edgebench.engine.environments import tool_versions
 from edgebench.files import sha256_of_json
 
 HARDWARE = ("cpu", "arch", "isa", "cores", "model", "accelerator", "emulated")

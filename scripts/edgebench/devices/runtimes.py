@@ -11,7 +11,7 @@ from edgebench.api.backend import Backend, RuntimePackage
 from edgebench.api.facts import Facts, Installed, Versions
 from edgebench.api.manifest import RuntimeSpec
 from edgebench.devices import wheels
-from edgebench.engine.versions import locked_versions
+from edgebench.engine.environments import locked_versions
 from edgebench.errors import Failed
 
 

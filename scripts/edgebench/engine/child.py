@@ -2,15 +2,18 @@
 
 import atexit
 import gc
+import os
 import pkgutil
 import sys
 import traceback
 from pathlib import Path
 
-from edgebench.engine.import_marks import mark_listings
 from edgebench.errors import Failed, Provisional, Transient
 from edgebench.files import read_json, write_json
 from edgebench.tool_output import TRANSIENT_ERRNOS, lacks_memory
+
+IMPORT_MARK = "/dev/null/the-next-listing-is-for-an-import"
+IMPORTERS = ("importlib", "_frozen_importlib", "pkg_resources", "pkgutil")
 
 
 def as_failure(error: BaseException) -> Failed:
@@ -25,10 +28,18 @@ def as_failure(error: BaseException) -> Failed:
     return Failed(f"{type(error).__name__}: {error}")
 
 
+def mark_import_listings(event: str, arguments: object) -> None:
+    """An audit hook. It tells the tracer which listings of folders only search for a module."""
+    if event == "os.listdir":
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        if caller.startswith(IMPORTERS):
+            os.access(IMPORT_MARK, os.F_OK)
+
+
 def main(request_file: Path, failure_file: Path) -> None:
     request = read_json(request_file)
     if request["traced"]:
-        mark_listings()
+        sys.addaudithook(mark_import_listings)
     files = {
         name: [Path(each) for each in path] if isinstance(path, list) else Path(path)
         for name, path in request["files"].items()

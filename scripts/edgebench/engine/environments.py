@@ -10,6 +10,7 @@ whatever Python and platform they declare.
 import hashlib
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -33,6 +34,8 @@ THREAD_VARIABLES = ("ORT_INTRA_OP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NU
 INSTALL_TIME_LIMIT_S = 3600
 USUAL_ENVIRONMENT_BYTES = 2_000_000_000  # at most
 LARGE_ENVIRONMENT_BYTES = {"pytorch": 5_500_000_000}  # its wheels need the CUDA libraries
+PIN = re.compile(r"^([\w.-]+)==(\S+)(?: ; (.*?))? \\$", re.M)
+ASKED_FOR = re.compile(r"^\w[\w.-]*", re.M)
 
 
 def cache_folder() -> Path:
@@ -60,6 +63,20 @@ def lock_file(name: str) -> Path:
     if not name.endswith(".txt"):
         return LOCKS / f"{name}.txt"
     return (SCRIPTS if name.startswith("edgebench/") else import_path()[-1]) / name
+
+
+def locked_versions(environment: str) -> dict[str, str]:
+    """They are known before the environment is built."""
+    from packaging.markers import Marker  # not in every toolchain's environment
+
+    pins = PIN.findall(lock_file(environment).read_text())
+    return {name: version for name, version, when in pins if not when or Marker(when).evaluate()}
+
+
+def tool_versions(environment: str) -> dict[str, str]:
+    """Of the packages that the environment is for, and of numpy; not of all that they need."""
+    asked = {"numpy", *ASKED_FOR.findall(lock_file(environment).with_suffix(".in").read_text())}
+    return {name: each for name, each in locked_versions(environment).items() if name in asked}
 
 
 def location(name: str) -> Path:

@@ -1,5 +1,6 @@
 """Status records: what a job was made from, what became of it, and whether to try it again."""
 
+import shlex
 import shutil
 import time
 from collections.abc import Iterable
@@ -44,7 +45,7 @@ class Record:
 
     @classmethod
     def read(cls, path: Path) -> "Record":
-        content = read_json(path)
+        content = dict(read_json(path))
         content["retry_key"] = content.pop(STORED_RETRY_KEY)
         return cls(**{**content, "retry": Retry[content["retry"].upper()]})
 
@@ -70,6 +71,10 @@ class Record:
     def is_due(self, retry_failed: bool, retry_key: str) -> bool:
         asked = retry_failed or retry_key != self.retry_key
         return self.retry == Retry.NEXT_RUN or (self.retry == Retry.ON_REQUEST and asked)
+
+
+def rerun_command(record: str) -> str:
+    return shlex.join(["snakemake", record, "--force"])
 
 
 def remove(paths: Iterable[Path]) -> None:

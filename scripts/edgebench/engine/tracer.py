@@ -17,8 +17,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
+from edgebench.engine.child import IMPORT_MARK
 from edgebench.engine.environments import SCRIPTS, cache_folder
-from edgebench.engine.import_marks import MARK
 from edgebench.engine.stamps import PATTERN, stamp
 from edgebench.files import write_json
 from edgebench.paths import LOGS, WORK
@@ -200,7 +200,7 @@ def _note(thread: int, calls: dict[int, SystemCall], reads: Reads, marked: set[i
     number, *arguments = (int(word, 0) for word in _of_thread(thread, "syscall").split())
     call = calls[number]
     path = os.fsdecode(_of_thread(thread, "mem", arguments[call.path]).partition(b"\0")[0])
-    if path == MARK or thread in marked:
+    if path == IMPORT_MARK or thread in marked:
         marked ^= {thread}
         return
     if path and not path.startswith("/"):

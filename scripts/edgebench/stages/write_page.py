@@ -8,8 +8,7 @@ from edgebench import paths
 from edgebench.analysis.rows import read_rows
 from edgebench.api.row import Row
 from edgebench.engine import environments
-from edgebench.engine.log import rerun_command
-from edgebench.engine.records import Record
+from edgebench.engine.records import Record, rerun_command
 from edgebench.report.html.page import to_page
 from edgebench.report.html.variant import Command
 from edgebench.stages.requests import PageRequest

@@ -6,8 +6,7 @@ from typing import Any
 
 from edgebench.api.backend import Backend, Options
 from edgebench.backends.registry import BACKENDS
-from edgebench.engine.environments import lock_file
-from edgebench.engine.versions import locked_versions
+from edgebench.engine.environments import lock_file, locked_versions
 from edgebench.errors import ConfigError
 from edgebench.files import read_json
 from edgebench.study.config.loading import existing_path
