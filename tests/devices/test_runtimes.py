@@ -176,9 +176,12 @@ def nanoseconds_by_thread(pid):
     return {int(each.name): int((each / "schedstat").read_text().split()[0]) for each in threads}
 
 
-# OpenVINO and IREE keep to the number of CPUs.
-@pytest.mark.parametrize("threads", [1, 3])
-@pytest.mark.parametrize("backend", sorted({*CPU_BACKENDS} - {"openvino", "iree"}))
+# Of more than one, OpenVINO takes only as many as there are CPUs, and IREE's caller is one more.
+@pytest.mark.parametrize(
+    ("backend", "threads"),
+    [(name, 1) for name in CPU_BACKENDS]
+    + [(name, 3) for name in CPU_BACKENDS if name not in ("openvino", "iree")],
+)
 def test_as_many_threads_run_as_were_asked_for_and_none_leaves_the_cpus(
     built, one_cpu, backend, threads
 ):

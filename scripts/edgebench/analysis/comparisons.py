@@ -14,6 +14,7 @@ from edgebench.analysis.rows import (
     variant_name,
 )
 from edgebench.analysis.speed_ratio import SpeedRatio, against_baseline, disturbance, speed_ratio
+from edgebench.api.precision import FP32
 from edgebench.api.row import Row, with_findings
 
 
@@ -46,7 +47,7 @@ def with_comparisons(rows: list[Row]) -> list[Row]:
 
 
 def _is_fp32(row: Row) -> bool:
-    return row["detail"]["precision_kind"] == "fp32"
+    return row["detail"]["precision_kind"] == FP32.name
 
 
 def _with(row: Row, **evidence: str | None) -> Row:

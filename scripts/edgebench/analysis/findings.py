@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from edgebench.analysis.scales import scale_of
-from edgebench.api.precision import INT8, PRECISIONS
+from edgebench.api.precision import FP32, INT8, PRECISIONS
 from edgebench.api.row import ClassLoss, Finding, Row
 from edgebench.graph.comparison import MATCH_DB
 
@@ -142,7 +142,7 @@ def class_lost(row: Row) -> str | None:
 def output_mismatch(row: Row) -> str | None:
     if faults := row["detail"]["faults"]:
         return f"The {' and the '.join(faults)}."
-    if row["detail"]["precision_kind"] != "fp32":
+    if row["detail"]["precision_kind"] != FP32.name:
         return None
     output = f"The FP32 output {row['detail']['worst_output']!r}"
     if row["sqnr_db"] is None:

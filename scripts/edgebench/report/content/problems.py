@@ -15,6 +15,7 @@ from edgebench.analysis.rows import (
     unreached_devices,
     variant_name,
 )
+from edgebench.api.precision import INT8
 from edgebench.api.row import Finding, Row
 from edgebench.report.document import Block, Facts, Heading, Paragraph
 
@@ -125,7 +126,7 @@ def _whole_precisions(rows: list[Row], whole: list[Row]) -> str | None:
 
 def _cause(row: Row, group: Group) -> str | None:
     if not is_ok(row):
-        if group.is_quantized and row["detail"]["precision_kind"] != "int8":
+        if group.is_quantized and row["detail"]["precision_kind"] != INT8.name:
             return QUANTIZED_SOURCE
         return row["reason"] or row["status"]
     # A quantized source has no float baseline, and nothing can be done about that.
