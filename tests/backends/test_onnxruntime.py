@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import onnx
 import pytest
@@ -9,6 +12,7 @@ from edgebench.api.precision import INT8
 from edgebench.backends.onnxruntime.build import build
 from edgebench.backends.onnxruntime.readback import macs_by_precision
 from edgebench.backends.onnxruntime.runtime import Session
+from edgebench.engine.environments import SCRIPTS
 from edgebench.files import read_json, write_json
 from edgebench.graph.session import open_plain
 from edgebench.quantization.recipes import cpu_recipe
@@ -95,3 +99,16 @@ def test_a_profile_without_shapes_gives_the_same_count(tmp_path, network):
         event["args"].pop("input_type_shape", None)
     write_json(tmp_path / "profile.json", events)
     assert macs_by_precision(tmp_path, tmp_path) == expected != {}
+
+
+@pytest.mark.parametrize(
+    "module",
+    ["runtime", *(f"device.{each}" for each in ("cuda", "providers", "tensorrt", "trial"))],
+)
+def test_telemetry_is_off_before_the_library_loads(tmp_path, module):
+    (tmp_path / "onnxruntime.py").write_text(
+        "import os\nraise SystemExit(os.environ.get('ORT_DISABLE_TELEMETRY', 'unset'))"
+    )
+    command = [sys.executable, "-B", "-c", f"import edgebench.backends.onnxruntime.{module}"]
+    variables = {"PYTHONPATH": f"{tmp_path}:{SCRIPTS}"}
+    assert subprocess.run(command, env=variables, capture_output=True).stderr == b"1\n"

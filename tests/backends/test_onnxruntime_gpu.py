@@ -11,7 +11,7 @@ import pytest
 from onnx import TensorProto, helper
 
 from edgebench.api.precision import PRECISIONS
-from edgebench.backends.onnxruntime.device import causes
+from edgebench.backends.onnxruntime.device import providers
 from edgebench.backends.onnxruntime.gpu.readback import macs_by_precision, placement
 from edgebench.backends.onnxruntime.readback import read_profile
 from edgebench.devices import runtimes
@@ -357,7 +357,7 @@ def test_the_stray_comma_in_a_profile_of_1_11_is_passed_over(tmp_path):
 
 
 def test_a_message_of_an_unknown_form_is_passed_on():
-    assert causes.find("a warning\n\x1b[1;31msomething new\x1b[m\n") == "something new"
+    assert providers.cause_in("a warning\n\x1b[1;31msomething new\x1b[m\n") == "something new"
 
 
 @pytest.mark.parametrize("named_by", ["backend", "device"])

@@ -12,10 +12,18 @@ from edgebench.analysis.layers.tracing import Clue, trace
 from edgebench.api.precision import kernel_precision
 from edgebench.api.profile import Layer, Profile
 from edgebench.backends.onnxruntime.device import kernel_times
-from edgebench.backends.onnxruntime.old_profiles import CPU, INTEGER_KERNELS
+from edgebench.backends.onnxruntime.readback import CPU, INTEGER_KERNELS
 from edgebench.files import read_json
 from edgebench.graph.macs import multiplies
 from edgebench.graph.storage import load_structure
+
+PROFILER = "ONNX Runtime's profiler"
+MOVERS = {
+    *("ReorderInput", "ReorderOutput", "Transpose", "Cast", "QuantizeLinear", "DequantizeLinear"),
+    *("MemcpyFromHost", "MemcpyToHost"),
+}
+
+Kernel = dict[str, Any]  # an entry of `kernel_times.FILE`
 
 NODE_AFFIXES = re.compile(
     r"(_token_\d+|_nhwc|_quant|/\w+(Fusion|Transformer)\w*/?|_transformed|_FusedGemm)$|^fused "
@@ -26,39 +34,6 @@ TENSOR_AFFIXES = re.compile(
     r"_(QuantizeLinear_(In|Out)put|DequantizeLinear_Output)$"
     r"|^(InsertedPrecisionFreeCast_|InsertedCast_|graph_output_cast_)"
 )
-
-
-def clue_of(kernel: onnx.NodeProto, network: Network) -> Clue:
-    if blocked := BLOCKED.fullmatch(kernel.name):
-        node = _maker(blocked[1], network) or _maker(blocked[1] + (blocked[2] or ""), network)
-    else:
-        node = _undecorated(kernel.name, NODE_AFFIXES, network.nodes)
-    # The layout optimizer names a result after its node, and a tensor may have that name too.
-    results = [name for name in kernel.output[:1] if name not in (node, kernel.name)]
-    last = next((_maker(name, network) for name in results), None)
-    return Clue(node, multiplies(kernel), last)
-
-
-def _maker(tensor: str, network: Network) -> str | None:
-    name = _undecorated(tensor, TENSOR_AFFIXES, network.makers)
-    return network.makers[name] if name else None
-
-
-def _undecorated(name: str, affixes: re.Pattern[str], known: Container[str]) -> str | None:
-    while name not in known:
-        name, removed = affixes.subn("", name, count=1)
-        if not removed:
-            return None
-    return name
-
-
-PROFILER = "ONNX Runtime's profiler"
-MOVERS = {
-    *("ReorderInput", "ReorderOutput", "Transpose", "Cast", "QuantizeLinear", "DequantizeLinear"),
-    *("MemcpyFromHost", "MemcpyToHost"),
-}
-
-Kernel = dict[str, Any]  # an entry of `kernel_times.FILE`
 
 
 def read_profile(traces: Path, artifact: Path, network: Network) -> Profile:
@@ -113,3 +88,27 @@ def _precision(kernel: Kernel) -> str | None:
     # Old releases tell no types, and multiply on the CPU in FP32 or in integers only.
     is_float = kernel["provider"] == CPU and multiplies(onnx.NodeProto(op_type=op))
     return "fp32" if is_float else None
+
+
+def clue_of(kernel: onnx.NodeProto, network: Network) -> Clue:
+    if blocked := BLOCKED.fullmatch(kernel.name):
+        node = _maker(blocked[1], network) or _maker(blocked[1] + (blocked[2] or ""), network)
+    else:
+        node = _undecorated(kernel.name, NODE_AFFIXES, network.nodes)
+    # The layout optimizer names a result after its node, and a tensor may have that name too.
+    results = [name for name in kernel.output[:1] if name not in (node, kernel.name)]
+    last = next((_maker(name, network) for name in results), None)
+    return Clue(node, multiplies(kernel), last)
+
+
+def _maker(tensor: str, network: Network) -> str | None:
+    name = _undecorated(tensor, TENSOR_AFFIXES, network.makers)
+    return network.makers[name] if name else None
+
+
+def _undecorated(name: str, affixes: re.Pattern[str], known: Container[str]) -> str | None:
+    while name not in known:
+        name, removed = affixes.subn("", name, count=1)
+        if not removed:
+            return None
+    return name

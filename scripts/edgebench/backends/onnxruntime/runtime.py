@@ -25,7 +25,8 @@ def versions() -> Dict[str, str]:
     return {"onnxruntime": ort.__version__}
 
 
-def profiling(options: Any, folder: Path) -> Any:
+def profiling(folder: Path) -> Any:
+    options = ort.SessionOptions()
     options.enable_profiling = True
     options.profile_file_prefix = str(folder / "profile")
     return options
@@ -56,11 +57,11 @@ class Session(BaseSession):
 
     def _open_profiled(self, folder: Path) -> Any:
         """Leaves the optimized graph in `folder`."""
-        options = ort.SessionOptions()
+        options = profiling(folder)
         options.optimized_model_filepath = str(folder / "optimized.onnx")
         # The read-back needs only the weights' shapes, and one file cannot hold over 2 GB.
         options.add_session_config_entry(WEIGHTS_FILE_OPTION, "weights")
-        session = self._open(profiling(options, folder))
+        session = self._open(options)
         for weights in folder.glob("weights"):
             weights.unlink()
         return session

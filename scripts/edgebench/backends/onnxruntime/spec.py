@@ -1,13 +1,16 @@
-"""ONNX Runtime runs the shared ONNX graphs as they are."""
+"""ONNX Runtime runs the shared ONNX graphs as they are, on the CPU or with a GPU's provider."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from edgebench.api.backend import Backend, RuntimePackage
+from edgebench.api.backend import FLOAT_GRAPH, Backend, Options, Recipe, RuntimePackage
+from edgebench.api.facts import Facts
 from edgebench.api.plugins import Ref
-from edgebench.backends.onnxruntime.gpu.options import check_options
-from edgebench.backends.onnxruntime.gpu.spec import on_gpu
-from edgebench.quantization.recipes import ONNX_ROUNDINGS, cpu_recipe
+from edgebench.api.precision import FP16, FP32, INT8, Precision
+from edgebench.backends.tensorrt.spec import SYMMETRIC_QDQ
+from edgebench.errors import ConfigError
+from edgebench.quantization.recipes import FP16_GRAPH, ONNX_ROUNDINGS, cpu_recipe
 
 PACKAGE = "edgebench.backends.onnxruntime"
 RUNTIME = RuntimePackage(
@@ -17,13 +20,77 @@ RUNTIME = RuntimePackage(
     unused=("onnxruntime/capi/libonnxruntime.so*", "onnxruntime/transformers"),
 )
 
+GPU_RUNTIME = RuntimePackage(
+    "onnxruntime", "", install="install the onnxruntime-gpu that was built for its JetPack or CUDA"
+)
+# The TensorRT provider drops a precision that the GPU is slow at, with only a warning.
+FIRST_SM = {FP32: 0, FP16: 53, INT8: 61}
+LEFT_OUT = {(FP16, 61), (INT8, 62)}
+
+# By how their names start. With these a row would not be what it says, or files would be left.
+RESERVED = {
+    ("trt_fp16_", "trt_bf16_", "trt_int8_"): "`precisions` decides that",
+    ("trt_dla_",): "the provider does not tell what ran on a DLA; use the backend tensorrt",
+    ("enable_cuda_graph", "trt_cuda_graph_"): "a CUDA graph would replay the first run's buffers",
+    ("device_id",): "the first GPU is measured; choose it with CUDA_VISIBLE_DEVICES",
+    (
+        *("trt_engine_cache_", "trt_engine_decryption_", "trt_timing_cache_"),
+        *("trt_weight_stripped_", "trt_dump_", "trt_ep_context_"),
+    ): "the workflow keeps the provider's files, in the artifact",
+}
+
 
 def configure(backend: Backend) -> Backend:
     options = backend.options
     provider = options.get("provider", "cpu")
-    check_options(provider, options.get("provider_options", {}))
+    _check_options(provider, options.get("provider_options", {}))
     backend = replace(backend, python=options.get("python"))
-    return backend if provider == "cpu" else on_gpu(backend, provider)
+    return backend if provider == "cpu" else _on_gpu(backend, provider)
+
+
+def _on_gpu(backend: Backend, provider: str) -> Backend:
+    return replace(
+        backend,
+        recipe=_gpu_recipe,
+        packages=(GPU_RUNTIME,),
+        unsupported_reason=partial(_unsupported_on_gpu, provider),
+        target_facts=("arch", "gpu"),
+        # Both are tried there, so that nothing is timed unless the provider runs the model.
+        builds_on_device=True,
+        compiler=Ref(f"{PACKAGE}.gpu.build"),
+        runtime=Ref(f"{PACKAGE}.device.{provider}"),
+        inspector=Ref(f"{PACKAGE}.gpu.readback"),
+        profile_reader=Ref(f"{PACKAGE}.gpu.profile"),
+    )
+
+
+def _gpu_recipe(precision: Precision, facts: Facts) -> Recipe:
+    # TensorRT gets the FP16 graph too: version 11 heeds no flag, nor do the nodes left to CUDA.
+    return {FP32: FLOAT_GRAPH, FP16: FP16_GRAPH, INT8: SYMMETRIC_QDQ}[precision]
+
+
+def _unsupported_on_gpu(provider: str, precision: Precision, facts: Facts) -> str | None:
+    gpu = facts.get("gpu")
+    if not gpu:
+        return f"`provider: {provider}` needs an NVIDIA GPU, and CUDA's driver shows none here"
+    if provider == "cuda":
+        if precision == INT8:
+            return "the CUDA provider computes a Q/DQ graph in float; use `provider: tensorrt`"
+    elif gpu["sm"] < FIRST_SM[precision] or (precision, gpu["sm"]) in LEFT_OUT:
+        return f"the {gpu['name']} (sm_{gpu['sm']}) has no fast {precision.name.upper()}"
+    return None
+
+
+def _check_options(provider: str, given: Options) -> None:
+    """Which other names exist depends on the device's version, which refuses those it lacks."""
+    if given and provider == "cpu":
+        raise ConfigError("provider_options: they need `provider: cuda` or `provider: tensorrt`.")
+    for name in given:
+        if name.startswith("trt_") and provider != "tensorrt":
+            raise ConfigError(f"provider_options.{name}: it needs `provider: tensorrt`.")
+        for starts, reason in RESERVED.items():
+            if name.startswith(starts):
+                raise ConfigError(f"provider_options.{name}: it cannot be set: {reason}.")
 
 
 BACKEND = Backend(

@@ -1,13 +1,23 @@
 """Runs an artifact with the CUDA provider. It does not import with a build that lacks it."""
 
+import os
+import pickle
+import subprocess
+import sys
 from pathlib import Path
 from time import perf_counter
 from typing import Any, Dict
 
 from edgebench.api.tensors import Tensors
 from edgebench.backends.onnxruntime import runtime
-from edgebench.backends.onnxruntime.device import blocking
-from edgebench.backends.onnxruntime.device.providers import CUDA, open_on_gpu, require_built_in
+from edgebench.backends.onnxruntime.device.providers import (
+    CUDA,
+    cause_in,
+    is_transient,
+    open_on_gpu,
+    require_built_in,
+)
+from edgebench.errors import failure
 
 require_built_in(CUDA)
 
@@ -36,8 +46,25 @@ class Session(runtime.Session):
         }
 
     def write_profile(self, folder: Path, inputs: Tensors, runs: int) -> None:
-        module = type(self).__module__
-        blocking.write_profile(module, self._folder, self._threads, folder, inputs, runs)
+        """In a process whose CUDA launches block. Else a kernel's time is that of its launch.
+
+        CUDA reads the variable once, as it starts, so it is too late for this process.
+        """
+        child = subprocess.Popen(
+            [sys.executable, "-m", __name__],
+            stdin=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=dict(os.environ, CUDA_LAUNCH_BLOCKING="1"),
+        )
+        request = pickle.dumps((type(self), self._folder, self._threads, folder, inputs, runs))
+        said = child.communicate(request)[1].decode(errors="replace")
+        sys.stderr.write(said)
+        if child.returncode:
+            cause = cause_in(said)
+            raise failure(
+                f"the profiling process ended with status {child.returncode}: {cause}",
+                transient=is_transient(cause),
+            )
 
     def end_with_profile(self, folder: Path, inputs: Tensors, runs: int) -> None:
         del self._session  # or the GPU would hold the model three times
@@ -45,3 +72,8 @@ class Session(runtime.Session):
 
     def _create(self, options: Any) -> Any:
         return open_on_gpu(self._folder, options)
+
+
+if __name__ == "__main__":
+    session_type, artifact, threads, *request = pickle.load(sys.stdin.buffer)
+    session_type(artifact, threads).end_with_profile(*request)

@@ -1,16 +1,22 @@
 """Opens a session on the GPU, or fails. Left to itself, ONNX Runtime would go on with the CPU."""
 
+import io
 import json
 import os
-from contextlib import contextmanager
+import re
+import sys
+import tempfile
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
-from typing import Any, Dict, Iterator, Optional
-
-import onnxruntime as ort
+from typing import Any, Callable, Dict, Iterator, Optional
 
 from edgebench.agent.installed import is_older
-from edgebench.backends.onnxruntime.device import causes
 from edgebench.errors import Failed, failure
+from edgebench.tool_output import ANSI_ESCAPE
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # this may be the first module to load the library
+
+import onnxruntime as ort
 
 CPU, CUDA, TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
 SETTINGS = "providers.json"  # in the artifact: the options of each provider, the first one first
@@ -21,6 +27,26 @@ OTHER_BUILD = (
 )
 
 Providers = Dict[str, Dict[str, str]]
+
+STANDARD_ERROR = 2
+# The most telling first. What comes before each is a source file and a C++ signature.
+CAUSES = (
+    r"Failed to load library \S.*? with error: (.*)",
+    r'(Unknown provider option: ".*?"|Invalid TensorRT EP option: \S+)',
+    r"(Failed to parse provider option .*|The value for the key .*)",
+    r"((?:CUDA|CUDNN|CUBLAS) failure \d+: .*?) ; GPU=",
+    r"Load model from .*? failed:(?:\S+:\d+ [^(]*\(.*?\) )?(.*)",
+    r"\[ONNXRuntimeError\] : \d+ : \w+ : (.*)",
+    r"EP Error (.*)",
+    r"(Failed to create \w+Provider\b.*?)(?: Please|$)",
+)
+REMEDIES = {
+    "shared object file|symbol|TensorRT libraries": (
+        "install the CUDA, cuDNN and TensorRT that this build needs, where the loader finds them"
+    ),
+    "provider option|EP option|value for the key": "correct `provider_options` for this version",
+    "CUDA failure (35|100|209)": "install the build that fits this GPU and its driver",
+}
 
 
 def read_providers(artifact: Path) -> Providers:
@@ -58,20 +84,20 @@ def open_on_gpu(artifact: Path, options: Any, engines: Optional[Path] = None) ->
     try:
         session = create()
     except Exception as error:
-        raise _refusal(f"{next(iter(providers))} cannot load the model", str(error)) from error
+        raise _load_failure(f"{next(iter(providers))} cannot load the model", str(error)) from error
     absent = [name for name in providers if name not in session.get_providers()]
     if absent:
         del session
         # The cause was only printed. A first try that was overheard would lose a crash's log.
-        raise _refusal(f"{absent[0]} did not load", causes.printed_by(create))
+        raise _load_failure(f"{absent[0]} did not load", _printed_by(create))
     session.disable_fallback()  # or a run that fails is repeated on the next provider
     return session
 
 
-def _refusal(event: str, said: str) -> Failed:
-    cause = causes.find(said)
-    message = f"{event} in onnxruntime {ort.__version__}: {cause}{causes.remedy(cause)}"
-    return failure(message, transient=causes.is_transient(cause))
+def _load_failure(event: str, said: str) -> Failed:
+    cause = cause_in(said)
+    message = f"{event} in onnxruntime {ort.__version__}: {cause}{_remedy(cause)}"
+    return failure(message, transient=is_transient(cause))
 
 
 @contextmanager
@@ -82,3 +108,39 @@ def _working_in(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.chdir(str(before))
+
+
+def _printed_by(action: Callable[[], object]) -> str:
+    """What Python prints, and what the library logs."""
+    printed = io.StringIO()
+    with tempfile.TemporaryFile() as logged:
+        kept = os.dup(STANDARD_ERROR)
+        sys.stderr.flush()
+        os.dup2(logged.fileno(), STANDARD_ERROR)
+        try:
+            with redirect_stdout(printed), suppress(Exception):
+                action()
+        finally:
+            os.dup2(kept, STANDARD_ERROR)
+            os.close(kept)
+        logged.seek(0)
+        return logged.read().decode(errors="replace") + printed.getvalue()
+
+
+def cause_in(said: str) -> str:
+    """Why a provider failed, out of all that ONNX Runtime says about it."""
+    said = ANSI_ESCAPE.sub("", said).strip()
+    for pattern in CAUSES:
+        match = re.search(pattern, said, re.M)
+        if match:
+            return match.group(1).strip().rstrip(".")
+    return said.rpartition("\n")[2] or "it gives no cause"
+
+
+def _remedy(cause: str) -> str:
+    """To append to the cause; empty where none is known."""
+    return next((f"; {fix}" for pattern, fix in REMEDIES.items() if re.search(pattern, cause)), "")
+
+
+def is_transient(cause: str) -> bool:
+    return bool(re.search("out of memory|ALLOC_FAILED|Failed to allocate memory", cause))

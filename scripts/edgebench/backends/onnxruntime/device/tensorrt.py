@@ -4,8 +4,6 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import onnxruntime as ort
-
 from edgebench.backends.onnxruntime import runtime
 from edgebench.backends.onnxruntime.device import cuda
 from edgebench.backends.onnxruntime.device.providers import TENSORRT, open_on_gpu, require_built_in
@@ -18,7 +16,7 @@ versions = runtime.versions
 class Session(cuda.Session):
     def _open_profiled(self, folder: Path) -> Any:
         """Leaves no graph: one with engines in it cannot be saved."""
-        return self._open(runtime.profiling(ort.SessionOptions(), folder))
+        return self._open(runtime.profiling(folder))
 
     def _create(self, options: Any) -> Any:
         # The provider writes to its cache, and an artifact must stay as it is. The folder goes

@@ -6,7 +6,6 @@ from time import perf_counter
 from typing import Any, Dict
 
 import numpy as np
-import onnxruntime as ort
 
 from edgebench.backends.onnxruntime import runtime
 from edgebench.backends.onnxruntime.device.providers import CUDA, TENSORRT, open_on_gpu
@@ -14,7 +13,7 @@ from edgebench.backends.onnxruntime.device.providers import CUDA, TENSORRT, open
 
 def try_model(folder: Path, artifact: str, inputs: str) -> Dict[str, Any]:
     """Leaves a profile and the engines in `folder`. `inputs` is an .npz file, in their order."""
-    options = runtime.profiling(ort.SessionOptions(), folder)
+    options = runtime.profiling(folder)
     options.intra_op_num_threads = 1
     start = perf_counter()
     session = open_on_gpu(Path(artifact), options, engines=folder)

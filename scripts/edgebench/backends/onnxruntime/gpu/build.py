@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 import onnx
 
-from edgebench.api.backend import BuildRequest, BuildResult
-from edgebench.api.precision import FP32
+from edgebench.api.backend import BuildRequest, BuildResult, Options
+from edgebench.api.precision import FP16, FP32, INT8, Precision
 from edgebench.backends.onnxruntime.build import declare_oldest_versions
-from edgebench.backends.onnxruntime.device import trial
 from edgebench.backends.onnxruntime.device.providers import CUDA, SETTINGS, TENSORRT, Providers
-from edgebench.backends.onnxruntime.gpu.options import for_cuda, for_tensorrt
+from edgebench.backends.onnxruntime.device.trial import try_model
 from edgebench.backends.onnxruntime.gpu.readback import require_offload
 from edgebench.files import write_json
 from edgebench.graph import storage
@@ -24,6 +23,14 @@ from edgebench.graph.tensors import describe, infer_types, random_tensor
 FIRST_SM_WITH_TF32 = 80
 # An engine may hold weights in a wider form, and holds its kernels.
 ROOM_PER_BYTE, ROOM_BYTES = 3, 20_000_000
+
+TENSORRT_PREFIX = "trt_"
+# INT8 may use FP16 for the layers that are not quantized.
+PRECISION_FLAGS = {
+    FP32: (),
+    FP16: ("trt_fp16_enable",),
+    INT8: ("trt_fp16_enable", "trt_int8_enable"),
+}
 
 
 def build(request: BuildRequest) -> BuildResult:
@@ -45,8 +52,26 @@ def build(request: BuildRequest) -> BuildResult:
 def _providers(request: BuildRequest) -> Providers:
     given = request.options.get("provider_options", {})
     if request.options["provider"] == "cuda":
-        return {CUDA: for_cuda(given)}
-    return {TENSORRT: for_tensorrt(given, request.precision), CUDA: for_cuda(given)}
+        return {CUDA: _for_cuda(given)}
+    return {TENSORRT: _for_tensorrt(given, request.precision), CUDA: _for_cuda(given)}
+
+
+def _for_cuda(given: Options) -> dict[str, str]:
+    """Its switches are 1 and 0."""
+    return {
+        name: value if isinstance(value, str) else str(int(value))
+        for name, value in given.items()
+        if not name.startswith(TENSORRT_PREFIX)
+    }
+
+
+def _for_tensorrt(given: Options, precision: Precision) -> dict[str, str]:
+    """Its switches are True and False; old versions take nothing else."""
+    return {
+        name: str(int(value) if isinstance(value, float) else value)  # JSON Schema's integer: 2.0
+        for name, value in (given | dict.fromkeys(PRECISION_FLAGS[precision], True)).items()
+        if name.startswith(TENSORRT_PREFIX)
+    }
 
 
 def _try_on_device(request: BuildRequest, graph: onnx.GraphProto) -> dict[str, Any]:
@@ -57,7 +82,7 @@ def _try_on_device(request: BuildRequest, graph: onnx.GraphProto) -> dict[str, A
     with tempfile.TemporaryDirectory(dir=request.folder.parent) as scratch:
         _write_random_inputs(graph, Path(scratch, "inputs.npz"))
         return request.device.work(
-            f"{trial.__name__}:try_model",
+            f"{try_model.__module__}:{try_model.__name__}",
             request.folder,
             room,
             artifact=request.device.send(request.folder),

@@ -9,6 +9,7 @@ import onnx
 
 from edgebench.api.run import Placement
 from edgebench.backends.onnxruntime import readback
+from edgebench.backends.onnxruntime.device.kernel_times import KERNEL_EVENT
 from edgebench.backends.onnxruntime.device.providers import CPU, CUDA, TENSORRT, read_providers
 from edgebench.errors import Failed
 from edgebench.graph.macs import UNCOUNTED, multiplies, write_operations
@@ -18,7 +19,6 @@ from edgebench.graph.structure import scopes
 Kernels = dict[str, dict[str, Any]]  # what the profile says of each node that ran, by its name
 
 NAMES = {TENSORRT: "TensorRT", CUDA: "CUDA", CPU: "the CPU"}
-KERNEL_EVENT = "_kernel_time"
 COPIES = ("MemcpyFromHost", "MemcpyToHost")
 READ_SHAPES = ("Shape", "Size")
 FILL_SHAPES = ("ConstantOfShape", "Expand", "Range", "Tile")
