@@ -3,7 +3,8 @@
 import pytest
 
 from edgebench.backends.litert.device import profiler
-from edgebench.backends.litert.profile import operators_of, read_profile
+from edgebench.backends.litert.profile import read_profile
+from edgebench.backends.litert.tracing import operators_of
 from edgebench.errors import Unsupported
 
 CONVOLUTION, DENSE = "Convolution (NHWC, F32) IGEMM", "Fully Connected (NC, F32) GEMM"

@@ -5,7 +5,7 @@ import copy
 import numpy as np
 import pytest
 
-from edgebench.backends.litert.spellings import SPELLINGS as FOR_LITERT
+from edgebench.backends.litert.rewrites import REWRITES as FOR_LITERT
 from edgebench.graph.decompositions import settle_pool_lengths
 from edgebench.graph.passes import PLAIN_PRODUCTS
 from edgebench.graph.rewriter import rewrite_nodes

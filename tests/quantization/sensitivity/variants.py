@@ -64,7 +64,7 @@ def _litert_with_clipped_biases(folder):
     """As its quantizer leaves them by itself."""
     from edgebench.backends.litert import quantize
 
-    with mock.patch.object(quantize, "wider_weight_ranges", return_value={}):
+    with mock.patch.object(quantize, "_wider_weight_ranges", return_value={}):
         _litert(folder, "int8")
 
 

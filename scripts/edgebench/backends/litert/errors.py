@@ -11,12 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from ai_edge_litert.schema_py_generated import BuiltinOperator, TensorType
-from ai_edge_litert.tools import flatbuffer_utils
 
 from edgebench.api.backend import RecipeFiles
 from edgebench.api.tensors import Array, Tensors
 from edgebench.backends.litert.flatbuffer import Flatbuffer
-from edgebench.backends.litert.foreign import quantizable
+from edgebench.backends.litert.prepare import quantizable
 from edgebench.errors import Unsupported
 from edgebench.quantization.sensitivity.matching import Likeness, likeness_of, twins
 from edgebench.quantization.sensitivity.network import Network
@@ -65,7 +64,7 @@ def read_quantization(network: Network, files: RecipeFiles) -> Quantization:
 
 def _narrow_tensors(quantized: Path) -> dict[str, _Narrow]:
     """By the float model's names."""
-    flat = Flatbuffer(flatbuffer_utils.read_model(str(quantized)))
+    flat = Flatbuffer.read(quantized)
     tensors = flat.main.tensors
     sources = {
         operator.outputs[0]: operator.inputs[0]

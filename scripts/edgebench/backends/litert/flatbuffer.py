@@ -1,7 +1,8 @@
 """Reads and edits the main graph of an unpacked flatbuffer."""
 
 import copy
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
@@ -36,6 +37,13 @@ class Flatbuffer:
 
     def __init__(self, model: Any) -> None:
         self.model, self.main = model, model.subgraphs[0]
+
+    @classmethod
+    def read(cls, file: Path) -> Self:
+        return cls(flatbuffer_utils.read_model(str(file)))
+
+    def write(self, file: Path) -> None:
+        flatbuffer_utils.write_model(self.model, str(file))
 
     def code(self, operator: Any) -> int:
         code = self.model.operatorCodes[operator.opcodeIndex]

@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 import onnx
 from ai_edge_litert import schema_py_generated as schema
-from ai_edge_litert.schema_py_generated import BuiltinOperator, BuiltinOptions
+from ai_edge_litert.schema_py_generated import BuiltinOperator as Op
+from ai_edge_litert.schema_py_generated import BuiltinOptions
 from ai_edge_litert.tools import flatbuffer_utils
 from onnx import helper, numpy_helper
 
 from edgebench.api.backend import BuildRequest
 from edgebench.backends.litert.flatbuffer import Flatbuffer
-from edgebench.backends.litert.integers import encodings_of, fuse_integer_operators
-from edgebench.backends.litert.signed import use_signed_activations
-from edgebench.backends.litert.spellings import respell_for_onnx2tf
+from edgebench.backends.litert.integers import fuse_integer_operators
+from edgebench.backends.litert.rewrites import rewrite_for_onnx2tf
 from edgebench.backends.litert.trial import require_same_outputs
 from edgebench.engine import environments
 from edgebench.errors import Unsupported
@@ -30,35 +30,13 @@ from edgebench.graph.macs import multiplies
 from edgebench.graph.qoperator import convert_to_qdq
 from edgebench.graph.tensors import describe
 
-Op = schema.BuiltinOperator
 LOWEST = -1e38
 RECTIFYING = {schema.ActivationFunctionType.RELU, schema.ActivationFunctionType.RELU6}
 
 
-def pad_rectified_with_zeros(flat: Flatbuffer) -> None:
-    """After a ReLU the maxima are the same, and that padding would stay in float under INT8."""
-    operators = flat.main.operators
-    writers = {index: operator for operator in operators for index in operator.outputs}
-    for position, operator in enumerate(operators):
-        if _pads_for_pooling(flat, operator):
-            source, widths, _ = operator.inputs
-            if source in writers and _rectifies(flat, writers[source]):
-                operators[position] = flat.operator(Op.PAD, [source, widths], operator.outputs)
-
-
-def _pads_for_pooling(flat: Flatbuffer, operator: Any) -> bool:
-    if flat.code(operator) != Op.PADV2 or operator.outputs[0] in flat.main.outputs:
-        return False
-    filler = flat.values(operator.inputs[2])
-    readers = {
-        flat.code(each) for each in flat.main.operators if operator.outputs[0] in each.inputs
-    }
-    return readers == {Op.MAX_POOL_2D} and filler is not None and filler.item() < LOWEST
-
-
-def _rectifies(flat: Flatbuffer, operator: Any) -> bool:
-    fused = getattr(operator.builtinOptions, "fusedActivationFunction", None)
-    return fused in RECTIFYING or flat.code(operator) in (Op.RELU, Op.RELU6)
+def build(request: BuildRequest) -> None:
+    """Under a choice. That is made on the ONNX graph, whose scales are carried over."""
+    convert(request.graph.parent, request.graph, request.folder / "model.tflite")
 
 
 def convert(source: Path, simplified: Path, converted: Path) -> None:
@@ -101,22 +79,21 @@ def _convert(original: onnx.ModelProto, folder: Path) -> int:
     """Leaves model.tflite in the folder. Returns how many of its products work on integers."""
     model = copy.deepcopy(original)
     convert_to_qdq(model, weights_in=folder)
-    respell_for_onnx2tf(model, folder)
-    use_signed_activations(model)
+    rewrite_for_onnx2tf(model, folder)
     names = _use_plain_names(model.graph)
     _pin_output_layouts(model.graph)
-    flatbuffer = flatbuffer_utils.read_model(str(_run_onnx2tf(model, folder)))
-    _refuse_custom_operators(flatbuffer)
-    _mend_reshapes(Flatbuffer(flatbuffer))
-    _restore_scalars(Flatbuffer(flatbuffer), model.graph)
-    _refuse_changed_inputs(flatbuffer, model.graph, names)
-    pad_rectified_with_zeros(Flatbuffer(flatbuffer))
-    Flatbuffer(flatbuffer).prune()  # the calibrator fails on a result that nothing reads
+    flat = Flatbuffer.read(_run_onnx2tf(model, folder))
+    _refuse_custom_operators(flat.model)
+    _mend_reshapes(flat)
+    _restore_scalars(flat, model.graph)
+    _refuse_changed_inputs(flat.model, model.graph, names)
+    _pad_rectified_with_zeros(flat)
+    flat.prune()  # the calibrator fails on a result that nothing reads
     integer_products = 0
     if is_quantized(original.graph):
-        integer_products = fuse_integer_operators(flatbuffer, encodings_of(model.graph))
-    Flatbuffer(flatbuffer).rename_inputs_and_outputs(names)
-    flatbuffer_utils.write_model(flatbuffer, str(folder / "model.tflite"))
+        integer_products = fuse_integer_operators(flat, model.graph)
+    flat.rename_inputs_and_outputs(names)
+    flat.write(folder / "model.tflite")
     require_same_outputs(original, folder)
     return integer_products
 
@@ -139,7 +116,7 @@ def _run_onnx2tf(model: onnx.ModelProto, folder: Path) -> Path:
     except (OSError, MemoryError):
         raise  # the machine's fault
     except Exception as error:
-        raise Unsupported(_refusal(error) or f"onnx2tf stops with {error!r}") from error
+        raise Unsupported(_not_implemented(error) or f"onnx2tf stops with {error!r}") from error
     return folder / "model_float32.tflite"
 
 
@@ -192,7 +169,7 @@ def _refuse_custom_operators(flatbuffer: Any) -> None:
 def _mend_reshapes(flat: Flatbuffer) -> None:
     """Where onnx2tf merges two reshapes, as before a 1-D convolution, it may add an axis twice."""
     for operator in flat.main.operators:
-        if flat.code(operator) == BuiltinOperator.RESHAPE and len(operator.inputs) == 2:
+        if flat.code(operator) == Op.RESHAPE and len(operator.inputs) == 2:
             target, result = flat.values(operator.inputs[1]), flat.main.tensors[operator.outputs[0]]
             if target is not None and result.shape is not None and target.size > len(result.shape):
                 lengths = flat.add_lengths(result.name + b"_lengths", result.shape)
@@ -227,13 +204,34 @@ def _refuse_changed_inputs(flatbuffer: Any, graph: onnx.GraphProto, names: dict[
             )
 
 
-def _refusal(error: BaseException | None) -> str | None:
+def _not_implemented(error: BaseException | None) -> str | None:
     """onnx2tf wraps the NotImplementedError that names the operator."""
     while error and not isinstance(error, NotImplementedError):
         error = error.__cause__
     return str(error) if error else None
 
 
-# The build under a choice. That is made on the ONNX graph, whose scales are carried over.
-def build(request: BuildRequest) -> None:
-    convert(request.graph.parent, request.graph, request.folder / "model.tflite")
+def _pad_rectified_with_zeros(flat: Flatbuffer) -> None:
+    """After a ReLU the maxima are the same, and that padding would stay in float under INT8."""
+    operators = flat.main.operators
+    writers = {index: operator for operator in operators for index in operator.outputs}
+    for position, operator in enumerate(operators):
+        if _pads_for_pooling(flat, operator):
+            source, widths, _ = operator.inputs
+            if source in writers and _rectifies(flat, writers[source]):
+                operators[position] = flat.operator(Op.PAD, [source, widths], operator.outputs)
+
+
+def _pads_for_pooling(flat: Flatbuffer, operator: Any) -> bool:
+    if flat.code(operator) != Op.PADV2 or operator.outputs[0] in flat.main.outputs:
+        return False
+    filler = flat.values(operator.inputs[2])
+    readers = {
+        flat.code(each) for each in flat.main.operators if operator.outputs[0] in each.inputs
+    }
+    return readers == {Op.MAX_POOL_2D} and filler is not None and filler.item() < LOWEST
+
+
+def _rectifies(flat: Flatbuffer, operator: Any) -> bool:
+    fused = getattr(operator.builtinOptions, "fusedActivationFunction", None)
+    return fused in RECTIFYING or flat.code(operator) in (Op.RELU, Op.RELU6)

@@ -17,45 +17,7 @@ from onnx import numpy_helper
 
 from edgebench.api.tensors import Array
 from edgebench.backends.litert.flatbuffer import Encoding, Flatbuffer
-
-# Moves transposes down through elementwise operators, until they meet those that undo them.
-# onnx2tf does this for float graphs, but a Q/DQ pair leaves it a transpose on each side of a layer.
-ANY_LAYOUT = {
-    *(Op.ADD, Op.CONCATENATION, Op.MUL, Op.SUB, Op.DEQUANTIZE, Op.QUANTIZE),
-    *(Op.HARD_SWISH, Op.LEAKY_RELU, Op.LOGISTIC, Op.RELU, Op.RELU6, Op.TANH),
-}
-
-
-def sink_transposes(graph: Flatbuffer) -> None:
-    transposes: dict[int, Any] = {}  # by their results
-    aliases: dict[int, int] = {}
-    operators, graph.main.operators = graph.main.operators, []
-    for operator in operators:
-        operator.inputs = [aliases.get(index, index) for index in operator.inputs]
-        code, result = graph.code(operator), operator.outputs[0]
-        before = [transposes.get(index) for index in operator.inputs]
-        orders = {each and tuple(graph.values(each.inputs[1])) for each in before}
-        if code in ANY_LAYOUT and len(orders) == 1 and all(before):
-            operator = transposes[result] = _swap(graph, operator, before)
-        elif code == Op.TRANSPOSE and (order := graph.values(operator.inputs[1])) is not None:
-            transposes[result] = operator
-            if before[0] and (np.diff(graph.values(before[0].inputs[1])[order]) == 1).all():
-                aliases[result] = before[0].inputs[0]
-        graph.main.operators.append(operator)
-    graph.prune()
-
-
-def _swap(graph: Flatbuffer, operator: Any, transposes: list[Any]) -> Any:
-    """Adds the operator on the transposes' inputs. Returns the transpose that must follow it."""
-    after, order = copy.copy(transposes[0]), graph.values(transposes[0].inputs[1])
-    between = graph.add_transposed(operator.outputs[0], np.argsort(order))
-    after.inputs, after.outputs = [between, after.inputs[1]], operator.outputs
-    operator.inputs, operator.outputs = [each.inputs[0] for each in transposes], [between]
-    if graph.code(operator) == Op.CONCATENATION:
-        operator.builtinOptions.axis = int(order[operator.builtinOptions.axis])
-    graph.main.operators.append(operator)
-    return after
-
+from edgebench.graph.structure import initializers_of
 
 # Rounding the input or the result comes to the same. Only the first input holds values.
 MOVERS = {
@@ -72,9 +34,22 @@ ROUNDING_ERROR = 1e-3  # of a weight that is a whole number of steps, in steps
 # The source's encodings of constants, by their number of values. onnx2tf renames and reorders them.
 Encodings = dict[int, list[Encoding]]
 
+ANY_LAYOUT = {
+    *(Op.ADD, Op.CONCATENATION, Op.MUL, Op.SUB, Op.DEQUANTIZE, Op.QUANTIZE),
+    *(Op.HARD_SWISH, Op.LEAKY_RELU, Op.LOGISTIC, Op.RELU, Op.RELU6, Op.TANH),
+}
 
-def encodings_of(graph: onnx.GraphProto) -> Encodings:
-    weights = {tensor.name: tensor for tensor in graph.initializer}
+
+def fuse_integer_operators(graph: Flatbuffer, source: onnx.GraphProto) -> int:
+    """Returns how many products now work on integers."""
+    fusion = _Fusion(graph, _encodings_of(source))
+    fusion.run()
+    _sink_transposes(graph)
+    return fusion.products
+
+
+def _encodings_of(graph: onnx.GraphProto) -> Encodings:
+    weights = initializers_of(graph)
     encodings: Encodings = defaultdict(list)
     for node in graph.node:
         names = [name for name in node.input if name]
@@ -85,15 +60,6 @@ def encodings_of(graph: onnx.GraphProto) -> Encodings:
                 signed = offset - 128 * (values.dtype == np.uint8)
                 encodings[values.size].append(Encoding(tuple(scale.ravel().tolist()), signed))
     return encodings
-
-
-def fuse_integer_operators(model: Any, encodings: Encodings) -> int:
-    """Returns how many products now work on integers."""
-    graph = Flatbuffer(model)
-    fusion = _Fusion(graph, encodings)
-    fusion.run()
-    sink_transposes(graph)
-    return fusion.products
 
 
 class _Fusion:
@@ -208,3 +174,38 @@ def _exactly(values: Array, encoding: Encoding, axis: int) -> Array | None:
     allowed = ROUNDING_ERROR * np.minimum(np.abs(steps), 1)
     is_held = (np.abs(steps - (integers - encoding.zero_point)) <= allowed).all()
     return np.asarray(integers, np.int8) if is_held else None
+
+
+def _sink_transposes(graph: Flatbuffer) -> None:
+    """Moves transposes down through elementwise operators, until they meet those that undo them.
+
+    onnx2tf does this for float graphs, but a Q/DQ pair leaves a transpose on each side of a layer.
+    """
+    transposes: dict[int, Any] = {}  # by their results
+    aliases: dict[int, int] = {}
+    operators, graph.main.operators = graph.main.operators, []
+    for operator in operators:
+        operator.inputs = [aliases.get(index, index) for index in operator.inputs]
+        code, result = graph.code(operator), operator.outputs[0]
+        before = [transposes.get(index) for index in operator.inputs]
+        orders = {each and tuple(graph.values(each.inputs[1])) for each in before}
+        if code in ANY_LAYOUT and len(orders) == 1 and all(before):
+            operator = transposes[result] = _swap(graph, operator, before)
+        elif code == Op.TRANSPOSE and (order := graph.values(operator.inputs[1])) is not None:
+            transposes[result] = operator
+            if before[0] and (np.diff(graph.values(before[0].inputs[1])[order]) == 1).all():
+                aliases[result] = before[0].inputs[0]
+        graph.main.operators.append(operator)
+    graph.prune()
+
+
+def _swap(graph: Flatbuffer, operator: Any, transposes: list[Any]) -> Any:
+    """Adds the operator on the transposes' inputs. Returns the transpose that must follow it."""
+    after, order = copy.copy(transposes[0]), graph.values(transposes[0].inputs[1])
+    between = graph.add_transposed(operator.outputs[0], np.argsort(order))
+    after.inputs, after.outputs = [between, after.inputs[1]], operator.outputs
+    operator.inputs, operator.outputs = [each.inputs[0] for each in transposes], [between]
+    if graph.code(operator) == Op.CONCATENATION:
+        operator.builtinOptions.axis = int(order[operator.builtinOptions.axis])
+    graph.main.operators.append(operator)
+    return after

@@ -8,11 +8,25 @@ float inputs (dynamic-range quantization) quantizes those itself, and counts as 
 import math
 from collections import Counter
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, TypedDict
 
 from edgebench.api.precision import kernel_precision
-from edgebench.backends.litert.operators import Operator
 from edgebench.files import read_json
+
+
+class Operand(TypedDict):
+    index: int
+    name: str
+    dtype: str
+    shape: list[int]
+
+
+class Operator(TypedDict):
+    """An entry of operators.json."""
+
+    op: str
+    inputs: list[Operand | Any]  # None for an optional one that is left out
+    outputs: list[Operand]
 
 
 def macs_by_precision(traces: Path, artifact: Path) -> dict[str, int]:

@@ -42,7 +42,7 @@ class Session(BaseSession):
 
     def run(self, inputs: Tensors) -> Tensors:
         interpreter = self._interpreter
-        if self._keeps_state:  # or an LSTM's answer would depend on the sample before
+        if self._keeps_state:  # or an LSTM's result would depend on the sample before
             interpreter.reset_all_variables()
         for name, index in self._inputs.items():
             interpreter.set_tensor(index, inputs[name])

@@ -79,7 +79,7 @@ def specialize(backend: Backend, model: ModelTraits) -> Backend:
 CONVERTERS = (
     Converter("keras", Ref(f"{PACKAGE}.from_keras:convert"), ("keras",)),
     Converter("savedmodel", Ref(f"{PACKAGE}.from_keras:convert"), ("keras",)),
-    Converter("tflite", Ref(f"{PACKAGE}.from_tflite:convert"), ("litert",)),
+    Converter("tflite", Ref(f"{PACKAGE}.build:from_tflite"), ("litert",)),
     Converter("onnx", Ref(f"{PACKAGE}.from_onnx:convert"), ("litert", "unpacked/onnx2tf")),
 )
 BACKEND = Backend(

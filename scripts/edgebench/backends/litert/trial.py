@@ -58,15 +58,15 @@ def _run_apart(folder: Path, inputs: Tensors) -> Tensors:
     (child := context.Process(target=run)).start()
     sender.close()
     try:
-        answer = receiver.recv()
+        outcome = receiver.recv()
     except EOFError:
-        answer = "it crashes"
+        outcome = "it crashes"
     child.join()
     if child.exitcode == -signal.SIGKILL:
         raise MemoryError
-    if isinstance(answer, str):
-        raise Unsupported(f"what onnx2tf writes does not run: {answer}")
-    return answer
+    if isinstance(outcome, str):
+        raise Unsupported(f"what onnx2tf writes does not run: {outcome}")
+    return outcome
 
 
 def _after_abrupt_steps(graph: onnx.GraphProto) -> set[str]:

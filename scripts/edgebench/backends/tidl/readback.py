@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from edgebench.api.run import Placement
 from edgebench.backends.litert import readback as litert
-from edgebench.backends.litert.operators import Operator
 from edgebench.backends.onnxruntime.device.kernel_times import KERNEL_EVENT
 from edgebench.backends.tidl import formats
 from edgebench.backends.tidl.device.session import CONSOLE, SETTINGS
@@ -65,7 +64,7 @@ def _of_delegate(traces: Path, artifact: Path) -> Split:
     return Split(on_cpu, litert.macs_of(list(left.values())), sum(total.values()))
 
 
-def left_by_delegate(traces: Path, artifact: Path) -> dict[int, Operator]:
+def left_by_delegate(traces: Path, artifact: Path) -> dict[int, litert.Operator]:
     """The operators of a .tflite file that ran on the CPU, by their positions."""
     offloaded = {index for each in read_json(artifact / SETTINGS)["subgraphs"] for index in each}
     operators = read_json(traces / "operators.json")
