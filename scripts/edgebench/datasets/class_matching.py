@@ -11,6 +11,11 @@ from edgebench.errors import Failed
 
 IMAGENET_WITH_BACKGROUND = 1001
 
+BY_NAME = "list the model's in `classes`, to match them by name"
+SHOWN_CLASSES = 12
+
+Indices = dict[int, int]  # from a position in `Labels.texts` to a class
+
 
 @dataclass
 class ModelClasses:
@@ -27,7 +32,7 @@ class ModelClasses:
         return f"the model has {self.count:,} classes{besides}"
 
     def advice(self, named: int) -> str:
-        """Goes before the other remedies, where the model has more classes than are named."""
+        """Goes before the other advice, where the model has more classes than are named."""
         if self.background or self.count != named + 1:
             return ""
         return "if one is the background, give the model `background: first` or `last`; else "
@@ -80,12 +85,6 @@ def _spread(order: ClassList, outputs: int | None, notes: list[str]) -> ClassLis
             "model's class 0; if it answers with those numbers, set `category_ids: true`."
         )
     return order
-
-
-BY_NAME = "list the model's in `classes`, to match them by name"
-SHOWN_CLASSES = 12
-
-Indices = dict[int, int]  # from a position in `Labels.texts` to a class
 
 
 class Matching:

@@ -23,6 +23,16 @@ SYNONYMS = {"aeroplane": "airplane", "motorbike": "motorcycle", "sofa": "couch",
 
 Names = list[str]  # of one class; the report shows the first
 
+NAME_HEADINGS = {"name", "classname", "displayname", "labelname", "label", "class", "description"}
+HEADINGS = NAME_HEADINGS | {"index", "idx", "id", "classid", "classindex", "synset", "wnid"}
+MOST_TITLES = 5
+# Those of Ultralytics' data.yaml, a Hugging Face config.json, COCO annotations, and others.
+KEYS = ("names", "id2label", "categories", "classes", "labels")
+NUMBERED = re.compile(r"(\d+)(?::\s*|\s+)(.+)")
+FIRST_NUMBERS = (["0"], ["0", "1"], ["1", "2"])
+
+Row = list[str]  # a class's names, and perhaps its number
+
 
 class ClassList:
     def __init__(self, source: str, classes: list[Names], numbers: list[int] | None = None) -> None:
@@ -94,17 +104,6 @@ def _spellings(names: Names) -> Iterable[tuple[int, str]]:
 def _plain(name: str) -> str:
     plain = re.sub(r"[\s_]|(?<=\w)-", "", folded(name))
     return SYNONYMS.get(plain, plain)
-
-
-NAME_HEADINGS = {"name", "classname", "displayname", "labelname", "label", "class", "description"}
-HEADINGS = NAME_HEADINGS | {"index", "idx", "id", "classid", "classindex", "synset", "wnid"}
-MOST_TITLES = 5
-# Those of Ultralytics' data.yaml, a Hugging Face config.json, COCO annotations, and others.
-KEYS = ("names", "id2label", "categories", "classes", "labels")
-NUMBERED = re.compile(r"(\d+)(?::\s*|\s+)(.+)")
-FIRST_NUMBERS = (["0"], ["0", "1"], ["1", "2"])
-
-Row = list[str]  # a class's names, and perhaps its number
 
 
 def read_classes(given: list[str] | str | None, whose: str) -> ClassList | None:

@@ -1,21 +1,41 @@
 """The index of a data set of images: which test, which calibrate, and what their labels say."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable
+import hashlib
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+import numpy as np
+
+from edgebench.agent.pipeline.images import BRIGHTEST_FRACTION, check_header, decode, white_of
 from edgebench.api.inputs import ImageEntry, Listing
 from edgebench.api.task import Dataset
 from edgebench.datasets.labels import Labels
 from edgebench.datasets.parts import divided
-from edgebench.datasets.scan import Surveyed, float_white, notes_on, survey
 from edgebench.datasets.split import Samples, split, without_tested
 from edgebench.datasets.text import count_note
 from edgebench.errors import Failed
 from edgebench.listing import files_under, is_image, is_unreadable_image
+from edgebench.threads import job_threads
+
+CHUNK = 500  # an executor holds a future for all that it is given
+TWELVE_BITS = 4095 >> 8
+
+Result = TypeVar("Result")
 
 IsLabelFile = Callable[[str], bool]
+
+
+class Scanned(NamedTuple):
+    file: str
+    content: str  # of the pixels, so that a renamed or losslessly re-saved copy is recognised
+    size: tuple[int, int]  # upright
+    orientation: int
+    transparent: bool
+    brightest_if_deep: int | None
+    brightest_if_float: float | None
 
 
 class ImageLabels:
@@ -34,7 +54,7 @@ class ImageLabels:
         """To tell whether copies disagree."""
         return None
 
-    def labels(self, names: list[str], test: list[Surveyed]) -> tuple[Labels | None, list[str]]:
+    def labels(self, names: list[str], test: list[Scanned]) -> tuple[Labels | None, list[str]]:
         """Of the chosen images, with notes."""
         return None, []
 
@@ -87,12 +107,12 @@ def in_folder(root: Path, reader: ImageLabels, notes: list[str]) -> Found:
 def index_images(
     found: Found, dataset: Dataset, is_label_file: IsLabelFile | None = None
 ) -> Listing:
-    reader, surveyed = found.reader, dict[Path, Surveyed]()
+    reader, scanned = found.reader, dict[Path, Scanned]()
 
     def samples_of(root: Path, names: list[str]) -> Samples[str]:
         def contents(some: list[str]) -> Iterable[Hashable]:
-            for name, image in zip(some, survey(root, some), strict=True):
-                surveyed[root / name] = image
+            for name, image in zip(some, _scan_all(root, some), strict=True):
+                scanned[root / name] = image
                 yield image.content
 
         return Samples(root, names, contents, "image")
@@ -106,22 +126,22 @@ def index_images(
     candidates = samples_of(pool_root, pool_images) if pool_images else None
     chosen = split(samples, candidates, dataset.limit)
     test, spare = (
-        [surveyed[found.root / name] for name in each] for each in (chosen.test, chosen.spare)
+        [scanned[found.root / name] for name in each] for each in (chosen.test, chosen.spare)
     )
     pool, shared_notes = without_tested(
-        {each: each.content for each in (surveyed[pool_root / name] for name in chosen.pool)},
+        {each: each.content for each in (scanned[pool_root / name] for name in chosen.pool)},
         (each.content for each in test),
         lambda each: each.file,
         "image",
     )
     read, label_notes = reader.labels(chosen.test + chosen.spare, test + spare)
-    labels, (white, float_notes) = asdict(read) if read else None, float_white(test + pool)
+    labels, (white, float_notes) = asdict(read) if read else None, _float_white(test + pool)
     return {
         "kind": "images",
         "notes": [
             *(found.notes + notes + reader.notes + ([chosen.note] if chosen.note else [])),
             *samples.notes_on_copies(reader.label_of),
-            *(shared_notes + label_notes + notes_on(test) + float_notes),
+            *(shared_notes + label_notes + _notes_on(test) + float_notes),
         ],
         "test": _entries(test),
         "calibration": _entries(pool),
@@ -131,5 +151,75 @@ def index_images(
     }
 
 
-def _entries(images: list[Surveyed]) -> list[ImageEntry]:
+def _entries(images: list[Scanned]) -> list[ImageEntry]:
     return [{"file": each.file, "content": each.content, "size": each.size} for each in images]
+
+
+def _scan_all(root: Path, images: list[str]) -> list[Scanned]:
+    """Reads every image once, so that a bad one is found before any model needs it."""
+    for _ in _each(check_header, root, images):  # quick, where decoding may take minutes
+        pass
+    scanned = []
+    for number, each in enumerate(_each(_scan, root, images)):
+        if number % CHUNK == 0:
+            print(f"{number} of {len(images)} images")
+        scanned.append(each)
+    return scanned
+
+
+def _each(work: Callable[[Path], Result], root: Path, images: list[str]) -> Iterator[Result]:
+    """Goes on past a bad file, to tell how many there are."""
+    faults = []
+    with ThreadPoolExecutor(job_threads()) as threads:
+        for start in range(0, len(images), CHUNK):
+            chunk = images[start : start + CHUNK]
+            for job in [threads.submit(work, root / name) for name in chunk]:
+                try:
+                    yield job.result()
+                except Failed as fault:
+                    print(fault)
+                    faults.append(str(fault))
+    if faults:
+        others = f"; the log names {len(faults) - 1:,} more" if faults[1:] else ""
+        raise Failed(faults[0] + others)
+
+
+def _scan(file: Path) -> Scanned:
+    image, orientation, deep, transparent, floats = decode(file)
+    content = hashlib.sha256(repr(image.size).encode())
+    content.update((image if floats is None else floats).tobytes())
+    return Scanned(
+        str(file),
+        content.hexdigest()[:32],
+        image.size,
+        orientation,
+        transparent,
+        int(np.asarray(image).max()) if deep else None,
+        None if floats is None else float(floats.max()),
+    )
+
+
+def _float_white(scanned: list[Scanned]) -> tuple[int | None, list[str]]:
+    """The value of white in the float images, if there are any, and notes."""
+    floats = {
+        each.file: each.brightest_if_float
+        for each in scanned
+        if each.brightest_if_float is not None
+    }
+    white = white_of(floats.values()) if floats else None
+    dark = [file for file, most in floats.items() if white != 1 and most <= BRIGHTEST_FRACTION]
+    return white, count_note("Float images read as nearly black, as others run to 255", dark)
+
+
+def _notes_on(scanned: list[Scanned]) -> list[str]:
+    notes = count_note(
+        "Images whose transparency was dropped, which shows the colours under it",
+        [each.file for each in scanned if each.transparent],
+    )
+    deep = [each for each in scanned if each.brightest_if_deep is not None]
+    if all((each.brightest_if_deep or 0) <= TWELVE_BITS for each in deep):
+        notes += count_note(
+            "16-bit images that are read as nearly black, as none uses more than 12 bits",
+            [each.file for each in deep],
+        )
+    return notes

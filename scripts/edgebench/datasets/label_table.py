@@ -26,98 +26,6 @@ PART_HEADINGS = {"split", "set", "subset", "dataset", "part", "partition", "phas
 Row = list[str]
 Columns = dict[str, str | int]  # for `file` and `label`: a heading, or a position from 1
 
-
-def cell_of(row: Row, column: int) -> str:
-    return row[column] if column < len(row) else ""
-
-
-def named(header: Row, asked: str | int) -> list[int]:
-    if isinstance(asked, int):
-        return [asked - 1]
-    exact = [n for n, cell in enumerate(header) if cell == asked]
-    return exact or [n for n, cell in enumerate(header) if cell and heading(cell) == heading(asked)]
-
-
-def header_among(rows: list[Row], columns: Columns) -> Row | None:
-    """The last with a known heading, as a row of units may follow; else the last."""
-    known = {
-        *LABEL_HEADINGS,
-        *(heading(each) for each in columns.values() if isinstance(each, str)),
-    }
-    wide = [row for row in reversed(rows) if sum(map(bool, row)) > 1]
-    return next(chain((row for row in wide if known.intersection(map(heading, row))), wide), None)
-
-
-def part_column(header: Row | None, rows: list[Row]) -> int | None:
-    """One that says which images are for training."""
-    for column, title in enumerate(header or []):
-        cells = (cell_of(row, column) for row in rows)
-        if heading(title) in PART_HEADINGS and any(map(part_named, cells)):
-            return column
-    return None
-
-
-def label_column(
-    table: Path,
-    header: Row | None,
-    rows: list[Row],
-    file_column: int,
-    part_column: int | None,
-    asked: str | int | None,
-) -> tuple[int, list[str]]:
-    if asked is not None:
-        return _asked_for(table, header, file_column, asked), []
-    filled = sorted({n for row in rows for n, cell in enumerate(row) if cell})
-    filled = [column for column in filled if column not in (file_column, part_column)]
-    if header:
-        if likely := _by_heading(header, file_column):
-            first = likely[0]
-            groupings = {_grouping(rows, column) for column in likely if column in filled}
-            if heading(header[first]) == "label" or len(groupings) <= 1:
-                note = f"The labels are the column {header[first]!r} of {table.name}."
-                return first, [note] if likely[1:] else []
-            filled = sorted(likely)
-        filled = [column for column in filled if cell_of(header, column)] or filled
-    if len(filled) <= 1:
-        return (filled or [file_column + 1])[0], []
-    if header:
-        raise Failed(
-            f"{table} has the columns {_listed([cell_of(header, n) for n in filled])}; name the "
-            "one with the labels in the data set's `columns: {label: NAME}`"
-        )
-    column = next((column for column in filled if column > file_column), filled[-1])
-    return column, [f"{table.name} has no header; its column {column + 1} is taken as the labels."]
-
-
-def _asked_for(table: Path, header: Row | None, file_column: int, asked: str | int) -> int:
-    found = named(header or [], asked)
-    if found == [file_column]:
-        raise Failed(f"`columns.label` is {asked!r}, but that column of {table} names the images")
-    if len(found) != 1:
-        has = f"the columns {_listed(header)}" if header else "no header; give a position from 1"
-        raise Failed(f"`columns.label` is {asked!r}, but {table} has {has}")
-    return found[0]
-
-
-def _by_heading(header: Row, file_column: int) -> list[int]:
-    headings = {n: heading(cell) for n, cell in enumerate(header) if n != file_column}
-    found = [n for wanted in LABEL_HEADINGS for n, each in headings.items() if each == wanted]
-    # Beside an x, a y is a coordinate.
-    if found or "x" in headings.values():
-        return found
-    return [n for n, each in headings.items() if each == "y"]
-
-
-def _grouping(rows: list[Row], column: int) -> tuple[int, ...]:
-    """The same for a column of indices and one of their names."""
-    cells = [cell_of(row, column) for row in rows]
-    return tuple(map(cells.index, cells))
-
-
-def _listed(headings: Row) -> str:
-    return ", ".join(map(repr, headings[:8]))
-
-
 SAMPLED_LINES = 100
 MOST_COLUMNS = 50  # of those that are tried for file names
 DELIMITERS = "\t;,| "
@@ -137,10 +45,10 @@ def from_table(table: Path, finder: ImageFinder, columns: Columns) -> Table:
     delimiter, file_column = _layout(table, sample, finder, columns.get("file"))
     rows = [row for _, row in _rows(table, sample, delimiter)]
     start = _first_entry(rows, file_column, finder)
-    header = header_among(rows[:start], columns)
+    header = _header_among(rows[:start], columns)
     entries = [row for row in rows[start:] if row != header and not row[0].startswith("#")]
-    of_parts = part_column(header, entries)
-    of_labels, notes = label_column(
+    of_parts = _part_column(header, entries)
+    of_labels, notes = _label_column(
         table, header, entries, file_column, of_parts, columns.get("label")
     )
 
@@ -148,7 +56,7 @@ def from_table(table: Path, finder: ImageFinder, columns: Columns) -> Table:
     with open_text(table) as text:
         for line, row in islice(_rows(table, text, delimiter), start, None):
             where = f"{table}, line {line}"
-            name, label = cell_of(row, file_column), cell_of(row, of_labels)
+            name, label = _cell(row, file_column), _cell(row, of_labels)
             if row == header or (row[0].startswith("#") and not finder.matches(name)):
                 continue
             if (image := finder.find(name, where)) is None:
@@ -164,7 +72,7 @@ def from_table(table: Path, finder: ImageFinder, columns: Columns) -> Table:
             if (earlier := of_image.setdefault(image, position)) != position:
                 raise Failed(f"{where}: {name!r} already has the label {labels.texts[earlier]}")
             if of_parts is not None:
-                parts[image] = cell_of(row, of_parts)
+                parts[image] = _cell(row, of_parts)
     return Table(labels, of_image, parts, notes)
 
 
@@ -191,6 +99,10 @@ def _spaced(line: str) -> Row:
     return [name, *rest.split()] if re.match(r"n?\d+\s", rest) else [name, rest]
 
 
+def _cell(row: Row, column: int) -> str:
+    return row[column] if column < len(row) else ""
+
+
 def _is_file_name(cell: str) -> bool:
     return is_image(cell) or is_unreadable_image(cell)
 
@@ -208,9 +120,9 @@ def _layout(
         rows = [row for _, row in _rows(table, sample, delimiter) if len(row) > 1]
         tried = set(range(min(MOST_COLUMNS, max(map(len, rows), default=0))))
         if asked is not None:
-            tried = {column for row in rows for column in named(row, asked)}
+            tried = {column for row in rows for column in _named(row, asked)}
         for column in sorted(tried):
-            names = {cell_of(row, column) for row in rows}
+            names = {_cell(row, column) for row in rows}
             found = sum(bool(finder.matches(name)) for name in names)
             # An index can pass for a name without its suffix, so a whole name counts more.
             fits[delimiter, column] = found + sum(map(_is_file_name, names))
@@ -225,7 +137,7 @@ def _layout(
 
 def _first_entry(rows: list[Row], file_column: int, finder: ImageFinder) -> int:
     """Titles and a header come before it. An entry whose image is missing must not pass for one."""
-    names = [cell_of(row, file_column) for row in rows]
+    names = [_cell(row, file_column) for row in rows]
     start = next(n for n, name in enumerate(names) if _is_file_name(name) or finder.matches(name))
     if _is_file_name(names[start]):
         return start
@@ -238,3 +150,90 @@ def _first_entry(rows: list[Row], file_column: int, finder: ImageFinder) -> int:
     while start and is_entry(rows[start - 1]):
         start -= 1
     return start
+
+
+def _named(header: Row, asked: str | int) -> list[int]:
+    if isinstance(asked, int):
+        return [asked - 1]
+    exact = [n for n, cell in enumerate(header) if cell == asked]
+    return exact or [n for n, cell in enumerate(header) if cell and heading(cell) == heading(asked)]
+
+
+def _header_among(rows: list[Row], columns: Columns) -> Row | None:
+    """The last with a known heading, as a row of units may follow; else the last."""
+    known = {
+        *LABEL_HEADINGS,
+        *(heading(each) for each in columns.values() if isinstance(each, str)),
+    }
+    wide = [row for row in reversed(rows) if sum(map(bool, row)) > 1]
+    return next(chain((row for row in wide if known.intersection(map(heading, row))), wide), None)
+
+
+def _part_column(header: Row | None, rows: list[Row]) -> int | None:
+    """One that says which images are for training."""
+    for column, title in enumerate(header or []):
+        cells = (_cell(row, column) for row in rows)
+        if heading(title) in PART_HEADINGS and any(map(part_named, cells)):
+            return column
+    return None
+
+
+def _label_column(
+    table: Path,
+    header: Row | None,
+    rows: list[Row],
+    file_column: int,
+    part_column: int | None,
+    asked: str | int | None,
+) -> tuple[int, list[str]]:
+    if asked is not None:
+        return _asked_for(table, header, file_column, asked), []
+    filled = sorted({n for row in rows for n, cell in enumerate(row) if cell})
+    filled = [column for column in filled if column not in (file_column, part_column)]
+    if header:
+        if likely := _by_heading(header, file_column):
+            first = likely[0]
+            groupings = {_grouping(rows, column) for column in likely if column in filled}
+            if heading(header[first]) == "label" or len(groupings) <= 1:
+                note = f"The labels are the column {header[first]!r} of {table.name}."
+                return first, [note] if likely[1:] else []
+            filled = sorted(likely)
+        filled = [column for column in filled if _cell(header, column)] or filled
+    if len(filled) <= 1:
+        return (filled or [file_column + 1])[0], []
+    if header:
+        raise Failed(
+            f"{table} has the columns {_listed([_cell(header, n) for n in filled])}; name the "
+            "one with the labels in the data set's `columns: {label: NAME}`"
+        )
+    column = next((column for column in filled if column > file_column), filled[-1])
+    return column, [f"{table.name} has no header; its column {column + 1} is taken as the labels."]
+
+
+def _asked_for(table: Path, header: Row | None, file_column: int, asked: str | int) -> int:
+    found = _named(header or [], asked)
+    if found == [file_column]:
+        raise Failed(f"`columns.label` is {asked!r}, but that column of {table} names the images")
+    if len(found) != 1:
+        has = f"the columns {_listed(header)}" if header else "no header; give a position from 1"
+        raise Failed(f"`columns.label` is {asked!r}, but {table} has {has}")
+    return found[0]
+
+
+def _by_heading(header: Row, file_column: int) -> list[int]:
+    headings = {n: heading(cell) for n, cell in enumerate(header) if n != file_column}
+    found = [n for wanted in LABEL_HEADINGS for n, each in headings.items() if each == wanted]
+    # Beside an x, a y is a coordinate.
+    if found or "x" in headings.values():
+        return found
+    return [n for n, each in headings.items() if each == "y"]
+
+
+def _grouping(rows: list[Row], column: int) -> tuple[int, ...]:
+    """The same for a column of indices and one of their names."""
+    cells = [_cell(row, column) for row in rows]
+    return tuple(map(cells.index, cells))
+
+
+def _listed(headings: Row) -> str:
+    return ", ".join(map(repr, headings[:8]))

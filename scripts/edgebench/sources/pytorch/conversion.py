@@ -12,7 +12,7 @@ import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass, NameFixPass
 
 from edgebench.errors import Failed, Unsupported
-from edgebench.files import require_free_space
+from edgebench.files import require_free_space, write_json
 from edgebench.graph import storage
 from edgebench.graph.shapes import ShapeSettings
 from edgebench.sources.pytorch import arguments, runtime
@@ -35,7 +35,7 @@ def export_pytorch(
     weight_bytes = sum(each.nbytes for each in module.parameters())
     require_free_space(source, COPIES * weight_bytes, "the exported model")
     graph, why_traced = _convert(Network(module, call), inputs, outputs, source)
-    runtime.save_names(source, list(inputs), list(outputs))
+    write_json(source / runtime.NAMES, {"inputs": list(inputs), "outputs": list(outputs)})
     _save(graph, exported)
     if why_traced is None or isinstance(module, torch.jit.ScriptModule):
         return []
@@ -120,7 +120,7 @@ def _by_program(network: Network, inputs: Tensors, outputs: Tensors, source: Pat
     )
     for node in converted.model.graph:
         _name_after_module(node)
-    runtime.save_program(source, program)
+    torch.export.save(program, source / runtime.PROGRAM)
     return converted.model
 
 

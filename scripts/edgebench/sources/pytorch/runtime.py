@@ -12,9 +12,8 @@ import torchvision  # noqa: F401  (registers its operators, such as nms)
 
 from edgebench.api.session import BaseSession
 from edgebench.api.tensors import Tensors
-from edgebench.files import read_json, write_json
+from edgebench.files import read_json
 
-# The copy of a model that the export leaves for the runtime. It takes and returns tuples.
 NAMES = "names.json"
 PROGRAM = "model.pt2"
 MODULE = "model.pickle"
@@ -38,14 +37,6 @@ class Session(BaseSession):
             outputs = self._model(*(torch.from_numpy(inputs[name].copy()) for name in self._inputs))
         pairs = zip(self._outputs, outputs, strict=True)
         return {name: tensor.numpy(force=True) for name, tensor in pairs}
-
-
-def save_names(folder: Path, inputs: list[str], outputs: list[str]) -> None:
-    write_json(folder / NAMES, {"inputs": inputs, "outputs": outputs})
-
-
-def save_program(folder: Path, program: Any) -> None:
-    torch.export.save(program, folder / PROGRAM)
 
 
 def save_traced(folder: Path, module: Any, trace: Callable[[], Any]) -> None:

@@ -10,6 +10,7 @@ from edgebench.datasets.array_index import index_arrays
 from edgebench.datasets.finder import ImageFinder
 from edgebench.datasets.image_index import (
     ImageLabels,
+    Scanned,
     in_folder,
     index_images,
     list_images,
@@ -19,7 +20,6 @@ from edgebench.datasets.label_table import Columns, from_table
 from edgebench.datasets.labels import Labels
 from edgebench.datasets.npz import LABELS, StoredArray
 from edgebench.datasets.parts import divided, part_folder
-from edgebench.datasets.scan import Surveyed
 from edgebench.errors import Failed
 from edgebench.listing import folders_in
 
@@ -55,7 +55,7 @@ class ImageClasses(ImageLabels):
     def label_of(self, image: str) -> Hashable:
         return self._positions.get(image)
 
-    def labels(self, names: list[str], test: list[Surveyed]) -> tuple[Labels | None, list[str]]:
+    def labels(self, names: list[str], test: list[Scanned]) -> tuple[Labels | None, list[str]]:
         if self._labels:
             self._labels.of_samples = [self._positions[name] for name in names]
         return self._labels, []

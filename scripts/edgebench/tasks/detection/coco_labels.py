@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgebench.datasets.finder import ImageFinder
-from edgebench.datasets.image_index import ImageLabels
+from edgebench.datasets.image_index import ImageLabels, Scanned
 from edgebench.datasets.labels import Labels
-from edgebench.datasets.scan import Surveyed
 from edgebench.datasets.text import count_note, whole_number
 from edgebench.errors import Failed
 from edgebench.tasks.detection.json_stream import read_lists
@@ -34,7 +33,7 @@ Size = tuple[float, float]
 class Frames:
     """`sizes` are those that the annotation file gives for the `test` images."""
 
-    def __init__(self, file: Path, sizes: list[Size | None], test: list[Surveyed]) -> None:
+    def __init__(self, file: Path, sizes: list[Size | None], test: list[Scanned]) -> None:
         self._file = file
         # Only a quarter turn shows whether the annotation tool heeded EXIF. The rest follow suit.
         shown = {_is_stored(*pair) for pair in zip(sizes, test, strict=True)} - {None}
@@ -44,7 +43,7 @@ class Frames:
         self._guessed: list[str] = []
         self._scaled: list[str] = []
 
-    def upright(self, boxes: Any, size: Size | None, image: Surveyed) -> Any:
+    def upright(self, boxes: Any, size: Size | None, image: Scanned) -> Any:
         is_stored = _is_stored(size, image)
         if is_stored is None and image.orientation != 1:
             is_stored = self._ignores_exif
@@ -73,7 +72,7 @@ class Frames:
         ]
 
 
-def _is_stored(size: Size | None, image: Surveyed) -> bool | None:
+def _is_stored(size: Size | None, image: Scanned) -> bool | None:
     """Whether `size` is that of the pixels as stored, before a quarter turn. None if unclear."""
     if size is None or image.orientation < 5:
         return None
@@ -110,7 +109,7 @@ class CocoFile(ImageLabels):
     def is_annotated(self, image: str) -> bool:
         return self.images[image].id in self._boxes
 
-    def labels(self, names: list[str], test: list[Surveyed]) -> tuple[Labels, list[str]]:
+    def labels(self, names: list[str], test: list[Scanned]) -> tuple[Labels, list[str]]:
         ids = sorted(self._categories)
         texts = [self._categories[each] for each in ids]
         places = [str(self._file) if each in self._used else None for each in ids]

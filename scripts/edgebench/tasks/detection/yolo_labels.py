@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgebench.datasets.image_index import ImageLabels
+from edgebench.datasets.image_index import ImageLabels, Scanned
 from edgebench.datasets.labels import Labels
-from edgebench.datasets.scan import Surveyed
 from edgebench.datasets.text import count_note, folded
 from edgebench.datasets.ultralytics import labels_folder
 from edgebench.errors import Failed
@@ -175,7 +174,7 @@ class YoloLabels(ImageLabels):
         file = self.images[image]
         return bool(file and read_lines(self._folder / file))
 
-    def labels(self, names: list[str], test: list[Surveyed]) -> tuple[Labels, list[str]]:
+    def labels(self, names: list[str], test: list[Scanned]) -> tuple[Labels, list[str]]:
         files = [self.images[name] for name in names]
         lines = [read_lines(self._folder / file) if file else [] for file in files]
         is_pose = are_poses([line for each in lines for line in each], self._reading)
