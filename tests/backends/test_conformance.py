@@ -26,6 +26,7 @@ from support import chain, networks, onnx_cases
 from support.apart import run_apart
 from support.onnx_files import noise
 from support.studies import PROJECT
+from support.tiers import slow_for
 
 PROTOCOLS = {
     "compiler": "api.Compiler",
@@ -120,7 +121,7 @@ def dense(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("name", chain.CPU_BACKENDS)
+@pytest.mark.parametrize("name", slow_for(chain.CPU_BACKENDS, "iree"))
 def test_it_builds_runs_and_explains_a_network_at_each_precision(name, dense, subtests):
     wanted = [(dense, each) for each in chain.precisions(BACKENDS[name], dense)]
     assert wanted

@@ -7,14 +7,12 @@ import pytest
 from edgebench.files import read_json
 from support.odd_forms import FORMS
 from support.random_graphs import trial
+from support.tiers import slow_for
 
 LSTM_MACS = 4 * 256 * (120 + 64)
 STEM_MACS = 8 * 10 * 6 * 27
-
-
-def case(*values):
-    """The backend comes last. Two of them take long for each form."""
-    return pytest.param(*values, marks=[pytest.mark.slow] * (values[-1] in ("iree", "litert")))
+CASES = [(name, backend) for name in FORMS for backend in FORMS[name].backends]
+SLOW = ("iree", "litert")
 
 
 @pytest.fixture(scope="module")
@@ -34,9 +32,7 @@ def built(tmp_path_factory):
     return look_up
 
 
-@pytest.mark.parametrize(
-    ("name", "backend"), [case(name, backend) for name in FORMS for backend in FORMS[name].backends]
-)
+@pytest.mark.parametrize(("name", "backend"), slow_for(CASES, *SLOW))
 def test_it_is_right_or_the_node_at_fault_is_named(built, name, backend):
     folder, outcomes = built(name, backend)
     assert list(outcomes) == FORMS[name].precisions.split()
@@ -48,7 +44,7 @@ def test_it_is_right_or_the_node_at_fault_is_named(built, name, backend):
             assert outcome["status"] == "ok", outcome["reason"]
 
 
-@pytest.mark.parametrize("backend", list(map(case, FORMS["lstm"].backends)))
+@pytest.mark.parametrize("backend", slow_for(FORMS["lstm"].backends, *SLOW))
 def test_an_lstm_that_int8_leaves_in_float_is_counted_so(built, backend):
     folder, outcomes = built("lstm", backend)
     assert read_json(folder / "interface.json")["macs"] == LSTM_MACS + STEM_MACS

@@ -9,9 +9,10 @@ from support.chain import CPU_BACKENDS
 from support.random_graphs import draw, trial
 from support.random_graphs.layers import LAYERS
 from support.random_graphs.quantizers import QUANTIZERS
+from support.tiers import slow_for
 
 USUAL_SEEDS = range(8)
-TIERS = [pytest.param("0-0"), pytest.param("1-7", marks=pytest.mark.slow)]
+TIERS = slow_for(["0", "1-7"], "1-7")
 
 
 def pytest_generate_tests(metafunc):
@@ -36,10 +37,7 @@ def test_the_usual_seeds_have_every_layer_and_every_quantizer():
     assert len(USUAL_SEEDS) >= len(QUANTIZERS)
 
 
-@pytest.mark.parametrize(
-    "backend",
-    [pytest.param(each, marks=[pytest.mark.slow] * (each == "iree")) for each in CPU_BACKENDS],
-)
+@pytest.mark.parametrize("backend", slow_for(CPU_BACKENDS, "iree"))
 def test_it_is_close_to_the_reference_or_a_node_is_named(folders, backend, subtests):
     trial.run(backend, folders)
     statuses = []

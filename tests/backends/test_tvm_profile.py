@@ -177,6 +177,7 @@ def gpu(tmp_path_factory):
     return CudaOnCpu(tmp_path_factory.mktemp("gpu"))
 
 
+@pytest.mark.slow
 def test_on_a_gpu_copies_and_unfused_steps_are_rows(tmp_path, gpu):
     simplified, feeds = twins(tmp_path)
     to_fp16(simplified, graph := tmp_path / "fp16.onnx")
@@ -194,6 +195,7 @@ def test_on_a_gpu_copies_and_unfused_steps_are_rows(tmp_path, gpu):
     assert "matmul" in row_with(table, "square")["layer"]
 
 
+@pytest.mark.slow
 def test_a_subgraph_of_a_library_is_one_row(tmp_path, gpu):
     nodes = [
         node("Conv", "first", "x", "w"),

@@ -13,6 +13,7 @@ from support import networks, onnx_cases
 from support.chain import CPU_BACKENDS
 from support.darknet_files import EVERY_KERNEL, EVERY_LAYER, export_darknet, weights_file
 from support.onnx_files import noise
+from support.tiers import slow_for
 
 CELLS, BINS, WIDTH = 64, 8, 16
 LEARNED = np.array([0.3, 1])
@@ -68,7 +69,7 @@ def errors_in_boxes_and_scores(folder, backend):
 
 
 # IREE cannot compile the Darknet network's max pool in FP16.
-@pytest.mark.parametrize("backend", [each for each in CPU_BACKENDS if each != "iree"])
+@pytest.mark.parametrize("backend", slow_for((b for b in CPU_BACKENDS if b != "iree"), "tvm"))
 def test_detectors(tmp_path, backend, subtests):
     export_darknet(tmp_path, EVERY_LAYER, weights_file(EVERY_KERNEL))
     files = {

@@ -17,6 +17,7 @@ from report.made_up_boards import lab, on_orin
 from report.made_up_layers import all_profiled
 from report.made_up_rows import PRECISIONS, awkward_study, study
 from report.made_up_tasks import as_classifier, as_detector, awkward_names
+from support.tiers import slow_for
 
 STUDIES = {
     "six devices": lab(),
@@ -28,7 +29,7 @@ STUDIES = {
 }
 
 
-@pytest.mark.parametrize("name", STUDIES)
+@pytest.mark.parametrize("name", slow_for(STUDIES, "six devices", "60 variants"))
 def test_text_neither_overlaps_nor_leaves_the_page(name):
     for page in pages_of(compose(STUDIES[name])):
         assert not page.startswith("edgebench"), "the page holds only its footer"

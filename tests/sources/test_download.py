@@ -139,6 +139,7 @@ def test_a_local_file_with_another_sha256_is_refused(tmp_path):
         ).run()
 
 
+@pytest.mark.slow
 def test_a_study_takes_a_url_and_a_local_file_with_their_sha256(site, study, tmp_path):
     content = site.pages["/net.onnx"] = (study.folder / "net.onnx").read_bytes()
     sha256 = hashlib.sha256(content).hexdigest()

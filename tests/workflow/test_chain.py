@@ -159,6 +159,7 @@ def test_building_again_gives_the_same_bytes_and_the_same_quality(finished, stud
     assert built(study) == built(finished)
 
 
+@pytest.mark.slow
 def test_one_file_is_a_whole_study(study):
     study.run("--config", "model=net.onnx", "timing={rounds: 2, seconds: 0.1}", configured=False)
     image = study.folder / "images/1-green/1-green-0.png"

@@ -5,6 +5,7 @@ import socket
 from pathlib import Path
 
 import onnx
+import pytest
 
 from support import networks
 from support.servers import serving
@@ -35,6 +36,7 @@ def test_the_users_files_stay_and_what_the_study_no_longer_makes_goes(built):
     assert mine.read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_nothing_that_a_run_leaves_holds_a_secret(study, tmp_path):
     model = networks.colour_net()
     model.graph.node[0].doc_string = 'File "/home/SECRET/train.py", line 1'

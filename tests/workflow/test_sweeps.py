@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 def rows_of(study, name):
     with (study.results / f"sweeps/{name}/sweep.csv").open(newline="", encoding="utf-8") as file:
@@ -35,7 +37,6 @@ def test_a_study_of_one_sweep_builds_it_and_then_only_a_new_point(study):
     assert set(counts.values()) == {"1"}
 
 
-@pytest.mark.slow
 def test_calibration_sizes_are_set_against_quality(study):
     study.config["precisions"] = ["fp32", "int8"]
     study.config["devices"]["local"]["peaks"] = {"CPU": {"int8": 1000}, "gb_per_s": 100}

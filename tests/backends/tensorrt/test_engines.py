@@ -102,6 +102,7 @@ def test_the_recorded_command_works_again_in_the_artifacts_folder(residual, host
     assert (artifact / "model.engine").read_bytes() == engine
 
 
+@pytest.mark.slow
 def test_a_jetson_nano_runs_the_device_side_on_python_3_6(residual, tmp_path):
     python = bare_python("3.6", tmp_path / "base")
     with SshBoard(tmp_path / "bare", python) as bare:
@@ -237,6 +238,7 @@ def test_a_failed_build_tells_its_cause(residual, host, tmp_path):
         residual.build(facts, "fp32", trtexec=str(tmp_path / "absent"))
 
 
+@pytest.mark.slow
 def test_a_real_detector_finds_the_same_objects_in_int8(shared_data, tmp_path, host):
     def pixels(file):
         image = Image.open(file).convert("RGB").resize((320, 320))
