@@ -58,9 +58,9 @@ def study(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def built_once(tmp_path_factory):
+def built_once(tmp_path_factory, worker_id):
     root = tmp_path_factory.getbasetemp()
-    folder = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / "built"
+    folder = (root if worker_id == "master" else root.parent) / "built"  # one for all workers
     with locked(folder.with_suffix(".lock")):
         if not (folder / "finished").exists():
             folder.mkdir(exist_ok=True)

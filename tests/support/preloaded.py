@@ -25,7 +25,7 @@ def run(arguments, folder, variables):
 @cache
 def _server():
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    return subprocess.Popen([sys.executable, "-P", __file__], **pipes)
+    return subprocess.Popen([sys.executable, "-P", __file__], cwd="/", **pipes)
 
 
 def _serve():
