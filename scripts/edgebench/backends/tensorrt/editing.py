@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 
 from edgebench.api.tensors import Array
 from edgebench.graph import storage
-from edgebench.graph.structure import reads, scopes
+from edgebench.graph.structure import initializers_of, reads, scopes
 from edgebench.graph.tensors import Tensor, activations_of, weights_of
 
 Nodes = list[onnx.NodeProto]
@@ -18,7 +18,7 @@ Nodes = list[onnx.NodeProto]
 class Editor:
     def __init__(self, model: onnx.ModelProto, weights_in: Path) -> None:
         self.model = model
-        self.weights = {tensor.name: tensor for tensor in model.graph.initializer}
+        self.weights = initializers_of(model.graph)
         self.tensors: dict[str, Tensor] = activations_of(model) | weights_of(model.graph)
         self.weights_in = weights_in
         nodes = (node for scope in scopes(model.graph) for node in scope.node)

@@ -3,13 +3,12 @@
 from collections import Counter
 
 import numpy as np
-import onnx
 
 from edgebench.api.backend import RecipeFiles
 from edgebench.api.choice import read_chosen
 from edgebench.api.tensors import Array
-from edgebench.backends.tensorrt.qdq import PRODUCTS, output_axis
-from edgebench.backends.tensorrt.scales import cache_scales, scale_for
+from edgebench.backends.tensorrt.qdq import PRODUCTS, weight_scale
+from edgebench.backends.tensorrt.scales import cache_scales
 from edgebench.quantization.sensitivity import graphs
 from edgebench.quantization.sensitivity.network import Network
 from edgebench.quantization.sensitivity.roundings import (
@@ -48,19 +47,14 @@ def _under_cache(network: Network, scales: dict[str, float]) -> dict[Reading, Ro
         name, node = reading.tensor, layers.get(reading.node)
         if name in network.weights:
             if node and node.op_type in PRODUCTS and name == node.input[1]:
-                roundings[reading] = _for_weights(node, network.weights[name])
+                scale, axis = weight_scale(node, network.weights[name])
+                roundings[reading] = _symmetric(scale, axis or 0)
             continue
         is_activation = node and node.op_type in JOINS_A_PRODUCT and readers[name] == 1
         is_fused = is_activation and writers.get(name) in (*PRODUCTS, "Add")
         if (node or name in writers) and not is_fused:
             roundings[reading] = _symmetric(np.float32(scales[name]))
     return roundings
-
-
-def _for_weights(node: onnx.NodeProto, weights: Array) -> Integers:
-    axis = output_axis(node, weights.ndim)
-    others = tuple(each for each in range(weights.ndim) if each != axis)
-    return _symmetric(scale_for(np.abs(weights).max(others)), axis or 0)
 
 
 def _symmetric(scale: Array, axis: int = 0) -> Integers:

@@ -72,12 +72,8 @@ class _Quantizer:
         return self._pair(node, position, np.array(self._scales[node.input[position]], np.float32))
 
     def _weights_pair(self, node: onnx.NodeProto) -> Nodes:
-        magnitudes = np.abs(self._editor.values(node.input[1]))
-        axis = output_axis(node, magnitudes.ndim)
-        if axis is None:
-            return self._pair(node, 1, scale_for(magnitudes.max()))
-        others = tuple(each for each in range(magnitudes.ndim) if each != axis)
-        return self._pair(node, 1, scale_for(magnitudes.max(others)), axis=axis)
+        scale, axis = weight_scale(node, self._editor.values(node.input[1]))
+        return self._pair(node, 1, scale) if axis is None else self._pair(node, 1, scale, axis=axis)
 
     def _pair(self, node: onnx.NodeProto, position: int, scale: Array, **axis: int) -> Nodes:
         editor, name = self._editor, f"{node.name}_input{position}"
@@ -93,7 +89,14 @@ class _Quantizer:
         return [narrow, wide]
 
 
-def output_axis(node: onnx.NodeProto, rank: int) -> int | None:
+def weight_scale(node: onnx.NodeProto, weights: Array) -> tuple[Array, int | None]:
+    """One for each output channel, and their axis; or one for all, and None."""
+    axis = _output_axis(node, weights.ndim)
+    others = tuple(each for each in range(weights.ndim) if each != axis)
+    return scale_for(np.abs(weights).max(others)), axis
+
+
+def _output_axis(node: onnx.NodeProto, rank: int) -> int | None:
     """Of the weights. None where no axis has one entry for each output channel."""
     settings = attributes_of(node)
     if node.op_type == "Conv" or settings.get("transB"):

@@ -38,7 +38,7 @@ def _run(options):
     console.echo(options)
     _load_plugins(options["plugins"])
     try:
-        data = _read(options["loadEngine"]) if "loadEngine" in options else _build(options)
+        data = _build(options)
         plan = Plan(data, int(options.get("useDLACore", 0)))
     except Refusal as refusal:
         code, _, text = str(refusal).partition(": ")
@@ -53,9 +53,7 @@ def _run(options):
         text = EngineInspector(plan).get_engine_information(LayerInformationFormat.JSON)
         Path(options["exportLayerInfo"]).write_text(text)
     if not {"buildOnly", "skipInference"} & set(options):
-        from trtexec.inference import infer
-
-        infer(plan, options)
+        raise Failure("This fake only builds; give it --buildOnly or --skipInference")
 
 
 def _load_plugins(files):
@@ -69,12 +67,6 @@ def _load_plugins(files):
             if VERSION >= (8, 6):
                 raise Failure(message) from None
             say("E", message)  # and on it goes
-
-
-def _read(file):
-    if not Path(file).is_file():
-        raise Failure(f"Error opening engine file: {file}", "Engine set up failed")
-    return Path(file).read_bytes()
 
 
 def _build(options):
