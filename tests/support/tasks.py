@@ -4,8 +4,8 @@ from pathlib import Path
 
 from edgebench.files import write_json
 from edgebench.stages.requests import GroundTruthRequest, QualityRequest, StatisticsRequest
+from edgebench.study.config.datasets import task_of
 from edgebench.study.jobs.quality import described
-from edgebench.study.tasks import task_of
 from edgebench.tasks.registry import TASKS
 from edgebench.tasks.storage import TestSet
 

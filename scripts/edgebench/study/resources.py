@@ -9,7 +9,6 @@ from typing import Any
 from edgebench import paths
 from edgebench.agent.system import usable_cores
 from edgebench.engine.environments import INSTALL_TIME_LIMIT_S
-from edgebench.engine.job import DEFAULT_TIME_LIMIT_S
 from edgebench.engine.snakemake import Engine
 from edgebench.engine.wrapper import RETRY_PAUSES_S
 from edgebench.files import weights_file
@@ -78,9 +77,8 @@ class Needs:
 
     def _minutes(self, stage: str) -> int:
         """So long that the wrapper's own limits come first: it can tell why a job failed."""
-        limit = self._study.timeouts.get(stage, DEFAULT_TIME_LIMIT_S)
-        if "{device}" in paths.SCOPES[stage]:
-            limit = max(each.timeouts.get(stage, limit) for each in self._study.devices.values())
+        devices = self._study.devices if "{device}" in paths.SCOPES[stage] else [None]
+        limit = max(self._study.time_limit_s(stage, device) for device in devices)
         tries = 1 + len(RETRY_PAUSES_S)
         return math.ceil((START_UP_S + INSTALL_TIME_LIMIT_S + tries * limit) / 60)
 

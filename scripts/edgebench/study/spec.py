@@ -12,7 +12,10 @@ from edgebench.api.source import Preprocess, Source
 from edgebench.api.task import Task, TaskSettings
 from edgebench.api.timing import ApplicationSettings
 from edgebench.api.transport import Transport
+from edgebench.engine.job import DEFAULT_TIME_LIMIT_S
 from edgebench.graph.shapes import ShapeSettings
+
+Config = dict[str, Any]  # or a part of one
 
 
 class Variant(NamedTuple):
@@ -23,6 +26,9 @@ class Variant(NamedTuple):
 
     def path(self, pattern: str) -> str:
         return pattern.format(**self._asdict())
+
+    def is_excluded(self, exclude: list[Config]) -> bool:
+        return any(entry.items() <= self._asdict().items() for entry in exclude)
 
 
 @dataclass(frozen=True)
@@ -132,7 +138,7 @@ class Study:
     timeouts: dict[str, float]
     retry_failed: bool
     strict: bool
-    config: dict[str, Any]  # as it was given
+    config: Config  # as it was given
     comparison: Comparison | None
     sweeps: dict[str, Sweep] = field(default_factory=dict)
     points: dict[Variant, dict[str, float]] = field(default_factory=dict)  # each with its timing
@@ -152,6 +158,10 @@ class Study:
         for each in self.variants:
             groups.setdefault((each.model, each.device), []).append(each)
         return groups
+
+    def time_limit_s(self, stage: str, device: str | None = None) -> float:
+        limits = self.timeouts | (self.devices[device].timeouts if device else {})
+        return limits.get(stage, DEFAULT_TIME_LIMIT_S)
 
     def backends_on(self, device: str) -> dict[str, Backend]:
         """Those of its variants, and of their baseline."""

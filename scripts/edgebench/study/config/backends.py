@@ -10,8 +10,7 @@ from edgebench.engine.environments import lock_file, locked_versions
 from edgebench.errors import ConfigError
 from edgebench.files import read_json
 from edgebench.study.config.loading import existing_path
-from edgebench.study.config.validation import validate
-from edgebench.study.tasks import schema_with_tasks
+from edgebench.study.config.validation import schema_with_tasks, validate
 
 NO_OPTIONS = {"type": "object", "additionalProperties": False, "properties": {}}
 

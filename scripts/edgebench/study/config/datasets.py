@@ -2,18 +2,18 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from edgebench.api.task import Task
 from edgebench.errors import ConfigError
 from edgebench.study.config.loading import existing_path
-from edgebench.study.spec import Dataset
-from edgebench.study.tasks import check_keys, task_of
+from edgebench.study.config.validation import check_keys
+from edgebench.study.spec import Config, Dataset
+from edgebench.tasks.registry import DEFAULT_TASK, TASKS
 
 KINDS = ("images", "arrays", "example")  # a task may have more
 
 
-def build_dataset(where: str, entry: dict[str, Any], folders: list[Path]) -> Dataset:
+def build_dataset(where: str, entry: Config, folders: list[Path]) -> Dataset:
     task, find = task_of(entry), partial(existing_path, folders=folders)
     check_keys(task, "dataset", entry, where)
     _check_kind(task, entry, where)
@@ -33,7 +33,17 @@ def build_dataset(where: str, entry: dict[str, Any], folders: list[Path]) -> Dat
     return Dataset(task, files, entry.get("example"), entry.get("limit"), settings.values, watched)
 
 
-def _check_kind(task: Task, entry: dict[str, Any], where: str) -> None:
+def implied_task(entry: Config) -> Task | None:
+    tasks = TASKS.loadable().values()
+    return next((task for task in tasks if entry.keys() & set(task.implied_by)), None)
+
+
+def task_of(entry: Config) -> Task:
+    """Of a data set, or of a model that has none."""
+    return TASKS[entry["task"]] if "task" in entry else implied_task(entry) or TASKS[DEFAULT_TASK]
+
+
+def _check_kind(task: Task, entry: Config, where: str) -> None:
     given = entry.keys() & {*KINDS, *task.dataset_kinds}
     if len(given) != 1 or not given.issubset(task.dataset_kinds):
         *others, last = (f"`{kind}`" for kind in task.dataset_kinds)

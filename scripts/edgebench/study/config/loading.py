@@ -13,9 +13,8 @@ from edgebench.api.source import URL
 from edgebench.errors import ConfigError
 from edgebench.paths import RESERVED_MODELS
 from edgebench.sources.registry import suffixes
-from edgebench.study.config.validation import validate
+from edgebench.study.config.validation import schema_with_tasks, validate
 from edgebench.study.config.yaml_file import read_config
-from edgebench.study.tasks import schema_with_tasks
 
 FIRST_ANSWER_TIMING = {"rounds": 4, "seconds": 3, "yardstick": False}
 PATH_KINDS = {

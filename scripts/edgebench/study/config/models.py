@@ -2,21 +2,18 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from edgebench.api.source import Source
 from edgebench.api.task import Metric, Task
 from edgebench.errors import ConfigError
 from edgebench.sources.registry import identify
+from edgebench.study.config.datasets import implied_task, task_of
 from edgebench.study.config.loading import existing_path
 from edgebench.study.config.precisions import pins_of
-from edgebench.study.config.validation import require_known
-from edgebench.study.spec import Model
-from edgebench.study.tasks import check_keys, implied_task, task_of
+from edgebench.study.config.validation import check_keys, require_known
+from edgebench.study.spec import Config, Model
 
 DEFAULT_MAX_DROP = 0.01
-
-Config = dict[str, Any]
 
 
 def build_model(name: str, config: Config, folders: list[Path]) -> Model:

@@ -6,14 +6,12 @@ from typing import Any
 from edgebench.api.precision import INT8, PRECISIONS
 from edgebench.errors import ConfigError
 from edgebench.quantization.recipes import Settings
-from edgebench.study.spec import Choosing, Model, PrecisionEntry, Variant
+from edgebench.study.spec import Choosing, Config, Model, PrecisionEntry, Variant
 
 AUTO = "auto"
 DEFAULT_CALIBRATION_SIZE = 200
 # What a choice consists of, and what plain INT8 has for each.
 PLAIN: dict[str, Any] = Settings()._asdict() | {"keep_float": []}
-
-Config = dict[str, Any]
 
 
 def build_precision(name: str, entry: Config) -> PrecisionEntry:

@@ -22,7 +22,7 @@ from edgebench.study.config.models import build_model
 from edgebench.study.config.precisions import AUTO, build_precision, refuse_idle_pins
 from edgebench.study.config.sweeps import with_sweeps
 from edgebench.study.config.validation import require_known
-from edgebench.study.spec import Comparison, Device, Study, Variant
+from edgebench.study.spec import Comparison, Config, Device, Study, Variant
 
 PLAIN_BASELINE = "onnxruntime-cpu"  # its name, where the usual one has been given options
 DEFAULT_TIMING = {"rounds": 6, "seconds": 10.0, "yardstick": True}
@@ -31,8 +31,6 @@ COMPARED = ("speed", "quality", "size")
 DEFAULT_MIN_CHANGE = {"speed": 0.05, "size": 0.05}  # that of quality is each model's max_drop
 LOGS_WITH_TIMES = ("log", "profile", "times")
 IMPORTED_FILES = (*LOGS_WITH_TIMES, "layer_info")
-
-Config = dict[str, Any]
 
 
 def build_study(config: Config, folders: list[Path]) -> Study:
@@ -146,7 +144,7 @@ def _variants(
         for model, (name, device) in product(known["model"], devices.items())
         for backend, precision in product(device.backends, device.precisions)
     )
-    wanted = (v for v in every if not any(e.items() <= v._asdict().items() for e in exclude))
+    wanted = (v for v in every if not v.is_excluded(exclude))
     kept = list(islice(wanted, MOST_VARIANTS + 1))
     if len(kept) > MOST_VARIANTS:
         raise ConfigError(
@@ -188,6 +186,4 @@ def _import(name: str, config: Config, folders: list[Path]) -> dict[str, Any]:
         for key in IMPORTED_FILES
         if key in entry
     }
-    return {key: value for key, value in entry.items() if key not in IMPORTED_FILES} | {
-        "files": files
-    }
+    return {key: value for key, value in entry.items() if key not in files} | {"files": files}

@@ -11,13 +11,11 @@ from edgebench.errors import ConfigError
 from edgebench.sources.formats import operator_name, operator_source
 from edgebench.study.config.models import generated_model
 from edgebench.study.config.validation import require_known
-from edgebench.study.spec import Model, Point, PrecisionEntry, Study, Sweep, Variant
+from edgebench.study.spec import Config, Model, Point, PrecisionEntry, Study, Sweep, Variant
 
 SHORT_TIMING = {"yardstick": False, "rounds": 2, "seconds": 1.0}
 MOST_ROWS = 500  # lists multiply, and each row is a whole chain of jobs
 NOT_SWEPT = ("op", "model", "backends", "precisions", "devices", "timing")
-
-Config = dict[str, Any]
 Toolchain = tuple[str, str, str]  # a backend, a precision and a device
 
 
@@ -77,12 +75,8 @@ def _toolchains(where: str, entry: Config, study: Study, exclude: list[Config]) 
         for name in entry.get(key, []):
             require_known(name, dict.fromkeys(each[place] for each in every), f"{where}.{key}")
         kept = [each for each in kept if key not in entry or each[place] in entry[key]]
-
-    def is_excluded(toolchain: Toolchain) -> bool:
-        variant = Variant(entry.get("model", ""), *toolchain)._asdict()
-        return any(each.items() <= variant.items() for each in exclude)
-
-    kept = [each for each in kept if not is_excluded(each)]
+    model = entry.get("model", "")
+    kept = [each for each in kept if not Variant(model, *each).is_excluded(exclude)]
     if not kept:
         raise ConfigError(f"{where}: no device has a backend and a precision left for it.")
     if "calibration_size" in entry:

@@ -1,18 +1,23 @@
-"""Checks a config against the schema, and words each mistake with its path."""
+"""The config's schema, with what plug-ins add to it. Words each mistake with its path."""
 
+import copy
 import math
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from jsonschema import Draft202012Validator, ValidationError
 
 from edgebench.api.precision import PRECISIONS
+from edgebench.api.task import Json, Task
 from edgebench.devices.boards.registry import BOARDS
 from edgebench.errors import ConfigError
 from edgebench.files import read_json
+from edgebench.tasks.registry import TASKS
+
+Section = Literal["dataset", "model"]
 
 
 def _with_names(schema: Any) -> Any:
@@ -29,7 +34,22 @@ def _with_names(schema: Any) -> Any:
 SCHEMA = _with_names(read_json(Path(__file__).parents[1] / "schema.json"))
 
 
-def validate(config: dict[str, Any], schema: Any = SCHEMA, under: Sequence[str] = ()) -> None:
+def schema_with_tasks() -> Json:
+    schema, tasks = copy.deepcopy(SCHEMA), TASKS.loadable().values()
+    schema["$defs"]["dataset"]["properties"]["task"]["enum"] = list(TASKS)
+    section: Section
+    for section in ("dataset", "model"):
+        meanings: dict[str, list[Json]] = {}
+        for key, meaning in (pair for task in tasks for pair in _keys_of(task, section).items()):
+            if meaning not in meanings.setdefault(key, []):
+                meanings[key].append(meaning)
+        # Where two tasks differ on a key, `check_keys` holds it to the right one's schema.
+        for key, (first, *others) in meanings.items():
+            schema["$defs"][section]["properties"].setdefault(key, {} if others else first)
+    return schema
+
+
+def validate(config: Json, schema: Any = SCHEMA, under: Sequence[str] = ()) -> None:
     """`under` is the path to `config`, where it is a part of a study."""
     errors = list(Draft202012Validator(schema).iter_errors(config))
     # A misspelt key is also a missing one; the spelling is the cause.
@@ -43,6 +63,27 @@ def validate(config: dict[str, Any], schema: Any = SCHEMA, under: Sequence[str] 
 def require_known(name: str, known: Collection[str], where: str) -> None:
     if name not in known:
         raise ConfigError(f"{where}: {name!r} is not known; {_suggest(name, known)}")
+
+
+def check_keys(task: Task, section: Section, entry: Json, where: str) -> None:
+    own = _keys_of(task, section)
+    for key in entry:
+        if key not in own and key not in SCHEMA["$defs"][section]["properties"]:
+            owner = next(t for t in TASKS.loadable().values() if key in _keys_of(t, section))
+            raise ConfigError(f"{where}.{key}: this is for {_in_place_of(task, owner, section)}.")
+    validate(entry, {"$defs": SCHEMA["$defs"], "properties": own}, [where])
+
+
+def _keys_of(task: Task, section: Section) -> Mapping[str, Json]:
+    return task.dataset_keys if section == "dataset" else task.model_keys
+
+
+def _in_place_of(task: Task, owner: Task, section: Section) -> str:
+    if section == "dataset":
+        return f"`task: {owner.name}`"
+    if needed := next((key for key in owner.implied_by if key in owner.model_keys), None):
+        return f"{owner.noun}, which needs `{needed}`"
+    return f"{owner.noun}, and the model's task is {task.name}"
 
 
 def _not_finite(value: Any, path: Sequence[str]) -> Iterable[str]:

@@ -16,7 +16,7 @@ from edgebench.stages.requests import (
     ErrorsRequest,
     QuantizeRequest,
 )
-from edgebench.study.jobs.common import AGENT, Files, JobGroup, filled, job
+from edgebench.study.jobs.common import Files, JobGroup, agent_on, filled, job
 from edgebench.study.jobs.twins import Twins
 from edgebench.study.routes import Graph
 from edgebench.study.spec import Variant
@@ -127,7 +127,7 @@ class BuildJobs(JobGroup):
         )
         modules = [request.compiler]
         if backend.builds_on_device:
-            modules += [*AGENT, device.transport.driver]
+            modules += agent_on(device)
             request = CompileOnDeviceRequest(
                 **vars(request),
                 facts=self._probes.facts_for(variant.device, [backend]) or {},

@@ -7,11 +7,11 @@ from typing import Any
 from edgebench import paths
 from edgebench.engine import fingerprints
 from edgebench.engine.environments import SCRIPTS
-from edgebench.engine.job import DEFAULT_TIME_LIMIT_S, Job
+from edgebench.engine.job import Job
 from edgebench.engine.request import Request, Role
 from edgebench.study.probing import Probes
 from edgebench.study.routes import Routes
-from edgebench.study.spec import Study, Variant
+from edgebench.study.spec import Device, Study, Variant
 
 Files = dict[str, str | list[str]]
 
@@ -30,6 +30,11 @@ class Wildcards(dict[str, str]):
         if name not in self:
             raise AttributeError(name)
         return self[name]
+
+
+def agent_on(device: Device) -> list[str]:
+    """The modules that every job there depends on."""
+    return [*AGENT, device.transport.driver]
 
 
 def pipeline_inputs(study: Study, model: str) -> dict[str, Any]:
@@ -51,11 +56,6 @@ def filled(files: Files, wildcards: Any) -> Files:
         key: each.format(**names) if isinstance(each, str) else [e.format(**names) for e in each]
         for key, each in files.items()
     }
-
-
-def time_limit_s(study: Study, stage: str, device: str | None) -> float:
-    limits = study.timeouts | (study.devices[device].timeouts if device else {})
-    return limits.get(stage, DEFAULT_TIME_LIMIT_S)
 
 
 def assets(folder: str = "templates") -> list[str]:

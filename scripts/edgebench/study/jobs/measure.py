@@ -24,7 +24,13 @@ from edgebench.stages.requests import (
     TimingRequest,
 )
 from edgebench.study.config.shareable import applied_config, shared_facts
-from edgebench.study.jobs.common import AGENT, Files, JobGroup, job, pipeline_inputs, time_limit_s
+from edgebench.study.jobs.common import (
+    Files,
+    JobGroup,
+    agent_on,
+    job,
+    pipeline_inputs,
+)
 from edgebench.study.spec import Variant
 
 YARDSTICK = "edgebench.agent.yardstick"
@@ -55,7 +61,7 @@ class MeasureJobs(JobGroup):
         )
         transport, inspector = device.transport, backend.inspector
         request = RunRequest(device=placed, inspector=inspector, transport=transport.settings())
-        modules = [*AGENT, transport.driver, backend.runtime, inspector, postprocessor]
+        modules = [*agent_on(device), backend.runtime, inspector, postprocessor]
         return job(request, wildcards, ["onnx", backend.environment], modules=modules)
 
     def race_inputs(self, wildcards: Any) -> Files:
@@ -106,14 +112,14 @@ class MeasureJobs(JobGroup):
         request = kind(
             device={"facts": facts or {}, **device.conditions, "sensors": device.sensors},
             transport=device.transport.settings(),
-            limit_s=time_limit_s(study, "time", name) if is_race else None,
+            limit_s=study.time_limit_s("time", name) if is_race else None,
             **timing,
         )
         return job(
             request,
             wildcards,
             ["onnx"],
-            modules=[*AGENT, device.transport.driver, YARDSTICK, *loaded],
+            modules=[*agent_on(device), YARDSTICK, *loaded],
             exclusive=is_race and device.transport.is_host,  # `time` asks only if it measures
             time_limits=1 + len(variants) if is_race else 1,
         )
@@ -152,7 +158,7 @@ class MeasureJobs(JobGroup):
             request,
             wildcards,
             [backend.environment],
-            modules=[*AGENT, device.transport.driver, backend.runtime, *tabled],
+            modules=[*agent_on(device), backend.runtime, *tabled],
             exclusive=device.transport.is_host,
             transient_failure=None if facts else self._probes.unreachable[name],
         )
@@ -171,7 +177,7 @@ class MeasureJobs(JobGroup):
             request,
             wildcards,
             ["onnx", backend.environment],
-            modules=[*AGENT, device.transport.driver, backend.runtime, reader],
+            modules=[*agent_on(device), backend.runtime, reader],
             exclusive=device.transport.is_host,
             explains=True,
             unsupported_reason=None if reader else f"{wildcards.backend} has no profiler",

@@ -9,18 +9,8 @@ from edgebench.api.source import Download
 from edgebench.engine import fingerprints
 from edgebench.engine.job import Job
 from edgebench.privacy import shared_location
-from edgebench.stages.requests import (
-    ExportRequest,
-    IndexRequest,
-    PrepareRequest,
-    SimplifyRequest,
-)
-from edgebench.study.jobs.common import (
-    Files,
-    JobGroup,
-    filled,
-    job,
-)
+from edgebench.stages.requests import ExportRequest, IndexRequest, PrepareRequest, SimplifyRequest
+from edgebench.study.jobs.common import Files, JobGroup, filled, job
 from edgebench.study.jobs.twins import Twins
 
 

@@ -6,7 +6,6 @@ from edgebench.engine import fingerprints
 from edgebench.engine.job import Call, Job
 from edgebench.study.config.shareable import private_texts
 from edgebench.study.jobs.build import BuildJobs
-from edgebench.study.jobs.common import time_limit_s
 from edgebench.study.jobs.measure import MeasureJobs
 from edgebench.study.jobs.model import ModelJobs
 from edgebench.study.jobs.quality import QualityJobs
@@ -30,7 +29,7 @@ class Jobs:
     def call(self, job: Job, wildcards: Any, input: Any, output: Any, folders: list[str]) -> Call:
         inputs, outputs = dict(input.items()), dict(output.items())
         record = outputs.pop("record")
-        limit_s = time_limit_s(self._study, job.stage, wildcards.get("device"))
+        limit_s = self._study.time_limit_s(job.stage, wildcards.get("device"))
         return Call(
             upstream=list(inputs.pop("upstream", [])),
             optional=list(inputs.pop("optional", [])),

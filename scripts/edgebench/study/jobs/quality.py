@@ -17,14 +17,7 @@ from edgebench.stages.requests import (
     ScoringRequest,
     StatisticsRequest,
 )
-from edgebench.study.jobs.common import (
-    AGENT,
-    Files,
-    JobGroup,
-    assets,
-    filled,
-    job,
-)
+from edgebench.study.jobs.common import AGENT, Files, JobGroup, assets, filled, job
 
 
 class QualityJobs(JobGroup):

@@ -17,14 +17,7 @@ from edgebench.stages.requests import (
     ReportRequest,
     SweepRequest,
 )
-from edgebench.study.jobs.common import (
-    Files,
-    JobGroup,
-    assets,
-    files_of,
-    job,
-    pipeline_inputs,
-)
+from edgebench.study.jobs.common import Files, JobGroup, assets, files_of, job, pipeline_inputs
 from edgebench.study.spec import Variant
 
 PLOTLY = "unpacked/plotly"
@@ -136,21 +129,23 @@ class ReportJobs(JobGroup):
         return sorted({task.figures for task in tasks if task.figures})
 
     def deploy_inputs(self, wildcards: Any) -> dict[str, list[str]]:
-        rivals = self._rivals_of(wildcards)
+        variants = self._candidates(wildcards)
         patterns = {"metrics": paths.METRICS, "artifacts": paths.ARTIFACT}
-        files = {key: files_of(each, rivals) for key, each in patterns.items()}
+        files = {key: files_of(each, variants) for key, each in patterns.items()}
         return files | pipeline_inputs(self._study, wildcards.model)
 
     def deploy(self, wildcards: Any) -> Job:
-        model, rivals = self._study.models[wildcards.model], self._rivals_of(wildcards)
+        model, variants = self._study.models[wildcards.model], self._candidates(wildcards)
         request = DeployRequest(requirements=model.requirements)
         modules = [*DEPLOYED, model.task.postprocessor]
-        return job(request, wildcards, ["report"], modules=modules, salt=rivals, essential=True)
+        return job(request, wildcards, ["report"], modules=modules, salt=variants, essential=True)
 
-    def _rivals_of(self, wildcards: Any) -> list[Variant]:
-        if not (rivals := self._study.by_model_and_device.get((wildcards.model, wildcards.device))):
+    def _candidates(self, wildcards: Any) -> list[Variant]:
+        if not (
+            variants := self._study.by_model_and_device.get((wildcards.model, wildcards.device))
+        ):
             stop(f"{wildcards.model} has no variant on {wildcards.device} to deploy.", 2)
-        return rivals
+        return variants
 
     def compare(self, wildcards: Any) -> Job:
         if (comparison := self._study.comparison) is None:
