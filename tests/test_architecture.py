@@ -50,7 +50,8 @@ def test_the_manuals_links_lead_somewhere():
         return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
 
     for page in [SCRIPTS.parent / "README.md", *SCRIPTS.parent.glob("docs/*.md")]:
-        for path, anchor in re.findall(r"\]\((?!http)([^#)]*)#?([^)]*)\)", page.read_text()):
+        prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
+        for path, anchor in re.findall(r"\]\((?!http)([^#)]*)#?([^)]*)\)", prose):
             target = page.parent / path if path else page
             assert target.exists() and (not anchor or anchor in anchors(target)), (
                 page,
