@@ -40,8 +40,8 @@ def install(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(site)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
-    def install(name, target, files):
-        entry = {f"{name}-1.dist-info/entry_points.txt": f"[edgebench.backends]\n{name}={target}"}
+    def install(name, target, files, kind="backends"):
+        entry = {f"{name}-1.dist-info/entry_points.txt": f"[edgebench.{kind}]\n{name}={target}"}
         for path, text in (files | entry).items():
             (site / path).parent.mkdir(parents=True, exist_ok=True)
             (site / path).write_text(text)
@@ -139,3 +139,10 @@ def test_two_plug_ins_of_one_name_stop_only_a_study_that_names_it(install):
     assert study_of().variants
     with pytest.raises(ConfigError, match="shares its name with acme:BACKEND"):
         study_of(backends=["tvm"])
+
+
+@pytest.mark.parametrize("kind", ["tasks", "boards", "sources"])
+def test_a_broken_plug_in_of_another_kind_stops_no_study_either(install, kind):
+    install("acme", "acme:PLUG_IN", {"acme.py": "raise OSError"}, kind)
+    assert "acme" in plugins.discover(kind)
+    assert study_of().variants and whole_schema()
