@@ -129,14 +129,18 @@ def test_backends_with_one_recipe_share_its_graph(finished):
 def test_a_deployment_classifies_an_image(request, fixture, backend, precision, tmp_path):
     finished = request.getfixturevalue(fixture)
     variant = finished.results / NAME / backend / precision / "local"
+    # On so few images only FP32 is shown to keep its quality, and no other would be deployed.
+    row = json.loads((variant / "metrics.json").read_text()) | {"verdict": "shown"}
+    (tmp_path / "row.json").write_text(json.dumps(row))
+    (folder := tmp_path / "deployed").mkdir()
     DeployRequest(
-        metrics=[variant / "metrics.json"],
+        metrics=[tmp_path / "row.json"],
         artifacts=[variant / "artifact"],
         ground_truth=finished.folder / paths.GROUND_TRUTH.format(model=NAME),
-        folder=tmp_path,
+        folder=folder,
         requirements={},
     ).run()
-    (line,) = run_deployed(tmp_path, finished.folder / "images/2-blue/2-blue-0.png")
+    (line,) = run_deployed(folder, finished.folder / "images/2-blue/2-blue-0.png")
     assert line["answer"][0]["name"] == "2-blue"
 
 
