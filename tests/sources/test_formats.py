@@ -67,3 +67,12 @@ def test_what_no_format_takes_is_told_every_form(source_in, text):
     forms = r"\(\.onnx, .*\.cfg\), a SavedModel's folder, file.py:function, hf://timm/NAME, timm:"
     with pytest.raises(ConfigError, match=f"m.source: .* is none of .*{forms}"):
         source_in({"source": text})
+
+
+@pytest.mark.parametrize("framework", ["keras", "pytorch"])
+def test_a_function_may_be_said_to_have_random_weights(source_in, framework):
+    config = {"source": "m.py:build", "framework": framework}
+    assert source_in(config | {"weights": "random"}).stated == {"random_weights": True}
+    assert source_in(config).stated == {}
+    with pytest.raises(ConfigError, match="loads its own weights"):
+        source_in(config | {"weights": "m.h5"})

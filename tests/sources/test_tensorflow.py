@@ -12,10 +12,9 @@ from edgebench.backends.litert import readback as litert_readback
 from edgebench.backends.litert.profile import read_profile
 from edgebench.backends.onnxruntime import readback, runtime
 from edgebench.engine import environments
-from edgebench.errors import ConfigError, Unsupported
+from edgebench.errors import Unsupported
 from edgebench.graph.session import open_plain
 from edgebench.graph.simplify import simplify
-from edgebench.sources.registry import identify
 
 pytestmark = pytest.mark.slow
 
@@ -163,20 +162,6 @@ def test_a_float_file_gets_lower_precisions(outcomes, case, precision, computed_
     assert list(json.loads((folder / "macs.json").read_text())) == [computed_in]
     in_fp32 = outcomes("tflite_with_a_signature").folder / "net.tflite"
     assert (folder / "model.tflite").stat().st_size < 0.7 * in_fp32.stat().st_size
-
-
-@pytest.mark.parametrize("framework", ["keras", "pytorch"])
-def test_a_function_may_be_said_to_have_random_weights(tmp_path, framework):
-    (tmp_path / "net.py").touch()
-
-    def source(**settings):
-        config = {"source": "net.py:build", "framework": framework, **settings}
-        return identify(config, lambda text, **_: tmp_path / text, "models.m")
-
-    assert source(weights="random").stated == {"random_weights": True}
-    assert source().stated == {}
-    with pytest.raises(ConfigError, match="loads its own weights"):
-        source(weights="net.h5")
 
 
 @pytest.mark.parametrize("case", ["tflite_with_a_fused_lstm", "tflite_with_a_time_major_lstm"])

@@ -33,7 +33,7 @@ import torch
 import torchvision
 from torch.utils._pytree import tree_leaves
 
-from edgebench.errors import Failed
+from edgebench.errors import ConfigError, Failed
 from edgebench.files import write_json
 from edgebench.graph.tensors import describe
 from edgebench.sources.pytorch.runtime import Session
@@ -303,8 +303,14 @@ def torchvision_misspelt():
     return {"source": "torchvision:mobilenetv3_small"}, None
 
 
+def find_path(text, where, is_folder=False):
+    if is_folder and not Path(text).is_dir():
+        raise ConfigError(f"{where}: there is no folder {text!r}.")
+    return Path(text).absolute()
+
+
 def run(config, original):
-    source = identify(config, lambda text, **_: Path(text).absolute(), "model")
+    source = identify(config, find_path, "model")
     size = config.get("preprocess", {}).get("size")
     shape = {"batch": config.get("batch"), "shapes": config.get("shapes", {}), "size": size}
     files = {name: str(file) for name, file in source.files.items()}
