@@ -181,7 +181,10 @@ def connect(settings: Settings | None = None, facts: Facts | None = None) -> Ite
         yield connection
 
 
-def save_chunk(message: Message, folder: Path) -> None:
-    """Of a file that a worker sends."""
-    with (folder / Path(message["file"]).name).open("ab") as file:
+def save_chunk(message: Message, folder: Path, kind: str = "file") -> None:
+    """Of what `Channel.send_files` sends. It stays within `folder`, whatever its name."""
+    named = Path(message[kind])
+    folder = folder.joinpath(*(part for part in named.parent.parts if part.strip("./")))
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / named.name).open("ab") as file:
         file.write(message.get("payload", b""))

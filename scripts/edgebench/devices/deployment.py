@@ -102,7 +102,7 @@ class Deployment:
         message = self._connection.isolated_worker(spec, self._cpus, clocks, command).profile()
         while "done" not in message:
             if "kept" in message:
-                save_chunk(message | {"file": message["kept"]}, _folder_for(message["kept"], kept))
+                save_chunk(message, kept, "kept")
             else:
                 save_chunk(message, traces)
             message = self._connection.receive()
@@ -132,10 +132,3 @@ class Deployment:
                 yield message
                 message = connection.receive()
         connection.session.stop()
-
-
-def _folder_for(file: str, root: Path) -> Path:
-    """Within `root`, whatever the device calls the file."""
-    folder = root.joinpath(*(part for part in Path(file).parent.parts if part.strip("./")))
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder

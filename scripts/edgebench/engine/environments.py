@@ -15,12 +15,15 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from functools import cache
+from importlib.util import find_spec
+from itertools import accumulate
 from pathlib import Path
 
 from edgebench import WORKFLOW
+from edgebench.api import plugins
 from edgebench.engine.locks import locked
-from edgebench.engine.plugin_links import link_plugins
 from edgebench.engine.process import run_guarded
 from edgebench.errors import Transient
 from edgebench.files import require_free_space
@@ -47,7 +50,7 @@ def import_path() -> tuple[Path, ...]:
     """Where jobs import edgebench and its plug-ins from."""
     if told := os.environ.get(IMPORT_PATH_VARIABLE):
         return tuple(map(Path, told.split(os.pathsep)))
-    return tuple(filter(None, [SCRIPTS, link_plugins(cache_folder())]))
+    return tuple(filter(None, [SCRIPTS, _link_plugins()]))
 
 
 def python_path() -> str:
@@ -121,6 +124,33 @@ def child_variables() -> dict[str, str]:
     }
 
 
+def _link_plugins() -> Path | None:
+    """A folder of links, one to each plug-in's package, if any is installed. A toolchain's
+    environment must not see the user's site-packages, which would hide its locked packages."""
+    packages: dict[str, Path] = {}
+    for each in plugins.installed():
+        with suppress(Exception):  # a study that names it hears why it does not load
+            packages |= _package_of(each.module)
+    packages.pop("edgebench", None)
+    key = hashlib.sha256(repr(sorted(packages.items())).encode()).hexdigest()[:16]
+    folder = cache_folder() / f"plugins-{key}"
+    for path, package in packages.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            (folder / path).symlink_to(package)
+    return folder if packages else None
+
+
+def _package_of(module: str) -> dict[str, Path]:
+    """The outermost package around a module that is no namespace, or else the module itself, by
+    the path from which it is imported. An editable install may keep it under any name."""
+    for name in accumulate(module.split("."), "{}.{}".format):
+        if (spec := find_spec(name)) and spec.origin:
+            path, file = name.replace(".", "/"), Path(spec.origin).absolute()
+            return {path: file.parent} if spec.submodule_search_locations else {f"{path}.py": file}
+    return {}
+
+
 def _build_aside(name: str, folder: Path) -> None:
     """Some shared file systems lock only within a node. Each node then builds, and the first
     to finish wins."""
@@ -146,15 +176,8 @@ def _build(name: str, folder: Path) -> None:
     else:
         size = LARGE_ENVIRONMENT_BYTES.get(name, USUAL_ENVIRONMENT_BYTES)
         require_free_space(folder.parent, size, f"the {name} environment")
-        uv(
-            failure,
-            "venv",
-            "--no-project",
-            "--relocatable",
-            "--python",
-            sys.executable,
-            str(folder),
-        )
+        venv = ["venv", "--no-project", "--relocatable", "--python", sys.executable]
+        uv(failure, *venv, str(folder))
         uv(failure, *install, "--python", str(folder), "--compile-bytecode")
     (folder / ".complete").touch()
 
