@@ -1,7 +1,11 @@
 """Sources named by a URL, from a server on loopback."""
 
 import hashlib
+import shutil
 import socket
+import ssl
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -62,6 +66,37 @@ def test_a_login_reaches_the_server_and_not_another_that_it_redirects_to(site, c
         site.pages["/a.onnx"] = lambda handler: note(handler, 302, b"", moved)
         download(site.url.replace("://", "://me:p%40ss@") + "/a.onnx", SHA256)
     assert logins == ["Basic bWU6cEBzcw==", None]
+
+
+def test_a_login_goes_as_utf_8_and_before_one_in_netrc(site, cached, tmp_path, monkeypatch):
+    def page(handler):
+        is_right = handler.headers["Authorization"] == "Basic bWU65a+G"
+        handler.answer(200 if is_right else 401, CONTENT)
+
+    (tmp_path / "netrc").write_text("default login other password secret")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    site.pages["/a.onnx"] = page
+    assert download(site.url.replace("://", "://me:密@") + "/a.onnx", SHA256).exists()
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_a_server_is_trusted_only_if_the_system_trusts_it(cached, tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    files = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    subprocess.run([*command.split(), *files], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    with serving({"/net.onnx": CONTENT}, tls) as site:
+        with pytest.raises(Transient, match="certificate"):
+            download(f"{site.url}/net.onnx", SHA256)
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        assert download(f"{site.url}/net.onnx", SHA256).read_bytes() == CONTENT
+
+
+def test_an_export_needs_no_downloader_until_it_has_a_url():
+    code = "import sys; sys.modules['pooch'] = None; import edgebench.stages.export"
+    subprocess.run([sys.executable, "-c", code], cwd=environments.SCRIPTS, check=True)
 
 
 def cut_short(handler):

@@ -44,9 +44,12 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving(pages):
+def serving(pages, tls=None):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.site = Site(server.server_port, pages)
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+            server.site.url = server.site.url.replace("http:", "https:")
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield server.site

@@ -1,9 +1,10 @@
 """Files named by a URL, kept in the cache under their SHA-256."""
 
 import re
+import ssl
 from pathlib import Path, PurePosixPath
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote_to_bytes, urlsplit
 
 import pooch
 import requests
@@ -33,11 +34,15 @@ def download(url: str, sha256: str) -> Path:
         content_types.append(response.headers.get("Content-Type", ""))
         require_free_space(folder, int(response.headers.get("Content-Length", 0)), "the download")
 
-    fetch = pooch.HTTPDownloader(
-        chunk_size=CHUNK_BYTES, timeout=SILENCE_LIMIT_S, hooks={"response": look_at}
-    )
     folder.mkdir(parents=True, exist_ok=True)
     try:
+        fetch = pooch.HTTPDownloader(
+            chunk_size=CHUNK_BYTES,
+            timeout=SILENCE_LIMIT_S,
+            hooks={"response": look_at},
+            auth=_login(url),
+            verify=_authorities(),
+        )
         # Frameworks tell formats apart by the suffix.
         name = sha256 + PurePosixPath(urlsplit(url).path).suffix
         with locked(folder / f"{sha256}.lock"):
@@ -50,6 +55,20 @@ def download(url: str, sha256: str) -> Path:
         raise Failed(f"{shown} has the SHA-256 {actual[1]}, not {sha256}") from None
     except requests.RequestException as error:
         raise Transient(f"{shown} could not be downloaded: {_first_cause(error)}") from None
+
+
+def _login(url: str) -> tuple[bytes, bytes] | None:
+    """By itself, requests would prefer one in ~/.netrc, and would send Latin-1."""
+    parts = urlsplit(url)
+    if parts.username is None:
+        return None
+    return unquote_to_bytes(parts.username), unquote_to_bytes(parts.password or "")
+
+
+def _authorities() -> str | bool:
+    """The system's, which has a company's own. Without any, those that requests brings."""
+    system = ssl.get_default_verify_paths()
+    return system.cafile or system.capath or True
 
 
 def kind_of_status(status: int) -> type[Failed]:

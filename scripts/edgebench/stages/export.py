@@ -7,7 +7,6 @@ from edgebench.api.source import About, Exporter, SourceInfo
 from edgebench.errors import Failed
 from edgebench.files import sha256_of, sha256_of_all, weights_file, write_json
 from edgebench.privacy import shared_location
-from edgebench.sources.download import download
 from edgebench.stages.requests import ExportRequest
 
 
@@ -16,6 +15,8 @@ def run(request: ExportRequest) -> None:
     urls, found = request.urls or {}, {name: Path(file) for name, file in request.files.items()}
     for name, expected in request.checksums.items():
         if name in urls:
+            from edgebench.sources.download import download  # a plug-in's lock may lack pooch
+
             found[name] = download(urls[name], expected)
         elif (actual := sha256_of(found[name])) != expected:
             raise Failed(f"{found[name]} has the SHA-256 {actual}, not {expected}")
