@@ -21,6 +21,7 @@ BACKEND = replace(ORT, environment={environment!r})
 """
 CACHES = (plugins.installed, environments.import_path, fingerprints.of_code)
 CACHES += (fingerprints.of_content, fingerprints.files_of, fingerprints._imports)
+CACHES += (fingerprints._of_data,)
 
 
 def forget():
@@ -108,6 +109,22 @@ def test_an_edit_changes_the_fingerprints_of_only_what_imports_it(install):
         before = taken()
         install("acme", "acme.spec:BACKEND", {f"acme/{edited}": "# edited"})
         assert [old != new for old, new in zip(before, taken(), strict=True)] == expected
+
+
+@pytest.mark.parametrize(
+    ("edited", "is_noticed"),
+    [("tables/scales.json", True), ("lock.txt", False), ("__pycache__/build.pyc", False)],
+)
+def test_a_plug_ins_data_counts_for_the_jobs_that_load_it(install, edited, is_noticed):
+    def taken():
+        modules = ("acme.build", "edgebench.stages.compile")
+        return [fingerprints.of_code((module,), ()) for module in modules]
+
+    files = ["__init__.py", "build.py", "lock.in", "lock.txt", "tables/scales.json"]
+    install("acme", "acme.spec:BACKEND", {f"acme/{name}": "" for name in files})
+    theirs, ours = taken()
+    install("acme", "acme.spec:BACKEND", {f"acme/{edited}": "edited"})
+    assert (taken()[0] != theirs, taken()[1]) == (is_noticed, ours)
 
 
 @pytest.mark.parametrize(

@@ -180,3 +180,23 @@ def test_a_clusters_node_is_given_the_twin_that_the_host_chose():
     chosen = jobs.model.export_inputs(names, ())
     on_the_node = pickle.loads(pickle.dumps(jobs))
     assert on_the_node.model.export_inputs(names, ["results/bb/exported.onnx"]) == chosen != {}
+
+
+@pytest.mark.parametrize(
+    ("edited", "is_noticed"),
+    [("labels/a.xml", True), ("labels/val.cache", False), ("images/notes.md", False)],
+)
+def test_a_folder_of_labels_is_watched_whatever_their_format(edited, is_noticed):
+    Path("images").mkdir()
+    Path("labels").mkdir()
+    dataset = {"task": "detection", "images": "images", "labels": "labels"}
+    models = {"m": {"source": "m.onnx", "dataset": "d", "decode": "boxes"}}
+
+    def digest():
+        fingerprints.of_user_path.cache_clear()
+        jobs = jobs_of(datasets={"d": dataset}, models=models)
+        return jobs.model.index(Wildcards(dataset="d")).digest
+
+    before = digest()
+    Path(edited).touch()
+    assert (digest() != before) == is_noticed

@@ -7,12 +7,13 @@ from functools import cache
 from pathlib import Path
 
 from edgebench.engine.environments import SCRIPTS, import_path, lock_file
-from edgebench.engine.stamps import size_and_times
+from edgebench.engine.stamps import size_and_times, stamp
 from edgebench.listing import files_under, folders_in, is_image, is_text
 
 IMPORT = re.compile(r"^\s*(?:from (\.*)([\w.]*) )?import (\([^)]*\)|.*)", re.M)
 # Declares every stage's fields, whose values each job tracks for itself.
 REQUESTS = SCRIPTS / "edgebench/stages/requests.py"
+LOCK_FILES = (".in", ".txt")
 FOR_TYPES_ONLY = re.compile(r"^if TYPE_CHECKING:.*\n(?:[ \t].*\n|\n)*", re.M)
 
 
@@ -65,17 +66,34 @@ def digest(parts: Iterable[object]) -> str:
 
 @cache
 def of_code(modules: tuple[str, ...], environments: tuple[str, ...]) -> str:
-    return digest(map(of_content, [*code_of(modules), *map(lock_file, environments)]))
+    code = code_of(modules)
+    # Each plug-in's package is behind a link.
+    theirs = (file for file in code if not file.is_relative_to(SCRIPTS))
+    packages = dict.fromkeys(next(filter(Path.is_symlink, f.parents), None) for f in theirs)
+    data = [_of_data(each) for each in packages if each and import_path()[-1] in each.parents]
+    return digest([*map(of_content, [*code, *map(lock_file, environments)]), *data])
 
 
 @cache
-def of_user_path(path: Path) -> str:
-    """Of a file, or a folder's images and YOLO labels."""
+def _of_data(package: Path) -> str:
+    """A plug-in's tables and libraries, to which no import leads. Its locks count by themselves."""
+    files = {package / name for name in files_under(package) if not name.endswith((".py", ".pyc"))}
+    locks = {
+        each.with_suffix(kind) for each in files if each.suffix == ".in" for kind in LOCK_FILES
+    }
+    return digest((str(each.relative_to(package)), stamp(each)) for each in sorted(files - locks))
+
+
+@cache
+def of_user_path(path: Path, holds_images: bool = False) -> str:
+    """Of a file, or a folder's files. Beside images, only YOLO labels count."""
     if path.suffix == ".py":
         return digest(map(of_content, with_imports([path], *import_path(), path.parent)))
     if not path.is_dir():
         return digest([str(path), size_and_times(path)])
-    watched = (path / name for name in files_under(path) if is_image(name) or is_text(name))
+    # Ultralytics writes its cache among the labels.
+    names = (name for name in files_under(path) if not name.endswith(".cache"))
+    watched = (path / name for name in names if not holds_images or is_image(name) or is_text(name))
     # An empty folder takes a class index too.
     return digest([folders_in(path), *((str(each), size_and_times(each)) for each in watched)])
 

@@ -29,7 +29,9 @@ class ModelJobs(JobGroup):
             settings=dataset.settings,
         )
         environments = ["onnx", *([f"unpacked/{dataset.example}"] if dataset.example else [])]
-        return job(request, wildcards, environments, dataset.watched, [request.function])
+        labels = dataset.files.get("labels")
+        data = [fingerprints.of_user_path(each, each != labels) for each in dataset.watched]
+        return job(request, wildcards, environments, modules=[request.function], salt=data)
 
     def export_inputs(self, wildcards: Any, targets: Collection[str]) -> Files:
         """An export that is up to date takes no twin, whose every rerun would be its own."""
