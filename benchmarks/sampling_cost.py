@@ -50,7 +50,7 @@ def setups(folder: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     os.environ["EDGEBENCH_BOARD_ROOT"] = str(folder)
     os.environ["PATH"] = f"{folder / 'bin'}:{os.environ['PATH']}"
     yield "a made-up sysfs", {}
-    yield "that and a stand-in tegrastats", {"board": "jetson"}
+    yield "that and a fake tegrastats", {"board": "jetson"}
     yield (
         "that sysfs and a power_command that exits",
         {"power_command": f"cat {folder}/meter/watts"},
