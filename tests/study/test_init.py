@@ -1,6 +1,8 @@
 """`edgebench init`, and the schema that it gives to editors."""
 
 import json
+import subprocess
+import sys
 
 import onnx
 import pytest
@@ -110,6 +112,17 @@ def test_bad_arguments_are_named_and_nothing_is_written(init, tmp_path, capsys, 
         init(*arguments)
     assert cause in capsys.readouterr().err
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_the_schema_that_our_configs_name_has_every_built_in_key():
+    file = WORKFLOW / "scripts/edgebench/study/schema.json"
+    validator = Draft202012Validator(read_json(file))
+    for config in [WORKFLOW / "config.yaml", *(WORKFLOW / "studies").glob("*.yaml")]:
+        validator.validate(read_config(config))
+    code = "from edgebench.api import plugins; plugins.installed = list\n"
+    code += "from edgebench.study.cli.main import main; main(['schema'])"
+    current = subprocess.check_output([sys.executable, "-c", code], cwd=WORKFLOW / "scripts")
+    assert json.loads(current) == validator.schema, "docs/extending.md tells how to refresh it"
 
 
 def test_the_editors_schema_knows_the_backends_options():

@@ -57,3 +57,7 @@ def _run(options: argparse.Namespace, others: list[str]) -> None:
             print(WORKFLOW)
         case "version":
             print(version("edgebench"))
+
+
+if __name__ == "__main__":
+    main()

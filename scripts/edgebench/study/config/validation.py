@@ -31,7 +31,8 @@ def _with_names(schema: Any) -> Any:
     return schema
 
 
-SCHEMA = _with_names(read_json(Path(__file__).parents[1] / "schema.json"))
+# study/schema.json, which editors read, is what `edgebench schema` makes of it.
+SCHEMA = _with_names(read_json(Path(__file__).with_name("keys.json")))
 
 
 def schema_with_tasks() -> Json:
