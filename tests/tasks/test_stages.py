@@ -1,5 +1,6 @@
 """The stages between labels and quality, with a wrong config, a user's files or a faulty task."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +8,11 @@ import pytest
 from PIL import Image
 
 from edgebench.agent.pipeline.steps import Pipeline
+from edgebench.api.inputs import read_prepared
 from edgebench.api.task import Dataset
 from edgebench.engine import fingerprints
 from edgebench.errors import ConfigError, Failed
+from edgebench.files import read_json, write_json
 from edgebench.stages import preview
 from edgebench.study.config import loading
 from edgebench.study.config.resolve import build_study
@@ -19,6 +22,7 @@ from edgebench.tasks.registry import TASKS
 from edgebench.tasks.storage import read_samples, write_samples
 from support import squares
 from support.datasets import write_images
+from support.task_samples.temperature import MeanAbsoluteError
 from support.task_study import TaskStudy
 
 
@@ -116,6 +120,28 @@ def test_samples_come_back_as_they_were_stored():
             np.testing.assert_array_equal(one, other, strict=True)
     with pytest.raises(Failed, match="the task gave None, which is no array"):
         write_samples(Path("stored"), [None])
+
+
+def test_statistics_that_are_dicts_reach_the_score_by_name():
+    statistics = [{"errors": 1, "words": [4, 0]}, {"errors": 0, "words": [6, 1]}]
+    write_samples(Path("stored"), statistics)
+    for side in (statistics, read_samples(Path("stored"))):  # a variant's, and the reference's
+        gathered = MeanAbsoluteError(None).gather(iter(side))
+        assert gathered["errors"].tolist() == [1, 0]
+        assert gathered["words"].tolist() == [[4, 0], [6, 1]]
+
+
+def test_labels_in_a_tasks_own_form_count_for_the_datas_digest():
+    study = TaskStudy("classification")
+
+    def digest(**labels):
+        write_json(study.path("listing"), read_json(study.path("listing")) | {"labels": labels})
+        shutil.rmtree(study.path("inputs"))
+        study.run("prepare")
+        return read_prepared(study.path("inputs"))["sha256"]["test"]
+
+    assert digest(depths=[1]) != digest(depths=[2])
+    assert digest(texts=["a"], source="here") == digest(texts=["a"], source="there")
 
 
 def test_the_default_index_notices_labels_that_it_does_not_read():

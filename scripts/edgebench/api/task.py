@@ -214,10 +214,13 @@ class Scorer(ABC):
         """The first metric, where each sample counts as often as its weight says."""
 
     def gather(self, statistics: Iterable[Sample]) -> Any:
-        """What `score` takes: an array with a row for each sample."""
+        """What `score` takes: an array with a row for each sample, or a dict of such arrays."""
         import numpy as np
 
-        return np.array(list(statistics))
+        rows = list(statistics)
+        if rows and isinstance(rows[0], dict):
+            return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+        return np.array(rows)
 
     def agrees(self, prediction: Sample, reference: Sample) -> bool | None:
         """For the column `agreement`."""

@@ -8,6 +8,7 @@ from edgebench.api.inputs import Listing, PreparedData, SplitName, StoredInput, 
 from edgebench.api.interface import Interface, read_interface
 from edgebench.api.source import read_source
 from edgebench.datasets.arrays import write_arrays
+from edgebench.datasets.labels import Labels
 from edgebench.datasets.preprocess import Preprocessing
 from edgebench.datasets.shards import write_shards
 from edgebench.datasets.split import read_listing
@@ -66,6 +67,8 @@ def run(request: PrepareRequest) -> None:
 def _with_labels(sha256: str, listed: Listing | None) -> str:
     labels = (listed and listed.get("labels")) or {}
     meaning = [labels.get(key) for key in ("texts", "ids", "of_samples", "objects")]
+    if tasks_own := {key: labels[key] for key in labels if key not in Labels.__annotations__}:
+        meaning.append(tasks_own)
     return sha256_of_json([sha256, meaning])
 
 
