@@ -84,6 +84,7 @@ def main(folder: Path, name: str) -> None:
                     precision=precision,
                     function=recipe.function,
                     settings=settings,
+                    weight_steps=recipe.weight_steps,
                 ).run()
                 graph = work / "q.onnx"
             request = BuildRequest(

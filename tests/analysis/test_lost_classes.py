@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edgebench.analysis.lost_classes import class_losses
-from edgebench.tasks.detection.coco import MATCH
+from edgebench.tasks.detection.average_precision import MATCH
 from edgebench.tasks.detection.scorer import lost_classes
 
 

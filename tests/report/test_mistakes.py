@@ -11,7 +11,7 @@ from edgebench.report.content.outline import compose
 from edgebench.report.document import Chart
 from edgebench.report.markdown import to_markdown
 from edgebench.report.task_figures import class_name, figures_of, largest_changes
-from edgebench.tasks.classification.confusion import most_confused
+from edgebench.tasks.classification.figures import most_confused
 from report.drawn import figure_of, texts_of
 from report.made_up_rows import measured
 from report.made_up_tasks import as_classifier, as_detector

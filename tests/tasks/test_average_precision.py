@@ -7,8 +7,7 @@ from pycocotools.cocoeval import COCOeval
 
 from edgebench.analysis import bootstrap
 from edgebench.analysis.verdict import PairedSpread, samples_to_settle, verdict
-from edgebench.tasks.detection import resampling, scorer
-from edgebench.tasks.detection.coco import match_image
+from edgebench.tasks.detection import average_precision as ap
 from edgebench.tasks.detection.device.boxes import Detections
 
 CLASSES = 4
@@ -31,7 +30,7 @@ def scene(generator, jitters=(3,)):
 def matched(scenes, detector=0):
     """All matches, and all objects that count."""
     matches = [
-        match_image(n, found[detector], objects) for n, (objects, found) in enumerate(scenes)
+        ap.match_image(n, found[detector], objects) for n, (objects, found) in enumerate(scenes)
     ]
     objects = np.concatenate([objects for objects, _ in scenes])
     objects["image"] = np.repeat(range(len(scenes)), [len(objects) for objects, _ in scenes])
@@ -72,8 +71,8 @@ def by_pycocotools(scenes):
 def test_image_by_image_gives_what_pycocotools_gives_at_once(seed):
     generator = np.random.default_rng(seed)
     scenes = [scene(generator) for _ in range(40)]
-    curves = scorer.curves(*matched(scenes), CLASSES)
-    ours = [scorer.average_precision(curves), curves["ap_by_iou"][0], curves["ap_by_iou"][5]]
+    curves = ap.curves(*matched(scenes), CLASSES)
+    ours = [ap.average_precision(curves), curves["ap_by_iou"][0], curves["ap_by_iou"][5]]
     assert ours == pytest.approx(by_pycocotools(scenes), abs=1e-12)
     assert 0.1 < ours[0] < 0.6
     assert curves["ap_by_class"][3] is None
@@ -84,7 +83,7 @@ def test_weighting_images_is_repeating_them(seed):
     generator = np.random.default_rng(seed)
     scenes = [scene(generator) for _ in range(12)]
     weights = generator.multinomial(12, [1 / 12] * 12, 3).T
-    ours = resampling.mean_ap(resampling.rankings(*matched(scenes), 12), weights.astype(float))
+    ours = ap.mean_ap(ap.rankings(*matched(scenes), 12), weights.astype(float))
     repeated = ([scenes[n] for n in np.repeat(range(12), column)] for column in weights.T)
     assert ours.tolist() == pytest.approx([by_pycocotools(each)[0] for each in repeated], abs=1e-9)
 
@@ -92,9 +91,9 @@ def test_weighting_images_is_repeating_them(seed):
 def test_a_detector_that_finds_nothing_has_an_ap_of_zero():
     generator = np.random.default_rng(0)
     scenes = [(objects, [found[:0]]) for objects, (found,) in (scene(generator) for _ in range(5))]
-    assert scorer.average_precision(scorer.curves(*matched(scenes), CLASSES)) == 0
-    rankings = resampling.rankings(*matched(scenes), 5)
-    assert not np.nan_to_num(resampling.resampled_ap(rankings, 5)).any()
+    assert ap.average_precision(ap.curves(*matched(scenes), CLASSES)) == 0
+    rankings = ap.rankings(*matched(scenes), 5)
+    assert not np.nan_to_num(ap.resampled_ap(rankings, 5)).any()
 
 
 def test_the_paired_interval_covers_the_true_difference(monkeypatch):
@@ -109,9 +108,9 @@ def test_the_paired_interval_covers_the_true_difference(monkeypatch):
             part = [each[(each["image"] - first) // count == 0] for each in side]
             for each in part:
                 each["image"] -= first
-            rankings = resampling.rankings(*part, count)
-            measured = resampling.mean_ap(rankings, np.ones((count, 1)))
-            values.append(np.r_[measured, resampling.resampled_ap(rankings, count)])
+            rankings = ap.rankings(*part, count)
+            measured = ap.mean_ap(rankings, np.ones((count, 1)))
+            values.append(np.r_[measured, ap.resampled_ap(rankings, count)])
         value, *draws = values[1] - values[0]
         return PairedSpread(value, np.std(draws, ddof=1), count).difference()
 

@@ -17,8 +17,8 @@ from edgebench.report.csv_table import write_csv
 from edgebench.report.document import Chart
 from edgebench.report.markdown import to_markdown
 from edgebench.report.terminal import to_terminal
+from edgebench.stages.quality import Criteria, Match, judge
 from edgebench.study.jobs.quality import described
-from edgebench.tasks.quality import Criteria, Match, judge
 from report.drawn import figure_of
 from report.made_up_rows import measured
 from support.task_samples.temperature import TASK, MeanAbsoluteError

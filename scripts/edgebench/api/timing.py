@@ -131,7 +131,7 @@ class Entrant(Alone):
 
 class Fault(TypedDict):
     error: str
-    transient: bool  # it is transient
+    transient: bool
 
 
 class Race(Conditions):

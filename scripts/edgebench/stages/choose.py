@@ -30,6 +30,91 @@ from edgebench.stages.requests import ChooseRequest
 WIDTH = 98
 PINNING = "To pin it, copy these keys into the model's entry in the config, or a precision's."
 HEADER = ("method", "equalize", "correct_bias", "in float", "INT8 MACs", "loss")
+UNKNOWN_NAMED = 3
+
+
+def run(request: ChooseRequest) -> None:
+    max_drop, pinned = request.max_drop, request.pinned
+    described, pool = read_interface(request.interface), request.inputs / "calibration"
+    if described["quantized"]:
+        raise Unsupported("the source is already quantized, so there is nothing left to choose")
+    logging.getLogger().setLevel(logging.ERROR)  # the quantizer repeats its advice for each trial
+    float_model = FloatModel(
+        request.simplified, next(Feeds(pool).batches()), float_head=request.float_head
+    )
+    _require_nodes(pinned.get("keep_float", []), float_model.names)
+    settings, kept = as_pinned(pinned)
+    with tempfile.TemporaryDirectory(dir=request.chosen.parent) as folder:
+        samples = Samples(float_model, pool, request.size, Path(folder))
+        random_weights = read_source(request.source)["random_weights"]
+        unjudged = _why_unjudged(max_drop, request.has_data, random_weights, samples)
+        estimate, measure, tried = None, None, []
+        if max_drop is not None and not unjudged:
+            loss = None
+            if request.loss and request.ground_truth:
+                loss = Ref[Any](request.loss).load()(read_json(request.ground_truth / DESCRIPTION))
+            estimator = LossEstimator(
+                float_model, samples, loss, request.weight_steps, Path(folder)
+            )
+            search = Search(float_model, samples, estimator, pinned, max_drop)
+            settings, kept, estimate = search.run()
+            measure = estimator.loss.measure
+            tried = [_trial(float_model, *each) for each in search.trials.values()]
+        fitted = samples.whole.under(settings)
+        storage.copy(fitted.graph, request.graph)
+        shutil.copyfile(fitted.ranges, request.ranges)
+    in_float = [name for name in float_model.names if name in kept | float_model.always_float]
+    choice: Choice = {
+        **_trial(float_model, settings, kept, estimate),
+        "unjudged": unjudged,
+        "measure": measure,
+        "tried": tried,
+        "keep_float": [name for name in float_model.names if name in kept],
+        "float_macs": sum(float_model.macs.get(name, 0) for name in in_float),
+        "pinned": list(pinned),
+        "max_drop": max_drop,
+        "samples": samples.count,
+    }
+    chosen = Chosen(choice=choice, in_float=in_float, input_means=fitted.input_means)
+    write_json(request.chosen, chosen)
+    write_readable(choice, request.readable)
+
+
+def _trial(float_model: FloatModel, settings: Settings, kept: Nodes, loss: float | None) -> Trial:
+    return {
+        "calibration_method": settings.calibration_method,
+        "equalize": settings.equalize,
+        "correct_bias": settings.correct_bias,
+        "nodes": len(kept),
+        "int8_share": float_model.int8_share(kept),
+        "loss": loss,
+    }
+
+
+def _why_unjudged(
+    max_drop: float | None, has_data: bool, random_weights: bool, samples: Samples
+) -> str | None:
+    if max_drop is None:
+        return "the config gives the whole choice"
+    if not has_data:
+        return "the model has no data set, and random inputs say nothing of its quality"
+    if random_weights:
+        return "the model has random weights, and so no quality to keep"
+    if not samples.can_be_halved:
+        return "the calibration samples fill one batch, and judging needs a second"
+    return None
+
+
+def _require_nodes(names: list[str], known: list[str]) -> None:
+    def hinted(name: str) -> str:
+        near = get_close_matches(name, known, 1)
+        return f"{name!r} (did you mean {near[0]!r}?)" if near else repr(name)
+
+    if unknown := [name for name in names if name not in known]:
+        named = ", ".join(map(hinted, unknown[:UNKNOWN_NAMED]))
+        if len(unknown) > UNKNOWN_NAMED:
+            named += f" and {len(unknown) - UNKNOWN_NAMED} more"
+        raise Failed(f"`keep_float` names {named}, and the model's ops.csv has no such node")
 
 
 def write_readable(choice: Choice, file: Path) -> None:
@@ -71,92 +156,3 @@ def _percent(share: float | None, digits: int) -> str:
 
 def _comments(lines: list[str]) -> str:
     return "".join(f"# {line}\n" for line in lines)
-
-
-UNKNOWN_NAMED = 3
-
-
-def run(request: ChooseRequest) -> None:
-    max_drop, pinned = request.max_drop, request.pinned
-    described, pool = read_interface(request.interface), request.inputs / "calibration"
-    if described["quantized"]:
-        raise Unsupported("the source is already quantized, so there is nothing left to choose")
-    logging.getLogger().setLevel(logging.ERROR)  # the quantizer repeats its advice for each trial
-    float_model = FloatModel(
-        request.simplified, next(Feeds(pool).batches()), float_head=request.float_head
-    )
-    _require_nodes(pinned.get("keep_float", []), float_model.names)
-    settings, kept = as_pinned(pinned)
-    with tempfile.TemporaryDirectory(dir=request.chosen.parent) as folder:
-        samples = Samples(float_model, pool, request.size, Path(folder))
-        random_weights = read_source(request.source)["random_weights"]
-        unjudged = _why_unjudged(max_drop, request.has_data, random_weights, samples)
-        estimate, measure, tried = None, None, []
-        if max_drop is not None and not unjudged:
-            loss = None
-            if request.loss and request.ground_truth:
-                loss = Ref[Any](request.loss).load()(read_json(request.ground_truth / DESCRIPTION))
-            estimator = LossEstimator(
-                float_model, samples, loss, request.weight_steps, Path(folder)
-            )
-            search = Search(float_model, samples, estimator, pinned, max_drop)
-            settings, kept, estimate = search.run()
-            measure = estimator.loss.measure
-            tried = [_trial(float_model, *each) for each in search.trials.values()]
-        fitted = samples.whole.under(settings)
-        storage.copy(fitted.graph, request.graph)
-        shutil.copyfile(fitted.ranges, request.ranges)
-    choice: Choice = {
-        **_trial(float_model, settings, kept, estimate),
-        "unjudged": unjudged,
-        "measure": measure,
-        "tried": tried,
-        "keep_float": [name for name in float_model.names if name in kept],
-        "float_macs": sum(
-            float_model.macs.get(name, 0) for name in kept | float_model.always_float
-        ),
-        "pinned": list(pinned),
-        "max_drop": max_drop,
-        "samples": samples.count,
-    }
-    in_float = [name for name in float_model.names if name in kept | float_model.always_float]
-    chosen = Chosen(choice=choice, in_float=in_float, input_means=fitted.input_means)
-    write_json(request.chosen, chosen)
-    write_readable(choice, request.readable)
-
-
-def _trial(float_model: FloatModel, settings: Settings, kept: Nodes, loss: float | None) -> Trial:
-    return {
-        "calibration_method": settings.calibration_method,
-        "equalize": settings.equalize,
-        "correct_bias": settings.correct_bias,
-        "nodes": len(kept),
-        "int8_share": float_model.int8_share(kept),
-        "loss": loss,
-    }
-
-
-def _why_unjudged(
-    max_drop: float | None, has_data: bool, random_weights: bool, samples: Samples
-) -> str | None:
-    if max_drop is None:
-        return "the config gives the whole choice"
-    if not has_data:
-        return "the model has no data set, and random inputs say nothing of its quality"
-    if random_weights:
-        return "the model has random weights, and so no quality to keep"
-    if not samples.can_be_halved:
-        return "the calibration samples fill one batch, and judging needs a second"
-    return None
-
-
-def _require_nodes(names: list[str], known: list[str]) -> None:
-    def hinted(name: str) -> str:
-        near = get_close_matches(name, known, 1)
-        return f"{name!r} (did you mean {near[0]!r}?)" if near else repr(name)
-
-    if unknown := [name for name in names if name not in known]:
-        named = ", ".join(map(hinted, unknown[:UNKNOWN_NAMED]))
-        if len(unknown) > UNKNOWN_NAMED:
-            named += f" and {len(unknown) - UNKNOWN_NAMED} more"
-        raise Failed(f"`keep_float` names {named}, and the model's ops.csv has no such node")

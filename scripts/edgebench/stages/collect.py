@@ -14,24 +14,9 @@ from edgebench.quantization.sensitivity.errors_csv import worst_nodes
 from edgebench.report.csv_table import write_csv
 from edgebench.stages.requests import CollectRequest
 
-# Joins a row with the jobs that explain it. Where one has failed, the row stays `ok`.
 NODES_NAMED = 3
 LOSSES = ("quality_drop", "class_lost")
 PLOTTED_SAMPLES = 2000
-
-
-def add_layers(row: Row, profile: Path, record: Path) -> None:
-    if reason := Record.read(record).reason:
-        row["detail"]["no_layers"] = reason
-    else:
-        row["detail"]["layers"] = read_json(profile / "layers.json")
-
-
-def name_worst_nodes(row: Row, errors: Path) -> None:
-    for finding in row["detail"]["findings"]:
-        if finding["code"] in LOSSES and (worst := worst_nodes(errors, NODES_NAMED)):
-            named = ", ".join(f"{node} ({sqnr_db:.0f} dB)" for node, sqnr_db in worst)
-            finding["evidence"] += f" Quantized alone, these nodes harm the outputs most: {named}."
 
 
 def run(request: CollectRequest) -> None:
@@ -51,3 +36,18 @@ def run(request: CollectRequest) -> None:
             row["detail"]["timeline"] = timeline(timed)
             row["detail"]["latency_samples_ms"] = samples[:: 1 + len(samples) // PLOTTED_SAMPLES]
     write_json(request.summary, {"rows": rows, "imports": imported})
+
+
+def add_layers(row: Row, profile: Path, record: Path) -> None:
+    """Where the profile has failed, the row stays `ok`."""
+    if reason := Record.read(record).reason:
+        row["detail"]["no_layers"] = reason
+    else:
+        row["detail"]["layers"] = read_json(profile / "layers.json")
+
+
+def name_worst_nodes(row: Row, errors: Path) -> None:
+    for finding in row["detail"]["findings"]:
+        if finding["code"] in LOSSES and (worst := worst_nodes(errors, NODES_NAMED)):
+            named = ", ".join(f"{node} ({sqnr_db:.0f} dB)" for node, sqnr_db in worst)
+            finding["evidence"] += f" Quantized alone, these nodes harm the outputs most: {named}."

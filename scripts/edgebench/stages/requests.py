@@ -157,7 +157,7 @@ class QuantizeRequest(Request, rule="quantize"):
     precision: str
     function: str
     settings: dict[str, Any]
-    weight_steps: int = 127
+    weight_steps: int
 
 
 class CompileRequest(Request, rule="compile"):

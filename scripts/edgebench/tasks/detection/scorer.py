@@ -19,11 +19,9 @@ from edgebench.api.task import (
     Scorer,
 )
 from edgebench.api.tensors import Array, Tensors
-from edgebench.tasks.detection.coco import BITS, class_precision, match_image
+from edgebench.tasks.detection import average_precision as ap
 from edgebench.tasks.detection.device.boxes import Detections, overlap
-from edgebench.tasks.detection.resampling import Ranking, mean_ap, rankings, resampled_ap
 
-AT_50, AT_75 = 0, 5  # among the IoU thresholds
 SAME_BOX_IOU = 0.5
 DRAWN_FROM_SCORE = 0.25
 MOST_DRAWN = 20
@@ -33,26 +31,26 @@ BLIND_AP = 0.02  # guessing finds nothing, and even the smallest detectors reach
 class Matches(NamedTuple):
     """Of a whole test set."""
 
-    boxes: Array  # of coco.MATCH
+    boxes: Array  # of ap.MATCH
     objects: Array  # without crowds
-    rankings: list[Ranking]
+    rankings: list[ap.Ranking]
     images: int
 
 
 class AveragePrecision(Scorer):
     def statistics(self, prediction: Tensors, label: Array) -> Tensors:
         return {
-            "boxes": match_image(0, self._known(prediction), label),
+            "boxes": ap.match_image(0, self._known(prediction), label),
             "objects": label[~label["crowd"]],
         }
 
     def gather(self, statistics: Iterable[Tensors]) -> Matches:
         images = list(statistics)
         boxes, objects = (_numbered([each[key] for each in images]) for key in ("boxes", "objects"))
-        return Matches(boxes, objects, rankings(boxes, objects, len(images)), len(images))
+        return Matches(boxes, objects, ap.rankings(boxes, objects, len(images)), len(images))
 
     def score(self, statistics: Matches, weights: Array) -> float:
-        return float(mean_ap(statistics.rankings, weights[:, None])[0])
+        return float(ap.mean_ap(statistics.rankings, weights[:, None])[0])
 
     def agrees(self, prediction: Tensors, reference: Tensors) -> bool:
         """Whether the best box has the reference's class and place, or neither has any."""
@@ -70,13 +68,13 @@ class AveragePrecision(Scorer):
         own, other = variant.statistics, reference.statistics
         classes, drawn = self.context.detail["classes"] or 0, []
         for side, matches in (("variant", own), ("reference", other)):
-            detail[side] = curves(matches.boxes, matches.objects, classes)
-            resampled = resampled_ap(matches.rankings, matches.images)
-            drawn.append(np.r_[average_precision(detail[side]), resampled])
+            detail[side] = ap.curves(matches.boxes, matches.objects, classes)
+            resampled = ap.resampled_ap(matches.rankings, matches.images)
+            drawn.append(np.r_[ap.average_precision(detail[side]), resampled])
         detail["objects_by_class"] = np.bincount(own.objects["label"], minlength=classes).tolist()
         by_iou = detail["variant"]["ap_by_iou"]
         return Comparison(
-            {"ap50": by_iou[AT_50], "ap75": by_iou[AT_75]},
+            {"ap50": by_iou[ap.AT_50], "ap75": by_iou[ap.AT_75]},
             detail,
             lost_classes(own.objects, other.boxes, own.boxes),
             paired_score(drawn[0], drawn[1], own.images, Metric.fraction("map", "AP")),
@@ -138,7 +136,7 @@ def lost_classes(objects: Array, reference: Array, variant: Array) -> list[Class
         return rows["label"].astype(np.int64) << 32 | rows["image"]
 
     def found(matches: Array, least_score: float) -> Array:
-        is_hit = matches["matched"] & ~matches["ignored"] & BITS[AT_50] > 0
+        is_hit = matches["matched"] & ~matches["ignored"] & ap.BITS[ap.AT_50] > 0
         return np.isin(present, pairs(matches[is_hit & (matches["score"] >= least_score)]))
 
     present = np.unique(pairs(objects))
@@ -150,25 +148,3 @@ def lost_classes(objects: Array, reference: Array, variant: Array) -> list[Class
         found(variant, DRAWN_FROM_SCORE),
     )
     return class_losses(present >> 32, by_reference, by_variant)
-
-
-def curves(matches: Array, objects: Array, classes: int) -> dict[str, Any]:
-    counts = np.bincount(objects["label"], minlength=classes)
-    by_class = {
-        label: class_precision(matches[matches["label"] == label], counts[label])
-        for label in np.flatnonzero(counts).tolist()
-    }
-    precision = np.mean(list(by_class.values()), axis=0)
-    return {
-        "precision_50": precision[AT_50].round(4).tolist(),
-        "precision_75": precision[AT_75].round(4).tolist(),
-        "ap_by_iou": precision.mean(axis=1).tolist(),
-        "ap_by_class": [
-            float(by_class[label].mean()) if label in by_class else None
-            for label in range(len(counts))
-        ],
-    }
-
-
-def average_precision(of_curves: dict[str, Any]) -> float:
-    return float(np.mean(of_curves["ap_by_iou"]))

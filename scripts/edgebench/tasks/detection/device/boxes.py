@@ -6,6 +6,8 @@ import numpy as np
 
 from edgebench.api.tensors import Array
 
+MOST_CANDIDATES = 10_000  # with random weights nearly every box passes, in every class
+
 
 class Detections:
     def __init__(self, corners: Array, scores: Array, labels: Array) -> None:
@@ -59,13 +61,8 @@ def overlap(first: Array, second: Array) -> Array:
     return np.divide(shared, union, out=np.ones_like(union), where=union > 0)
 
 
-# Class-wise non-maximum suppression, as ONNX defines it. A device may have nothing but numpy.
-# With random weights nearly every box passes the confidence, in every class.
-MOST_CANDIDATES = 10_000
-
-
 def suppress(candidates: Detections, iou: float, most: int) -> Detections:
-    """The best that are left, best first."""
+    """As ONNX defines it. Gives the best that are left, best first."""
     candidates = candidates.best(MOST_CANDIDATES)
     corners = candidates.corners.astype(np.float32).reshape(-1, 2, 2)
     lows, highs = corners.min(axis=1).T, corners.max(axis=1).T
