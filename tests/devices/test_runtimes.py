@@ -176,12 +176,8 @@ def nanoseconds_by_thread(pid):
     return {int(each.name): int((each / "schedstat").read_text().split()[0]) for each in threads}
 
 
-# Of more than one, OpenVINO takes only as many as there are CPUs, and IREE's caller is one more.
-@pytest.mark.parametrize(
-    ("backend", "threads"),
-    [(name, 1) for name in CPU_BACKENDS]
-    + [(name, 3) for name in CPU_BACKENDS if name not in ("openvino", "iree")],
-)
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("backend", CPU_BACKENDS)
 def test_as_many_threads_run_as_were_asked_for_and_none_leaves_the_cpus(
     built, one_cpu, backend, threads
 ):
@@ -200,4 +196,6 @@ def test_as_many_threads_run_as_were_asked_for_and_none_leaves_the_cpus(
         worker.ask("block", seconds=0.5, most=200)
         after = nanoseconds_by_thread(worker.process.pid)
         assert all(os.sched_getaffinity(thread) == one_cpu for thread in after)
-    assert sum(after[thread] > before.get(thread, 0) for thread in after) == threads
+    # OpenVINO takes no more than there are CPUs, and IREE's caller waits for its workers.
+    expected = {"openvino": 1, "iree": threads + (threads > 1)}.get(backend, threads)
+    assert sum(after[thread] > before.get(thread, 0) for thread in after) == expected

@@ -1,6 +1,8 @@
 """Runs a compiled module on the device."""
 
 import json
+import os
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Dict, Optional
 
@@ -29,7 +31,7 @@ class Session(BaseSession):
         self._file = folder / MODULE
         # A pool of one would only add a hand-over. The caller sleeps while a pool works.
         self._driver = "local-task" if threads > 1 else "local-sync"
-        self._pool = f"--task_topology_group_count={threads}"
+        self._pool = _pool_flag(threads)
         iree.flags.parse_flags(self._pool)
         device = create_hal_driver(self._driver).create_default_device(allocators=[ALLOCATOR])
         instance = iree.VmInstance()
@@ -50,3 +52,11 @@ class Session(BaseSession):
         flags = [f"--module={self._file}", f"--function={FUNCTION}", f"--device={self._driver}"]
         flags += [self._pool, f"--device_allocator={ALLOCATOR}"]
         profiler.write(folder, flags, [inputs[name] for name in self._inputs], runs)
+
+
+def _pool_flag(threads: int) -> str:
+    """Workers that are given no CPUs take any of the machine's, whatever the process may use."""
+    cpus = sorted(os.sched_getaffinity(0))
+    if len(cpus) == os.cpu_count():
+        return f"--task_topology_group_count={threads}"
+    return "--task_topology_cpu_ids=" + ",".join(map(str, islice(cycle(cpus), threads)))
