@@ -10,8 +10,9 @@ from edgebench.analysis.regression.judging import Judge
 from edgebench.analysis.regression.summaries import read_summary
 from edgebench.analysis.requirements import with_requirements
 from edgebench.analysis.scales import Scale
-from edgebench.api.task import Metric, Results
+from edgebench.api.task import Comparison, Metric, Results
 from edgebench.errors import Failed
+from edgebench.files import read_json, write_json
 from edgebench.report.content.outline import compose
 from edgebench.report.csv_table import write_csv
 from edgebench.report.document import Chart
@@ -171,3 +172,11 @@ def test_a_table_of_two_metrics_has_the_units_in_its_cells():
     text = to_markdown(compose([row_of(0.2), measured(model="other", delta=-0.001)]))
     text = text.replace("**", "")
     assert "| 40.20 °C | +0.20 °C |" in text and "| 69.9 % | −0.10 points |" in text
+
+
+def test_another_metric_without_a_value_is_left_out_of_the_file(monkeypatch, tmp_path):
+    others = {"worst": np.nan, "top5": np.inf, "median": np.float32(0.5)}
+    monkeypatch.setattr(MeanAbsoluteError, "compare", lambda *_: Comparison(others))
+    write_json(tmp_path / "quality.json", judged(ERRORS * np.nan))
+    found = read_json(tmp_path / "quality.json")
+    assert found["other_metrics"] == {"median": 0.5} and "unknown" in found["notes"][0]

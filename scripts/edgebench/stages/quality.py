@@ -86,10 +86,11 @@ def judge(
     match: Match | None,
 ) -> Quality:
     others, figures, class_losses, score = scorer.compare(variant, reference)
+    others = {name: float(value) for name, value in others.items() if math.isfinite(value)}
     values: Quality = {
         "agreement": agreement,
         "verdict": "unclear",
-        "other_metrics": dict(others),
+        "other_metrics": others,
         "figures": dict(figures),
         "class_losses": list(class_losses),
         "outputs_match": False,
