@@ -16,6 +16,7 @@ from edgebench.stages.requests import CompareRequest
 from edgebench.study.config.resolve import DEFAULT_MIN_CHANGE
 
 OTHER_MEAN = {"preprocessing": {"mean": [0.5, 0.4], "scale": 255}}
+AN_ERROR = {"metric": "mae", "metric_unit": "°C", "higher_is_better": False}
 
 
 def variant(slower=1.0, machine=1.0, spread=0.01, quality=0.8, delta=0.0, **columns):
@@ -140,6 +141,9 @@ def test_two_answers_of_a_small_test_set_do_not_fail_a_retrained_model(gate):
     [
         ({}, {"data_sha256": "2", "quality": 0.9}, "the test set changed"),
         ({}, OTHER_MEAN, "the preprocessing changed"),
+        ({}, {"metric": "ap50", "quality": 0.1}, "the metric changed"),
+        (AN_ERROR, AN_ERROR | {"metric_unit": "K"}, "the metric changed"),
+        (AN_ERROR, AN_ERROR | {"higher_is_better": True}, "the metric changed"),
         ({}, {"samples": 900, **OTHER_MEAN}, "the test set changed and the preprocessing changed"),
         (
             {"preprocessing": None},
@@ -160,9 +164,38 @@ def test_an_earlier_file_without_its_preprocessing_is_comparable_if_the_referenc
     assert text.startswith("## ✓ The gate passes\n")
 
 
-def test_an_earlier_file_without_intervals_is_not_judged_on_quality(gate):
-    text = gate(variant(quality_delta=None), variant())["text"]
-    assert "Quality is not compared, as the earlier file lacks its intervals" in text
+@pytest.mark.parametrize(("column", "what"), [("quality_delta", "intervals"), ("metric", "metric")])
+def test_an_earlier_file_that_lacks_what_quality_needs_gives_no_clean_pass(gate, column, what):
+    text = gate(variant(**{column: None}), variant(quality=0.1))["text"]
+    assert text.startswith("## ? The gate passes, but quality could not be compared for 1 of 1")
+    assert f"Quality is not compared, as the earlier file lacks its {what}" in text
+
+
+@pytest.mark.parametrize(
+    "lacking", [[], ["metric_unit"], ["higher_is_better"], ["metric_unit", "higher_is_better"]]
+)
+def test_an_error_that_rose_is_told_in_its_unit_whatever_the_earlier_file_lacks(gate, lacking):
+    old = variant(quality=40, **AN_ERROR | dict.fromkeys(lacking))
+    outcome = gate(old, variant(quality=50, **AN_ERROR))
+    assert outcome["losses"] == ["m/b/int8/d: quality +25.0 %, where lower is better"]
+    assert "Quality (°C)" in outcome["text"] and "40.00 → 50.00" in outcome["text"]
+
+
+def test_a_verdict_that_falls_to_drop_needs_no_earlier_intervals(gate):
+    outcome = gate(variant(delta_low=None), variant(delta=-0.08, verdict="drop"))
+    assert outcome["losses"] == ["m/b/int8/d: quality −10.0 % (it now loses more than max_drop)"]
+
+
+def test_an_earlier_file_of_the_first_release_is_compared_in_percent(gate):
+    outcome = gate(variant(), variant(quality=0.7, metric_unit="%", higher_is_better=True))
+    assert outcome["losses"] == ["m/b/int8/d: quality −12.5 %"]
+    assert "80.0 → 70.0" in outcome["text"]
+
+
+def test_an_error_of_zero_that_is_no_longer_measured_is_told(gate):
+    unscored = variant() | {"quality": None, "metric": None}
+    text = gate(variant(quality=0, **AN_ERROR), unscored)["text"]
+    assert "Quality is no longer measured" in text
 
 
 @pytest.mark.parametrize("lacking", [name for name in (*NUMBERS, *MAPPINGS) if name not in NEEDED])

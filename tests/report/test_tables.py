@@ -28,6 +28,11 @@ def test_cells_keep_their_types_and_a_formula_stays_text(tmp_path):
     ]
 
 
+def test_a_column_that_a_row_lacks_is_empty(tmp_path):
+    write_csv([{"a": 1}, {"a": 2, "b": 3}], tmp_path / "a.csv", ["a", "b", "c"])
+    assert (tmp_path / "a.csv").read_bytes() == b"a,b,c\r\n1,,\r\n2,3,\r\n"
+
+
 def test_a_study_without_rows_still_has_its_header(tmp_path):
     write_csv([], tmp_path / "a.csv", ["a", "b"])
     assert (tmp_path / "a.csv").read_bytes() == b"a,b\r\n"

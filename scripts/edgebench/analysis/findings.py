@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from edgebench.analysis.quantities import abridged
 from edgebench.analysis.scales import scale_of
 from edgebench.api.precision import FP32, INT8, PRECISIONS
 from edgebench.api.row import ClassLoss, Finding, Row
@@ -89,13 +90,10 @@ def fallback(row: Row) -> str | None:
     if not (placement and placement["fallback"]):
         return None
     layers = [f"{name} ({why})" if why else name for name, why in placement["fallback"].items()]
-    named = ", ".join(layers[:LAYERS_NAMED])
-    if len(layers) > LAYERS_NAMED:
-        named += f" and {len(layers) - LAYERS_NAMED} more"
     share = placement["offload_share"]
     weight = "" if share is None else f", with {1 - share:.0%} of the MACs,"
     count = "1 layer" if len(layers) == 1 else f"{len(layers)} layers"
-    return f"{count}{weight} left the {placement['accelerator']}: {named}."
+    return f"{count}{weight} left the {placement['accelerator']}: {abridged(layers, LAYERS_NAMED)}."
 
 
 def launch_bound(row: Row) -> str | None:

@@ -3,7 +3,7 @@
 import math
 
 from edgebench.analysis.recommendation import Recommendation, fastest_first
-from edgebench.analysis.rows import Group, distinct, finding_codes, is_throttled
+from edgebench.analysis.rows import distinct, finding_codes, is_throttled
 from edgebench.analysis.scales import merit
 from edgebench.api.row import Row
 
@@ -40,18 +40,9 @@ def worst(rows: list[Row]) -> Row | None:
     return min(fastest_first(rows), key=standing, default=None)
 
 
-def leading(
-    recommendation: Recommendation, rows: list[Row], throttled_first: bool = False
-) -> list[Row]:
+def leading(winner: Row | None, rows: list[Row], throttled_first: bool = False) -> list[Row]:
     """The recommended one, and then the fastest."""
     return sorted(
         fastest_first(rows),
-        key=lambda row: (
-            row is not recommendation.winner,
-            not (throttled_first and is_throttled(row)),
-        ),
+        key=lambda row: (row is not winner, not (throttled_first and is_throttled(row))),
     )
-
-
-def has_throttled(group: Group) -> bool:
-    return any(map(is_throttled, group.measured))

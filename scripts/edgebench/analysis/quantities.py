@@ -64,6 +64,15 @@ def enumerated(names: list[str]) -> str:
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
 
 
+def abridged(names: list[str], most: int) -> str:
+    """Such as: a, b and 3 more"""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+
+
+def milliseconds(value: float) -> str:
+    return f"{significant(value)} ms"
+
+
 def settings_text(settings: Mapping[str, Any] | None) -> str:
     given = (settings or {}).items()
     return "; ".join(f"{key} {_setting(value)}" for key, value in given if value is not None)

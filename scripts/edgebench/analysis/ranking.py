@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from edgebench.analysis.recommendation import Recommendation
 from edgebench.analysis.rows import (
+    Group,
     checks_of,
     gather,
     is_broken,
@@ -26,20 +27,11 @@ class Ranking:
 
     @property
     def rows(self) -> list[Row]:
-        return [
-            row
-            for a in self.recommendations
-            for row in a.group.measured
-            if row["quality"] is not None
-        ]
+        return [row for each in self.recommendations for row in each.group.scored]
 
     @property
     def winners(self) -> list[Row]:
-        return [
-            recommendation.winner
-            for recommendation in self.recommendations
-            if recommendation.winner
-        ]
+        return [each.winner for each in self.recommendations if each.winner]
 
     @property
     def candidates(self) -> list[Row]:
@@ -82,14 +74,13 @@ class Ranking:
 
 
 def rankings(recommendations: list[Recommendation]) -> list[Ranking]:
-    scored = [a for a in recommendations if a.group.has_quality and not a.group.is_emulated]
-    scored = [
-        recommendation
-        for recommendation in scored
-        if not recommendation.group.has_unusable_reference
-    ]
-    places = gather(scored, lambda recommendation: _place(recommendation.group.measured[0]))
+    scored = (each for each in recommendations if _can_be_ranked(each.group))
+    places = gather(scored, lambda each: _place(each.group.measured[0]))
     return [Ranking(*place[:2], members) for place, members in places.items() if len(members) > 1]
+
+
+def _can_be_ranked(group: Group) -> bool:
+    return group.has_quality and not (group.is_emulated or group.has_unusable_reference)
 
 
 def _place(row: Row) -> tuple[str, str, str]:

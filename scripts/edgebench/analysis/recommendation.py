@@ -1,7 +1,8 @@
 """Decides which variant of a group to ship."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import Literal
 
 from edgebench.analysis.rows import (
@@ -131,6 +132,14 @@ def decide_all(rows: list[Row]) -> list[Recommendation]:
     return [decide(group) for group in group_rows(rows)]
 
 
+def measured_rows(recommendations: Iterable[Recommendation]) -> list[Row]:
+    return [row for each in recommendations for row in each.group.measured]
+
+
+def every_row(recommendations: Iterable[Recommendation]) -> list[Row]:
+    return [row for each in recommendations for row in each.group.rows]
+
+
 def decide(group: Group) -> Recommendation:
     # Every place in a recommendation is won by speed, and by a loss against the reference.
     if group.is_emulated or group.has_unusable_reference:
@@ -144,8 +153,8 @@ def decide(group: Group) -> Recommendation:
         group,
         winner,
         runners_up=[row for row in qualified if row is not winner],
-        unsettled=_first([row for row in [*faster, *ahead] if not _is_ruled_out(row)]),
-        rejected=_first([row for row in faster if _is_ruled_out(row)]),
+        unsettled=next(filterfalse(_is_ruled_out, [*faster, *ahead]), None),
+        rejected=next(filter(_is_ruled_out, faster), None),
     )
 
 
@@ -200,7 +209,3 @@ def _is_ruled_out(row: Row) -> bool:
 
 def _outruns(row: Row, other: Row) -> bool:
     return row is not other and speed_ratio(row, other).is_faster
-
-
-def _first(rows: list[Row]) -> Row | None:
-    return rows[0] if rows else None

@@ -5,8 +5,8 @@ A check's `state` is `met` or `missed` where the whole interval lies on one side
 """
 
 import math
-from typing import NamedTuple
 
+from edgebench.analysis.intervals import Interval
 from edgebench.analysis.scales import metric_of
 from edgebench.analysis.speed_ratio import disturbance
 from edgebench.analysis.verdict import MOST_SAMPLES
@@ -21,12 +21,6 @@ SOURCES = {
     "max_memory_mb": "What it holds on the accelerator could not be read on this device.",
     "max_power_w": "The device has no power sensor; give it a `power_command`.",
 }
-
-
-class Reading(NamedTuple):
-    value: float
-    low: float
-    high: float
 
 
 def with_requirements(row: Row, requirements: dict[str, float]) -> Row:
@@ -53,18 +47,18 @@ def _check(row: Row, key: str, limit: float) -> Check:
     return check | {"state": "likely" if value else "unclear"}
 
 
-def _read(row: Row, key: str) -> Reading | None:
-    def once(value: float | None) -> Reading | None:
-        return None if value is None else Reading(value, value * (1 - CLOSE), value * (1 + CLOSE))
+def _read(row: Row, key: str) -> Interval | None:
+    def once(value: float | None) -> Interval | None:
+        return None if value is None else Interval(value, value * (1 - CLOSE), value * (1 + CLOSE))
 
     match key:
         case "max_latency_ms":
             low = row["latency_low_ms"] * (1 - disturbance(row))
-            return Reading(row["latency_ms"], low, row["latency_high_ms"])
+            return Interval(row["latency_ms"], low, row["latency_high_ms"])
         case "min_quality" if row["quality"] is not None:
-            return Reading(row["quality"], row["quality_low"], row["quality_high"])
+            return Interval(row["quality"], row["quality_low"], row["quality_high"])
         case "max_size_mb":
-            return Reading(*[row["size_bytes"] / 1e6] * 3)
+            return Interval(*[row["size_bytes"] / 1e6] * 3)
         case "max_memory_mb":
             on_accelerator = row["accelerator_memory_mb"] or 0
             reading = once(row["peak_memory_mb"] and row["peak_memory_mb"] + on_accelerator)

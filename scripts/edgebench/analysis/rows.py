@@ -37,8 +37,12 @@ class Group:
         return [row for row in self.rows if is_ok(row)]
 
     @property
+    def scored(self) -> list[Row]:
+        return [row for row in self.measured if row["quality"] is not None]
+
+    @property
     def has_quality(self) -> bool:
-        return self.has("quality")
+        return bool(self.scored)
 
     @property
     def is_quantized(self) -> bool:
@@ -86,6 +90,10 @@ def is_ok(row: Row) -> bool:
 
 def variant_name(row: Row) -> str:
     return f"{row['backend']}/{row['precision']}"
+
+
+def model_as_variant(row: Row) -> str:
+    return f"{row['model']} as {variant_name(row)}"
 
 
 def finding_codes(row: Row) -> list[str]:

@@ -13,8 +13,8 @@ from edgebench.files import as_text
 def write_csv(
     rows: Sequence[Mapping[str, object]], file: Path, columns: list[str] = COLUMNS
 ) -> None:
-    # Held as objects, whole numbers stay whole in a column with gaps.
-    table = pd.DataFrame(rows, columns=columns, dtype=object).map(_cell)
+    # As text, whole numbers stay whole in a column with gaps, and no gap becomes NaN.
+    table = pd.DataFrame([[_cell(row.get(c)) for c in columns] for row in rows], columns=columns)
     table.to_csv(file, index=False, lineterminator="\r\n", encoding="utf-8")
 
 

@@ -1,31 +1,20 @@
 """compare.md, short enough for a pull request."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
-from edgebench.analysis.quantities import counted, millions, points, share, significant
+from edgebench.analysis.quantities import abridged, counted, millions, points, share, significant
 from edgebench.analysis.regression.judging import Judgement, works
 from edgebench.analysis.regression.pairs import Comparison, Pair, changes
 from edgebench.analysis.rows import distinct, gather
 from edgebench.analysis.scales import metric_of, scale_of
-from edgebench.api.row import Columns, cell
-from edgebench.report.document import (
-    Block,
-    Column,
-    Facts,
-    Heading,
-    Paragraph,
-    Table,
-    TableRow,
-    TableSection,
-)
+from edgebench.api.row import Columns
+from edgebench.report.document import Block, Column, Facts, Heading, Paragraph
+from edgebench.report.tables import Field, section, table, words
 
 # GitHub takes 65,536 characters in a comment.
 MOST_LINES, MOST_NAMED, LONGEST_REASON = 40, 5, 300
-MEASURES = {
-    "speed": ("Latency", "ms", "latency_ms", significant),
-    "quality": ("Quality", "", "quality", significant),
-    "size": ("Size", "MB", "size_bytes", millions),
-}
+TITLES = {"speed": "Latency", "quality": "Quality", "size": "Size"}
 MARKS = {"worse": " ✗", "unsure": " ?", "better": " ✓", "maybe better": " ?"}
 
 
@@ -51,7 +40,9 @@ def losses(pair: Pair) -> Iterator[str]:
     if pair.broken:
         yield f"stopped working: {pair.broken[:LONGEST_REASON]}"
     for kind, judgement in pair.in_state("worse").items():
-        told = f"{MEASURES[kind][0].lower()} {_change(judgement)}"
+        told = f"{TITLES[kind].lower()} {_change(judgement)}"
+        if kind == "quality" and not metric_of(pair.new).higher_is_better:
+            told += ", where lower is better"
         told += f" ({judgement.basis})" if judgement.basis else ""
         yield told + (_baseline_note(pair, judgement) if kind == "speed" else "")
 
@@ -67,10 +58,9 @@ def _baseline_note(pair: Pair, slowdown: Judgement) -> str:
 def _notes(comparison: Comparison) -> Iterator[tuple[str, str]]:
     pairs = comparison.pairs
     skipped = [
-        (pair, f"{kind.title()} is not compared, as {each.basis}")
+        (pair, f"{kind.title()} is not compared, as {why}")
         for pair in pairs
-        for kind, each in pair.in_state("not compared").items()
-        if each.basis
+        for kind, why in pair.skipped.items()
     ]
     skipped += [
         (pair, f"Quality is not comparable, as {pair.incomparable}")
@@ -84,7 +74,9 @@ def _notes(comparison: Comparison) -> Iterator[tuple[str, str]]:
             pair.name for pair in pairs if pair.in_state("unsure")
         ],
         "Quality is no longer measured": [
-            p.name for p in pairs if p.judged and p.old["quality"] and p.new["quality"] is None
+            pair.name
+            for pair in pairs
+            if pair.judged and pair.old["quality"] is not None and pair.new["quality"] is None
         ],
         "No longer in the study": comparison.removed,
         "New": comparison.added,
@@ -113,31 +105,36 @@ def _table(pairs: list[Pair]) -> Iterator[Block]:
     def interest(pair: Pair) -> list[bool]:
         return [not pair.in_state(state) for state in MARKS]
 
-    columns, lines = [Column("Variant")], []
-    units = distinct(metric_of(p.new).unit for p in pairs if p.new["quality"] is not None)
-    for title, unit, *_ in MEASURES.values():
-        unit = unit or (units[0] if len(units) == 1 else "")
-        columns += [Column(title, unit, numeric=True), Column("Change", numeric=True)]
-    for pair in sorted(pairs, key=interest)[:MOST_LINES]:
-        cells = [cell for kind in MEASURES for cell in _cells(pair, kind, len(units) > 1)]
-        lines.append(TableRow([pair.name, *cells], highlighted=pair.is_worse))
-    yield Table(columns, [TableSection("", lines)])
+    scored = (row for pair in pairs for row in (pair.old, pair.new) if row["quality"] is not None)
+    units = distinct(metric_of(row).unit for row in scored)
+    fields = [
+        words("Variant", lambda pair: pair.name),
+        *_fields("speed", "ms", lambda row: significant(row["latency_ms"])),
+        *_fields("quality", units[0] if len(units) == 1 else "", partial(_quality, len(units) > 1)),
+        *_fields("size", "MB", lambda row: millions(row["size_bytes"])),
+    ]
+    shown = sorted(pairs, key=interest)[:MOST_LINES]
+    yield table(fields, section(fields, shown, highlighted=lambda pair: pair.is_worse))
     if len(pairs) > MOST_LINES:
         yield Paragraph(f"{counted(len(pairs) - MOST_LINES, 'more variant')} did not fit.")
 
 
-def _cells(pair: Pair, kind: str, with_unit: bool) -> tuple[str, str]:
-    (*_, column, show), judgement = MEASURES[kind], pair.judged[kind]
-    before, after = (show(cell(row, column)) for row in (pair.old, pair.new))
-    if kind == "quality":
-        before, after = (_quality(row, with_unit) for row in (pair.old, pair.new))
-    values = f"{before} → {after}"
-    if judgement.state == "not compared":
-        return (values, "not comparable") if judgement.incomparable else (after, "")
-    return values, _change(judgement) + MARKS.get(judgement.state, "")
+def _fields(kind: str, unit: str, show: Callable[[Columns], str]) -> list[Field]:
+    """The values before and after, and their change."""
+
+    def cells(pair: Pair) -> tuple[str, str]:
+        judgement, values = pair.judged[kind], f"{show(pair.old)} → {show(pair.new)}"
+        if judgement.state == "not compared":
+            return (values, "not comparable") if judgement.incomparable else (show(pair.new), "")
+        return values, _change(judgement) + MARKS.get(judgement.state, "")
+
+    return [
+        Field(Column(TITLES[kind], unit, numeric=True), lambda pair: cells(pair)[0]),
+        Field(Column("Change", numeric=True), lambda pair: cells(pair)[1]),
+    ]
 
 
-def _quality(row: Columns, with_unit: bool) -> str:
+def _quality(with_unit: bool, row: Columns) -> str:
     scale, value = scale_of(row), row["quality"]
     return scale.with_unit(value) if with_unit and value is not None else scale.number(value)
 
@@ -149,7 +146,7 @@ def _change(judgement: Judgement) -> str:
 def _how_to_read(min_change: dict[str, float]) -> str:
     limits = ", ".join(
         f"{kind} {share(min_change[kind])}" if kind in min_change else f"{kind} max_drop"
-        for kind in MEASURES
+        for kind in TITLES
     )
     return (
         f"✗ is worse and ✓ better, both significantly and by more than min_change ({limits}); ? "
@@ -160,10 +157,7 @@ def _how_to_read(min_change: dict[str, float]) -> str:
 
 
 def _names(names: list[str], among: int | None = None) -> str:
-    if len(names) == among:
-        return "all variants"
-    more = len(names) - MOST_NAMED
-    return ", ".join(names[:MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+    return "all variants" if len(names) == among else abridged(names, MOST_NAMED)
 
 
 def _shortened(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:

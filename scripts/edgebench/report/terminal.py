@@ -31,7 +31,7 @@ def to_terminal(rows: list[Row], imports: list[Row] | None = None) -> str:
         [_fill(text) for text in [*briefs(recommendations), *conclusions(recommendations)]],
         [_fill(f"{variants}: {reason}") for variants, reason in reasons(rows)],
         [_fill(f"Findings: {', '.join(codes)}")] if codes else [],
-        _table(variant_table(recommendations, BRIEF, Symbols(rows))) if rows else [],
+        _table(variant_table(recommendations, BRIEF, Symbols(rows), listed=None)) if rows else [],
         [_fill(f"{row['imported']}: {row['reason']}") for row in imports or [] if not is_ok(row)],
         _table(imported_table(imports)) if imports else [],
     ]

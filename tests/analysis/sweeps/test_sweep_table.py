@@ -10,7 +10,7 @@ from edgebench.analysis import findings
 from edgebench.api.row import as_row, with_findings
 from edgebench.files import read_json, write_json
 from edgebench.report.content.sweep import compose
-from edgebench.report.document import Chart
+from edgebench.report.document import Chart, Paragraph
 from edgebench.stages.requests import SweepRequest
 from report.drawn import figure_of, pages_of
 
@@ -145,3 +145,12 @@ def test_a_sweep_without_any_result_still_has_a_page():
     (page,) = pages()
     assert not plots()
     assert "At n=10: no DLA" in page
+
+
+@pytest.mark.parametrize("higher_is_better", [True, False, None])
+def test_the_page_says_where_a_lower_quality_is_better(higher_is_better):
+    table_of([point()])
+    sweep = read_json(Path("sweep.json"))
+    sweep["rows"][0] |= {"metric": "mae", "higher_is_better": higher_is_better}
+    said = Paragraph("Quality is mae: lower is better.") in compose(sweep)
+    assert said == (higher_is_better is False)

@@ -1,6 +1,7 @@
 """Whether a variant has really become worse: by enough to matter, and beyond what noise gives."""
 
 import math
+from functools import partial
 from typing import Literal, NamedTuple
 
 from scipy import special
@@ -75,12 +76,17 @@ class Judge:
         return judged if judged.state == "same" else judged._replace(state="maybe better")
 
     def quality(self, old: Columns, new: Columns) -> Judgement:
-        if None in (old["quality"], new["quality"]) or old["metric"] != new["metric"]:
+        if None in (old["quality"], new["quality"]):
             return Judgement("not compared")
+        if not old["metric"]:
+            return Judgement("not compared", basis="the earlier file lacks its metric")
+        if _metric_changed(old, new):
+            return Judgement("not compared", incomparable="the metric changed")
         if old["quality"] == 0 and metric_of(new).is_percent and metric_of(new).higher_is_better:
             return Judgement("not compared")  # it had nothing to lose
         if any(cell(old, column) is None for column in ("samples", *PAIRED, *UNPAIRED)):
-            return Judgement("not compared", basis="the earlier file lacks its intervals")
+            unjudged = Judgement("not compared", basis="the earlier file lacks its intervals")
+            return _newly_unfit(old, new) or unjudged
         test_set = "the test set changed" if _data_changed(old, new) else None
         preprocessing = _preprocessing_change(old, new)
         if causes := " and ".join(filter(None, [test_set, preprocessing])):
@@ -89,16 +95,14 @@ class Judge:
             judged = self._on_the_same_samples(old, new)
         else:
             judged = self._quality_loss(old, new, *PAIRED)
-        if basis := _newly_unfit(old, new):
-            judged = Judgement("worse", _share(new["quality"] - old["quality"], old), basis)
-        return judged._replace(incomparable=causes)
+        return (_newly_unfit(old, new) or judged)._replace(incomparable=causes)
 
     def _across_a_change(self, old: Columns, new: Columns, of_preprocessing: bool) -> Judgement:
         """Nothing can be cleared then, but a loss must not hide behind the change."""
         paired = self._quality_loss(old, new, *PAIRED)
         if not _data_changed(old, new):
             own = self._on_the_same_samples(old, new)._replace(basis="with other preprocessing")
-        elif of_preprocessing or _differs(old, new, "graph_sha256"):
+        elif of_preprocessing or differs(old, new, "graph_sha256"):
             what = "preprocessing" if of_preprocessing else "model"
             own = self._quality_loss(old, new, *UNPAIRED)
             own = own._replace(basis=f"the {what} and the data both changed")
@@ -156,15 +160,16 @@ def _sample_worth(old: Columns, new: Columns) -> float:
     return 1 if metric_of(new).is_percent else abs(old["quality"])
 
 
-def _newly_unfit(old: Columns, new: Columns) -> str | None:
+def _newly_unfit(old: Columns, new: Columns) -> Judgement | None:
     """What fails the gate however small the loss is."""
+    worse = partial(Judgement, "worse", _share(new["quality"] - old["quality"], old))
     if old["verdict"] in WITHIN_BUDGET and new["verdict"] == "drop":
-        only_a_class = _has(new, "class_lost") and not _has(new, "quality_drop")
-        return "it now loses a class" if only_a_class else "it now loses more than max_drop"
+        only_a_class = has_finding(new, "class_lost") and not has_finding(new, "quality_drop")
+        return worse("it now loses a class" if only_a_class else "it now loses more than max_drop")
     # On the same samples a fall shows by itself, and a stricter `expected_quality` is no loss.
-    is_newly_suspect = _has(new, "suspect_reference") and not _has(old, "suspect_reference")
-    if is_newly_suspect and _data_changed(old, new):
-        return "its reference is now suspect"
+    was_suspect, is_suspect = (has_finding(row, "suspect_reference") for row in (old, new))
+    if is_suspect and not was_suspect and _data_changed(old, new):
+        return worse("its reference is now suspect")
     return None
 
 
@@ -176,10 +181,10 @@ def breakage(old: Columns, new: Columns) -> str | None:
 
 
 def works(row: Columns) -> bool:
-    return row["status"] == "ok" and not _has(row, "output_mismatch")
+    return row["status"] == "ok" and not has_finding(row, "output_mismatch")
 
 
-def _has(row: Columns, finding: str) -> bool:
+def has_finding(row: Columns, finding: str) -> bool:
     return finding in (row["findings"] or "").split(";")
 
 
@@ -188,21 +193,26 @@ def _reference_moved(old: Columns, new: Columns) -> bool:
     return abs(before - after) > ROUNDING * _sample_worth(old, new)
 
 
+def _metric_changed(old: Columns, new: Columns) -> bool:
+    before, after = ((m.name, m.unit, m.higher_is_better) for m in map(metric_of, (old, new)))
+    return before != after
+
+
 def _data_changed(old: Columns, new: Columns) -> bool:
-    return _differs(old, new, "data_sha256") or _differs(old, new, "samples")
+    return differs(old, new, "data_sha256") or differs(old, new, "samples")
 
 
 def _preprocessing_change(old: Columns, new: Columns) -> str | None:
     if old["preprocessing"] is not None and new["preprocessing"] is not None:
         return "the preprocessing changed" if old["preprocessing"] != new["preprocessing"] else None
     # The earlier file does not tell. Another model on the same data explains a move by itself.
-    is_explained = _differs(old, new, "graph_sha256") and not _data_changed(old, new)
-    if _differs(old, new, "config_sha256") and _reference_moved(old, new) and not is_explained:
+    is_explained = differs(old, new, "graph_sha256") and not _data_changed(old, new)
+    if differs(old, new, "config_sha256") and _reference_moved(old, new) and not is_explained:
         return "the preprocessing may have changed"
     return None
 
 
-def _differs(old: Columns, new: Columns, column: str) -> bool:
+def differs(old: Columns, new: Columns, column: str) -> bool:
     return bool(cell(old, column) and cell(new, column)) and cell(old, column) != cell(new, column)
 
 

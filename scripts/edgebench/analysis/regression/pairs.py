@@ -2,9 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import cast
 
 from edgebench.analysis.quantities import settings_text
-from edgebench.analysis.regression.judging import Judge, Judgement, breakage, works
+from edgebench.analysis.regression.judging import (
+    Judge,
+    Judgement,
+    breakage,
+    differs,
+    has_finding,
+    works,
+)
 from edgebench.analysis.regression.summaries import Summary
 from edgebench.api.row import Columns, cell
 
@@ -19,6 +27,12 @@ class Pair:
 
     def in_state(self, state: str) -> dict[str, Judgement]:
         return {kind: each for kind, each in self.judged.items() if each.state == state}
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        """What both runs measured and yet could not be compared, with the reason."""
+        unjudged = self.in_state("not compared").items()
+        return {kind: each.basis for kind, each in unjudged if each.basis}
 
     @property
     def incomparable(self) -> str:
@@ -49,9 +63,10 @@ class Comparison:
         """What a pass does not vouch for, as the end of a sentence."""
         counts = {
             "quality is not comparable": sum(bool(pair.incomparable) for pair in self.pairs),
-            "speed could not be compared": sum(
-                "speed" in pair.in_state("not compared") for pair in self.pairs
-            ),
+            **{
+                f"{kind} could not be compared": sum(kind in pair.skipped for pair in self.pairs)
+                for kind in ("quality", "speed")
+            },
         }
         told = [f"{what} for {n} of {len(self.pairs)} variants" for what, n in counts.items() if n]
         return f", but {' and '.join(told)}" if told else ""
@@ -65,7 +80,8 @@ def compare_runs(
     judge = Judge(min_change, max_drops, len(working))
 
     def pair(names: tuple[str, ...]) -> Pair:
-        rows, kinds = (old[names], new[names]), (judge.speed, judge.quality, judge.size)
+        rows = _with_scale_of(old[names], new[names]), new[names]
+        kinds = judge.speed, judge.quality, judge.size
         judged = {kind.__name__: kind(*rows) for kind in kinds} if names in working else {}
         return Pair("/".join(names), *rows, judged, breakage(*rows))
 
@@ -74,6 +90,14 @@ def compare_runs(
         removed=["/".join(names) for names in old if names not in new],
         added=["/".join(names) for names in new if names not in old],
     )
+
+
+def _with_scale_of(old: Columns, new: Columns) -> Columns:
+    """An earlier file may name its metric, and lack the columns for its unit and direction."""
+    if differs(old, new, "metric"):
+        return old
+    scale = ("metric_unit", "higher_is_better")
+    return cast(Columns, old | {each: cell(new, each) for each in scale if cell(old, each) is None})
 
 
 MAPPINGS = {
@@ -102,14 +126,13 @@ def changes(old: Columns, new: Columns) -> Iterator[Change]:
                 if before.get(key) != after.get(key):
                     yield kind, f"{key}: {_told(before.get(key), after.get(key))}"
     for column, (kind, what) in HASHES.items():
-        if cell(old, column) and cell(new, column) and cell(old, column) != cell(new, column):
+        if differs(old, new, column):
             yield kind, f"{what} changed"
     for column, kind in NUMBERS.items():
-        if cell(old, column) and cell(new, column) and cell(old, column) != cell(new, column):
+        if differs(old, new, column):
             yield kind, f"{column}: {cell(old, column):g} → {cell(new, column):g}"
     for code in DISTURBANCES:
-        was, now = (code in (row["findings"] or "").split(";") for row in (old, new))
-        if was != now:
+        if (now := has_finding(new, code)) != has_finding(old, code):
             yield "Device state", f"only {'this' if now else 'the earlier'} timing was {code}"
 
 

@@ -1,14 +1,16 @@
 """Where an accelerator's variants ran, and what one run consists of."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 
 from edgebench.analysis.quantities import listed, percent, significant, whole
 from edgebench.analysis.recommendation import Recommendation
+from edgebench.analysis.rows import is_ok
 from edgebench.api.row import Row
 from edgebench.api.run import Placement
-from edgebench.report.content.measurements import Field, variant_table
-from edgebench.report.document import Block, Column, Heading, Paragraph
+from edgebench.report.content.measurements import LATENCY, variant_table
+from edgebench.report.document import Block, Heading, Paragraph
+from edgebench.report.tables import Field, number, words
 from edgebench.report.theme import Symbols
 
 PLACEMENT_TERMS = (
@@ -25,16 +27,15 @@ def accelerators(recommendations: list[Recommendation], symbols: Symbols) -> Ite
         ("Placement", "placement", PLACEMENT, PLACEMENT_TERMS),
         ("Parts of a run", "parts", PARTS, PARTS_TERMS),
     ):
-        telling = [_only_with(key, each) for each in recommendations]
-        if any(each.group.rows for each in telling):
+        told = variant_table(recommendations, fields, symbols, listed=partial(_tells, key))
+        if told.sections:
             yield Heading(title, level=3)
-            yield variant_table(telling, fields, symbols, measured_only=True)
+            yield told
             yield Paragraph(terms, quiet=True)
 
 
-def _only_with(key: str, recommendation: Recommendation) -> Recommendation:
-    rows = [row for row in recommendation.group.measured if row["detail"].get(key)]
-    return replace(recommendation, group=replace(recommendation.group, rows=rows))
+def _tells(key: str, row: Row) -> bool:
+    return is_ok(row) and bool(row["detail"].get(key))
 
 
 def _placement(row: Row) -> Placement:
@@ -54,21 +55,17 @@ def _text(value: str | float) -> str:
 
 
 def _part(title: str, unit: str, key: str) -> Field:
-    column = Column(title, unit, numeric=True)
-    return Field(column, lambda row: significant(row["detail"]["parts"].get(key)))
+    return number(title, unit, lambda row: row["detail"]["parts"].get(key))
 
 
 PLACEMENT = [
-    Field(Column("Accelerator"), lambda row: _placement(row)["accelerator"]),
-    Field(Column("On it", "% of MACs", numeric=True), lambda row: percent(row["offload_share"])),
-    Field(
-        Column("Fell back", "layers", numeric=True),
-        lambda row: whole(len(_placement(row)["fallback"]) or None),
-    ),
-    Field(Column("The toolchain tells"), _told),
+    words("Accelerator", lambda row: _placement(row)["accelerator"]),
+    number("On it", "% of MACs", "offload_share", percent),
+    number("Fell back", "layers", lambda row: len(_placement(row)["fallback"]) or None, whole),
+    words("The toolchain tells", _told),
 ]
 PARTS = [
-    Field(Column("Latency", "ms", numeric=True), lambda row: significant(row["latency_ms"])),
+    LATENCY,
     _part("Copy in", "ms", "copy_in_ms"),
     _part("Compute", "ms", "compute_ms"),
     _part("Copy out", "ms", "copy_out_ms"),

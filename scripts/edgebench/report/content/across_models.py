@@ -2,25 +2,21 @@
 
 from collections.abc import Iterator
 
-from edgebench.analysis.quantities import enumerated, millions, significant
+from edgebench.analysis.quantities import enumerated, milliseconds
 from edgebench.analysis.ranking import Ranking, doubts, is_faster, rankings, sample_ms
 from edgebench.analysis.recommendation import Recommendation
-from edgebench.analysis.rows import checks_of, variant_name, verdict_of
+from edgebench.analysis.rows import checks_of, model_as_variant, variant_name
 from edgebench.analysis.scales import scale_of
 from edgebench.api.row import Row
-from edgebench.report.content.measurements import QUALITY, QUALITY_INTERVAL, Field, known_fields
-from edgebench.report.document import (
-    Block,
-    Column,
-    Heading,
-    Paragraph,
-    Table,
-    TableRow,
-    TableSection,
-)
+from edgebench.report.content.measurements import QUALITY, QUALITY_INTERVAL, SIZE, VERDICT
+from edgebench.report.document import Block, Heading, Paragraph
+from edgebench.report.tables import known_fields, number, section, table, words
 
-COLUMNS = [*map(Column, ("Model", "Variant")), Column("Latency", "ms a sample", numeric=True)]
-AFTER_QUALITY = [Column("Size", "MB", numeric=True), *map(Column, ("Verdict", "Beaten by"))]
+VARIANT = [
+    words("Model", "model"),
+    words("Variant", variant_name),
+    number("Latency", "ms a sample", sample_ms),
+]
 HOW_TO_READ = (
     "Each model's own choice is highlighted. The others are those that nothing beats on both "
     "latency and quality, among all that meet their requirements. The verdict is about the loss "
@@ -37,8 +33,11 @@ def across_models(recommendations: list[Recommendation]) -> Iterator[Block]:
     yield Heading("Across models")
     yield from map(Paragraph, conclusions(recommendations))
     quality = known_fields([QUALITY, QUALITY_INTERVAL], [r for e in ranked for r in e.ranked()])
-    columns = [*COLUMNS, *(field.column for field in quality), *AFTER_QUALITY]
-    yield Table(columns, [_section(ranking, quality) for ranking in ranked])
+    beaten_by = {id(row): _beaten_by(each, row) for each in ranked for row in each.ranked()}
+    fields = [*VARIANT, *quality, SIZE, VERDICT, words("Beaten by", lambda r: beaten_by[id(r)])]
+    winners = [row for each in ranked for row in each.winners]
+    sections = (section(fields, e.ranked(), e.title, lambda r: r in winners) for e in ranked)
+    yield table(fields, *sections)
     yield Paragraph(HOW_TO_READ, quiet=True)
 
 
@@ -68,25 +67,11 @@ def _how_sure(better: Row, worse: Row) -> str:
     return f"It is not sure: their {enumerated(counts)} intervals overlap; {remedy} may settle it."
 
 
-def _name(row: Row) -> str:
-    return f"{row['model']} as {variant_name(row)}"
-
-
 def _measured(row: Row) -> str:
     quality = scale_of(row).with_unit(row["quality"])
-    return f"{_name(row)} ({significant(sample_ms(row))} ms, {quality})"
+    return f"{model_as_variant(row)} ({milliseconds(sample_ms(row))}, {quality})"
 
 
-def _section(ranking: Ranking, quality: list[Field]) -> TableSection:
-    def line(row: Row) -> TableRow:
-        better = ranking.better_than(row)
-        beaten = _name(better) + " (not sure)" * bool(doubts(better, row)) if better else ""
-        cells = [
-            *(row["model"], variant_name(row)),
-            significant(sample_ms(row)),
-            *(field.text(row) for field in quality),
-            *(millions(row["size_bytes"]), verdict_of(row), beaten),
-        ]
-        return TableRow(cells, highlighted=any(row is each for each in ranking.winners))
-
-    return TableSection(ranking.title, list(map(line, ranking.ranked())))
+def _beaten_by(ranking: Ranking, row: Row) -> str:
+    better = ranking.better_than(row)
+    return model_as_variant(better) + " (not sure)" * bool(doubts(better, row)) if better else ""

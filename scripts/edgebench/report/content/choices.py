@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from edgebench.analysis.quantities import counted, enumerated, listed, percent, share
+from edgebench.analysis.quantities import abridged, counted, enumerated, listed, percent, share
 from edgebench.analysis.rows import finding_codes, gather, is_ok, variant_name
 from edgebench.analysis.scales import metric_of
 from edgebench.api.choice import Choice
@@ -28,9 +28,8 @@ def choices(rows: list[Row]) -> Iterator[Block]:
     if not chosen:
         return
     yield Heading("How INT8 was chosen")
-    for (model, precision), members in gather(
-        chosen, lambda r: (r["model"], r["precision"])
-    ).items():
+    by_choice = gather(chosen, lambda row: (row["model"], row["precision"]))
+    for (model, precision), members in by_choice.items():
         choice = members[0]["detail"]["choice"]
         assert choice
         one_device = len({row["device"] for row in members}) == 1
@@ -60,8 +59,7 @@ def _kept(choice: Choice) -> str:
     names = choice["keep_float"]
     if not names:
         return "nothing beyond what plain INT8 keeps"
-    more = f" and {len(names) - NODES_NAMED} more" if len(names) > NODES_NAMED else ""
-    return f"{counted(len(names), 'node')}: {', '.join(names[:NODES_NAMED])}{more}"
+    return f"{counted(len(names), 'node')}: {abridged(names, NODES_NAMED)}"
 
 
 def _estimate(choice: Choice) -> str:

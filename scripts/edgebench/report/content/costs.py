@@ -8,8 +8,8 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from edgebench.analysis.quantities import Format, millions, significant, whole
-from edgebench.analysis.recommendation import Recommendation
+from edgebench.analysis.quantities import Format, millions, milliseconds, significant, whole
+from edgebench.analysis.recommendation import Recommendation, measured_rows
 from edgebench.analysis.rows import Group, gather
 from edgebench.api.row import Row, cell
 from edgebench.report.charts import lanes
@@ -67,7 +67,7 @@ def costs(by_stem: dict[str, Recommendation], symbols: Symbols) -> Iterator[Bloc
         parts = [Distributions(rows, group, symbols) for rows in lanes.split(group.measured)]
         yield from lanes.numbered(f"latency-{stem}", f"{heading}: {group.title}", parts)
     yield from _bars("footprint", "Size and memory", FOOTPRINT_TERMS, FOOTPRINT, groups, symbols)
-    rows = [row for group in groups.values() for row in group.measured]
+    rows = measured_rows(by_stem.values())
     energy = [ENERGY_TERMS] if any(row["energy_mj"] is not None for row in rows) else []
     caption = " ".join([RESOURCES_TERMS, *energy, *power_sources(rows)])
     yield from _bars("resources", "Resource use", caption, RESOURCES, groups, symbols)
@@ -137,7 +137,7 @@ class Distributions:
         lanes.set_lanes(axes, len(rows))
         lanes.name_variants(axes, rows, symbols)
         for lane, row in enumerate(rows):
-            median, edge = f"{significant(row['latency_ms'])} ms", TEXT_WIDTH - lanes.NAMES_WIDTH
+            median, edge = milliseconds(row["latency_ms"]), TEXT_WIDTH - lanes.NAMES_WIDTH
             lanes.write_in(axes, lane, median, edge, size=lanes.NAME_SIZE, ha="right")
 
 
@@ -171,9 +171,8 @@ class Bars:
         for axes, measure in zip(panels, self.measures, strict=True):
             write(axes, measure.title, (0, 18), weight="bold")
             write(axes, measure.unit, (0, 8), size=6.8, color=MUTED)
-            lanes.draw_bars(
-                axes, [cell(row, measure.column) for row in self.rows], colours, width=0.68
-            )
+            own = [cell(row, measure.column) for row in self.rows]
+            lanes.draw_bars(axes, own, colours, width=0.68)
             for bars in axes.containers:
                 axes.bar_label(bars, fmt=measure.show, padding=LABEL_GAP)
             values = [cell(row, measure.column) or 0 for row in self.among]

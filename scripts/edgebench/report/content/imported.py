@@ -1,36 +1,29 @@
 """The rows that come from logs, which the workflow did not measure."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from edgebench.analysis.layers.side_by_side import profiled
-from edgebench.analysis.quantities import listed, significant, whole
+from edgebench.analysis.quantities import listed, whole
 from edgebench.analysis.rows import finding_codes, gather, is_ok
 from edgebench.api.row import Row
 from edgebench.report.content.layers import slowest_layers
-from edgebench.report.document import (
-    Block,
-    Column,
-    Facts,
-    Heading,
-    Paragraph,
-    Table,
-    TableRow,
-    TableSection,
-)
+from edgebench.report.content.measurements import LATENCY
+from edgebench.report.document import Block, Facts, Heading, Paragraph, Table
+from edgebench.report.tables import known_fields, number, section, table, words
 
 TERMS = (
     "These figures were read from trtexec's output. Nothing was run, quality is unknown, and they "
     "take no part in a recommendation."
 )
-FIELDS: list[tuple[Column, Callable[[Row], str]]] = [
-    (Column("Import"), lambda row: row["imported"] or ""),
-    (Column("Declared"), lambda row: row["precision"] or ""),
-    (Column("Batch", numeric=True), lambda row: whole(row["batch"])),
-    (Column("Latency", "ms", numeric=True), lambda row: significant(row["latency_ms"])),
-    (Column("Copy", "ms", numeric=True), lambda row: significant(row["copy_ms"])),
-    (Column("Compute", "ms", numeric=True), lambda row: significant(row["compute_ms"])),
-    (Column("Rate", "GOP/s", numeric=True), lambda row: significant(row["gops"])),
-    (Column("Findings"), lambda row: listed(*finding_codes(row)) if is_ok(row) else row["status"]),
+FIELDS = [
+    words("Import", "imported"),
+    words("Declared", "precision"),
+    number("Batch", "", "batch", whole),
+    LATENCY,
+    number("Copy", "ms", "copy_ms"),
+    number("Compute", "ms", "compute_ms"),
+    number("Rate", "GOP/s", "gops"),
+    words("Findings", lambda row: listed(*finding_codes(row)) if is_ok(row) else row["status"]),
 ]
 
 
@@ -48,12 +41,8 @@ def imported(rows: list[Row]) -> Iterator[Block]:
 
 
 def imported_table(rows: list[Row]) -> Table:
-    fields = [(column, text) for column, text in FIELDS if any(map(text, rows))]
-    sections = [
-        TableSection(title, [TableRow([text(row) for _, text in fields]) for row in members])
-        for title, members in gather(rows, _title).items()
-    ]
-    return Table([column for column, _ in fields], sections)
+    fields, by_title = known_fields(FIELDS, rows), gather(rows, _title)
+    return table(fields, *(section(fields, members, title) for title, members in by_title.items()))
 
 
 def _title(row: Row) -> str:

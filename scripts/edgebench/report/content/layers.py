@@ -1,6 +1,6 @@
 """Where the time goes: the slowest layers, the same layers side by side, and rooflines."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pandas as pd
@@ -19,9 +19,9 @@ from edgebench.analysis.layers.side_by_side import (
 )
 from edgebench.analysis.priorities import leading
 from edgebench.analysis.quantities import enumerated, percent, significant
-from edgebench.analysis.recommendation import Recommendation
+from edgebench.analysis.recommendation import Recommendation, measured_rows
 from edgebench.analysis.rows import gather, group_rows, is_emulated, variant_name
-from edgebench.api.profile import LayerRow, Peak
+from edgebench.api.profile import Peak
 from edgebench.api.row import Row
 from edgebench.report.charts import lanes
 from edgebench.report.charts.axes import (
@@ -35,18 +35,9 @@ from edgebench.report.charts.axes import (
 )
 from edgebench.report.charts.scatter import draw_symbols
 from edgebench.report.content.problems import name_by_cause
-from edgebench.report.document import (
-    Block,
-    Chart,
-    Column,
-    Facts,
-    Heading,
-    Paragraph,
-    Table,
-    TableRow,
-    TableSection,
-)
+from edgebench.report.document import Block, Chart, Facts, Heading, Paragraph, Table
 from edgebench.report.figures import device_stems, shorten, subplots
+from edgebench.report.tables import number, section, table, words
 from edgebench.report.theme import INK, SYMBOL_AREA, Symbols
 
 MOST_GROUPS, MOST_VARIANTS, MOST_LANES = 12, 12, 12
@@ -61,15 +52,15 @@ ROOFLINE = (
     "A mark is a layer, and its area its share of the run. Under a roof's slope, memory limits a "
     "layer; under its flat part, arithmetic. One whose data stays in a cache can pass the slope."
 )
-FIELDS: list[tuple[Column, Callable[[LayerRow], str]]] = [
-    (Column("Layer"), lambda layer: _ending(name_of(layer))),
-    (Column("Operator"), lambda layer: _ending(layer["op"] or "")),
-    (Column("Precision"), lambda layer: layer["precision"] or ""),
-    (Column("On"), lambda layer: layer["placement"] or ""),
-    (Column("Time", "ms", numeric=True), lambda layer: significant(layer["time_ms"])),
-    (Column("Share", "%", numeric=True), lambda layer: percent(layer["share"])),
-    (Column("Rate", "GOP/s", numeric=True), lambda layer: significant(layer["gops"])),
-    (Column("Bound"), lambda layer: layer["bound"] or ""),
+FIELDS = [
+    words("Layer", lambda layer: _ending(name_of(layer))),
+    words("Operator", lambda layer: _ending(layer["op"] or "")),
+    words("Precision", "precision"),
+    words("On", "placement"),
+    number("Time", "ms", "time_ms"),
+    number("Share", "%", "share", percent),
+    number("Rate", "GOP/s", "gops"),
+    words("Bound", "bound"),
 ]
 
 NAMES_WIDTH = 150
@@ -81,7 +72,7 @@ DASHES = ((), (5, 2), (1, 1.5), (5, 1.5, 1, 1.5), (10, 2), (2.5, 2.5), (7, 1.5, 
 
 
 def layers(by_stem: dict[str, Recommendation], symbols: Symbols) -> Iterator[Block]:
-    measured = [row for each in by_stem.values() for row in each.group.measured]
+    measured = measured_rows(by_stem.values())
     lacking = [(row, cause) for row in measured if (cause := row["detail"].get("no_layers"))]
     subjects = [(stem, each) for stem, each in by_stem.items() if profiled(each.group.measured)]
     if not (subjects or lacking):
@@ -92,26 +83,23 @@ def layers(by_stem: dict[str, Recommendation], symbols: Symbols) -> Iterator[Blo
         yield Paragraph(f"Of {len(subjects)} models and devices, {MOST_GROUPS} are shown.")
     for stem, recommendation in subjects[:MOST_GROUPS]:
         yield from _of_group(recommendation, stem, symbols)
-    if told := name_by_cause([*lacking, *_notes(measured)], among=measured):
+    notes = [(row, note) for row in profiled(measured) for note in table_of(row)["notes"]]
+    if told := name_by_cause([*lacking, *notes], among=measured):
         yield Facts(told)
     yield from _rooflines([row for row in measured if placed(row)], symbols)
 
 
 def slowest_layers(titled: list[tuple[str, Row]]) -> Table:
-    sections = [
-        TableSection(
-            title,
-            [TableRow([text(e) for _, text in FIELDS]) for e in layers_of(row)[:LISTED_LAYERS]],
-            caution=is_emulated(row),
-        )
+    sections = (
+        section(FIELDS, layers_of(row)[:LISTED_LAYERS], title, caution=is_emulated(row))
         for title, row in titled
-    ]
-    return Table([column for column, _ in FIELDS], sections)
+    )
+    return table(FIELDS, *sections)
 
 
 def _of_group(recommendation: Recommendation, stem: str, symbols: Symbols) -> Iterator[Block]:
     group, rows = recommendation.group, profiled(recommendation.group.measured)
-    by_need = leading(recommendation, rows)
+    by_need = leading(recommendation.winner, rows)
     yield slowest_layers(
         [(f"{group.title} · {variant_name(row)}", row) for row in by_need[:LISTED_VARIANTS]]
     )
@@ -120,10 +108,6 @@ def _of_group(recommendation: Recommendation, stem: str, symbols: Symbols) -> It
         chart = SideBySide(rows, works, symbols)
         title = f"Layers side by side: {group.title}"
         yield Chart(f"layers-{stem}", title, chart.height, chart.draw)
-
-
-def _notes(rows: list[Row]) -> list[tuple[Row, str]]:
-    return [(row, note) for row in profiled(rows) for note in table_of(row)["notes"]]
 
 
 def _rooflines(rows: list[Row], symbols: Symbols) -> Iterator[Block]:

@@ -1,7 +1,6 @@
 """The tables of numbers: one row for each variant."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 
 from edgebench.analysis.quantities import (
     Format,
@@ -11,11 +10,10 @@ from edgebench.analysis.quantities import (
     millions,
     percent,
     ratio,
-    significant,
     whole,
 )
-from edgebench.analysis.recommendation import Recommendation
-from edgebench.analysis.rows import Group, distinct, gather, verdict_of
+from edgebench.analysis.recommendation import Recommendation, measured_rows
+from edgebench.analysis.rows import Group, distinct, gather, is_ok, verdict_of
 from edgebench.analysis.scales import Scale, metric_of, scale_of
 from edgebench.analysis.speed_ratio import is_level_with_baseline
 from edgebench.api.row import Row, cell
@@ -29,33 +27,8 @@ from edgebench.report.document import (
     TableRow,
     TableSection,
 )
+from edgebench.report.tables import Field, cells, known_fields, number, table, words
 from edgebench.report.theme import Symbols
-
-
-@dataclass(frozen=True)
-class Field:
-    column: Column
-    text: Callable[[Row], str]
-    key: str = ""  # of the number to sort by
-    unit: Callable[[Row], str] | None = None  # where that depends on the row's metric
-
-
-def known_fields(fields: list[Field], rows: list[Row]) -> list[Field]:
-    """Those that any row has. Where the rows differ in a unit, it goes into each cell."""
-
-    def settled(field: Field) -> Field:
-        if (unit := field.unit) is None:
-            return field
-        first, *others = distinct(unit(row) for row in rows if field.text(row))
-        if not others:
-            return replace(field, column=replace(field.column, unit=first))
-        return replace(field, text=lambda r: field.text(r) and f"{field.text(r)} {unit(r)}".strip())
-
-    return [settled(field) for field in fields if any(map(field.text, rows))]
-
-
-def _number(title: str, unit: str, key: str, show: Format = significant) -> Field:
-    return Field(Column(title, unit, numeric=True), lambda row: show(cell(row, key)), key)
 
 
 def _interval(prefix: str, show: Callable[[Row], Format]) -> Field:
@@ -72,7 +45,7 @@ def _other_metric(metric: Metric) -> list[Field]:
 
     show = Scale(metric).number
     return [
-        Field(Column(metric.label, metric.unit, numeric=True), lambda row: show(value(row))),
+        number(metric.label, metric.unit, value, show),
         Field(INTERVAL, lambda row: interval(value(row, "_low"), value(row, "_high"), show)),
     ]
 
@@ -84,12 +57,9 @@ def quality_details(row: Row) -> list[Field]:
 
 
 INTERVAL = Column("95 % interval", numeric=True, quiet=True)
-NAMES = [
-    Field(Column("Backend"), lambda row: row["backend"]),
-    Field(Column("Precision"), lambda row: row["precision"]),
-]
-LATENCY = _number("Latency", "ms", "latency_ms")
-SPEEDUP = [_number("Speedup", "×", "speedup", ratio), _interval("speedup", lambda _: ratio)]
+NAMES = [words("Backend", "backend"), words("Precision", "precision")]
+LATENCY = number("Latency", "ms", "latency_ms")
+SPEEDUP = [number("Speedup", "×", "speedup", ratio), _interval("speedup", lambda _: ratio)]
 QUALITY = Field(
     Column("Quality", numeric=True),
     lambda row: scale_of(row).number(row["quality"]),
@@ -104,48 +74,48 @@ CHANGE = Field(
     lambda row: scale_of(row).change_unit,
 )
 CHANGE_INTERVAL = _interval("delta", lambda row: scale_of(row).change)
-SIZE = _number("Size", "MB", "size_bytes", millions)
-MEMORY = _number("Peak memory", "MB", "peak_memory_mb")
-POWER = _number("Power", "W", "power_w")
-ENERGY = _number("Energy", "mJ", "energy_mj")
-VERDICT = Field(Column("Verdict"), verdict_of)
+SIZE = number("Size", "MB", "size_bytes", millions)
+MEMORY = number("Peak memory", "MB", "peak_memory_mb")
+POWER = number("Power", "W", "power_w")
+ENERGY = number("Energy", "mJ", "energy_mj")
+VERDICT = words("Verdict", verdict_of)
 
 OVERVIEW = [LATENCY, *SPEEDUP, QUALITY, POWER, ENERGY]
 BRIEF = [LATENCY, *SPEEDUP, QUALITY, CHANGE, SIZE, POWER, ENERGY, VERDICT]
 COMPARISON = [LATENCY, *SPEEDUP, QUALITY, CHANGE, CHANGE_INTERVAL, SIZE, VERDICT]
 CLOSENESS = [
-    _number("Agreement", "%", "agreement", percent),
-    _number("SQNR", "dB", "sqnr_db"),
-    _number("In precision", "% of MACs", "precision_share", percent),
+    number("Agreement", "%", "agreement", percent),
+    number("SQNR", "dB", "sqnr_db"),
+    number("In precision", "% of MACs", "precision_share", percent),
 ]
 COST_DETAILS = {
     "Time": [
-        _number("Median", "ms", "latency_ms"),
-        _number("p90", "ms", "latency_p90_ms"),
-        _number("p99", "ms", "latency_p99_ms"),
-        _number("Load", "ms", "load_ms"),
-        _number("First run", "ms", "first_run_ms"),
-        _number("Throughput", "samples/s", "throughput"),
-        _number("Rate", "GOP/s", "gops"),
+        number("Median", "ms", "latency_ms"),
+        number("p90", "ms", "latency_p90_ms"),
+        number("p99", "ms", "latency_p99_ms"),
+        number("Load", "ms", "load_ms"),
+        number("First run", "ms", "first_run_ms"),
+        number("Throughput", "samples/s", "throughput"),
+        number("Rate", "GOP/s", "gops"),
     ],
     "Resources": [
         SIZE,
         MEMORY,
-        _number("CPU", "%", "cpu_percent", whole),
-        _number("GPU", "%", "gpu_percent", whole),
-        _number("Accelerator memory", "MB", "accelerator_memory_mb"),
+        number("CPU", "%", "cpu_percent", whole),
+        number("GPU", "%", "gpu_percent", whole),
+        number("Accelerator memory", "MB", "accelerator_memory_mb"),
         POWER,
         ENERGY,
     ],
     "As the application will see it": [
-        _number("Preprocess", "ms", "preprocess_ms"),
-        _number("Postprocess", "ms", "postprocess_ms"),
-        _number("Under load", "ms", "contended_ms"),
-        _number("Contention", "×", "contention", ratio),
-        _number("Sustained", "ms", "sustained_ms"),
-        _number("Drift", "×", "drift", ratio),
-        _number("LoadGen p90", "ms", "loadgen_p90_ms"),
-        _number("LoadGen", "samples/s", "loadgen_throughput"),
+        number("Preprocess", "ms", "preprocess_ms"),
+        number("Postprocess", "ms", "postprocess_ms"),
+        number("Under load", "ms", "contended_ms"),
+        number("Contention", "×", "contention", ratio),
+        number("Sustained", "ms", "sustained_ms"),
+        number("Drift", "×", "drift", ratio),
+        number("LoadGen p90", "ms", "loadgen_p90_ms"),
+        number("LoadGen", "samples/s", "loadgen_throughput"),
     ],
 }
 HOW_TO_READ = (
@@ -172,7 +142,7 @@ def speedup_text(row: Row) -> str:
 
 def comparison(recommendations: list[Recommendation], symbols: Symbols) -> Iterator[Block]:
     yield Heading("All variants", new_page=True)
-    yield variant_table(recommendations, COMPARISON, symbols)
+    yield variant_table(recommendations, COMPARISON, symbols, listed=None)
     yield Paragraph(HOW_TO_READ, quiet=True)
     yield from _emulation_note(recommendations)
 
@@ -187,15 +157,15 @@ def details(recommendations: list[Recommendation], symbols: Symbols) -> Iterator
     for members in gather(recommendations, _task_and_metric).values():
         row = members[0].group.measured[0]
         fields = [QUALITY, QUALITY_INTERVAL, *quality_details(row)]
-        yield variant_table(members, fields, symbols, measured_only=True)
+        yield variant_table(members, fields, symbols)
         if any(each.group.has_quality for each in members):
             terms = row["detail"]["task"]["terms"] or f"Quality is {scale_of(row).axis_label}."
             yield Paragraph(terms, quiet=True)
-    measured = [row for each in recommendations for row in each.group.measured]
+    measured = measured_rows(recommendations)
     for title, fields in COST_DETAILS.items():
         if known_fields(fields, measured):
             yield Heading(title, level=3)
-            yield variant_table(recommendations, fields, symbols, measured_only=True)
+            yield variant_table(recommendations, fields, symbols)
     if sources := list(power_sources(measured)):
         yield Paragraph(" ".join([ENERGY_TERMS, *sources]), quiet=True)
     yield from _emulation_note(recommendations)
@@ -223,33 +193,30 @@ def variant_table(
     recommendations: list[Recommendation],
     fields: list[Field],
     symbols: Symbols,
-    measured_only: bool = False,
+    listed: Callable[[Row], object] | None = is_ok,
 ) -> Table:
-    """A section for each group. Columns of which nothing is known are left out."""
-    shown = [
-        (each, each.group.measured if measured_only else each.group.rows)
-        for each in recommendations
-    ]
+    """A section for each group. Columns of which nothing is known are left out.
+
+    With no choice of `listed` rows it has them all, under the conditions of their measurement.
+    """
+    shown = [(each, list(filter(listed, each.group.rows))) for each in recommendations]
     known = NAMES + known_fields(fields, [row for _, rows in shown for row in rows])
     sections = [
         TableSection(
-            each.group.title if measured_only else _conditions(each.group),
-            [
-                TableRow([f.text(row) for f in known], symbols.of(row), row is each.winner)
-                for row in rows
-            ],
+            each.group.title if listed else _conditions(each.group),
+            [TableRow(cells(known, row), symbols.of(row), row is each.winner) for row in rows],
             caution=each.group.is_emulated,
         )
         for each, rows in shown
         if rows
     ]
-    return Table([field.column for field in known], sections)
+    return table(known, *sections)
 
 
 def _conditions(group: Group) -> str:
     if not group.measured:
         return group.title
-    row = next((row for row in group.measured if row["quality"] is not None), group.measured[0])
+    row = (group.scored or group.measured)[0]
     quality = "random weights" if group.has_random_weights else "quality unknown"
     if group.has_quality:
         metric = metric_of(row)

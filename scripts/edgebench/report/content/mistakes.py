@@ -50,11 +50,8 @@ def _choice(recommendation: Recommendation, figures: Figures, unlike: list[Row])
     drawn = featured(recommendation, unlike)[:MOST_PANELS]
     text = f"Beside the reference: {' and '.join(map(introduce, drawn))}."
     if most_curves and len(unlike) > MOST_PANELS:
-        others = "the others"
-        if len(unlike) > most_curves:
-            others = (
-                f"{'some' if recommendation.group.is_emulated else 'the fastest'} of the others"
-            )
+        some = "some" if recommendation.group.is_emulated else "the fastest"
+        others = f"{some} of the others" if len(unlike) > most_curves else "the others"
         text += f" The curves also show {others}."
     if alike := [row for row in rows if not figures.differs(row)]:
         text += f" The reference stands for {_name_alike(alike, recommendation)}, with {likeness}."

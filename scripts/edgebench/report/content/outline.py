@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from edgebench.analysis.quantities import counted
-from edgebench.analysis.recommendation import Recommendation, decide_all
+from edgebench.analysis.recommendation import Recommendation, decide_all, every_row
 from edgebench.analysis.rows import gather
 from edgebench.api.row import Row
 from edgebench.report.content.accelerators import accelerators
@@ -50,7 +50,7 @@ def verdicts(recommendations: list[Recommendation]) -> Document:
     speed_only = measured and all(group.has_random_weights for group in measured)
     return [
         Heading("Which build is fastest" if speed_only else "Which build to ship", level=1),
-        Paragraph(_scope([row for each in recommendations for row in each.group.rows]), quiet=True),
+        Paragraph(_scope(every_row(recommendations)), quiet=True),
         *callouts(recommendations),
         *across_models(recommendations),
     ]

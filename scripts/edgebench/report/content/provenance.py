@@ -13,14 +13,15 @@ from edgebench.analysis.quantities import (
     share,
     whole,
 )
-from edgebench.analysis.recommendation import Recommendation
+from edgebench.analysis.recommendation import Recommendation, every_row
 from edgebench.analysis.rows import distinct, gather, has_random_weights, is_ok
 from edgebench.analysis.scales import scale_of
 from edgebench.api.row import Detail, Row
 from edgebench.api.run import ExportCheck
-from edgebench.report.content.measurements import Field, variant_table
+from edgebench.report.content.measurements import variant_table
 from edgebench.report.content.problems import name_variants
-from edgebench.report.document import Block, Column, Facts, Heading
+from edgebench.report.document import Block, Facts, Heading
+from edgebench.report.tables import Field, number, words
 from edgebench.report.theme import Symbols
 
 Pairs = list[tuple[str, str]]
@@ -36,7 +37,7 @@ GPU = "{name}, sm_{sm}, {multiprocessors} multiprocessors, CUDA {cuda}"
 
 
 def provenance(recommendations: list[Recommendation], symbols: Symbols) -> Iterator[Block]:
-    rows = [row for each in recommendations for row in each.group.rows]
+    rows = every_row(recommendations)
     measured = [row for row in rows if is_ok(row)]
     yield Heading("What was measured on what")
     yield from _devices(rows)
@@ -48,7 +49,7 @@ def provenance(recommendations: list[Recommendation], symbols: Symbols) -> Itera
         yield Facts.known(options)
     if measured:
         yield Heading("Builds and their timing", level=3)
-        yield variant_table(recommendations, BUILD, symbols, measured_only=True)
+        yield variant_table(recommendations, BUILD, symbols)
 
 
 def build_facts(row: Row) -> Pairs:
@@ -118,13 +119,13 @@ def _macs(row: Row) -> str:
 
 
 def _timing(title: str, key: Literal["threads", "rounds", "samples"]) -> Field:
-    return Field(Column(title, numeric=True), lambda row: whole(row["detail"]["timing"][key]))
+    return number(title, "", lambda row: row["detail"]["timing"][key], whole)
 
 
 BUILD = [
-    Field(Column("Route"), lambda row: " → ".join(row["detail"]["route"])),
-    Field(Column("Recipe"), _recipe),
-    Field(Column("MACs ran in"), _macs),
+    words("Route", lambda row: " → ".join(row["detail"]["route"])),
+    words("Recipe", _recipe),
+    words("MACs ran in", _macs),
     _timing("Threads", "threads"),
     _timing("Rounds", "rounds"),
     _timing("Runs", "samples"),
@@ -204,8 +205,8 @@ def _text(value: str | float) -> str:
     return value if isinstance(value, str) else whole(value)
 
 
-def _ranges(numbers: list[int]) -> str:
+def _ranges(cpus: list[int]) -> str:
     """As taskset writes them: 0,4-7."""
-    steps = groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])
-    runs = ([number for _, number in run] for _, run in steps)
+    steps = groupby(enumerate(sorted(cpus)), lambda pair: pair[1] - pair[0])
+    runs = ([cpu for _, cpu in run] for _, run in steps)
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

@@ -2,8 +2,17 @@
 
 from collections.abc import Iterator
 
-from edgebench.analysis.quantities import counted, enumerated, interval, ratio, share, significant
-from edgebench.analysis.recommendation import Recommendation
+from edgebench.analysis.quantities import (
+    abridged,
+    counted,
+    enumerated,
+    interval,
+    milliseconds,
+    ratio,
+    share,
+    significant,
+)
+from edgebench.analysis.recommendation import Recommendation, every_row
 from edgebench.analysis.rows import (
     checks_of,
     finding_codes,
@@ -17,9 +26,10 @@ from edgebench.analysis.scales import metric_of
 from edgebench.analysis.speed_ratio import disturbance, is_level_with_baseline
 from edgebench.api.row import Row
 from edgebench.report.content import emulation, requirements
-from edgebench.report.content.measurements import OVERVIEW, known_fields, speedup_text
+from edgebench.report.content.measurements import OVERVIEW, speedup_text
 from edgebench.report.content.problems import why_unreached
 from edgebench.report.document import Block, Callout, Column, Table, TableRow, TableSection, Tone
+from edgebench.report.tables import cells, known_fields
 from edgebench.report.task_figures import class_name
 
 CALLOUTS_ON_A_PAGE = 4
@@ -40,12 +50,8 @@ def callouts(recommendations: list[Recommendation]) -> Iterator[Block]:
 
 
 def callout(recommendation: Recommendation) -> Callout:
-    return Callout(
-        recommendation.group.title,
-        headline(recommendation),
-        list(explain(recommendation)),
-        _tone(recommendation),
-    )
+    title, sentences = recommendation.group.title, list(explain(recommendation))
+    return Callout(title, headline(recommendation), sentences, _tone(recommendation))
 
 
 def briefs(recommendations: list[Recommendation]) -> Iterator[str]:
@@ -59,7 +65,7 @@ def _by_reach(
     recommendations: list[Recommendation],
 ) -> tuple[list[Recommendation], dict[str, list[Row]]]:
     """A board that never answered gets one statement, not one for each model."""
-    unreached = unreached_devices([row for each in recommendations for row in each.group.rows])
+    unreached = unreached_devices(every_row(recommendations))
     return [each for each in recommendations if each.group.device not in unreached], unreached
 
 
@@ -203,7 +209,7 @@ def _speed_only(recommendation: Recommendation) -> Iterator[str]:
 
 
 def _speed(row: Row) -> str:
-    latency = f"{significant(row['latency_ms'])} ms"
+    latency = milliseconds(row["latency_ms"])
     if row["batch"] != 1:
         latency += f" for a batch of {row['batch']}"
     baseline = row["detail"]["baseline"]
@@ -222,7 +228,7 @@ def _power(row: Row) -> str:
 
 
 def _short_speed(row: Row) -> str:
-    latency = f"{significant(row['latency_ms'])} ms"
+    latency = milliseconds(row["latency_ms"])
     if row["speedup"] is None:
         return latency
     if is_level_with_baseline(row):
@@ -257,11 +263,9 @@ def _fault(row: Row) -> str:
     if is_broken(row):
         return "its outputs are wrong"
     if loses_only_a_class(row):
-        lost = [loss for loss in row["detail"]["class_losses"] if loss["is_lost"]]
-        more = f" and {len(lost) - 1} more" if len(lost) > 1 else ""
-        return (
-            f"it loses class {class_name(row, lost[0]['label'])}{more}, which the reference finds"
-        )
+        losses = row["detail"]["class_losses"]
+        lost = [class_name(row, loss["label"]) for loss in losses if loss["is_lost"]]
+        return f"it loses class {abridged(lost, 1)}, which the reference finds"
     if row["verdict"] != "drop":
         return f"it {enumerated([requirements.told(row, c) for c in checks_of(row, 'missed')])}"
     return f"it loses more than the allowed {share(row['detail']['max_drop'])}"
@@ -289,27 +293,20 @@ def _suspicion(recommendation: Recommendation) -> list[str]:
 
 
 def _tone(recommendation: Recommendation) -> Tone:
-    if recommendation.conclusion == "ship":
-        return "good"
-    has_hope = (
-        recommendation.winner or recommendation.unsettled or recommendation.conclusion == "emulated"
-    )
-    return "caution" if has_hope else "bad"
+    conclusion = recommendation.conclusion
+    has_hope = recommendation.winner or recommendation.unsettled or conclusion == "emulated"
+    return "good" if conclusion == "ship" else "caution" if has_hope else "bad"
 
 
 def _overview(recommendations: list[Recommendation], unreached: list[str]) -> Table:
     """Sets devices side by side, and keeps every headline on page one."""
-    named = [each.named for each in recommendations]
-    fields = known_fields(OVERVIEW, list(filter(None, named)))
-    cells = [
-        [
-            each.group.model,
-            each.group.place,
-            headline(each),
-            *(f.text(row) if row else "" for f in fields),
-        ]
-        for each, row in zip(recommendations, named, strict=True)
-    ]
-    cells += [["", device, "Not reached", *[""] * len(fields)] for device in unreached]
+    fields = known_fields(OVERVIEW, [each.named for each in recommendations if each.named])
+    blank = [""] * len(fields)
+
+    def line(each: Recommendation) -> list[str]:
+        numbers = cells(fields, each.named) if each.named else blank
+        return [each.group.model, each.group.place, headline(each), *numbers]
+
+    lines = [*map(line, recommendations), *(["", d, "Not reached", *blank] for d in unreached)]
     columns = [*map(Column, ("Model", "Device", "Answer")), *(field.column for field in fields)]
-    return Table(columns, [TableSection("", list(map(TableRow, cells)))])
+    return Table(columns, [TableSection("", list(map(TableRow, lines)))])

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from edgebench.analysis.quantities import enumerated, significant
-from edgebench.analysis.recommendation import Recommendation
+from edgebench.analysis.recommendation import Recommendation, every_row
 from edgebench.analysis.rows import checks_of, distinct, gather, variant_name
 from edgebench.analysis.scales import metric_of, scale_of
 from edgebench.api.row import Check, Row
-from edgebench.report.content.measurements import Field, variant_table
+from edgebench.report.content.measurements import variant_table
 from edgebench.report.document import Block, Column, Heading, Paragraph
+from edgebench.report.tables import Field, words
 from edgebench.report.theme import Symbols
 
 TITLES = {
@@ -39,16 +40,15 @@ def requirements(recommendations: list[Recommendation], symbols: Symbols) -> Ite
     if not recommendations:
         return
     by_row = {id(row): each for each in recommendations for row in each.group.rows}
-    rows = [row for each in recommendations for row in each.group.rows]
-    stated = {check["key"] for row in rows for check in checks_of(row)}
+    stated = {check["key"] for row in every_row(recommendations) for check in checks_of(row)}
     fields = [
         Field(Column(TITLES[key][0], numeric=True), partial(_cell, key), unit=partial(_unit, key))
         for key in TITLES
         if key in stated
     ]
-    fields.append(Field(Column("Outcome"), lambda row: by_row[id(row)].standing(row)))
+    fields.append(words("Outcome", lambda row: by_row[id(row)].standing(row)))
     yield Heading("Requirements")
-    yield variant_table(recommendations, fields, symbols, measured_only=True)
+    yield variant_table(recommendations, fields, symbols)
     yield Paragraph(HOW_TO_READ, quiet=True)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from edgebench.analysis.quantities import counted, significant
-from edgebench.analysis.rows import distinct
+from edgebench.analysis.quantities import counted, enumerated, significant
+from edgebench.analysis.rows import distinct, gather
 from edgebench.analysis.sweeps import SweepTable
 from edgebench.report.charts.facets import Point, grids, parts, settings_of, variant_of
 from edgebench.report.document import Block, Chart, Document, Facts, Heading, Paragraph
@@ -35,6 +35,8 @@ def compose(sweep: SweepTable) -> Document:
     ]
     if statuses["ok"]:
         document.append(Paragraph(READING, quiet=True))
+    if metrics := distinct(row["metric"] for row in rows if row["higher_is_better"] is False):
+        document.append(Paragraph(f"Quality is {enumerated(metrics)}: lower is better."))
     symbols = Symbols(rows)
     # As objects, swept values keep their types, and None stays None.
     for own in parts(pd.DataFrame(rows, dtype=object), ["device"]):
@@ -62,22 +64,23 @@ def _peaks(rows: list[Point]) -> Iterator[tuple[str, str]]:
 
 def _problems(rows: list[Point], swept: list[str]) -> Iterator[Block]:
     """Each kind once for a variant, in the words of its first point."""
-    found: dict[tuple[str, str], list[tuple[Point, str]]] = {}
-    for row in rows:
-        told = [(each["code"], each["evidence"]) for each in row["evidence"]]
-        for kind, sentence in told if row["status"] == "ok" else [(row["status"], row["reason"])]:
-            found.setdefault((kind, f"{variant_of(row)} on {row['device']}"), []).append(
-                (row, sentence)
-            )
-    if found:
+    cases = [(row, kind, sentence) for row in rows for kind, sentence in _remarks(row)]
+    if cases:
         yield Heading("Findings, and points without a result")
-    for kind in distinct(kind for kind, _ in found):
+    for kind, alike in gather(cases, lambda case: case[1]).items():
+        by_variant = gather(alike, lambda case: f"{variant_of(case[0])} on {case[0]['device']}")
         yield Heading(kind, 3)
-        yield Facts([(key[1], _told(each, swept)) for key, each in found.items() if key[0] == kind])
+        yield Facts([(variant, _told(own, swept)) for variant, own in by_variant.items()])
 
 
-def _told(cases: list[tuple[Point, str]], swept: list[str]) -> str:
-    first, *others = (settings_of(row, swept) for row, _ in cases)
+def _remarks(row: Point) -> list[tuple[str, str]]:
+    if row["status"] != "ok":
+        return [(row["status"], row["reason"])]
+    return [(each["code"], each["evidence"]) for each in row["evidence"]]
+
+
+def _told(cases: list[tuple[Point, str, str]], swept: list[str]) -> str:
+    first, *others = (settings_of(row, swept) for row, *_ in cases)
     named = "; ".join(others[:POINTS_NAMED])
     more = f"; and {len(others) - POINTS_NAMED} more" if len(others) > POINTS_NAMED else ""
-    return f"At {first}: {cases[0][1]}{f' Also at {named}{more}.' if others else ''}"
+    return f"At {first}: {cases[0][2]}{f' Also at {named}{more}.' if others else ''}"

@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from edgebench.analysis.priorities import has_throttled, leading
-from edgebench.analysis.quantities import counted, significant
+from edgebench.analysis.priorities import leading
+from edgebench.analysis.quantities import counted, milliseconds
 from edgebench.analysis.recommendation import Recommendation
 from edgebench.analysis.rows import Group, is_throttled
 from edgebench.api.row import Row
@@ -21,8 +20,8 @@ from edgebench.report.content.measurements import power_sources
 from edgebench.report.document import Block, Heading, Paragraph
 from edgebench.report.figures import shorten, subplots, text_width, two_lines
 from edgebench.report.theme import INK, MUTED, TEXT_WIDTH, TONES, WASH, Symbols, darker
-from edgebench.report.tracks import HIGHEST_LATENCY, Track, known_tracks, seconds_of
 
+HIGHEST_LATENCY = 200  # percent of the median: one stall must not flatten every line
 TIMELINE = (
     "Each column is the timing of one variant, under its median latency; the recommended one's "
     "name is green. The variant first runs alone, and then in the timed rounds, which show as "
@@ -47,12 +46,66 @@ DOT, TRIANGLE = 2, 3.5
 NAME_SIZE, SMALL = 6.5, 6.3
 
 
+@dataclass(frozen=True)
+class Track:
+    """A series of a row's timeline, and the range over which it is worth drawing."""
+
+    key: str
+    title: str
+    unit: str
+    least_span: float | None = None
+    """For a scale that need not start at zero: it keeps a sensor's jitter from looking large."""
+
+    def values(self, row: Row) -> np.ndarray:
+        """One for each of the row's times, with NaN for a gap."""
+        readings = _series(row).get(self.key) or [None] * len(_seconds(row))
+        values = np.array(readings, float)
+        return 100 * values / row["latency_ms"] if self is LATENCY else values
+
+    def ticks(self, rows: list[Row]) -> list[float]:
+        """Round values, of which the first and the last are the ends of the scale."""
+        values = np.concatenate([self.values(row) for row in rows])
+        if self is LATENCY:
+            values = np.minimum(np.append(values, 100), HIGHEST_LATENCY)
+        low, high = np.nanmin(values), np.nanmax(values)
+        if self.least_span is None:
+            low, high = 0, high or 1
+        else:
+            margin = max(0, self.least_span - (high - low)) / 2
+            low, high = max(low - margin, min(low, 0)), high + margin
+        return list(MaxNLocator(3, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high))
+
+
+LATENCY = Track("latency_ms", "Latency", "% of the variant's median", least_span=20)
+TRACKS = [
+    LATENCY,
+    Track("cpu_mhz", "CPU clock", "MHz"),
+    Track("temperature_c", "Temperature", "°C", least_span=10),
+    Track("power_w", "Power", "W"),
+    Track("cpu_percent", "CPU load", "% of a core"),
+    Track("gpu_percent", "GPU load", "%"),
+    Track("memory_mb", "Memory in use", "MB", least_span=100),
+]
+
+
+def _seconds(row: Row) -> np.ndarray:
+    return np.array(_series(row).get("seconds", []), float)
+
+
+def known_tracks(rows: list[Row]) -> list[Track]:
+    return [t for t in TRACKS if any(np.isfinite(t.values(row)).any() for row in rows)]
+
+
+def _series(row: Row) -> dict[str, list[float | None]]:
+    return row["detail"].get("timeline") or {}
+
+
 def timelines(by_stem: dict[str, Recommendation], symbols: Symbols) -> Iterator[Block]:
     sampled = [stem for stem, each in by_stem.items() if _sampled(each.group)]
     if not sampled:
         return
     # Each takes half a page, so a large study gets those that have most to tell.
-    by_need = sorted(sampled, key=lambda stem: not has_throttled(by_stem[stem].group))
+    by_need = sorted(sampled, key=lambda s: not any(map(is_throttled, by_stem[s].group.measured)))
     shown = {stem: by_stem[stem] for stem in sampled if stem in by_need[:MOST_TIMELINES]}
     yield Heading("Over time")
     yield Paragraph(_caption([each.group for each in shown.values()]), quiet=True)
@@ -67,7 +120,7 @@ def timelines(by_stem: dict[str, Recommendation], symbols: Symbols) -> Iterator[
 
 def _timeline(recommendation: Recommendation, stem: str, symbols: Symbols) -> Iterator[Block]:
     sampled = _sampled(recommendation.group)
-    by_need = leading(recommendation, sampled, throttled_first=True)
+    by_need = leading(recommendation.winner, sampled, throttled_first=True)
     rows = [row for row in sampled if any(row is each for each in by_need[:MOST_VARIANTS])]
     if len(rows) < len(sampled):
         yield Paragraph(
@@ -144,17 +197,14 @@ class Timeline:
         return LINE * (self._name_lines + 2 + any(map(is_throttled, self.rows)))
 
     def _draw_header(self, axes: Axes, row: Row, left: float) -> None:
-        name: dict[str, Any] = {
-            "size": NAME_SIZE,
-            "color": TONES["good"][0] if row is self.winner else INK,
-        }
+        name = {"size": NAME_SIZE, "color": TONES["good"][0] if row is self.winner else INK}
         y = TRACK_TITLE_HEIGHT + self._header - (self._name_lines + 0.5) * LINE
         for line, text in enumerate(two_lines(row["backend"], self._width, NAME_SIZE)[::-1], 1):
             write(axes, text, (left, y + line * LINE), **name)
         mark(axes, self.symbols.of(row), (left + 3, y), area=14)
         precision = shorten(row["precision"], self._width - SYMBOL_WIDTH, NAME_SIZE)
         write(axes, precision, (left + SYMBOL_WIDTH, y), **name)
-        median = f"{significant(row['latency_ms'])} ms"
+        median = milliseconds(row["latency_ms"])
         write(axes, median, (left, y - LINE), size=SMALL, color=MUTED)
         if is_throttled(row):
             amber = TONES["caution"][0]
@@ -179,13 +229,13 @@ class Timeline:
             left = place * self._pitch
             background = TONES["caution"][1] if is_throttled(row) else WASH
             axes.axvspan(left, left + self._width, color=background, lw=0, zorder=0)
-            across = left + self._width * seconds_of(row) / _span(row)
+            across = left + self._width * _seconds(row) / _span(row)
             _draw_readings(axes, across, track.values(row), darker(self.symbols.of(row).colour))
 
 
 def _span(row: Row) -> float:
     """The times are the middles of equal steps, so the first is half a step."""
-    seconds = seconds_of(row)
+    seconds = _seconds(row)
     return float(seconds[0] + seconds[-1]) or 1
 
 

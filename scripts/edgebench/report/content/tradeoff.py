@@ -65,12 +65,12 @@ def tradeoffs(by_stem: dict[str, Recommendation], symbols: Symbols) -> Iterator[
 
 
 def _chart_height(group: Group) -> float:
-    sections = _key(rows := _scored(group), Symbols(rows))
+    sections = _key(rows := group.scored, Symbols(rows))
     return max(245, sum(_section_height(*each) for each in sections.items()))
 
 
 def _draw(recommendation: Recommendation, symbols: Symbols, figure: Figure) -> None:
-    rows = _scored(recommendation.group)
+    rows = recommendation.group.scored
     axes = subplots(figure, left=PLOT_LEFT, right=KEY_WIDTH + 18, bottom=AXIS_HEIGHT).item()
     for name, level in _levels(rows).items():
         axes.axhline(level, color=LINES[name][0], ls=LINES[name][1], lw=0.7)
@@ -87,28 +87,16 @@ def _draw(recommendation: Recommendation, symbols: Symbols, figure: Figure) -> N
         top += _section_height(title, entries)
 
     locate = axes.transData.transform
-    points = [
-        Point(
-            x,
-            y,
-            radius=0.62 * _area(row["size_bytes"], rows) ** 0.5,
-            name=variant_name(row),
-            bold=row is recommendation.winner,
-        )
-        for row in sorted(
-            rows, key=lambda row: (row is not recommendation.winner, row not in front)
-        )
-        for x, y in [locate((row["latency_ms"], _height(row)))]
-    ]
+    points = []
+    for row in sorted(rows, key=lambda row: (row is not recommendation.winner, row not in front)):
+        x, y = locate((row["latency_ms"], _height(row)))
+        radius = 0.62 * _area(row["size_bytes"], rows) ** 0.5
+        points.append(Point(x, y, radius, variant_name(row), bold=row is recommendation.winner))
     # A horizontal line would strike a label through.
     spans = [(*axes.get_xlim(), level) for level in _levels(rows).values()]
     spans += [(start, end, y) for (start, y), (end, _) in pairwise(corners)]
     lines = [Bbox(locate([(start, y), (end, y)])).padded(0.5) for start, end, y in spans]
     label_points(axes, points, lines)
-
-
-def _scored(group: Group) -> list[Row]:
-    return [row for row in group.measured if row["quality"] is not None]
 
 
 def _height(row: Row) -> float:

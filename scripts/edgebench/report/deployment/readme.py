@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from edgebench.analysis.recommendation import Recommendation
-from edgebench.analysis.rows import finding_codes
+from edgebench.analysis.rows import finding_codes, variant_name
 from edgebench.report.content.problems import gaps
 from edgebench.report.content.recommendation import callout
 from edgebench.report.document import Block, Facts, Heading, Paragraph
@@ -40,9 +40,7 @@ def readme(
     recommendation: Recommendation, takes_images: bool, left_behind: Sequence[str] = ()
 ) -> str:
     rows = recommendation.group.rows
-    outcomes = Facts(
-        [(f"{r['backend']}/{r['precision']}", recommendation.standing(r)) for r in rows]
-    )
+    outcomes = Facts([(variant_name(row), recommendation.standing(row)) for row in rows])
     told: list[Block] = [callout(recommendation), Heading("All variants"), outcomes]
     if not recommendation.winner:
         nothing = Paragraph("Nothing is recommended, so nothing is here.")

@@ -3,16 +3,16 @@
 from typing import Any
 
 from edgebench.analysis.layers.side_by_side import layers_of, name_of
-from edgebench.analysis.quantities import millions, significant
+from edgebench.analysis.quantities import millions, milliseconds
 from edgebench.analysis.ranking import pareto_front, rankings, sample_ms
 from edgebench.analysis.recommendation import Recommendation
-from edgebench.analysis.rows import checks_of, is_ok, variant_name
+from edgebench.analysis.rows import checks_of, is_ok, model_as_variant, variant_name
 from edgebench.analysis.scales import scale_of
 from edgebench.api.row import Row
 from edgebench.report.content.measurements import speedup_text
+from edgebench.report.content.timeline import LATENCY, known_tracks
 from edgebench.report.html.table import Entry, address
 from edgebench.report.theme import Symbols
-from edgebench.report.tracks import LATENCY, known_tracks
 
 MOST_BARS = 15
 # Plotly's names for the markers of the printed figures.
@@ -44,8 +44,7 @@ def plot_data(
     }
     scenes = [(each.title, each.rows, each.front) for each in rankings(recommendations)]
     for group in (each.group for each in recommendations if each.group.measured):
-        scored = [row for row in group.measured if row["quality"] is not None]
-        scenes.append((group.title, scored or group.measured, pareto_front(scored)))
+        scenes.append((group.title, group.scored or group.measured, pareto_front(group.scored)))
     return {
         "tradeoffs": [_tradeoff(*scene, points) for scene in scenes],
         "variants": {
@@ -69,8 +68,8 @@ def _point(page: str, recommendation: Recommendation, row: Row, symbols: Symbols
         "x": sample_ms(row),
         "y": row["size_bytes"] / 1e6 if quality is None else scale.factor * quality,
         "lines": [
-            f"{row['model']} as {variant_name(row)}",
-            f"{significant(row['latency_ms'])} ms{speedup}",
+            model_as_variant(row),
+            milliseconds(row["latency_ms"]) + speedup,
             *scored,
             f"{millions(row['size_bytes'])} MB",
             f"Outcome: {recommendation.standing(row)}",
@@ -101,17 +100,11 @@ def _timeline(row: Row) -> Json | None:
     if not is_ok(row) or not (tracks := known_tracks([row])):
         return None
     timeline = row["detail"]["timeline"]
-    return {
-        "seconds": timeline["seconds"],
-        "tracks": [
-            {
-                "title": track.title,
-                "unit": "ms" if track is LATENCY else track.unit,
-                "values": timeline[track.key],
-            }
-            for track in tracks
-        ],
-    }
+    drawn = [
+        {"title": t.title, "unit": "ms" if t is LATENCY else t.unit, "values": timeline[t.key]}
+        for t in tracks
+    ]
+    return {"seconds": timeline["seconds"], "tracks": drawn}
 
 
 def _layers(row: Row) -> list[tuple[str, float]]:

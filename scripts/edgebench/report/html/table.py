@@ -6,6 +6,7 @@ from edgebench.api.row import Row, cell
 from edgebench.report.content import measurements
 from edgebench.report.document import Column
 from edgebench.report.html.blocks import Markup, element, kind_of, title_of
+from edgebench.report.tables import Field, known_fields
 
 NAMES = ("model", "device", "backend", "precision")
 FILTERS = (*NAMES, "outcome")
@@ -22,7 +23,7 @@ def address(number: int) -> str:
 
 
 def variants_table(entries: list[Entry]) -> list[Markup]:
-    fields = measurements.known_fields(FIELDS, [row for _, row in entries])
+    fields = known_fields(FIELDS, [row for _, row in entries])
     columns = [*(Column(name.title()) for name in FILTERS), *(field.column for field in fields)]
     head = (
         element("th", element("button", title_of(column), type="button"), class_=kind_of(column))
@@ -55,9 +56,7 @@ def _filters(entries: list[Entry]) -> Markup:
     return element("div", search, choices, element("output", class_="quiet"), id="filters")
 
 
-def _line(
-    number: int, recommendation: Recommendation, row: Row, fields: list[measurements.Field]
-) -> Markup:
+def _line(number: int, recommendation: Recommendation, row: Row, fields: list[Field]) -> Markup:
     labels = _labels(recommendation, row)
     cells = [
         element("td", element("a", text, href=f"#{address(number)}") if name == "model" else text)

@@ -3,44 +3,36 @@
 import json
 import shlex
 from collections.abc import Iterator
+from functools import partial
 
 from edgebench.analysis.layers.side_by_side import layers_of, name_of, table_of
-from edgebench.analysis.quantities import millions, percent, points, significant, whole
+from edgebench.analysis.quantities import millions, percent, points, whole
 from edgebench.analysis.recommendation import Recommendation
-from edgebench.analysis.rows import checks_of, is_ok, variant_name
+from edgebench.analysis.rows import checks_of, is_ok, model_as_variant, variant_name
 from edgebench.api.row import Row, cell
 from edgebench.report.content import measurements, requirements
 from edgebench.report.content.provenance import build_facts
-from edgebench.report.document import (
-    Block,
-    Column,
-    Facts,
-    Heading,
-    Paragraph,
-    Table,
-    TableRow,
-    TableSection,
-)
+from edgebench.report.content.timeline import known_tracks
+from edgebench.report.document import Block, Facts, Heading, Paragraph
 from edgebench.report.html.blocks import Markup, element, to_html
+from edgebench.report.tables import known_fields, number, section, table, words
 from edgebench.report.task_figures import class_name, largest_changes
-from edgebench.report.tracks import known_tracks
 
 FIELDS = [
     *(measurements.LATENCY, *measurements.SPEEDUP, measurements.VERDICT),
     *(measurements.QUALITY, measurements.QUALITY_INTERVAL, measurements.CHANGE),
 ]
 COSTS = [field for fields in measurements.COST_DETAILS.values() for field in fields]
-LAYER_COLUMNS = [
-    *map(Column, ("Layer", "Operators", "Precision", "Placement")),
-    *(Column(*each, numeric=True) for each in [("Time", "ms"), ("Share", "%"), ("MACs", "10⁶")]),
-    Column("Rate", "GOP/s", numeric=True),
-    Column("Bound by"),
-]
-CLASS_COLUMNS = [
-    Column("Class"),
-    Column("Count", numeric=True),
-    *(Column(side, "%", numeric=True) for side in ("Reference", "Variant")),
-    Column("Change", "points", numeric=True),
+LAYER_FIELDS = [
+    words("Layer", name_of),
+    words("Operators", "op"),
+    words("Precision", "precision"),
+    words("Placement", "placement"),
+    number("Time", "ms", "time_ms"),
+    number("Share", "%", "share", percent),
+    number("MACs", "10⁶", "macs", millions),
+    number("Rate", "GOP/s", "gops"),
+    words("Bound by", "bound"),
 ]
 MOST_LAYERS, MOST_CLASSES = 40, 10
 OVER_TIME = (
@@ -52,7 +44,7 @@ Command = tuple[str, str]  # a job, and its command line
 
 
 def variant_page(recommendation: Recommendation, row: Row, commands: list[Command]) -> list[Markup]:
-    title = f"{row['model']} as {variant_name(row)} on {recommendation.group.place}"
+    title = f"{model_as_variant(row)} on {recommendation.group.place}"
     back = element("a", "← All variants", href="#all")
     parts = [back, *to_html([Heading(title, 1), *_outcome(recommendation, row)])]
     if is_ok(row):
@@ -80,7 +72,7 @@ def _findings(row: Row) -> Iterator[Block]:
 def _numbers(row: Row) -> Facts:
     pairs: list[tuple[str, str]] = []
     fields = [*FIELDS, *measurements.quality_details(row), *COSTS]
-    for field in measurements.known_fields(fields, [row]):
+    for field in known_fields(fields, [row]):
         if (text := field.text(row)) and field.column.quiet:  # the interval of the one before
             pairs[-1] = pairs[-1][0], f"{pairs[-1][1]} ({text})"
         elif field.column.title != "Median":
@@ -99,33 +91,25 @@ def _layers(row: Row) -> list[Markup]:
     if not (layers := layers_of(row)):
         why = row["detail"].get("no_layers") or "They were not profiled: `explain` lacks `layers`."
         return to_html([Heading("Layers"), Paragraph(why)])
-    lines = [
-        [
-            *(name_of(layer), *(layer[key] or "" for key in ("op", "precision", "placement"))),
-            *(significant(layer["time_ms"]), percent(layer["share"]), millions(layer["macs"])),
-            *(significant(layer["gops"]), layer["bound"] or ""),
-        ]
-        for layer in layers[:MOST_LAYERS]
-    ]
     notes = list(table_of(row)["notes"])
     if len(layers) > MOST_LAYERS:
         notes.append(f"These are the slowest {MOST_LAYERS} of {len(layers)}; layers.csv has all.")
-    below: list[Block] = [_table(LAYER_COLUMNS, lines)]
+    below: list[Block] = [table(LAYER_FIELDS, section(LAYER_FIELDS, layers[:MOST_LAYERS]))]
     below += (Paragraph(note, quiet=True) for note in notes)
     return [*to_html([Heading("Layers")]), element("div", id="layers"), *to_html(below)]
 
 
 def _classes(row: Row) -> Iterator[Block]:
-    lines = [
-        [
-            *(class_name(row, each.index), whole(each.count)),
-            *(percent(each.reference), percent(each.variant), points(each.change, 1)),
-        ]
-        for each in largest_changes(row, MOST_CLASSES)
+    fields = [
+        words("Class", lambda each: class_name(row, each.index)),
+        number("Count", "", lambda each: each.count, whole),
+        number("Reference", "%", lambda each: each.reference, percent),
+        number("Variant", "%", lambda each: each.variant, percent),
+        number("Change", "points", lambda each: each.change, partial(points, digits=1)),
     ]
-    if lines:
+    if moved := largest_changes(row, MOST_CLASSES):
         yield Heading("The classes that move most")
-        yield _table(CLASS_COLUMNS, lines)
+        yield table(fields, section(fields, moved))
         yield Paragraph("A class with a small count moves this much by chance.", quiet=True)
 
 
@@ -145,7 +129,3 @@ def _commands(row: Row, commands: list[Command]) -> list[Markup]:
         *to_html([Paragraph("Its jobs were these. Each can be run alone, in the study's folder.")]),
         *(element("details", element("summary", job), element("pre", c)) for job, c in commands),
     ]
-
-
-def _table(columns: list[Column], lines: list[list[str]]) -> Table:
-    return Table(columns, [TableSection("", list(map(TableRow, lines)))])
