@@ -1,4 +1,4 @@
-"""Sustained runs, background load and LoadGen, with real processes and a stand-in runtime."""
+"""Sustained runs, background load and LoadGen, with real processes and a fake runtime."""
 
 import os
 import threading

@@ -1,4 +1,4 @@
-"""The timing method, with real processes and a stand-in runtime."""
+"""The timing method, with real processes and a fake runtime."""
 
 import json
 import signal

@@ -1,4 +1,4 @@
-"""A stand-in runtime and reader, whose profile tells under which conditions it was taken."""
+"""A fake runtime and reader, whose profile tells under which conditions it was taken."""
 
 import json
 import os
@@ -34,4 +34,4 @@ def read_profile(traces, artifact, network):
 
     names = json.loads((traces / "layers").read_text())
     layers = [Layer(name, 1, tuple(network.nodes), None, "fp32", "CPU") for name in names]
-    return Profile("the stand-in", layers, run_ms=1)
+    return Profile("the fake", layers, run_ms=1)

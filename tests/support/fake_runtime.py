@@ -1,4 +1,4 @@
-"""A stand-in runtime whose artifact says how long a run takes, or how it goes wrong."""
+"""A fake runtime whose artifact says how long a run takes, or how it goes wrong."""
 
 import fcntl
 import json

@@ -53,7 +53,7 @@ def test_a_study_on_an_old_and_a_new_jetson(study):
     assert 25 < gpu["sqnr_db"] < 60 and 25 < dla["sqnr_db"] < 60
     assert gpu["macs"] == networks.COLOUR_NET_MACS
     assert tiny["detail"]["parts"]["enqueue_ms"] >= ENQUEUE_MS
-    # How long the stand-in computes depends on this machine, so that is set.
+    # How long the fake computes depends on this machine, so that is set.
     assert "Enqueueing takes" in launch_bound(tiny | {"compute_ms": ENQUEUE_MS})
     assert "fallback" not in findings(gpu)
     assert "the DLA has no Softplus" in findings(dla)["fallback"]

@@ -34,7 +34,7 @@ pathlib.Path(sys.argv[1]).write_bytes(b"x" * 1_500_000 + str(status).encode())
 @pytest.fixture
 def profile(tmp_path, monkeypatch, made_up_board):
     """Runs the stage with relative paths, as the wrapper does, and returns layers.json."""
-    python = tmp_path / "python"  # that finds the stand-in
+    python = tmp_path / "python"  # that finds the fake
     paths = f"{PROJECT / 'tests'}:$PYTHONPATH"
     python.write_text(f'#!/bin/sh\nPYTHONPATH="{paths}" exec "{sys.executable}" "$@"\n')
     python.chmod(0o755)
@@ -92,7 +92,7 @@ def test_peaks_that_failed_cost_only_the_bound(profile, tmp_path):
     ("settings", "reason"),
     [
         ({"plan": {"refusal": "it was built without timers"}}, "built without timers"),
-        ({"plan": {"layers": 0}}, "the stand-in lists no layers"),
+        ({"plan": {"layers": 0}}, "the fake lists no layers"),
         ({"runtime": "support.fake_runtime"}, "has no profiler"),
     ],
 )

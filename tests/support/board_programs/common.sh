@@ -1,4 +1,4 @@
-# Shared by the stand-ins. A test makes one misbehave with a script in faults/, named after it.
+# Shared by the fakes. A test makes one misbehave with a script in faults/, named after it.
 root=${0%/usr/*bin/*}
 cpufreq=$root/sys/devices/system/cpu/cpufreq
 read -r _ _ uid _ <"$root/proc/self/status"

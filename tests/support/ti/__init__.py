@@ -1,1 +1,1 @@
-"""Stand-ins for TI's edgeai-tidl-tools on the host, and for its runtimes on a board."""
+"""Fakes for TI's edgeai-tidl-tools on the host, and for its runtimes on a board."""
