@@ -64,6 +64,7 @@ def sqnr_db(variant):
     return sqnr_of_outputs(variant.folder, outputs)["y"]
 
 
+@pytest.mark.slow
 def test_a_quantized_block_multiplies_integers(variants):
     assert sqnr_db(variants["block", "int8"]) > 20
     profile = check_block(variants["block", "int8"], "int8")

@@ -27,6 +27,7 @@ def test_a_wrong_config_gives_one_sentence_and_starts_nothing(study, model, mess
     assert not study.results.exists()
 
 
+@pytest.mark.slow
 def test_bad_models_and_images_cost_only_their_rows(built):
     whole = (built.folder / "net.onnx").read_bytes()
     (built.folder / "cut.onnx").write_bytes(whole[: len(whole) // 2])

@@ -50,6 +50,7 @@ def test_one_metrics_file_builds_one_variant_and_its_baseline(study):
     }
 
 
+@pytest.mark.slow
 def test_a_precision_that_comes_changes_or_goes_reruns_only_what_reads_it(built):
     def besides_quantize(jobs):
         return {job for job in jobs if not job.startswith("quantize/")}
