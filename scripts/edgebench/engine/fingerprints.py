@@ -8,6 +8,7 @@ from pathlib import Path
 
 from edgebench.engine.environments import SCRIPTS, import_path, lock_file
 from edgebench.engine.stamps import size_and_times, stamp
+from edgebench.files import sha256_of
 from edgebench.listing import files_under, folders_in, is_image, is_text
 
 IMPORT = re.compile(r"^\s*(?:from (\.*)([\w.]*) )?import (\([^)]*\)|.*)", re.M)
@@ -100,4 +101,4 @@ def of_user_path(path: Path, holds_images: bool = False) -> str:
 
 @cache
 def of_content(file: Path) -> str:
-    return hashlib.sha256(file.read_bytes()).hexdigest()
+    return sha256_of(file)

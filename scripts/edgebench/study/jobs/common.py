@@ -73,8 +73,7 @@ def job(
     salt: object = None,
     **flags: Any,
 ) -> Job:
-    loaded = tuple(name.partition(":")[0] for name in (request.module(), *modules))
-    code = fingerprints.of_code(loaded, tuple(environments))
+    code = fingerprints.of_code((request.module(), *modules), tuple(environments))
     return Job(
         request.stage,
         "/".join(name for _, name in wildcards.items()),
